@@ -1,0 +1,95 @@
+import type { Lease } from '../bytes/lease.js';
+
+/** Identifies a record by its timestamp, key and value, so a re-created topic is noticed. */
+export interface Fingerprint {
+  offset: number;
+  hash: string;
+}
+
+/** A record that killed or hung a worker. It becomes a dead letter without being transformed. */
+export interface Poison {
+  offset: number;
+  code: 'transform.crashed' | 'transform.timeout';
+  message: string;
+}
+
+/** One partition's records, laid out as whole Kafka v2 record batches. */
+export interface ChunkInput {
+  topic: string;
+  partition: number;
+  bytes: Buffer;
+  /** Only records in `[from, until)` are wanted; a batch may hold others. */
+  from: number;
+  until: number;
+  /** Base offsets of batches that belong to aborted transactions. */
+  aborted: readonly number[];
+  /** If the chunk holds this offset, wanted or not, the record must match: `kafka.record-differs`. */
+  expected?: Fingerprint;
+  /** Processing time of every record in the chunk, in milliseconds. */
+  now: number;
+  poisoned: readonly Poison[];
+  /**
+   * One shared cell: the offset of the record inside users' code, else -1. It tells the pool
+   * which record a dead or hung worker held.
+   */
+  progress: Float64Array;
+}
+
+/** Finished output bytes for one file. */
+export interface Block {
+  kind: 'data' | 'dead-letter';
+  /** Escaped and relative, with no slash at either end; may be empty. Dead letters have none. */
+  folder: string;
+  /** When the time span that the folder stands for ends, if its path has one. */
+  folderEnd?: number;
+  /** Blocks of one folder share a file only if this is equal: a schema, a CSV header, or ''. */
+  variant: string;
+  lease: Lease;
+  records: number;
+  firstOffset: number;
+  lastOffset: number;
+  /** Length and, under gzip, CRC-32 of the bytes before compression. */
+  rawBytes: number;
+  crc32: number;
+}
+
+/** Every record that is read ends as outputs, a dead letter, a drop or a tombstone. */
+export interface Counts {
+  read: number;
+  /** Outputs, so one record may count several times. */
+  written: number;
+  dropped: number;
+  tombstones: number;
+  deadLetters: number;
+}
+
+export interface ChunkOutput {
+  /**
+   * How much of the chunk was processed: at least one batch. A chunk that expands greatly is
+   * stopped between batches, and the rest is sent again.
+   */
+  consumedBytes: number;
+  /** The offset after the last processed batch, at most `until`. */
+  to: number;
+  /** All outputs of one record for one folder and variant are in the same block. */
+  blocks: Block[];
+  counts: Counts;
+  /** Dead letters by error code. */
+  reasons: Record<string, number>;
+  /** The greatest event time among the outputs. */
+  maxTime?: number;
+  /** Of the last wanted record that was read. */
+  last?: Fingerprint;
+}
+
+/** Copies bytes out of a worker's reusable buffers. */
+export type Keep = (bytes: Uint8Array) => Lease;
+
+/**
+ * Turns chunks into blocks for one pipeline, in one worker. A bad record becomes a dead letter.
+ * It rejects only when the whole chunk cannot be judged: `batch.*` for damaged bytes,
+ * `kafka.record-differs`, or a retryable error while something that it needs is down.
+ */
+export interface Processor {
+  process(input: ChunkInput, keep: Keep): Promise<ChunkOutput>;
+}
