@@ -1,0 +1,49 @@
+import type { ByteWriter } from '../bytes/byte-writer.js';
+import type { SourceSchema } from '../transform/decode/decoder.js';
+import type { JsonNode, JsonView } from '../transform/json/view.js';
+
+export interface Header {
+  name: Buffer;
+  value: Buffer | null;
+}
+
+/** One output of the transforms. The object is reused, so keep nothing of it. */
+export interface OutputRecord {
+  readonly topic: string;
+  readonly partition: number;
+  readonly offset: number;
+  /** Kafka's, in milliseconds; -1 if the record has none. */
+  readonly timestamp: number;
+  key(): Buffer | null;
+  headers(): readonly Header[];
+
+  /** Set by the CSV and Avro decoders. */
+  readonly schema: SourceSchema | undefined;
+  /** A transform changed the value, so it may no longer fit `schema`. */
+  readonly edited: boolean;
+
+  /** `bytes`: nothing made JSON of the value, though `root` still may. */
+  readonly form: 'tombstone' | 'bytes' | 'json';
+  /** The value is `bytes` from `start` to `end`, in the `bytes` form only. */
+  readonly bytes: Buffer;
+  readonly start: number;
+  readonly end: number;
+
+  readonly json: JsonView;
+  /** The value in `json`, scanned at most once. Throws `record.invalid-json`. */
+  root(): JsonNode;
+  /** Appends the value as one line of JSON with no terminator. Also throws `record.not-utf8`. */
+  writeJson(out: ByteWriter): void;
+}
+
+/** Writes one format's rows. One per pipeline and worker. */
+export interface Encoder {
+  /** If not, tombstones are counted and never reach `encode`. */
+  readonly keepsTombstones: boolean;
+  /**
+   * Appends one row, terminator included, and returns its variant: rows share a file only if
+   * this is equal. Return the same string object while it holds; that compares at no cost.
+   * A `record.*` PenstockError makes a dead letter, and whatever was appended is taken back.
+   */
+  encode(record: OutputRecord, out: ByteWriter): string;
+}

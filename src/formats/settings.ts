@@ -1,0 +1,28 @@
+import { z } from 'zod';
+
+export const outputSettings = z.strictObject({
+  path: z
+    .string()
+    .optional()
+    .describe(
+      'The folder of each record, as a template. The default is `{time:yyyy-MM-dd--HH}`, under ' +
+        '`{topic}` if there are several topics.',
+    ),
+  timezone: z.string().default('UTC').describe('The IANA zone of times in `path`.'),
+  format: z
+    .enum(['lines', 'jsonl', 'csv', 'parquet', 'envelope'])
+    .default('lines')
+    .describe('How records are written.'),
+  compression: z
+    .enum(['none', 'gzip', 'zstd'])
+    .default('none')
+    .describe('How files are compressed.'),
+  compressionLevel: z
+    .int()
+    .min(1)
+    .max(19)
+    .default(1)
+    .describe('From 1, the fastest, to 9 for gzip or 19 for zstd.'),
+});
+
+export type OutputSettings = z.output<typeof outputSettings>;

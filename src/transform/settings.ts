@@ -1,0 +1,39 @@
+import { z } from 'zod';
+import { stepSettings } from './steps/settings.js';
+
+const timeField = z.strictObject({
+  field: z.string().describe('The field that holds the event time, such as `created_at`.'),
+  unit: z
+    .enum(['s', 'ms', 'us', 'µs', 'μs', 'ns', 'iso'])
+    .optional()
+    .describe(
+      'The unit of a number or numeric string since 1970; `ms` if not given. ISO 8601 text is ' +
+        'always read, and `iso` accepts nothing else.',
+    ),
+  timezone: z
+    .string()
+    .optional()
+    .describe('The zone of ISO text that has no offset. Without it, such text is a bad time.'),
+  onInvalid: z
+    .enum(['dead-letter', 'kafka', 'processing'])
+    .default('dead-letter')
+    .describe('What a missing, unreadable or absurd time becomes: a dead letter or another time.'),
+});
+
+export const recordSettings = z.strictObject({
+  decode: z
+    .enum(['raw', 'json', 'csv', 'avro'])
+    .default('raw')
+    .describe('How values are read. `raw` leaves them as bytes, with no fields.'),
+  transforms: z.array(stepSettings).default([]).describe('Steps applied to each record, in order.'),
+  time: z
+    .union([z.enum(['kafka', 'processing']), timeField], {
+      error: 'expected kafka, processing or a field, such as { field: created_at, unit: ms }',
+    })
+    .default('kafka')
+    .describe("The time that folders follow: the record's timestamp, the clock or a field."),
+});
+
+export type RecordSettings = z.output<typeof recordSettings>;
+export type TimeSettings = RecordSettings['time'];
+export type TimeField = z.output<typeof timeField>;
