@@ -1,0 +1,18 @@
+import { PenstockError } from '../base/errors.js';
+import type { Part, Upload } from './store.js';
+
+export function notFound(url: string, key: string): PenstockError {
+  return new PenstockError('store.not-found', `${url}/${key} does not exist`);
+}
+
+export function uploadGone(url: string, { key }: Upload): PenstockError {
+  return new PenstockError('store.upload-gone', `the upload of ${url}/${key} has ended`);
+}
+
+export function partDamaged(url: string, { key }: Upload, { number }: Part): PenstockError {
+  return new PenstockError(
+    'store.checksum',
+    `part ${number} of ${url}/${key} reached the store with a different checksum`,
+    { retryable: true },
+  );
+}

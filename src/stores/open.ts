@@ -1,0 +1,14 @@
+import { parseLocation } from './location.js';
+import type { StoreSettings } from './settings.js';
+import type { Store } from './store.js';
+
+/** Writes nothing. Call `prepare` before the first write, and `close` at the end. */
+export async function openStore(settings: StoreSettings): Promise<Store> {
+  const location = parseLocation(settings.url);
+  if (location.scheme === 'file') {
+    const { openFileStore } = await import('./file/file-store.js');
+    return openFileStore(location, settings);
+  }
+  const { openOssStore } = await import('./oss/open.js');
+  return openOssStore(location, settings);
+}
