@@ -1,0 +1,68 @@
+import { execFile } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { mkdir, mkdtemp, readdir, readFile, rename, rm } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+
+const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'penstock');
+const POM = fileURLToPath(new URL('pom.xml', import.meta.url));
+const SOURCES = fileURLToPath(new URL('java', import.meta.url));
+
+/** Runs a program of the JDK, or Maven, to its end. */
+export async function runJavaTool(program: string, args: string[]) {
+  try {
+    return await promisify(execFile)(program, args, { maxBuffer: 64 << 20 });
+  } catch (cause) {
+    const { code, stdout, stderr } = cause as { code: unknown; stdout: string; stderr: string };
+    throw new Error(
+      code === 'ENOENT'
+        ? `A real Kafka broker needs a JDK (17 or later) and Maven, but \`${program}\` is not on PATH. ` +
+            'Install them: `apt-get install default-jdk-headless maven`, or `dnf install java-17-openjdk-devel maven`.'
+        : `${program} failed:\n${stdout}${stderr}`,
+      { cause },
+    );
+  }
+}
+
+/** Kafka's jars and our own classes, fetched and compiled on first use. */
+export async function kafkaClassPath() {
+  await runJavaTool('java', ['-version']);
+  const jars = await cached('kafka-jars', [POM], async (directory) => {
+    const repository = join(directory, 'repository');
+    await runJavaTool('mvn', [
+      ...['--batch-mode', '--quiet', '--file', POM, 'dependency:copy-dependencies'],
+      // Maven's shared local repository is not safe for two downloads at once.
+      ...[`-Dmaven.repo.local=${repository}`, `-DoutputDirectory=${directory}`],
+    ]);
+    await rm(repository, { recursive: true });
+  });
+  const libraries = join(jars, '*');
+  const sources = (await readdir(SOURCES)).sort().map((name) => join(SOURCES, name));
+  const classes = await cached('kafka-classes', [POM, ...sources], (directory) =>
+    runJavaTool('javac', ['--release', '17', '-cp', libraries, '-d', directory, ...sources]),
+  );
+  return [classes, libraries].join(delimiter);
+}
+
+/** A directory named after its inputs. It appears whole, by a rename, so callers may race. */
+async function cached(name: string, inputs: string[], fill: (into: string) => Promise<unknown>) {
+  const hash = createHash('sha256');
+  for (const input of inputs) hash.update(await readFile(input));
+  const directory = join(CACHE, `${name}-${hash.digest('hex').slice(0, 12)}`);
+  if (existsSync(directory)) return directory;
+
+  await mkdir(CACHE, { recursive: true });
+  const draft = await mkdtemp(`${directory}.draft-`);
+  try {
+    await fill(draft);
+    await rename(draft, directory);
+  } catch (error) {
+    if (!existsSync(directory)) throw error;
+  } finally {
+    await rm(draft, { recursive: true, force: true });
+  }
+  return directory;
+}
