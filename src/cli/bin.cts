@@ -1,0 +1,6 @@
+#!/usr/bin/env node
+// librdkafka's blocking calls share libuv's threads with file I/O, and four are too few when a
+// broker is down. The size is read at first use, which an ES module entry point would already be.
+process.env.UV_THREADPOOL_SIZE ??= '16';
+
+void import('./main.js');

@@ -1,0 +1,82 @@
+import { z } from 'zod';
+import { duration, GiB, HOUR, MiB, MINUTE, SECOND, size } from '../base/units.js';
+import { kafkaSettings } from '../ingest/settings.js';
+import { sinkSettings } from '../sink/settings.js';
+import { recordSettings } from '../transform/settings.js';
+
+const errorSettings = z.strictObject({
+  maxRatio: z
+    .number()
+    .min(0)
+    .max(1)
+    .default(0.5)
+    .describe(
+      'Stop a partition when more than this share of its last 1,000 or so records, and of at ' +
+        'least 100, became dead letters. `1` never stops.',
+    ),
+  timeout: duration
+    .refine((ms) => ms >= 100, 'expected at least 100ms')
+    .prefault('30s')
+    .describe('How long a module may hold one record before its worker is replaced.'),
+});
+
+export const pipelineSettings = z
+  .strictObject({
+    source: z
+      .strictObject({ kafka: kafkaSettings.describe('Kafka topics.') })
+      .describe('Where records come from.'),
+    ...recordSettings.shape,
+    sink: sinkSettings.describe('Where files go, and how they look.'),
+    checkpoint: duration
+      .refine((ms) => ms >= 100 && ms <= 12 * HOUR, 'expected a duration from 100ms to 12h')
+      .optional()
+      .describe('How long records wait before they are committed: 30s, or 10m for Parquet.'),
+    retention: duration
+      .refine((ms) => ms >= SECOND, 'expected at least 1s')
+      .prefault('7d')
+      .describe('How long log entries are kept. Data files are never deleted.'),
+    errors: errorSettings.prefault({}).describe('Limits on failing records.'),
+  })
+  .transform((pipeline) => ({
+    ...pipeline,
+    checkpoint:
+      pipeline.checkpoint ?? (pipeline.sink.format === 'parquet' ? 10 * MINUTE : 30 * SECOND),
+  }));
+
+const pipelineName = z
+  .string()
+  .regex(/^[\w.-]{1,249}$/, 'expected a name of letters, digits, ".", "_" and "-"');
+
+export const daemonSettings = z.strictObject({
+  memory: size
+    .refine((bytes) => bytes >= 16 * MiB && bytes <= 3 * GiB, 'expected a size from 16MiB to 3GiB')
+    .prefault('256MiB')
+    .describe('The budget for records on their way, shared by all pipelines.'),
+  workers: z
+    .int()
+    .min(1)
+    .max(256)
+    .optional()
+    .describe('Worker threads. The default is the number of cores available, at most 8.'),
+  scratch: z
+    .string()
+    .optional()
+    .describe(
+      'Where zstd and Parquet files are built, up to 4GiB a pipeline. A restart needs nothing ' +
+        "from it. The default is the system's temporary directory.",
+    ),
+  shutdownTimeout: duration
+    .prefault('60s')
+    .describe('How long the last checkpoint may take after SIGTERM, before an exit with 1.'),
+  pipelines: z.record(pipelineName, pipelineSettings).describe('Pipelines, by name.'),
+});
+
+export type PipelineConfig = z.output<typeof pipelineSettings> & {
+  name: string;
+  /** The folder that relative paths in the settings start from. */
+  baseDir: string;
+};
+
+export type Config = Omit<z.output<typeof daemonSettings>, 'pipelines'> & {
+  pipelines: PipelineConfig[];
+};
