@@ -1,0 +1,30 @@
+import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { getSystemErrorMap } from 'node:util';
+import { messageOf, PenstockError } from '../base/errors.js';
+import { MiB } from '../base/units.js';
+
+const ENCODING_BY_MARK: Partial<Record<string, string>> = { fffe: 'utf-16le', feff: 'utf-16be' };
+
+/** A file or pipe of UTF-8, or of UTF-16 with its byte-order mark. Every line break becomes `\n`. */
+export async function readTextFile(path: string, maxBytes = 4 * MiB): Promise<string> {
+  const bytes = await buffer(createReadStream(path, { end: maxBytes })).catch((error: unknown) => {
+    throw unreadable(path, error);
+  });
+  if (bytes.length > maxBytes) {
+    throw new PenstockError('config.too-large', `${path}: larger than ${maxBytes / MiB} MiB`);
+  }
+  try {
+    const encoding = ENCODING_BY_MARK[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
+  } catch (cause) {
+    const message = `${path}: not UTF-8 or UTF-16 text; save it as UTF-8`;
+    throw new PenstockError('config.encoding', message, { cause });
+  }
+}
+
+export function unreadable(path: string, cause: unknown): PenstockError {
+  const { errno = 0 } = cause as NodeJS.ErrnoException;
+  const reason = getSystemErrorMap().get(errno)?.[1] ?? messageOf(cause);
+  return new PenstockError('config.unreadable', `${path}: cannot be read: ${reason}`, { cause });
+}
