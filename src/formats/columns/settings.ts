@@ -1,0 +1,54 @@
+import { z } from 'zod';
+import { MAX_DECIMAL_DIGITS, PLAIN_KINDS } from './types.js';
+import type { Column, ScalarType, TimeUnit } from './types.js';
+
+export const SCALAR_TYPE_NAMES =
+  `${PLAIN_KINDS.join(', ')}, "decimal(precision,scale)" of up to ${MAX_DECIMAL_DIGITS} digits, ` +
+  'timestamp or local-timestamp, with (s), (ms), (us) or (ns) to read numbers';
+
+export function parseScalarType(text: string): ScalarType | undefined {
+  const name = text.replaceAll(' ', '').toLowerCase();
+  const kind = PLAIN_KINDS.find((plain) => plain === name);
+  if (kind) return { kind };
+
+  const timestamp = /^(local-)?timestamp(?:\((s|ms|us|ns)\))?$/.exec(name);
+  if (timestamp) {
+    const unit = timestamp[2] as TimeUnit | undefined;
+    return { kind: 'timestamp', local: timestamp[1] !== undefined, nanos: unit === 'ns', unit };
+  }
+
+  const decimal = /^decimal\((\d+),(\d+)\)$/.exec(name);
+  const precision = Number(decimal?.[1]);
+  const scale = Number(decimal?.[2]);
+  return precision >= 1 && precision <= MAX_DECIMAL_DIGITS && scale <= precision
+    ? { kind: 'decimal', precision, scale }
+    : undefined;
+}
+
+/** Reports what is wrong at a path below the setting. */
+export type Complain = (path: PropertyKey[], message: string) => void;
+
+/**
+ * A mapping of names to types, read as columns in the order written. `z.record` cannot do this:
+ * it leaves out a column named `__proto__`.
+ */
+export function columnsSetting<Type>(
+  read: (mapping: unknown, complain: Complain) => Column<Type>[],
+): z.ZodType<Column<Type>[], unknown> {
+  return z
+    .unknown()
+    .meta({ type: 'object' })
+    .transform((input, context) =>
+      read(input, (path, message) => context.issues.push({ code: 'custom', path, message, input })),
+    );
+}
+
+export function entriesOf(mapping: unknown): [string, unknown][] {
+  const isMapping = typeof mapping === 'object' && mapping !== null && !Array.isArray(mapping);
+  return isMapping ? Object.entries(mapping) : [];
+}
+
+export const delimiterSetting = z
+  .string()
+  .regex(/^[^\r\n"\uFEFF]{1,8}$/u, 'expected 1 to 8 characters, with no quote or line break')
+  .default(',');

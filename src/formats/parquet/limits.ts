@@ -1,0 +1,21 @@
+/** Values nested deeper than this are kept as JSON text. */
+export const MAX_COLUMN_DEPTH = 32;
+
+/** Inferred columns in one file, nested ones included. */
+export const MAX_COLUMNS = 2000;
+
+/** A nested object with more distinct names than this is taken for a map. */
+export const MAX_STRUCT_FIELDS = 200;
+
+/** The names of one struct's columns. DuckDB, Spark and Hive all ignore their case. */
+export class ColumnNames {
+  private readonly taken = new Set<string>();
+
+  /** Takes the name, unless no column can have it. */
+  claim(name: string): boolean {
+    const folded = name.toLowerCase();
+    if (name === '' || name.includes('\0') || this.taken.has(folded)) return false;
+    this.taken.add(folded);
+    return true;
+  }
+}

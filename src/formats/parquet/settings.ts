@@ -1,0 +1,62 @@
+import { z } from 'zod';
+import { size } from '../../base/units.js';
+import {
+  columnsSetting,
+  entriesOf,
+  parseScalarType,
+  SCALAR_TYPE_NAMES,
+  type Complain,
+} from '../columns/settings.js';
+import type { Column, ColumnType } from '../columns/types.js';
+import { ColumnNames, MAX_COLUMN_DEPTH } from './limits.js';
+
+type Path = PropertyKey[];
+
+function readType(written: unknown, path: Path, complain: Complain): ColumnType {
+  const scalar = typeof written === 'string' ? parseScalarType(written) : undefined;
+  if (scalar) return scalar;
+
+  const entries = entriesOf(written);
+  if (path.length >= MAX_COLUMN_DEPTH) {
+    complain(path, `columns nest at most ${MAX_COLUMN_DEPTH} deep; use the type json here`);
+  } else if (Array.isArray(written) && written.length === 1) {
+    return { kind: 'list', element: readType(written[0], [...path, 0], complain) };
+  } else if (entries.length === 1 && entries[0]?.[0] === '*') {
+    return { kind: 'map', element: readType(entries[0][1], [...path, '*'], complain) };
+  } else if (entries.length > 0) {
+    return { kind: 'struct', fields: readFields(written, path, complain) };
+  } else {
+    complain(path, `expected nested fields, [type], { '*': type } or ${SCALAR_TYPE_NAMES}`);
+  }
+  return { kind: 'json' };
+}
+
+function readFields(mapping: unknown, path: Path, complain: Complain): Column[] {
+  const names = new ColumnNames();
+  const entries = entriesOf(mapping);
+  if (entries.length === 0) complain(path, 'expected names with their types, such as id: long');
+  return entries.map(([name, written]) => {
+    if (!names.claim(name)) {
+      complain([...path, name], 'a column needs a name that differs from others by more than case');
+    }
+    return { name, type: readType(written, [...path, name], complain) };
+  });
+}
+
+export const parquetSettings = z.strictObject({
+  schema: columnsSetting((mapping, complain) => readFields(mapping, [], complain))
+    .optional()
+    .describe(
+      'Parquet columns by name, such as `id: long`. Without it, types come from Avro or the CSV ' +
+        'columns, or are inferred for each file.',
+    ),
+  undeclared: z
+    .enum(['dead-letter', 'infer'])
+    .default('dead-letter')
+    .describe('What a field that `schema` lacks makes: a dead letter, or one more column.'),
+  rowGroupSize: size
+    .prefault('32MiB')
+    .describe('The uncompressed size of a Parquet row group. A worker holds one while it writes.'),
+});
+
+export type ParquetSettings = z.output<typeof parquetSettings>;
