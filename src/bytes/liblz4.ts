@@ -4,9 +4,9 @@ import { roomToExpand, type Decompress } from './kernels.js';
 const LZ4F_VERSION = 100;
 
 export function liblz4Decompress(library: LibraryHandle): Decompress {
-  const create = library.func('size_t LZ4F_createDecompressionContext(_Out_ void **, unsigned)');
+  const create = library.func('size_t LZ4F_createDecompressionContext(_Out_ void **, uint32_t)');
   const reset = library.func('void LZ4F_resetDecompressionContext(void *)');
-  const isError = library.func('unsigned LZ4F_isError(size_t)');
+  const isError = library.func('uint32_t LZ4F_isError(size_t)');
   const errorName = library.func('const char *LZ4F_getErrorName(size_t)');
   const decompress = library.func(
     'size_t LZ4F_decompress(void *, void *, void *, const void *, void *, const void *)',
