@@ -1,0 +1,69 @@
+import type { PipelineConfig } from '../daemon/settings.js';
+import type { KafkaSettings } from '../ingest/settings.js';
+import type { Problem } from './problem.js';
+
+/** Pairs of pipelines that would fence each other, or each get only some of a topic's records. */
+export function findConflicts(pipelines: PipelineConfig[]): Problem[] {
+  return [
+    ...clashes(pipelines, ({ sink }) => sink.url).map(({ name, other, topic }) => ({
+      path: ['pipelines', name, 'sink', 'url'],
+      message: `pipeline "${other}" also writes ${topic} here, so the two would share one log; give each its own URL`,
+    })),
+    ...clashes(pipelines, ({ source }) => source.kafka.group).map(({ name, other, topic }) => ({
+      path: ['pipelines', name, 'source', 'kafka', 'group'],
+      message: `pipeline "${other}" also reads ${topic} in this group, so each would get only some records; give each its own group`,
+    })),
+  ];
+}
+
+interface Clash {
+  name: string;
+  other: string;
+  topic: string;
+}
+
+/** Pipelines that have a topic and a resource in common with an earlier one. */
+function clashes(
+  pipelines: PipelineConfig[],
+  resourceOf: (pipeline: PipelineConfig) => string,
+): Clash[] {
+  const found: Clash[] = [];
+  const byResource = new Map<string, Readers>();
+  for (const pipeline of pipelines) {
+    const { name, source } = pipeline;
+    const readers = byResource.get(resourceOf(pipeline)) ?? new Readers();
+    byResource.set(resourceOf(pipeline), readers);
+    const overlap = readers.overlap(source.kafka);
+    if (overlap) found.push({ name, ...overlap });
+    readers.add(name, source.kafka);
+  }
+  return found;
+}
+
+/** Which pipeline reads what. Two different patterns cannot be compared without a broker. */
+class Readers {
+  private readonly topics = new Map<string, string>();
+  private readonly patterns = new Map<string, string>();
+
+  add(name: string, { topics = [], pattern }: KafkaSettings): void {
+    for (const topic of topics) this.topics.set(topic, name);
+    if (pattern !== undefined) this.patterns.set(pattern, name);
+  }
+
+  overlap({ topics = [], pattern }: KafkaSettings): Omit<Clash, 'name'> | undefined {
+    const twin = pattern === undefined ? undefined : this.patterns.get(pattern);
+    if (twin) return { other: twin, topic: 'the same pattern' };
+    const wanted =
+      pattern === undefined ? topics : [...this.topics.keys()].filter((t) => matches(pattern, t));
+    for (const topic of wanted) {
+      const other =
+        this.topics.get(topic) ?? [...this.patterns].find(([p]) => matches(p, topic))?.[1];
+      if (other) return { other, topic: `topic "${topic}"` };
+    }
+    return undefined;
+  }
+}
+
+function matches(pattern: string, topic: string): boolean {
+  return new RegExp(`^(?:${pattern})$`).test(topic);
+}

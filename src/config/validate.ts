@@ -1,0 +1,80 @@
+import type { z } from 'zod';
+import type { Path, Problem } from './problem.js';
+
+type Issue = z.core.$ZodIssue;
+
+const TYPE_NAMES: Partial<Record<string, string>> = {
+  string: 'text',
+  number: 'a number',
+  bigint: 'a number',
+  int: 'a whole number',
+  boolean: 'true or false',
+  array: 'a list',
+  object: 'a mapping',
+  record: 'a mapping',
+};
+
+/** Checks data against a schema. What is wrong goes to `refuse`, in words for a config's author. */
+export function validate<Schema extends z.ZodType>(
+  schema: Schema,
+  data: unknown,
+  refuse: (problems: Problem[]) => Error,
+): z.output<Schema> {
+  const result = schema.safeParse(data, { error: wordIssue, reportInput: true });
+  if (result.success) return result.data;
+  throw refuse(result.error.issues.flatMap((issue) => problemsOf(issue, [])));
+}
+
+/** The wording of an issue for which the schema has none of its own. */
+function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
+  switch (issue.code) {
+    case 'invalid_type':
+      if (typeof issue.input === 'bigint' && issue.expected === 'number') {
+        return `expected a number of at most ${Number.MAX_SAFE_INTEGER}`;
+      }
+      return `expected ${TYPE_NAMES[issue.expected] ?? issue.expected}${hintFor(issue.input)}`;
+    case 'invalid_value':
+      return `expected one of ${issue.values.join(', ')}`;
+    case 'too_small':
+      if (issue.origin === 'string' || issue.origin === 'array') {
+        return issue.minimum === 1 ? 'must not be empty' : undefined;
+      }
+      return `expected ${issue.inclusive ? 'at least' : 'more than'} ${issue.minimum}`;
+    case 'too_big':
+      if (issue.origin === 'string' || issue.origin === 'array') return undefined;
+      return `expected ${issue.inclusive ? 'at most' : 'less than'} ${issue.maximum}`;
+    case 'unrecognized_keys':
+      return `${issue.keys.join(', ')} cannot be used with the other keys here`;
+    case 'invalid_union': {
+      const wanted = issue.errors
+        .flat()
+        .map(({ message }) => /^expected ([^;]*)/.exec(message)?.[1]);
+      const choices = [...new Set(wanted.filter((choice) => choice !== undefined))];
+      return choices.length > 0 ? `expected ${choices.join(', or ')}` : undefined;
+    }
+    default:
+      return undefined;
+  }
+}
+
+function hintFor(found: unknown): string {
+  if (found === null) return '; found no value';
+  if (Array.isArray(found)) return '; found a list';
+  return typeof found === 'object' ? '; found a mapping' : '';
+}
+
+function problemsOf(issue: Issue, parent: Path): Problem[] {
+  const path = [...parent, ...issue.path];
+  if (issue.code === 'invalid_key') return issue.issues.flatMap((inner) => problemsOf(inner, path));
+  if (issue.code === 'invalid_union') {
+    // A branch that got as far as the value's insides is the one that its author meant.
+    const [meant, ...others] = issue.errors.filter((branch) => branch.every(isInside));
+    if (meant && others.length === 0) return meant.flatMap((inner) => problemsOf(inner, path));
+  }
+  const isMissing = issue.input === undefined && issue.code !== 'custom';
+  return [{ path, message: isMissing ? 'is required' : issue.message }];
+}
+
+function isInside(issue: Issue): boolean {
+  return issue.path.length > 0;
+}

@@ -1,0 +1,73 @@
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import t from 'tap';
+import { parseDocument } from 'yaml';
+import { PAGE, withReference } from '../../scripts/config-reference.js';
+import { loadConfig } from '../../src/config/load.js';
+import { Shape } from '../../src/config/shape.js';
+import { pipelineSettings } from '../../src/daemon/settings.js';
+import { pipeline } from './fixtures.js';
+
+const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+const PIPELINE_KEYS = Shape.of(pipelineSettings).keys;
+
+const read = (file: string) => readFileSync(join(ROOT, file), 'utf8');
+const isConfig = (text: string) => /^pipelines:/m.test(text);
+
+function filesIn(directory: string, pattern: RegExp) {
+  const names = readdirSync(join(ROOT, directory), { recursive: true, encoding: 'utf8' });
+  return names.filter((name) => pattern.test(name)).map((name) => join(directory, name));
+}
+
+/** A value for each variable that has no default. It passes as a URL and as any free text. */
+function variablesOf(text: string) {
+  const names = [...text.matchAll(/\$\{(\w+)\}/g)].map(([, name]) => name!);
+  const valueOf = (name: string) =>
+    /REGISTRY|ENDPOINT/.test(name) ? 'http://host' : 'oss://bucket/x';
+  return Object.fromEntries(names.map((name) => [name, valueOf(name)]));
+}
+
+/** Docs often show part of a pipeline. This puts the rest of one around it. */
+function completed(excerpt: string) {
+  if (isConfig(excerpt)) return excerpt;
+  if (!PIPELINE_KEYS.includes(/^\w+(?=:)/m.exec(excerpt)?.[0] ?? '')) return undefined;
+  const [shown, whole] = [excerpt, pipeline()].map((text) => parseDocument(text));
+  const entry = ['pipelines', 'orders'];
+  for (const key of Object.keys(shown!.toJS())) {
+    const added =
+      key === 'sink' ? ['url'] : key === 'source' ? ['kafka.brokers', 'kafka.group'] : [];
+    if (key === 'source' && !/pattern:/.test(excerpt)) added.push('kafka.topics');
+    for (const path of added.map((name) => [key, ...name.split('.')])) {
+      if (!shown!.hasIn(path)) shown!.setIn(path, whole!.getIn([...entry, ...path]));
+    }
+    whole!.setIn([...entry, key], shown!.get(key, true));
+  }
+  return String(whole);
+}
+
+t.test('the reference is current', async (t) => {
+  const page = readFileSync(PAGE, 'utf8');
+  t.equal(page, withReference(page), 'if not, run `npm run docs`');
+});
+
+t.test('the configs in the README and the docs load', async (t) => {
+  const file = join(t.testdir(), 'p.yaml');
+  for (const page of ['README.md', ...filesIn('docs', /\.md$/), ...filesIn('examples', /\.md$/)]) {
+    for (const [, excerpt] of read(page).matchAll(/^```ya?ml\n(.*?)^```/gms)) {
+      const text = completed(excerpt!);
+      if (text === undefined) continue;
+      // A profile is a file of the reader's own.
+      writeFileSync(file, text.replaceAll(/(profile: )[^\s,]+/g, '$1/dev/null'));
+      await t.resolves(loadConfig(file, variablesOf(text)), `${page}: ${excerpt!.split('\n')[0]}`);
+    }
+  }
+});
+
+t.test('the examples load', async (t) => {
+  const configs = filesIn('examples', /\.ya?ml$/).filter((file) => isConfig(read(file)));
+  t.not(configs.length, 0);
+  for (const file of configs) {
+    await t.resolves(loadConfig(join(ROOT, file), variablesOf(read(file))), file);
+  }
+});
