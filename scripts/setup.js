@@ -1,0 +1,26 @@
+// Brings a checkout up to date: system packages, npm packages, native add-ons and dist/.
+// It runs before anything is installed, so it is plain JavaScript with no dependencies.
+import { parseArgs } from 'node:util';
+import { buildSources } from './setup/build.js';
+import { buildAddOns, installPackages } from './setup/packages.js';
+import { BUILD_NEEDS, JAVA_NEEDS, PYTHON_NEEDS } from './setup/needs.js';
+import { say } from './setup/shell.js';
+import { provide } from './setup/system.js';
+
+try {
+  const { values } = parseArgs({
+    options: { java: { type: 'boolean' }, python: { type: 'boolean' } },
+  });
+  const missing = await provide([
+    ...BUILD_NEEDS,
+    ...(values.java ? JAVA_NEEDS : []),
+    ...(values.python ? PYTHON_NEEDS : []),
+  ]);
+  await installPackages();
+  // Nothing is left running when one of the two fails.
+  const outcomes = await Promise.allSettled([buildAddOns(missing), buildSources()]);
+  for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+} catch (error) {
+  say(error.message);
+  process.exitCode = 1;
+}

@@ -1,0 +1,80 @@
+import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { dirname, join } from 'node:path';
+import { BUILD_NEEDS } from './needs.js';
+import { attempt, inProject, recall, remember, run, say } from './shell.js';
+import { requireNone } from './system.js';
+
+const INSTALLED_FROM = 'node_modules/.penstock-lockfile';
+const LIBRDKAFKA = 'node_modules/node-rdkafka/deps/librdkafka';
+
+/** Installs the lockfile's packages unless they are there. `buildAddOns` runs their scripts. */
+export async function installPackages() {
+  const lockfile = recall('package-lock.json');
+  const digest = createHash('sha256').update(lockfile).digest('hex');
+  // An install made by hand leaves no digest, and is judged by its versions alone.
+  if ((recall(INSTALLED_FROM) ?? digest) === digest && hasVersions(JSON.parse(lockfile))) return;
+
+  say('installing npm packages');
+  await run('npm', ['ci', '--ignore-scripts', '--include=dev', '--no-audit', '--no-fund']);
+  remember(INSTALLED_FROM, digest);
+}
+
+function hasVersions({ packages }) {
+  const { dependencies, devDependencies } = packages[''];
+  return Object.keys({ ...dependencies, ...devDependencies }).every((name) => {
+    const { version } = JSON.parse(recall(`node_modules/${name}/package.json`) ?? '{}');
+    return version?.replace(/^v/, '') === packages[`node_modules/${name}`].version;
+  });
+}
+
+/** Builds each add-on that does not load: it was never built, or was built for another Node. */
+export async function buildAddOns(missing) {
+  const [kafkaIsCurrent, ...others] = await Promise.all([
+    hasFeatures(BUILD_NEEDS.filter((need) => need.feature && !missing.includes(need))),
+    unlessItRuns('zstd-napi', "require('zstd-napi')"),
+    unlessItRuns('koffi', "require('koffi')"),
+    unlessItRuns('esbuild', "require('esbuild').transform('')"),
+  ]);
+  const broken = others.flat();
+  if (kafkaIsCurrent && broken.length === 0) return;
+  requireNone(missing.filter((need) => need.onlyToBuild));
+
+  const builds = [];
+  if (!kafkaIsCurrent) builds.push(buildKafkaClient());
+  if (broken.length > 0) {
+    say(`building ${broken.join(', ')}`);
+    builds.push(rebuild(broken, ''));
+  }
+  await Promise.all(builds);
+}
+
+async function unlessItRuns(name, script) {
+  return (await attempt(process.execPath, ['-e', script])).ok ? [] : [name];
+}
+
+/** librdkafka leaves out, without a word, whatever it found no headers for when it was built. */
+async function hasFeatures(needs) {
+  const script = "require('node-rdkafka').features.join()";
+  const { ok, output } = await attempt(process.execPath, ['-p', script]);
+  return ok && needs.every(({ feature }) => output.trim().split(',').includes(feature));
+}
+
+async function buildKafkaClient() {
+  say('compiling librdkafka, which takes a minute or two the first time');
+  // Drops the cached answers of an earlier configure run.
+  await run('./configure', ['--clean'], { cwd: inProject(LIBRDKAFKA) });
+  // node-rdkafka's own build breaks when run in parallel. This reaches only the makes that
+  // librdkafka's Makefile starts for its sources, which are most of the work.
+  await rebuild(['node-rdkafka'], `MAKE=make\\ -j${availableParallelism()}`);
+}
+
+function rebuild(packages, makeFlags) {
+  const env = { ...process.env, MAKEFLAGS: makeFlags, JOBS: '1', npm_config_jobs: '1' };
+  delete env.GNUMAKEFLAGS;
+  // The running Node's own headers are the right ones, and need no download.
+  const prefix = dirname(dirname(process.execPath));
+  if (existsSync(join(prefix, 'include/node/node.h'))) env.npm_config_nodedir = prefix;
+  return run('npm', ['rebuild', '--ignore-scripts=false', ...packages], { env });
+}
