@@ -1,0 +1,178 @@
+import net from 'node:net';
+import tls from 'node:tls';
+import { PenstockError } from '../../base/errors.js';
+import type { ConnectionOptions } from './properties.js';
+import { protocolError, WireWriter } from './wire.js';
+
+export interface Api {
+  key: number;
+  version: number;
+}
+
+export interface Address {
+  host: string;
+  port: number;
+}
+
+/** Memory that a reply's body is read into. */
+export interface Landing {
+  bytes: Buffer;
+  release(): void;
+}
+
+interface Exchange {
+  maxBytes: number;
+  land(length: number): Landing;
+  resolve(landing: Landing): void;
+  reject(error: PenstockError): void;
+  timer: NodeJS.Timeout;
+}
+
+/** A reply starts with its size and its request's correlation ID; the size counts the latter. */
+const PREFIX_BYTES = 8;
+const CORRELATION_BYTES = 4;
+
+/**
+ * One socket to one broker, with one request at a time. The kernel, or TLS, writes each reply
+ * straight into the memory that the caller provides. Any fault ends the connection for good.
+ */
+export class Connection {
+  private readonly socket: net.Socket;
+  private readonly prefix = Buffer.alloc(PREFIX_BYTES);
+  /** The body being read; undefined while the prefix is. */
+  private landing: Landing | undefined;
+  private filled = 0;
+  private exchange: Exchange | undefined;
+  private correlationId = 0;
+  private failure: PenstockError | undefined;
+  private isConnected = false;
+  private unsent: Buffer | undefined;
+  /** Resolves when the socket points at no lent memory any more. */
+  readonly closed: Promise<void>;
+
+  constructor(
+    private readonly address: Address,
+    private readonly options: ConnectionOptions,
+  ) {
+    const { host, port } = address;
+    const target = {
+      host,
+      port,
+      family: options.family,
+      onread: {
+        buffer: () => (this.landing?.bytes ?? this.prefix).subarray(this.filled),
+        callback: (count: number) => this.onRead(count),
+      },
+    };
+    // Nothing is written before this, so no password can reach a broker that is not yet verified.
+    const onConnect = (): void => {
+      this.isConnected = true;
+      if (this.unsent) this.socket.write(this.unsent);
+      this.unsent = undefined;
+    };
+    this.socket = options.tls
+      ? tls.connect(
+          { ...options.tls(), ...target, servername: net.isIP(host) ? '' : host },
+          onConnect,
+        )
+      : net.connect(target, onConnect);
+    this.socket.setNoDelay(true);
+    this.socket.on('error', (error) => this.fail(this.lost(error.message, error)));
+    this.closed = new Promise((resolve) => {
+      this.socket.once('close', () => {
+        this.fail(this.lost('the broker closed it'));
+        this.landing?.release();
+        this.landing = undefined;
+        resolve();
+      });
+    });
+  }
+
+  /** Sends a request. The reply's body goes into what `land` returns, which the caller then owns. */
+  request<T extends Landing>(
+    api: Api,
+    body: Buffer,
+    maxBytes: number,
+    land: (length: number) => T,
+  ): Promise<T> {
+    if (this.failure) return Promise.reject(this.failure);
+    const { clientId, timeoutMs } = this.options;
+    this.correlationId = (this.correlationId + 1) % 2 ** 31;
+    const message = new WireWriter()
+      .int16(api.key)
+      .int16(api.version)
+      .int32(this.correlationId)
+      .string(clientId)
+      .raw(body);
+    const frame = new WireWriter().bytes(message.finish()).finish();
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(
+        () => this.fail(this.lost(`no reply came within ${timeoutMs} ms`)),
+        timeoutMs,
+      );
+      this.exchange = {
+        maxBytes,
+        land,
+        resolve: (landing) => resolve(landing as T),
+        reject,
+        timer,
+      };
+      if (this.isConnected) this.socket.write(frame);
+      else this.unsent = frame;
+    });
+  }
+
+  close(): void {
+    this.fail(this.lost('it was closed'));
+  }
+
+  private onRead(count: number): true {
+    this.filled += count;
+    const { exchange, landing } = this;
+    if (this.filled < (landing?.bytes ?? this.prefix).length) return true;
+    this.filled = 0;
+    if (!exchange) this.fail(protocolError('nothing was asked'));
+    else if (!landing) this.beginBody(exchange);
+    else {
+      this.landing = undefined;
+      this.endExchange()?.resolve(landing);
+    }
+    return true;
+  }
+
+  private beginBody(exchange: Exchange): void {
+    const length = this.prefix.readInt32BE(0) - CORRELATION_BYTES;
+    if (length <= 0 || length > exchange.maxBytes) {
+      this.fail(protocolError(`it claims ${length} bytes, and the limit is ${exchange.maxBytes}`));
+    } else if (this.prefix.readInt32BE(4) !== this.correlationId) {
+      this.fail(protocolError('it answers another request'));
+    } else {
+      this.landing = exchange.land(length);
+    }
+  }
+
+  private endExchange(): Exchange | undefined {
+    const { exchange } = this;
+    clearTimeout(exchange?.timer);
+    this.exchange = undefined;
+    return exchange;
+  }
+
+  private fail(error: PenstockError): void {
+    this.failure ??= error;
+    this.socket.destroy();
+    this.endExchange()?.reject(this.failure);
+  }
+
+  private lost(why: string, cause?: unknown): PenstockError {
+    const { host, port } = this.address;
+    return new PenstockError(
+      'kafka.connection',
+      `The connection to ${host}:${port} failed: ${why}`,
+      {
+        cause,
+        retryable: true,
+      },
+    );
+  }
+}

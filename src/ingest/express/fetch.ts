@@ -1,0 +1,125 @@
+import { PenstockError } from '../../base/errors.js';
+import type { Api } from './connection.js';
+import { WireReader, WireWriter } from './wire.js';
+
+/** The first version that allows zstd. Kafka 2.1 to 4.x and librdkafka's mock cluster accept it. */
+export const FETCH: Api = { key: 1, version: 10 };
+
+export interface FetchRequest {
+  readCommitted: boolean;
+  maxBytes: number;
+  maxPartitionBytes: number;
+  /** The broker serves them in this order until `maxBytes` is spent. */
+  partitions: readonly { topic: string; partition: number; offset: number }[];
+}
+
+export interface AbortedTransaction {
+  producerId: bigint;
+  firstOffset: number;
+}
+
+export interface FetchedPartition {
+  topic: string;
+  partition: number;
+  errorCode: number;
+  highWatermark: number;
+  lastStableOffset: number;
+  abortedTransactions: AbortedTransaction[];
+  /** A view of the response. Its last batch may be cut off. */
+  records: Buffer;
+}
+
+export interface FetchResponse {
+  throttleMs: number;
+  partitions: FetchedPartition[];
+}
+
+const NONE = -1;
+
+/** The request has no session, and asks the broker to answer at once. */
+export function encodeFetch(request: FetchRequest): Buffer {
+  const writer = new WireWriter();
+  return writer
+    .int32(NONE) // replica
+    .int32(0) // longest wait
+    .int32(0) // fewest bytes
+    .int32(request.maxBytes)
+    .int8(request.readCommitted ? 1 : 0)
+    .int32(0) // session
+    .int32(NONE) // session epoch
+    .array(runsOfOneTopic(request.partitions), (run) =>
+      writer.string(run[0]!.topic).array(run, ({ partition, offset }) =>
+        writer
+          .int32(partition)
+          .int32(NONE) // leader epoch
+          .int64(offset)
+          .int64(NONE) // log start offset
+          .int32(request.maxPartitionBytes),
+      ),
+    )
+    .int32(0) // forgotten topics
+    .finish();
+}
+
+/** A topic may be named several times, which keeps the partitions in their order. */
+function runsOfOneTopic<T extends { topic: string }>(partitions: readonly T[]): T[][] {
+  const runs: T[][] = [];
+  for (const partition of partitions) {
+    const run = runs.at(-1);
+    if (run?.[0]?.topic === partition.topic) run.push(partition);
+    else runs.push([partition]);
+  }
+  return runs;
+}
+
+export function parseFetch(body: Buffer): FetchResponse {
+  const reader = new WireReader(body);
+  const throttleMs = reader.int32();
+  const errorCode = reader.int16();
+  if (errorCode !== 0) throw fetchRefused(errorCode);
+  reader.skip(4); // session
+  const topics = reader.array(() => {
+    const topic = reader.string();
+    return reader.array(() => parsePartition(reader, topic));
+  });
+  reader.expectEnd();
+  return { throttleMs, partitions: topics.flat() };
+}
+
+function parsePartition(reader: WireReader, topic: string): FetchedPartition {
+  const partition = reader.int32();
+  const errorCode = reader.int16();
+  const highWatermark = reader.int64();
+  const lastStableOffset = reader.int64();
+  reader.skip(8); // log start offset
+  const abortedTransactions = reader.array(() => ({
+    producerId: reader.bigInt64(),
+    firstOffset: reader.int64(),
+  }));
+  const records = reader.bytes();
+  return {
+    topic,
+    partition,
+    errorCode,
+    highWatermark,
+    lastStableOffset,
+    abortedTransactions,
+    records,
+  };
+}
+
+const ERROR_NAMES: Record<number, string> = {
+  1: 'the offset is out of range',
+  3: 'the topic or partition is unknown',
+  6: 'it is not the leader',
+  29: 'access to the topic is denied',
+};
+
+export function fetchRefused(errorCode: number): PenstockError {
+  const name = ERROR_NAMES[errorCode];
+  return new PenstockError(
+    'kafka.fetch-refused',
+    `The broker refused a fetch with error ${errorCode}${name ? `: ${name}` : ''}`,
+    { retryable: true },
+  );
+}

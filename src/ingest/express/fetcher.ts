@@ -1,0 +1,228 @@
+import { PenstockError, toFailure } from '../../base/errors.js';
+import { MiB, SECOND } from '../../base/units.js';
+import type { ChunkMemory, PartitionTap } from '../chunk.js';
+import { Connection, type Address } from './connection.js';
+import { encodeFetch, FETCH, fetchRefused, parseFetch, type FetchedPartition } from './fetch.js';
+import type { ConnectionOptions } from './properties.js';
+import { authenticate } from './sasl.js';
+import { SharedLoan } from './shared-loan.js';
+import { findSpans } from './spans.js';
+import { protocolError } from './wire.js';
+
+const RESPONSE_BYTES = 4 * MiB;
+const MIN_PARTITION_BYTES = MiB;
+const MAX_THROTTLE_MS = 30 * SECOND;
+/** Replies in a row that owe a partition a batch and give none, before the lane gives it up. */
+const MAX_STALLS = 8;
+
+/** One stay of a tap in the lane. Adding the tap again makes another, which old replies miss. */
+export class Cursor {
+  /** More is known to be waiting, so it is fetched at once. Otherwise it waits for a tick. */
+  isBehind = true;
+  isDue = true;
+  stalls = 0;
+  lastDataAt = performance.now();
+
+  constructor(
+    readonly tap: PartitionTap,
+    public offset: number,
+  ) {}
+}
+
+export interface FetcherOptions {
+  connection: ConnectionOptions;
+  memory: ChunkMemory;
+  quietMs: number;
+  /** Must `remove` the cursor. It has failed, or with no error it has gone quiet. */
+  giveUp(cursor: Cursor, error?: PenstockError): void;
+}
+
+/**
+ * Fetches the partitions that one broker leads, until the last is removed.
+ *
+ * Waiting happens here and never in the broker: a long poll for idle partitions cannot be cut
+ * short, and would hold up one with a backlog that becomes ready meanwhile.
+ */
+export class Fetcher {
+  /** Least recently served first. Only the first with data is sure of a batch however large. */
+  private readonly cursors = new Set<Cursor>();
+  private connection: Connection | undefined;
+  private throttledUntil = 0;
+  private endWait: (() => void) | undefined;
+  isClosed = false;
+
+  constructor(
+    private readonly address: Address,
+    private readonly options: FetcherOptions,
+  ) {}
+
+  add(cursor: Cursor): void {
+    this.cursors.add(cursor);
+    if (this.connection) this.wake();
+    else this.run().catch((error: unknown) => this.failAll(error));
+  }
+
+  remove(cursor: Cursor): void {
+    if (!this.cursors.delete(cursor) || this.cursors.size > 0) return;
+    this.isClosed = true;
+    this.connection?.close();
+    this.wake();
+  }
+
+  /** Resolves once a closed fetcher's socket has given back its memory. */
+  async closed(): Promise<void> {
+    await this.connection?.closed;
+  }
+
+  /** Partitions that are caught up are all fetched together, once per tick. */
+  tick(): void {
+    for (const cursor of this.cursors) cursor.isDue = true;
+    this.wake();
+  }
+
+  wake(): void {
+    this.endWait?.();
+  }
+
+  private async run(): Promise<void> {
+    const { connection: options, memory } = this.options;
+    const connection = (this.connection = new Connection(this.address, options));
+    if (options.sasl) await authenticate(connection, options.sasl);
+    while (!this.isClosed) {
+      if (this.ready().length === 0) {
+        await new Promise<void>((resolve) => (this.endWait = resolve));
+        continue;
+      }
+      await memory.room();
+      const cursors = this.ready();
+      if (cursors.length > 0) await this.fetch(connection, cursors);
+    }
+  }
+
+  private ready(): Cursor[] {
+    if (performance.now() < this.throttledUntil) return [];
+    return [...this.cursors].filter(
+      ({ isBehind, isDue, tap }) => (isBehind || isDue) && tap.wantsMore(),
+    );
+  }
+
+  private async fetch(connection: Connection, cursors: Cursor[]): Promise<void> {
+    const { connection: options, memory } = this.options;
+    const busy = [...this.cursors].filter((cursor) => cursor.isBehind).length;
+    const request = encodeFetch({
+      readCommitted: options.readCommitted,
+      maxBytes: RESPONSE_BYTES,
+      maxPartitionBytes: Math.max(
+        MIN_PARTITION_BYTES,
+        Math.floor(RESPONSE_BYTES / Math.max(busy, 1)),
+      ),
+      partitions: cursors.map(({ tap: { topic, partition }, offset }) => ({
+        topic,
+        partition,
+        offset,
+      })),
+    });
+    for (const cursor of cursors) cursor.isDue = false;
+    const loan = await connection.request(
+      FETCH,
+      request,
+      options.maxResponseBytes,
+      (length) => new SharedLoan(memory.borrow(length)),
+    );
+    try {
+      this.distribute(loan, cursors);
+    } finally {
+      loan.release();
+    }
+  }
+
+  private distribute(loan: SharedLoan, cursors: Cursor[]): void {
+    const { throttleMs, partitions } = parseFetch(loan.bytes);
+    if (throttleMs < 0 || throttleMs > MAX_THROTTLE_MS) {
+      throw new PenstockError(
+        'kafka.throttled',
+        `The broker asked for a pause of ${throttleMs} ms`,
+        { retryable: true },
+      );
+    }
+    this.throttledUntil = performance.now() + throttleMs;
+    // A broker that enforces a quota leaves out every partition.
+    if (throttleMs > 0 && partitions.length === 0) return;
+
+    const unanswered = new Map(cursors.map((cursor) => [nameOf(cursor.tap), cursor]));
+    let isFirstInLine = true;
+    for (const fetched of partitions) {
+      const cursor = unanswered.get(nameOf(fetched));
+      if (!cursor) throw protocolError('it holds a partition that was not asked for');
+      unanswered.delete(nameOf(fetched));
+      this.advance(cursor, fetched, loan, isFirstInLine && throttleMs === 0);
+      isFirstInLine &&= fetched.records.length === 0;
+    }
+    for (const cursor of unanswered.values())
+      this.giveUp(cursor, protocolError('it leaves out a partition'));
+  }
+
+  /** Any call of the tap may remove its cursor. */
+  private advance(
+    cursor: Cursor,
+    fetched: FetchedPartition,
+    loan: SharedLoan,
+    isOwedBatch: boolean,
+  ): void {
+    if (fetched.errorCode !== 0) return this.giveUp(cursor, fetchRefused(fetched.errorCode));
+    const end = this.options.connection.readCommitted
+      ? fetched.lastStableOffset
+      : fetched.highWatermark;
+    if (end < 0 || !Number.isSafeInteger(end))
+      return this.giveUp(cursor, protocolError('it gives no end offset'));
+
+    const { spans, error } = findSpans(fetched.records, cursor.offset, fetched.abortedTransactions);
+    for (const span of spans) {
+      if (!this.cursors.has(cursor)) return;
+      cursor.offset = span.to;
+      cursor.tap.deliver(loan.cut(fetched.records, span));
+    }
+    if (error) return this.giveUp(cursor, error);
+    if (!this.cursors.has(cursor)) return;
+
+    cursor.isBehind = cursor.offset < end;
+    if (spans.length > 0) this.noteProgress(cursor);
+    else if (cursor.isBehind && isOwedBatch) this.noteStall(cursor, end);
+    if (this.cursors.has(cursor)) cursor.tap.sawEnd(end);
+    if (
+      spans.length === 0 &&
+      cursor.offset >= end &&
+      performance.now() - cursor.lastDataAt >= this.options.quietMs
+    ) {
+      this.giveUp(cursor);
+    }
+  }
+
+  private noteProgress(cursor: Cursor): void {
+    cursor.stalls = 0;
+    cursor.lastDataAt = performance.now();
+    this.cursors.delete(cursor);
+    this.cursors.add(cursor);
+  }
+
+  private noteStall(cursor: Cursor, end: number): void {
+    // Asking again at once would only spin.
+    cursor.isBehind = false;
+    if (++cursor.stalls < MAX_STALLS) return;
+    const message = `The broker gives no batch at offset ${cursor.offset}, though the partition ends at ${end}`;
+    this.giveUp(cursor, new PenstockError('kafka.no-progress', message, { retryable: true }));
+  }
+
+  private giveUp(cursor: Cursor, error?: PenstockError): void {
+    if (this.cursors.has(cursor)) this.options.giveUp(cursor, error);
+  }
+
+  private failAll(cause: unknown): void {
+    const error = cause instanceof PenstockError ? cause : PenstockError.from(toFailure(cause));
+    for (const cursor of [...this.cursors]) this.giveUp(cursor, error);
+  }
+}
+
+function nameOf({ topic, partition }: { topic: string; partition: number }): string {
+  return `${topic}/${partition}`;
+}

@@ -1,0 +1,129 @@
+import { messageOf, PenstockError } from '../../base/errors.js';
+import { MINUTE } from '../../base/units.js';
+import type { ChunkMemory, PartitionTap } from '../chunk.js';
+import type { Address } from './connection.js';
+import { Cursor, Fetcher, type FetcherOptions } from './fetcher.js';
+import { connectionOptions, type Properties } from './properties.js';
+
+export { whyUnsupported } from './properties.js';
+
+export interface Leader extends Address {
+  id: number;
+}
+
+export interface ExpressLaneOptions {
+  /** Must have passed `whyUnsupported`. */
+  properties: Properties;
+  memory: ChunkMemory;
+  leaderOf(topic: string, partition: number): Promise<Leader>;
+  /** The tap has been removed. What it was given before is still good. */
+  onFailure(tap: PartitionTap, error: PenstockError): void;
+  /** The tap has been removed, after `quietMs` at its end with nothing new. */
+  onQuiet(tap: PartitionTap): void;
+  quietMs?: number;
+  /** How often partitions that are caught up are fetched, so that a trickle makes few chunks. */
+  tickMs?: number;
+}
+
+const TICK_MS = 250;
+
+interface Stay {
+  cursor: Cursor;
+  /** Runs until the leader is known. */
+  lookupTimer: NodeJS.Timeout;
+  fetcher?: Fetcher;
+}
+
+/**
+ * Fetches whole record batches from partitions' leaders into shared memory, without looking at a
+ * record. It has the happy path only: at any trouble it hands the partition back.
+ */
+export class ExpressLane {
+  private readonly stays = new Map<PartitionTap, Stay>();
+  private readonly fetchers = new Map<string, Fetcher>();
+  private readonly fetcherOptions: FetcherOptions;
+  private ticker: NodeJS.Timeout | undefined;
+  private isClosed = false;
+
+  constructor(private readonly options: ExpressLaneOptions) {
+    this.fetcherOptions = {
+      connection: connectionOptions(options.properties),
+      memory: options.memory,
+      quietMs: options.quietMs ?? MINUTE,
+      giveUp: (cursor, error) => this.giveUp(cursor, error),
+    };
+  }
+
+  /** Delivers to `tap` from `offset` on, in place of any earlier stay. A batch may start early. */
+  add(tap: PartitionTap, offset: number): void {
+    if (this.isClosed) return;
+    this.remove(tap);
+    const cursor = new Cursor(tap, offset);
+    const noLeader = (cause: unknown): void => {
+      const message = `Cannot find the partition's leader: ${messageOf(cause)}`;
+      this.giveUp(
+        cursor,
+        new PenstockError('kafka.no-leader', message, { cause, retryable: true }),
+      );
+    };
+    const { timeoutMs } = this.fetcherOptions.connection;
+    const stay = { cursor, lookupTimer: setTimeout(noLeader, timeoutMs, 'the lookup timed out') };
+    this.stays.set(tap, stay);
+    this.ticker ??= setInterval(() => this.tick(), this.options.tickMs ?? TICK_MS);
+    this.joinLeader(stay).catch(noLeader);
+  }
+
+  /** From now on the tap is not called, whatever is in flight. */
+  remove(tap: PartitionTap): void {
+    const stay = this.stays.get(tap);
+    if (!stay) return;
+    this.stays.delete(tap);
+    clearTimeout(stay.lookupTimer);
+    stay.fetcher?.remove(stay.cursor);
+    if (this.stays.size > 0) return;
+    clearInterval(this.ticker);
+    this.ticker = undefined;
+  }
+
+  /** Call when some tap's `wantsMore()` may have turned true. */
+  wake(): void {
+    for (const fetcher of this.fetchers.values()) fetcher.wake();
+  }
+
+  /** Removes every tap at once, and resolves when the sockets have closed. It never rejects. */
+  async close(): Promise<void> {
+    this.isClosed = true;
+    for (const tap of this.stays.keys()) this.remove(tap);
+    await Promise.all([...this.fetchers.values()].map((fetcher) => fetcher.closed()));
+  }
+
+  private async joinLeader(stay: Stay): Promise<void> {
+    const { tap } = stay.cursor;
+    const leader = await this.options.leaderOf(tap.topic, tap.partition);
+    if (this.stays.get(tap) !== stay) return;
+    clearTimeout(stay.lookupTimer);
+
+    const broker = `${leader.id}@${leader.host}:${leader.port}`;
+    let fetcher = this.fetchers.get(broker);
+    if (!fetcher || fetcher.isClosed) {
+      this.fetchers.set(broker, (fetcher = new Fetcher(leader, this.fetcherOptions)));
+    }
+    stay.fetcher = fetcher;
+    fetcher.add(stay.cursor);
+  }
+
+  private tick(): void {
+    for (const [broker, fetcher] of this.fetchers) {
+      if (fetcher.isClosed) this.fetchers.delete(broker);
+      else fetcher.tick();
+    }
+  }
+
+  private giveUp(cursor: Cursor, error?: PenstockError): void {
+    const { tap } = cursor;
+    if (this.stays.get(tap)?.cursor !== cursor) return;
+    this.remove(tap);
+    if (error) this.options.onFailure(tap, error);
+    else this.options.onQuiet(tap);
+  }
+}

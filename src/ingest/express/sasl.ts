@@ -1,0 +1,92 @@
+import { createHash, createHmac, pbkdf2, randomBytes, timingSafeEqual } from 'node:crypto';
+import { promisify } from 'node:util';
+import { PenstockError } from '../../base/errors.js';
+import type { Api, Connection } from './connection.js';
+import type { Credentials } from './properties.js';
+import { WireReader, WireWriter } from './wire.js';
+
+const HANDSHAKE: Api = { key: 17, version: 1 };
+const AUTHENTICATE: Api = { key: 36, version: 0 };
+const MAX_REPLY_BYTES = 64 * 1024;
+
+/** Fewer would make a proof cheap to crack, and more would tie up a thread. */
+const MIN_ITERATIONS = 4096;
+const MAX_ITERATIONS = 1_000_000;
+
+/** Sends one SASL message and gives the broker's answer. */
+type Step = (message: string) => Promise<string>;
+
+export async function authenticate(
+  connection: Connection,
+  credentials: Credentials,
+): Promise<void> {
+  const call = async (api: Api, request: WireWriter): Promise<WireReader> => {
+    const { bytes } = await connection.request(
+      api,
+      request.finish(),
+      MAX_REPLY_BYTES,
+      (length) => ({
+        bytes: Buffer.alloc(length),
+        release: () => undefined,
+      }),
+    );
+    const reply = new WireReader(bytes);
+    const errorCode = reply.int16();
+    if (errorCode !== 0) throw failed(`the broker answered with error ${errorCode}`);
+    return reply;
+  };
+  const step: Step = async (message) => {
+    const reply = await call(AUTHENTICATE, new WireWriter().bytes(Buffer.from(message)));
+    reply.string(); // error message
+    return reply.bytes().toString();
+  };
+
+  const { mechanism, username, password } = credentials;
+  await call(HANDSHAKE, new WireWriter().string(mechanism));
+  if (mechanism === 'PLAIN') await step(`\0${username}\0${password}`);
+  else await scram(credentials, step);
+}
+
+/** RFC 5802 without channel binding, and like Kafka without normalising the password. */
+export async function scram(
+  { mechanism, username, password }: Credentials,
+  step: Step,
+  clientNonce = randomBytes(24).toString('hex'),
+): Promise<void> {
+  const [digest, keyBytes] = mechanism === 'SCRAM-SHA-512' ? ['sha512', 64] : ['sha256', 32];
+  const hmac = (key: Buffer, text: string): Buffer => createHmac(digest, key).update(text).digest();
+
+  const first = `n=${username.replaceAll('=', '=3D').replaceAll(',', '=2C')},r=${clientNonce}`;
+  const challenge = await step(`n,,${first}`);
+  const [, nonce = '', salt = '', count] =
+    /^r=([^,]+),s=([^,]+),i=(\d+)(?:,|$)/.exec(challenge) ?? [];
+  if (!nonce.startsWith(clientNonce)) throw failed('the broker did not repeat the nonce');
+  const iterations = Number(count);
+  if (iterations < MIN_ITERATIONS || iterations > MAX_ITERATIONS) {
+    throw failed(`the broker asked for ${iterations} iterations`);
+  }
+
+  const salted = await promisify(pbkdf2)(
+    password,
+    Buffer.from(salt, 'base64'),
+    iterations,
+    keyBytes,
+    digest,
+  );
+  const final = `c=biws,r=${nonce}`;
+  const transcript = `${first},${challenge},${final}`;
+  const clientKey = hmac(salted, 'Client Key');
+  const signature = hmac(createHash(digest).update(clientKey).digest(), transcript);
+  const proof = Buffer.from(clientKey.map((byte, i) => byte ^ signature[i]!));
+  const verdict = await step(`${final},p=${proof.toString('base64')}`);
+
+  const given = Buffer.from(/^v=([^,]+)/.exec(verdict)?.[1] ?? '', 'base64');
+  const expected = hmac(hmac(salted, 'Server Key'), transcript);
+  if (given.length !== expected.length || !timingSafeEqual(given, expected)) {
+    throw failed('the broker did not prove that it knows the password');
+  }
+}
+
+function failed(why: string): PenstockError {
+  return new PenstockError('kafka.authentication', `SASL authentication failed: ${why}`);
+}

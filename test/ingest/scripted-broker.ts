@@ -1,0 +1,123 @@
+// A loopback server that answers Fetch v10 as a test tells it to. It shares no code with src/.
+import { once } from 'node:events';
+import net, { type AddressInfo, type Socket } from 'node:net';
+import { int } from '../support/batches.js';
+
+export interface Asked {
+  topic: string;
+  partition: number;
+  offset: number;
+  maxBytes: number;
+}
+
+export interface Answer {
+  topic?: string;
+  partition?: number;
+  error?: number;
+  /** The last stable offset, and the high watermark unless that is given. */
+  end: number;
+  highWatermark?: number;
+  aborted?: [producerId: number | bigint, firstOffset: number][];
+  records?: Buffer;
+}
+
+export interface Fetch {
+  socket: Socket;
+  readCommitted: boolean;
+  maxBytes: number;
+  partitions: Asked[];
+  /** Puts the size and correlation ID before a body. */
+  frame(body: Buffer): Buffer;
+  reply(answers: Answer[], options?: Parameters<typeof fetchBody>[1]): void;
+}
+
+const array = (items: Buffer[][]) => [int(items.length, 4), ...items.flat()];
+
+export function fetchBody(answers: Answer[], { throttleMs = 0, error = 0 } = {}) {
+  const topics = answers.map(({ topic = 'orders', aborted = [], records, ...answer }) => [
+    int(topic.length, 2),
+    Buffer.from(topic),
+    int(1, 4),
+    int(answer.partition ?? 0, 4),
+    int(answer.error ?? 0, 2),
+    int(answer.highWatermark ?? answer.end, 8),
+    int(answer.end, 8),
+    int(0, 8),
+    ...array(aborted.map((pair) => pair.map((value) => int(value, 8)))),
+    ...(records ? [int(records.length, 4), records] : [int(-1, 4)]),
+  ]);
+  return Buffer.concat([int(throttleMs, 4), int(error, 2), int(0, 4), ...array(topics)]);
+}
+
+function parseRequest(request: Buffer, socket: Socket): Fetch {
+  let at = 0;
+  const take = (count: number) => request.subarray(at, (at += count));
+  const number = (size: number) => parseInt(take(size).toString('hex'), 16);
+  if (number(2) !== 1 || number(2) !== 10) throw new Error('Expected Fetch v10');
+  const correlationId = take(4);
+  take(number(2) + 12); // client, replica, longest wait, fewest bytes
+  const maxBytes = number(4);
+  const readCommitted = number(1) === 1;
+  take(8); // session
+  const partitions = [];
+  for (let topics = number(4); topics > 0; topics--) {
+    const topic = take(number(2)).toString();
+    for (let count = number(4); count > 0; count--) {
+      const [partition, , offset, , maxBytes] = [4, 4, 8, 8, 4].map(number);
+      partitions.push({ topic, partition, offset, maxBytes } as Asked);
+    }
+  }
+  const frame = (body: Buffer) => Buffer.concat([int(body.length + 4, 4), correlationId, body]);
+  const reply: Fetch['reply'] = (...args) => void socket.write(frame(fetchBody(...args)));
+  return { socket, readCommitted, maxBytes, partitions, frame, reply };
+}
+
+export class ScriptedBroker {
+  readonly sockets = new Set<Socket>();
+  readonly fetches: Fetch[] = [];
+  /** Without one, the test replies to `fetches` itself. */
+  script?: (fetch: Fetch) => void;
+  private readonly server = net.createServer({ noDelay: true }, (socket) => this.serve(socket));
+
+  async start() {
+    await once(this.server.listen(0, '127.0.0.1'), 'listening');
+    return { id: 1, host: '127.0.0.1', port: (this.server.address() as AddressInfo).port };
+  }
+
+  async stop() {
+    for (const socket of this.sockets) socket.destroy();
+    await new Promise((resolve) => this.server.close(resolve));
+  }
+
+  private serve(socket: Socket) {
+    this.sockets.add(socket);
+    socket.on('close', () => this.sockets.delete(socket)).on('error', () => undefined);
+    let received = Buffer.alloc(0);
+    socket.on('data', (data) => {
+      received = Buffer.concat([received, data]);
+      if (received.length < 4 || received.length < 4 + received.readInt32BE(0)) return;
+      const fetch = parseRequest(received.subarray(4), socket);
+      received = Buffer.alloc(0);
+      this.fetches.push(fetch);
+      this.script?.(fetch);
+    });
+  }
+}
+
+/** Serves each partition's batches with Kafka's rules for the two size limits. */
+export function serving(logs: Buffer[][]) {
+  const endOf = (batch?: Buffer) =>
+    batch ? Number(batch.readBigInt64BE(0)) + batch.readInt32BE(23) + 1 : 0;
+  return (fetch: Fetch) => {
+    let room = fetch.maxBytes;
+    fetch.reply(
+      fetch.partitions.map(({ partition, offset, maxBytes }) => {
+        const wanted = logs[partition]!.filter((batch) => endOf(batch) > offset);
+        const owed = room === fetch.maxBytes ? (wanted[0]?.length ?? 0) : 0;
+        const records = Buffer.concat(wanted).subarray(0, Math.max(owed, Math.min(room, maxBytes)));
+        room -= records.length;
+        return { partition, end: endOf(logs[partition]!.at(-1)), records };
+      }),
+    );
+  };
+}
