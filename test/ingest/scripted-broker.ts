@@ -1,6 +1,7 @@
 // A loopback server that answers Fetch v10 as a test tells it to. It shares no code with src/.
 import { once } from 'node:events';
 import net, { type AddressInfo, type Socket } from 'node:net';
+import tls from 'node:tls';
 import { int } from '../support/batches.js';
 
 export interface Asked {
@@ -77,7 +78,12 @@ export class ScriptedBroker {
   readonly fetches: Fetch[] = [];
   /** Without one, the test replies to `fetches` itself. */
   script?: (fetch: Fetch) => void;
-  private readonly server = net.createServer({ noDelay: true }, (socket) => this.serve(socket));
+  private readonly server: net.Server;
+
+  constructor(secure?: tls.TlsOptions) {
+    const serve = (socket: Socket) => this.serve(socket.setNoDelay(true));
+    this.server = secure ? tls.createServer(secure, serve) : net.createServer(serve);
+  }
 
   async start() {
     await once(this.server.listen(0, '127.0.0.1'), 'listening');
