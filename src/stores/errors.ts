@@ -16,3 +16,10 @@ export function partDamaged(url: string, { key }: Upload, { number }: Part): Pen
     { retryable: true },
   );
 }
+
+export function notCreateOnly(url: string): PenstockError {
+  return new PenstockError(
+    'store.not-create-only',
+    `${url} let a key be created twice, so it cannot keep records exactly once; use an OSS bucket or a local directory`,
+  );
+}

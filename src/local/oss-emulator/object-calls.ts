@@ -1,0 +1,150 @@
+import { slice, type Body } from './bodies.js';
+import { totalsOf, type Attributes, type Bucket, type EmulatedObject } from './bucket.js';
+import {
+  Refusal,
+  header,
+  invalidArgument,
+  wholeNumber,
+  type OssReply,
+  type OssRequest,
+} from './protocol.js';
+
+const CLASS = 'x-oss-storage-class';
+export const ENCRYPTION = 'x-oss-server-side-encryption';
+const KEY_ID = `${ENCRYPTION}-key-id`;
+const CONDITIONS = ['if-match', 'if-none-match', 'if-modified-since', 'if-unmodified-since'];
+
+export function putObject(bucket: Bucket, request: OssRequest, body: Body): OssReply {
+  const condition = CONDITIONS.find((name) => name in request.headers);
+  if (condition) {
+    throw new Refusal(400, 'NotImplemented', 'A header is not supported.', { Header: condition });
+  }
+  checkOverwrite(bucket, request);
+  const object = newObject(request.key, 'Normal', [body], body.etag, attributesOf(request));
+  return { status: 200, headers: { ...bucket.publish(object), ...checksumHeaders(object) } };
+}
+
+export function appendObject(bucket: Bucket, request: OssRequest, body: Body): OssReply {
+  const { key } = request;
+  const position = wholeNumber(request, 'position', { min: 0, max: Number.MAX_SAFE_INTEGER });
+  if (header(request, KEY_ID)) throw invalidArgument(KEY_ID);
+  let object = bucket.objects.get(key);
+  // A delete marker, like any object that no append made, cannot be appended to.
+  if (bucket.versions.has(key) && object?.type !== 'Appendable') {
+    throw new Refusal(409, 'ObjectNotAppendable', 'The object is not appendable.');
+  }
+  if (position !== (object?.size ?? 0) && !bucket.ignored.has('append-position')) {
+    const next = { 'x-oss-next-append-position': object?.size ?? 0 };
+    throw new Refusal(409, 'PositionNotEqualToLength', 'The position is not the length.', {}, next);
+  }
+
+  if (!object) {
+    object = newObject(key, 'Appendable', [body], body.etag, attributesOf(request));
+    bucket.publish(object);
+  } else if (body.size > 0) {
+    bucket.overwrites++;
+    object.bodies.push(body);
+    Object.assign(object, totalsOf(object.bodies), { etag: body.etag, modifiedAt: Date.now() });
+  }
+  const next = { 'x-oss-next-append-position': object.size };
+  return {
+    status: 200,
+    headers: { ...bucket.versionHeader(key), ...checksumHeaders(object), ...next },
+  };
+}
+
+export function headObject(bucket: Bucket, { key }: OssRequest): OssReply {
+  const object = find(bucket, key);
+  const headers = {
+    ...object.attributes,
+    ...checksumHeaders(object),
+    ...bucket.versionHeader(key),
+    'content-length': object.size,
+    'last-modified': new Date(object.modifiedAt).toUTCString(),
+    'x-oss-object-type': object.type,
+  };
+  return { status: 200, headers };
+}
+
+export function getObject(bucket: Bucket, request: OssRequest): OssReply {
+  const { bodies, size, attributes } = find(bucket, request.key);
+  if (attributes[CLASS]?.endsWith('Archive')) {
+    throw new Refusal(403, 'InvalidObjectState', 'The object must be restored first.');
+  }
+  const { headers } = headObject(bucket, request);
+  const range = rangeOf(request, size);
+  if (!range) return { status: 200, headers, body: bodies };
+  const [first, last] = range;
+  const rangeHeaders = {
+    'content-length': last - first + 1,
+    'content-range': `bytes ${first}-${last}/${size}`,
+  };
+  return {
+    status: 206,
+    headers: { ...headers, ...rangeHeaders },
+    body: slice(bodies, first, last + 1),
+  };
+}
+
+export function deleteObject(bucket: Bucket, { key, query }: OssRequest): OssReply {
+  return { status: 204, headers: bucket.delete(key, query.get('versionId')) };
+}
+
+export function checkOverwrite(bucket: Bucket, request: OssRequest): void {
+  const name = 'x-oss-forbid-overwrite';
+  const forbid = header(request, name)?.toLowerCase() ?? 'false';
+  if (forbid !== 'true' && forbid !== 'false') throw invalidArgument(name);
+  const honoured = bucket.versioning === 'off' && !bucket.ignored.has('forbid-overwrite');
+  if (forbid === 'true' && honoured && bucket.objects.get(request.key)) {
+    throw new Refusal(409, 'FileAlreadyExists', 'The object exists and cannot be overwritten.');
+  }
+}
+
+export function attributesOf(request: OssRequest): Attributes {
+  const attributes: Attributes = {
+    'content-type': 'application/octet-stream',
+    [CLASS]: 'Standard',
+  };
+  for (const name of Object.keys(request.headers)) {
+    const isKept =
+      name in attributes || name.startsWith(ENCRYPTION) || name.startsWith('x-oss-meta-');
+    if (isKept) attributes[name] = header(request, name)!;
+  }
+  if (!/^(Standard|IA|(Cold|DeepCold)?Archive)$/.test(attributes[CLASS]!))
+    throw invalidArgument(CLASS);
+  if (!/^(AES256|KMS|SM4|)$/.test(attributes[ENCRYPTION] ?? '')) throw invalidArgument(ENCRYPTION);
+  return attributes;
+}
+
+export function newObject(
+  key: string,
+  type: EmulatedObject['type'],
+  bodies: Body[],
+  etag: string,
+  attributes: Attributes,
+): EmulatedObject {
+  return { key, type, bodies, etag, attributes, modifiedAt: Date.now(), ...totalsOf(bodies) };
+}
+
+export function checksumHeaders({ etag, crc64 }: Body | EmulatedObject): Record<string, string> {
+  return { etag: `"${etag}"`, 'x-oss-hash-crc64ecma': `${crc64}` };
+}
+
+function find(bucket: Bucket, key: string): EmulatedObject {
+  const object = bucket.objects.get(key);
+  if (!object) throw new Refusal(404, 'NoSuchKey', 'The specified key does not exist.');
+  return object;
+}
+
+/** OSS answers a range that it cannot serve with the whole object, unless asked to be standard. */
+function rangeOf(request: OssRequest, size: number): [first: number, last: number] | undefined {
+  const [, from, to] = /^bytes=(\d+)?-(\d+)?$/.exec(request.headers.range ?? '') ?? [];
+  if (from === undefined && to === undefined) return undefined;
+  let first = from === undefined ? size - Number(to) : Number(from);
+  let last = from === undefined || to === undefined ? size - 1 : Number(to);
+  if (header(request, 'x-oss-range-behavior') === 'standard') {
+    if (first >= size) throw new Refusal(416, 'InvalidRange', 'The range is past the end.');
+    [first, last] = [Math.max(first, 0), Math.min(last, size - 1)];
+  }
+  return first >= 0 && first <= last && last < size ? [first, last] : undefined;
+}

@@ -1,0 +1,58 @@
+import type { IncomingMessage } from 'node:http';
+import { isIP } from 'node:net';
+import { Refusal, type Operation, type OssRequest } from './protocol.js';
+
+/** The method, `/` or `/key`, and a query name that must be there. The first match wins. */
+const ROUTES: [method: string, target: '/' | '/key', query: string, Operation][] = [
+  ['GET', '/', 'list-type', 'ListObjectsV2'],
+  ['GET', '/', 'uploads', 'ListMultipartUploads'],
+  ['GET', '/', 'bucketInfo', 'GetBucketInfo'],
+  ['POST', '/key', 'uploads', 'InitiateMultipartUpload'],
+  ['PUT', '/key', 'uploadId', 'UploadPart'],
+  ['POST', '/key', 'uploadId', 'CompleteMultipartUpload'],
+  ['DELETE', '/key', 'uploadId', 'AbortMultipartUpload'],
+  ['GET', '/key', 'uploadId', 'ListParts'],
+  ['POST', '/key', 'append', 'AppendObject'],
+  ['DELETE', '/key', 'versionId', 'DeleteObject'],
+  ['PUT', '/key', '', 'PutObject'],
+  ['GET', '/key', '', 'GetObject'],
+  ['HEAD', '/key', '', 'HeadObject'],
+  ['DELETE', '/key', '', 'DeleteObject'],
+];
+
+const BUCKET_HOST = /^([^.]+)\.oss-([^.]+?)(?:-internal)?\.aliyuncs\.com$/;
+
+/**
+ * The bucket is the first label of an OSS host name, or the first segment of the path when the host
+ * is an IP address. Any other host is a custom domain of `ownBucket`.
+ */
+export function parseRequest(message: IncomingMessage, ownBucket: string): OssRequest {
+  const { method = '', url = '', headers } = message;
+  const [, path = '', search = ''] = /^\/([^?]*)\??(.*)$/s.exec(url) ?? [];
+  const hostname = (headers.host ?? '').replace(/:\d+$/, '');
+  const [, hostBucket = ownBucket, hostRegion] = BUCKET_HOST.exec(hostname) ?? [];
+  const segments = decode(path).split('/');
+  const bucket = isIP(hostname) ? (segments.shift() ?? '') : hostBucket;
+  const key = segments.join('/');
+  if (Buffer.byteLength(key) > 1023 || /^[/\\]/.test(key)) {
+    throw new Refusal(400, 'InvalidObjectName', 'The object name is not valid.');
+  }
+
+  const query = new Map(new URLSearchParams(search));
+  const route = ROUTES.find(
+    ([verb, target, name]) =>
+      verb === method &&
+      target === (key ? '/key' : '/') &&
+      (name ? query.has(name) : query.size === 0),
+  );
+  const operation = route && !headers['x-oss-copy-source'] ? route[3] : 'Unsupported';
+  return { operation, method, bucket, key, query, headers, hostRegion };
+}
+
+function decode(path: string): string {
+  try {
+    return decodeURIComponent(path);
+  } catch {
+    throw new Refusal(400, 'InvalidURI', 'The path is not percent-encoded UTF-8.');
+  }
+}

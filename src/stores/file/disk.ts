@@ -1,0 +1,74 @@
+import { mkdir, open, type FileHandle } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { getSystemErrorMap } from 'node:util';
+import { PenstockError, messageOf } from '../../base/errors.js';
+
+const DENIED = new Set(['EACCES', 'EPERM', 'EROFS']);
+const LASTING = new Set(['EEXIST', 'EISDIR', 'ENOTDIR', 'ENAMETOOLONG', 'ELOOP', 'EINVAL']);
+const UNSUPPORTED = new Set(['EXDEV', 'ENOTSUP', 'ENOSYS']);
+const MAX_REMEMBERED_FOLDERS = 10_000;
+
+export function errnoOf(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException).code;
+}
+
+/** Resolves to undefined when the path is absent. */
+export async function ifPresent<T>(call: Promise<T>): Promise<T | undefined> {
+  try {
+    return await call;
+  } catch (error) {
+    if (errnoOf(error) === 'ENOENT' || errnoOf(error) === 'ENOTDIR') return undefined;
+    throw error;
+  }
+}
+
+export async function withFile<T>(
+  path: string,
+  flags: string,
+  use: (file: FileHandle) => Promise<T>,
+): Promise<T> {
+  const file = await open(path, flags);
+  try {
+    return await use(file);
+  } finally {
+    await file.close();
+  }
+}
+
+export function syncPath(path: string): Promise<void> {
+  return withFile(path, 'r', (file) => file.sync());
+}
+
+export function diskError(error: unknown, url: string): PenstockError {
+  if (error instanceof PenstockError) return error;
+  const { code = '', errno = 0, syscall, path } = error as NodeJS.ErrnoException;
+  const reason = getSystemErrorMap().get(errno)?.[1] ?? messageOf(error);
+  const problem = `cannot ${syscall ?? 'use'} ${path ?? url}: ${reason}`;
+  const options = { cause: error };
+  if (UNSUPPORTED.has(code) || (code === 'EPERM' && syscall === 'link')) {
+    const cure = `${url} must be on one file system, with hard links`;
+    return new PenstockError('store.unsupported', `${problem}; ${cure}`, options);
+  }
+  if (DENIED.has(code)) return new PenstockError('store.denied', problem, options);
+  if (LASTING.has(code)) return new PenstockError('store.bad-name', problem, options);
+  return new PenstockError('store.io', problem, { ...options, retryable: true });
+}
+
+/** Makes folders below a root whose names survive a power cut. */
+export class Folders {
+  private readonly synced = new Set<string>();
+
+  constructor(private readonly root: string) {}
+
+  async ensure(folder: string): Promise<void> {
+    const firstMade = await mkdir(folder, { recursive: true });
+    // A folder that is already there may come from a process that died before syncing it.
+    if (firstMade === undefined && this.synced.has(folder)) return;
+    const top = firstMade && firstMade.length <= this.root.length ? dirname(firstMade) : this.root;
+    for (let path = folder; path.length > top.length; path = dirname(path)) {
+      await syncPath(dirname(path));
+    }
+    if (this.synced.size >= MAX_REMEMBERED_FOLDERS) this.synced.clear();
+    this.synced.add(folder);
+  }
+}

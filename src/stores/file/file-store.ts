@@ -1,0 +1,150 @@
+import { randomUUID } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { stat, unlink } from 'node:fs/promises';
+import { join } from 'node:path';
+import { PenstockError } from '../../base/errors.js';
+import { KiB, MiB } from '../../base/units.js';
+import { crc64 } from '../../bytes/checksums.js';
+import { notCreateOnly, notFound, partDamaged, uploadGone } from '../errors.js';
+import { OWN_FOLDER, checkKey } from '../keys.js';
+import { formatLocation, type FileLocation } from '../location.js';
+import type { StoreSettings } from '../settings.js';
+import type { ObjectInfo, Part, Store, StoredObject, Upload } from '../store.js';
+import { diskError, errnoOf, ifPresent } from './disk.js';
+import { Staging } from './staging.js';
+import { Turnstile } from './turnstile.js';
+import { walk } from './walk.js';
+
+/** A file is open only during a call, so this bounds descriptors however many uploads there are. */
+const MAX_CALLS_AT_ONCE = 32;
+const NO_FILE = new Set<string | undefined>(['ENOENT', 'ENOTDIR', 'EISDIR']);
+
+export function openFileStore(location: FileLocation, settings: StoreSettings): Store {
+  if (settings.encryption ?? settings.encryptionKeyId) {
+    throw new PenstockError('config.store', 'encryption needs an oss:// URL');
+  }
+  return new FileStore(formatLocation(location), location.directory);
+}
+
+class FileStore implements Store {
+  readonly minPartBytes = 0;
+  readonly partBytes = MiB;
+  private readonly staging: Staging;
+  private readonly turnstile = new Turnstile(MAX_CALLS_AT_ONCE);
+
+  constructor(
+    readonly url: string,
+    private readonly root: string,
+  ) {
+    this.staging = new Staging(root);
+  }
+
+  async prepare(): Promise<void> {
+    const key = `${OWN_FOLDER}probe-${randomUUID()}`;
+    await this.create(key, Buffer.from('first'));
+    const second = await this.create(key, Buffer.from('second')).finally(() => this.delete(key));
+    if (second === 'created') throw notCreateOnly(this.url);
+    await this.call(() => this.staging.sweep());
+  }
+
+  async create(key: string, bytes: Buffer): Promise<'created' | 'exists'> {
+    const created = await this.call(() => this.staging.create(this.pathOf(key), bytes));
+    return created ? 'created' : 'exists';
+  }
+
+  async *read(key: string): AsyncGenerator<Buffer> {
+    try {
+      yield* createReadStream(this.pathOf(key), { highWaterMark: 256 * KiB });
+    } catch (error) {
+      throw NO_FILE.has(errnoOf(error)) ? notFound(this.url, key) : diskError(error, this.url);
+    }
+  }
+
+  head(key: string): Promise<ObjectInfo | undefined> {
+    return this.call(async () => {
+      if (!(await ifPresent(stat(this.pathOf(key))))?.isFile()) return undefined;
+      const info = { size: 0, crc64: 0n };
+      for await (const bytes of this.read(key)) {
+        info.size += bytes.length;
+        info.crc64 = crc64(bytes, info.crc64);
+      }
+      return info;
+    });
+  }
+
+  async *list(prefix: string): AsyncGenerator<StoredObject> {
+    checkKey(`${prefix}*`);
+    try {
+      yield* walk(this.root, prefix);
+    } catch (error) {
+      throw diskError(error, this.url);
+    }
+  }
+
+  delete(key: string): Promise<void> {
+    return this.call(() => ifPresent(unlink(this.pathOf(key))));
+  }
+
+  beginUpload(key: string): Promise<string> {
+    return this.call(async () => {
+      checkKey(key);
+      // Found now, a name that is too long stops the partition before its commit point.
+      if (key.split('/').some((name) => Buffer.byteLength(name) > 255)) {
+        throw new PenstockError('store.bad-name', `${key} has a name of over 255 bytes`);
+      }
+      return this.staging.begin(key);
+    });
+  }
+
+  /** The ETag is the part's size, from which `completeUpload` knows the file's. */
+  uploadPart(upload: Upload, part: Part): Promise<string> {
+    return this.call(async () => {
+      const checksum = part.buffers.reduce((seed, bytes) => crc64(bytes, seed), 0n);
+      if (checksum !== part.crc64) throw partDamaged(this.url, upload, part);
+      if (!(await this.staging.write(upload.uploadId, part))) throw uploadGone(this.url, upload);
+      return String(part.size);
+    });
+  }
+
+  flushUpload(upload: Upload): Promise<void> {
+    return this.call(async () => {
+      if (!(await this.staging.flush(upload.uploadId))) throw uploadGone(this.url, upload);
+    });
+  }
+
+  completeUpload(upload: Upload, etags: readonly string[]): Promise<'completed' | 'gone'> {
+    return this.call(async () => {
+      const size = etags.reduce((sum, etag) => sum + Number(etag), 0);
+      const published = await this.staging.complete(upload.uploadId, this.pathOf(upload.key), size);
+      return published ? 'completed' : 'gone';
+    });
+  }
+
+  abortUpload({ uploadId }: Upload): Promise<void> {
+    return this.call(() => this.staging.abort(uploadId));
+  }
+
+  async *listUploads(): AsyncGenerator<Upload> {
+    for (const uploadId of await this.call(() => this.staging.ids('key'))) {
+      const key = await this.call(() => this.staging.keyOf(uploadId));
+      if (key) yield { key, uploadId };
+    }
+  }
+
+  close(): void {
+    // Nothing stays open between calls.
+  }
+
+  private pathOf(key: string): string {
+    checkKey(key);
+    return join(this.root, key);
+  }
+
+  private async call<T>(task: () => Promise<T>): Promise<T> {
+    try {
+      return await this.turnstile.run(task);
+    } catch (error) {
+      throw diskError(error, this.url);
+    }
+  }
+}

@@ -1,0 +1,155 @@
+import { randomBytes } from 'node:crypto';
+import * as fs from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { PenstockError } from '../../base/errors.js';
+import { DAY } from '../../base/units.js';
+import { OWN_FOLDER } from '../keys.js';
+import type { Part } from '../store.js';
+import { Folders, errnoOf, ifPresent, syncPath, withFile } from './disk.js';
+
+export const STAGING_FOLDER = `${OWN_FOLDER}uploads/`;
+
+/**
+ * `key` names an upload's target. Its bytes are in `open` while it takes parts, and in `sealed`
+ * from then until they are linked to the target. `tmp` is a small object being written.
+ */
+type Stage = 'key' | 'open' | 'sealed' | 'tmp';
+
+/** Files that no reader sees yet. All state is on disk, so any process can finish any upload. */
+export class Staging {
+  private readonly directory: string;
+  private readonly folders: Folders;
+
+  constructor(root: string) {
+    this.directory = join(root, STAGING_FOLDER.slice(0, -1));
+    this.folders = new Folders(root);
+  }
+
+  /** Returns false when the target is taken. */
+  async create(target: string, bytes: Buffer): Promise<boolean> {
+    await this.folders.ensure(this.directory);
+    const draft = this.path(newId(), 'tmp');
+    try {
+      await withFile(draft, 'wx', async (file) => {
+        await file.writeFile(bytes);
+        await file.datasync();
+      });
+      await this.folders.ensure(dirname(target));
+      const created = await linkUnlessTaken(draft, target);
+      // Also after a refusal: the caller will act on the rival's file, so it has to last.
+      await syncPath(dirname(target));
+      return created;
+    } finally {
+      await ifPresent(fs.unlink(draft));
+    }
+  }
+
+  async begin(key: string): Promise<string> {
+    await this.folders.ensure(this.directory);
+    const id = newId();
+    await fs.writeFile(this.path(id, 'key'), key, { flag: 'wx' });
+    await fs.writeFile(this.path(id, 'open'), '', { flag: 'wx' });
+    return id;
+  }
+
+  /** Returns false when the upload has ended. */
+  async write(id: string, part: Part): Promise<boolean> {
+    const writing = withFile(this.path(id, 'open'), 'r+', async (file) => {
+      const { bytesWritten } = await file.writev(part.buffers, part.position);
+      if (bytesWritten === part.size) return true;
+      // libuv goes on after a short write, and hides the error that ends a later one.
+      throw new PenstockError('store.io', `${this.directory} is out of space, or failing`, {
+        retryable: true,
+      });
+    });
+    return (await ifPresent(writing)) ?? false;
+  }
+
+  /** Returns false when the upload has ended. */
+  async flush(id: string): Promise<boolean> {
+    const flushing = withFile(this.path(id, 'open'), 'r+', async (file) => {
+      await file.datasync().catch(async (error: unknown) => {
+        // Linux drops the pages that it could not write, and a second sync would report success.
+        await this.abort(id);
+        throw error;
+      });
+      await Promise.all([syncPath(this.path(id, 'key')), syncPath(this.directory)]);
+      return true;
+    });
+    return (await ifPresent(flushing)) ?? false;
+  }
+
+  /** Safe to repeat after a crash at any step. Returns false when this upload cannot publish. */
+  async complete(id: string, target: string, size: number): Promise<boolean> {
+    const sealed = this.path(id, 'sealed');
+    await ifPresent(fs.rename(this.path(id, 'open'), sealed));
+    const staged = await ifPresent(fs.stat(sealed, { bigint: true }));
+    if (!staged) {
+      await this.abort(id);
+      return false;
+    }
+    if (staged.size !== BigInt(size)) {
+      throw new PenstockError('store.rejected', `${sealed} has ${staged.size} bytes, not ${size}`);
+    }
+
+    // A second link means that it was published before, even if a reader has moved it since.
+    if (staged.nlink === 1n) {
+      await this.folders.ensure(dirname(target));
+      await ifPresent(linkUnlessTaken(sealed, target));
+    }
+    const visible = await ifPresent(fs.stat(target, { bigint: true }));
+    if (visible?.ino !== staged.ino) return false;
+    await syncPath(dirname(target));
+    await this.abort(id);
+    return true;
+  }
+
+  async abort(id: string): Promise<void> {
+    // The key goes last, so that an upload stays listed until its bytes are gone.
+    for (const stage of ['open', 'sealed', 'key'] as const) {
+      await ifPresent(fs.unlink(this.path(id, stage)));
+    }
+  }
+
+  async ids(stage: Stage): Promise<string[]> {
+    const names = (await ifPresent(fs.readdir(this.directory))) ?? [];
+    return names.flatMap((name) => new RegExp(`^[0-9a-f]{32}(?=\\.${stage}$)`).exec(name) ?? []);
+  }
+
+  keyOf(id: string): Promise<string | undefined> {
+    return ifPresent(fs.readFile(this.path(id, 'key'), 'utf8'));
+  }
+
+  /** Removes what crashes left long ago and no log can name: drafts, and uploads with no key. */
+  async sweep(): Promise<void> {
+    const isOld = (stats?: { mtimeMs: number }): boolean =>
+      stats !== undefined && stats.mtimeMs < Date.now() - DAY;
+    for (const id of await this.ids('tmp')) {
+      const draft = this.path(id, 'tmp');
+      if (isOld(await ifPresent(fs.stat(draft)))) await ifPresent(fs.unlink(draft));
+    }
+    for (const id of await this.ids('key')) {
+      const stats = await ifPresent(fs.stat(this.path(id, 'key')));
+      if (stats?.size === 0 && isOld(stats)) await this.abort(id);
+    }
+  }
+
+  private path(id: string, stage: Stage): string {
+    // IDs come back from the log, which anyone with write access can edit.
+    return join(this.directory, `${encodeURIComponent(id)}.${stage}`);
+  }
+}
+
+function newId(): string {
+  return randomBytes(16).toString('hex');
+}
+
+async function linkUnlessTaken(source: string, target: string): Promise<boolean> {
+  try {
+    await fs.link(source, target);
+    return true;
+  } catch (error) {
+    if (errnoOf(error) === 'EEXIST') return false;
+    throw error;
+  }
+}

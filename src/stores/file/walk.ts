@@ -1,0 +1,30 @@
+import { readdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { compareKeys } from '../keys.js';
+import type { StoredObject } from '../store.js';
+import { ifPresent } from './disk.js';
+import { STAGING_FOLDER } from './staging.js';
+
+/** Yields the files under `root` whose key starts with `prefix`, touching only those it yields. */
+export async function* walk(root: string, prefix: string): AsyncGenerator<StoredObject> {
+  const folder = prefix.slice(0, prefix.lastIndexOf('/') + 1);
+  if (`/${folder}`.includes(`/${STAGING_FOLDER}`)) return;
+
+  const start = prefix.slice(folder.length);
+  const entries = (await ifPresent(readdir(join(root, folder), { withFileTypes: true }))) ?? [];
+  const names = entries
+    .filter((entry) => entry.name.startsWith(start))
+    // The slash decides the order of `a/b` and `a-b`.
+    .map((entry) => (entry.isDirectory() ? `${entry.name}/` : entry.name))
+    .sort(compareKeys);
+
+  for (const name of names) {
+    const key = folder + name;
+    if (name.endsWith('/')) {
+      yield* walk(root, key);
+    } else {
+      const stats = await ifPresent(stat(join(root, key)));
+      if (stats?.isFile()) yield { key, size: stats.size, modifiedAt: Math.floor(stats.mtimeMs) };
+    }
+  }
+}

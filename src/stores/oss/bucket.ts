@@ -1,0 +1,83 @@
+import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
+import { PenstockError } from '../../base/errors.js';
+import { checkKey } from '../keys.js';
+import { formatLocation, type OssLocation } from '../location.js';
+import type { StoreSettings } from '../settings.js';
+import type { Answer, Connection } from './connection.js';
+import type { Transport } from './exchange.js';
+import { isRefusal } from './failures.js';
+import type { Sdk } from './sdk.js';
+
+const MAX_NAME_BYTES = 1023;
+
+export const FORBID_OVERWRITE = { 'x-oss-forbid-overwrite': 'true' };
+
+/** The objects under one URL, addressed by keys that are relative to it. */
+export class Bucket {
+  readonly url: string;
+  readonly prefix: string;
+
+  constructor(
+    location: OssLocation,
+    readonly connection: Connection,
+    private readonly settings: StoreSettings,
+  ) {
+    this.url = formatLocation(location);
+    this.prefix = location.prefix;
+  }
+
+  async call<T>(
+    verb: string,
+    key: string,
+    send: (sdk: Sdk, name: string, ctx: Transport) => Promise<T>,
+    timeoutMs?: number,
+  ): Promise<Answer<T>> {
+    checkKey(key);
+    const name = this.prefix + key;
+    const action = this.action(verb, key);
+    if (Buffer.byteLength(name) > MAX_NAME_BYTES) {
+      const problem = `OSS allows names of up to ${MAX_NAME_BYTES} bytes`;
+      throw new PenstockError('store.bad-name', `cannot ${action}: ${problem}`);
+    }
+    return this.connection.call({ action, timeoutMs, send: (sdk, ctx) => send(sdk, name, ctx) });
+  }
+
+  async head(key: string): Promise<IncomingHttpHeaders | undefined> {
+    const heading = this.call('read', key, (sdk, name, ctx) => sdk.head(name, { ctx }));
+    return (await unlessRefused(heading, 'NoSuchKey'))?.headers;
+  }
+
+  /** The headers that say how a new object is kept. */
+  keeping(storageClass: string | undefined, { withKeyId = true } = {}): OutgoingHttpHeaders {
+    const { encryption, encryptionKeyId } = this.settings;
+    return present({
+      'x-oss-storage-class': storageClass,
+      'x-oss-server-side-encryption': encryption,
+      'x-oss-server-side-encryption-key-id': withKeyId ? encryptionKeyId : undefined,
+    });
+  }
+
+  action(verb: string, key: string): string {
+    return `${verb} ${this.url}/${key}`;
+  }
+}
+
+/** Resolves to undefined when OSS answers with one of `codes`. */
+export async function unlessRefused<T>(
+  call: Promise<T>,
+  ...codes: string[]
+): Promise<T | undefined> {
+  try {
+    return await call;
+  } catch (error) {
+    if (isRefusal(error, ...codes)) return undefined;
+    throw error;
+  }
+}
+
+/** Leaves out empty values, which ali-oss signs differently from the service. */
+export function present(values: Record<string, string | null | undefined>): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(values).filter((entry): entry is [string, string] => Boolean(entry[1])),
+  );
+}

@@ -1,0 +1,135 @@
+import { randomUUID } from 'node:crypto';
+import { PenstockError } from '../../base/errors.js';
+import { SECOND } from '../../base/units.js';
+import { notCreateOnly } from '../errors.js';
+import { OWN_FOLDER } from '../keys.js';
+import { FORBID_OVERWRITE, unlessRefused, type Bucket } from './bucket.js';
+import { isRefusal } from './failures.js';
+
+const PROBE_BUDGET_MS = 8 * SECOND;
+const PROBE_BYTES = Buffer.from('probe');
+
+type Method = 'put' | 'append';
+
+interface Written {
+  versionId: string | undefined;
+}
+
+/**
+ * Writes objects that must not replace another. A PUT can forbid overwriting only in a bucket that
+ * has never had versioning. In the others, an append at position 0 has the same effect.
+ *
+ * ali-oss sends the Content-MD5 of each body, so OSS refuses one that changed on the way.
+ */
+export class CreateOnly {
+  private method: Method | 'unknown' | 'outdated' = 'unknown';
+  private probing?: Promise<void>;
+
+  constructor(private readonly bucket: Bucket) {}
+
+  prepare(): Promise<void> {
+    return (this.probing ??= this.chooseMethod().finally(() => (this.probing = undefined)));
+  }
+
+  async create(key: string, bytes: Buffer): Promise<'created' | 'exists'> {
+    if (this.method === 'unknown') await this.prepare();
+    if (this.method === 'append') return this.createByAppend(key, bytes);
+    if (this.method === 'put') {
+      const written = await this.write('put', key, bytes);
+      if (written?.versionId === undefined) return written ? 'created' : 'exists';
+      if (this.method === 'put') this.method = 'outdated';
+    }
+    throw new PenstockError(
+      'store.versioning-changed',
+      `versioning was turned on for the bucket of ${this.bucket.url} while it was being written`,
+    );
+  }
+
+  private async createByAppend(key: string, bytes: Buffer): Promise<'created' | 'exists'> {
+    if (bytes.length === 0) {
+      // An empty append would leave position 0 open. Rivals for a marker write the same nothing.
+      if (await this.bucket.head(key)) return 'exists';
+      await this.write('put', key, bytes);
+      return 'created';
+    }
+    try {
+      return (await this.write('append', key, bytes)) ? 'created' : 'exists';
+    } catch (error) {
+      if (!isRefusal(error, 'ObjectNotAppendable')) throw error;
+      // Either a PUT made the object, or a delete marker stands in its place.
+      if (await this.bucket.head(key)) return 'exists';
+      throw new PenstockError(
+        'store.deleted-key',
+        `${this.bucket.url}/${key} was deleted, and a bucket with versioning cannot safely create it again; restore it, remove all its versions, or choose another prefix`,
+      );
+    }
+  }
+
+  /** Resolves to undefined when the key is taken. */
+  private async write(
+    method: Method,
+    key: string,
+    bytes: Buffer,
+    timeoutMs?: number,
+  ): Promise<Written | undefined> {
+    // OSS cannot encrypt an appendable object with a named key.
+    const headers =
+      method === 'put'
+        ? { ...this.bucket.keeping('Standard'), ...FORBID_OVERWRITE }
+        : this.bucket.keeping('Standard', { withKeyId: false });
+    const answer = await unlessRefused(
+      this.bucket.call(
+        'write',
+        key,
+        (sdk, name, ctx) => sdk[method](name, bytes, { ctx, headers }),
+        timeoutMs,
+      ),
+      'FileAlreadyExists',
+      'PositionNotEqualToLength',
+    );
+    return answer && { versionId: answer.headers['x-oss-version-id'] as string | undefined };
+  }
+
+  private async chooseMethod(): Promise<void> {
+    const deadline =
+      performance.now() + Math.min(PROBE_BUDGET_MS, this.bucket.connection.timeoutMs);
+    const timeLeft = (): number => Math.max(1, deadline - performance.now());
+    if (await this.probe('put', timeLeft)) this.method = 'put';
+    else if (await this.probe('append', timeLeft)) this.method = 'append';
+    else throw notCreateOnly(this.bucket.url);
+  }
+
+  /** Whether a second write of a new key is refused. */
+  private async probe(method: Method, timeLeft: () => number): Promise<boolean> {
+    const key = `${OWN_FOLDER}probe-${randomUUID()}`;
+    const versionIds = new Set<string | undefined>();
+    try {
+      for (const attempt of ['first', 'second']) {
+        const written = await this.write(method, key, PROBE_BYTES, timeLeft());
+        if (!written) return attempt === 'second';
+        versionIds.add(written.versionId);
+      }
+      return false;
+    } finally {
+      for (const versionId of versionIds) await this.removeProbe(key, versionId, timeLeft);
+    }
+  }
+
+  /** By version where that is allowed, which leaves no delete marker. A leftover does no harm. */
+  private async removeProbe(
+    key: string,
+    versionId: string | undefined,
+    timeLeft: () => number,
+  ): Promise<void> {
+    try {
+      await this.bucket.call(
+        'delete',
+        key,
+        (sdk, name, ctx) => sdk.delete(name, { ctx, versionId }),
+        timeLeft(),
+      );
+    } catch {
+      if (versionId) await this.removeProbe(key, undefined, timeLeft);
+    }
+  }
+}

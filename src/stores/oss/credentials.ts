@@ -1,0 +1,79 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MINUTE, SECOND } from '../../base/units.js';
+import type { KeySource } from './key-sources.js';
+import type { Keys } from './sdk.js';
+
+const RETRY_PAUSE_MS = 200;
+/** Keeps a lasting 403 from becoming a flood of requests to the key service. */
+const QUIET_AFTER_RENEWAL_MS = SECOND;
+
+/** The keys to sign with. Temporary ones are renewed in the background, so no call waits for it. */
+export class Credentials {
+  readonly source: string;
+  private readonly timer?: NodeJS.Timeout;
+  private renewal?: Promise<void>;
+  private quietUntil = 0;
+
+  private constructor(
+    private readonly keySource: KeySource,
+    public keys: Keys,
+    checkEveryMs: number,
+  ) {
+    this.source = keySource.name;
+    if (keySource.renewable) this.timer = setInterval(() => this.check(), checkEveryMs).unref();
+  }
+
+  static async from(source: KeySource, checkEveryMs = MINUTE): Promise<Credentials> {
+    return new Credentials(source, await fetchFresh(source), checkEveryMs);
+  }
+
+  /** Call when OSS has refused `rejected`. Resolves to whether there are other keys to try. */
+  async replace(rejected: Keys): Promise<boolean> {
+    if (this.keySource.renewable && isSame(this.keys, rejected)) {
+      await (this.renewal ??= this.renew().finally(() => (this.renewal = undefined)));
+    }
+    return !isSame(this.keys, rejected);
+  }
+
+  close(): void {
+    clearInterval(this.timer);
+  }
+
+  private async renew(): Promise<void> {
+    await sleep(Math.max(0, this.quietUntil - performance.now()));
+    try {
+      this.keys = await fetchFresh(this.keySource);
+    } finally {
+      this.quietUntil = performance.now() + QUIET_AFTER_RENEWAL_MS;
+    }
+  }
+
+  private check(): void {
+    const before = this.keys;
+    if (this.renewal) return;
+    this.keySource.fetch({ fresh: false }).then(
+      (keys) => {
+        if (this.keys === before) this.keys = keys;
+      },
+      // The keys in hand may be good for a while yet. If not, the 403 reports this failure.
+      () => undefined,
+    );
+  }
+}
+
+/** Tries again after a quick failure. A second slow one would hold up the error at start. */
+async function fetchFresh(source: KeySource): Promise<Keys> {
+  const giveUpAt = performance.now() + 1.5 * SECOND;
+  for (let attemptsLeft = 2; ; attemptsLeft--) {
+    try {
+      return await source.fetch({ fresh: true });
+    } catch (error) {
+      if (attemptsLeft === 0 || performance.now() > giveUpAt) throw error;
+      await sleep(RETRY_PAUSE_MS);
+    }
+  }
+}
+
+function isSame(a: Keys, b: Keys): boolean {
+  return a.accessKeyId === b.accessKeyId && a.stsToken === b.stsToken;
+}

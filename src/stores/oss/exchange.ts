@@ -1,0 +1,110 @@
+import http, { type ClientRequest, type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import type { Readable } from 'node:stream';
+import { MiB } from '../../base/units.js';
+
+/** Far above the largest listing, 1,000 keys of 1 KB with every byte escaped. */
+const MAX_REPLY_BYTES = 16 * MiB;
+
+/** A signed request, as ali-oss hands it to its transport. */
+export interface SdkRequest {
+  method: string;
+  headers: http.OutgoingHttpHeaders;
+  content?: Buffer | string;
+  stream?: Readable;
+  /** The caller wants a successful reply's body as a stream. */
+  customResponse?: boolean;
+  ctx: Transport;
+}
+
+export type Transport = Exchange['send'];
+
+export interface Reply {
+  status: number;
+  headers: http.IncomingHttpHeaders;
+  /** Empty when the body is streamed. */
+  data: Buffer;
+}
+
+/** One HTTP request and what came of it, kept because ali-oss's errors lose most of that. */
+export class Exchange {
+  reply?: Reply;
+  /** Why there is no whole reply. */
+  failure?: NodeJS.ErrnoException;
+  private request?: ClientRequest;
+  private response?: IncomingMessage;
+
+  constructor(
+    private readonly agent: http.Agent,
+    private readonly timeoutMs: number,
+  ) {}
+
+  /** When this settles, no socket points at the request's body. */
+  async send(url: string, sdkRequest: SdkRequest): Promise<Reply & { res: Reply }> {
+    const { method, headers, content, stream, customResponse } = sdkRequest;
+    const protocol = url.startsWith('https:') ? https : http;
+    const request = protocol.request(url, { method, headers, agent: this.agent });
+    const closed = new Promise((resolve) => request.once('close', resolve));
+    const responded = new Promise<IncomingMessage>((resolve, reject) => {
+      request.once('response', resolve).on('error', reject);
+    });
+    this.request = request;
+    if (stream) stream.pipe(request);
+    else request.end(content);
+
+    try {
+      this.reply = await this.inTime(responded.then((res) => this.receive(res, customResponse)));
+      return { ...this.reply, res: this.reply };
+    } catch (error) {
+      this.failure = error as Error;
+      throw error;
+    } finally {
+      stream?.destroy();
+      // A refusal can arrive while the body is still going out.
+      if (this.failure || (stream && !request.writableFinished)) {
+        const hasSocket = request.socket !== null;
+        request.destroy();
+        if (hasSocket) await closed;
+      }
+    }
+  }
+
+  /** The streamed body. The timeout applies to each piece, so a slow reader is never cut off. */
+  async *body(): AsyncGenerator<Buffer> {
+    const response = this.response!;
+    const pieces = response[Symbol.asyncIterator]() as AsyncIterator<Buffer, undefined>;
+    try {
+      for (;;) {
+        const { done, value } = await this.inTime(pieces.next());
+        if (done) return;
+        yield value;
+      }
+    } finally {
+      if (!response.readableEnded) this.request?.destroy();
+    }
+  }
+
+  private async receive(response: IncomingMessage, streamed = false): Promise<Reply> {
+    const { statusCode: status = 0, headers } = response;
+    this.response = response;
+    if (streamed && status === 200 && headers['x-oss-request-id']) {
+      return { status, headers, data: Buffer.alloc(0) };
+    }
+    const pieces: Buffer[] = [];
+    let size = 0;
+    for await (const piece of response as AsyncIterable<Buffer>) {
+      if ((size += piece.length) > MAX_REPLY_BYTES) throw new Error('the reply is too large');
+      pieces.push(piece);
+    }
+    return { status, headers, data: Buffer.concat(pieces, size) };
+  }
+
+  private inTime<T>(work: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const expire = (): void =>
+        reject(new Error(`no reply in ${Math.ceil(this.timeoutMs / 1000)} s`));
+      const timer = setTimeout(expire, this.timeoutMs);
+      void work.then(resolve, reject).finally(() => clearTimeout(timer));
+    });
+  }
+}

@@ -1,0 +1,91 @@
+import type { OutgoingHttpHeaders } from 'node:http';
+import { createRequire } from 'node:module';
+import type { Readable } from 'node:stream';
+import type { SdkRequest, Transport } from './exchange.js';
+
+export interface Keys {
+  accessKeyId: string;
+  accessKeySecret: string;
+  stsToken: string | undefined;
+}
+
+export interface CallOptions {
+  /** ali-oss hands this back to `urllib.request`. It would deep-copy anything but a function. */
+  ctx: Transport;
+  headers?: OutgoingHttpHeaders;
+  versionId?: string;
+}
+
+type Query = Record<string, string | number>;
+
+/** The calls of ali-oss that Penstock makes. The package has no types for its entry point. */
+export interface Sdk {
+  options: Keys;
+  put(name: string, bytes: Buffer, options: CallOptions): Promise<unknown>;
+  append(name: string, bytes: Buffer, options: CallOptions): Promise<unknown>;
+  getStream(name: string, options: CallOptions): Promise<unknown>;
+  head(name: string, options: CallOptions): Promise<unknown>;
+  delete(name: string, options: CallOptions): Promise<unknown>;
+  listV2(
+    query: Query,
+    options: CallOptions,
+  ): Promise<{
+    objects: { name: string; size: number; lastModified: string }[];
+    isTruncated: boolean;
+    nextContinuationToken: string | null;
+  }>;
+  initMultipartUpload(name: string, options: CallOptions): Promise<{ uploadId?: string }>;
+  uploadPart(
+    name: string,
+    uploadId: string,
+    partNumber: number,
+    body: Readable,
+    start: number,
+    end: number,
+    options: CallOptions,
+  ): Promise<{ etag: string }>;
+  completeMultipartUpload(
+    name: string,
+    uploadId: string,
+    parts: { number: number; etag: string }[],
+    options: CallOptions,
+  ): Promise<{ etag?: string }>;
+  abortMultipartUpload(name: string, uploadId: string, options: CallOptions): Promise<unknown>;
+  listUploads(
+    query: Query,
+    options: CallOptions,
+  ): Promise<{
+    uploads: { name: string; uploadId: string }[];
+    isTruncated: boolean;
+    nextKeyMarker?: string;
+    nextUploadIdMarker?: string;
+  }>;
+  parseXML(xml: Buffer): Promise<unknown>;
+}
+
+export interface Target {
+  bucket: string;
+  /** Without `oss-`. */
+  region: string;
+  /** An origin, such as `https://oss-cn-hangzhou.aliyuncs.com`. */
+  endpoint: string;
+}
+
+const Client = createRequire(import.meta.url)('ali-oss') as new (options: object) => Sdk;
+
+export function createSdk({ bucket, region, endpoint }: Target, keys: Keys): Sdk {
+  const { hostname } = new URL(endpoint);
+  const isOssHost = hostname.startsWith('oss-') || hostname.endsWith('.aliyuncs.com');
+  return new Client({
+    accessKeyId: keys.accessKeyId,
+    accessKeySecret: keys.accessKeySecret,
+    bucket,
+    region: `oss-${region}`,
+    endpoint,
+    // A custom domain stands for the bucket, so the bucket's name is not put before it.
+    cname: !isOssHost || hostname.startsWith(`${bucket}.`),
+    authorizationV4: true,
+    // The stock transport cannot cancel one request, and a part's memory is reused at once.
+    urllib: { request: (url: string, request: SdkRequest) => request.ctx(url, request) },
+  });
+}

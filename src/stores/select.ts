@@ -1,0 +1,54 @@
+import { minimatch } from 'minimatch';
+import { formatLocation, parseLocation } from './location.js';
+import type { Store } from './store.js';
+
+const WILDCARD = /[*?[{]/;
+/** Hadoop and the engines built on it skip these names. */
+const HIDDEN = /^[_.]/;
+const GLOB_OPTIONS = { noext: true, nonegate: true, nocomment: true, noglobstar: true, dot: true };
+
+/**
+ * Splits a URL into a folder that can be opened as a store, and the names below it. There is at
+ * least one name, unless the URL is a whole bucket, because the last may be an object's.
+ */
+export function splitSelection(url: string): { folderUrl: string; pattern: string[] } {
+  const location = parseLocation(url);
+  const path = location.scheme === 'oss' ? location.prefix : location.directory;
+  const names = path.split('/').filter((name) => name !== '');
+  const firstWild = names.findIndex((name) => WILDCARD.test(name));
+  // With no wildcard the index is -1, which splits off the last name.
+  const pattern = names.splice(firstWild);
+  const folder = names.map((name) => `${name}/`).join('');
+  const parent =
+    location.scheme === 'oss'
+      ? { ...location, prefix: folder }
+      : { ...location, directory: `/${folder}` };
+  return { folderUrl: formatLocation(parent), pattern };
+}
+
+/** In order, the objects that `pattern` matches and those in the folders that it matches. */
+export async function* selectKeys(store: Store, pattern: string[]): AsyncGenerator<string> {
+  const matchers = pattern.map(matcherFor);
+  const [first = ''] = pattern;
+  const isLiteral = first !== '' && !WILDCARD.test(first);
+  if (isLiteral) {
+    // An object sorts before all others that start with its name, so one entry settles it.
+    for await (const { key } of store.list(first, { pageSize: 1 })) {
+      if (key === first) yield key;
+      break;
+    }
+  }
+  for await (const { key } of store.list(isLiteral ? `${first}/` : first.split(WILDCARD)[0]!)) {
+    const names = key.split('/');
+    const matches = names.every((name, depth) => matchers[depth]?.(name) ?? !HIDDEN.test(name));
+    // A key that ends with a slash is a console's marker for an empty folder.
+    if (matches && names.length >= matchers.length && names.at(-1) !== '') yield key;
+  }
+}
+
+/** A hidden name matches only a pattern that starts as it does. */
+function matcherFor(glob: string): (name: string) => boolean {
+  if (!WILDCARD.test(glob)) return (name) => name === glob;
+  const matches = minimatch.filter(glob, GLOB_OPTIONS);
+  return (name) => matches(name) && (HIDDEN.test(glob) || !HIDDEN.test(name));
+}
