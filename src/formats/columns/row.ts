@@ -1,0 +1,47 @@
+import type { ByteWriter } from '../../bytes/byte-writer.js';
+import { PenstockError } from '../../base/errors.js';
+import { BACKSLASH } from '../../transform/json/chars.js';
+import { Kind, type JsonNode } from '../../transform/json/view.js';
+import type { OutputRecord } from '../encoder.js';
+import { excerpt } from './values.js';
+
+/** Every escape, so that none is misread; the group is half a surrogate pair. */
+const ESCAPES = /\\(?:u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..)|.)/g;
+
+/**
+ * Appends the record as JSON and returns its root, if it can be a table's row: an object whose
+ * text is all Unicode. One string that is not makes readers refuse the whole file.
+ */
+export function writeRowJson(record: OutputRecord, out: ByteWriter): JsonNode {
+  const root = record.root();
+  if (record.json.kind(root) !== Kind.Object) {
+    throw new PenstockError(
+      'record.not-object',
+      'a row needs a JSON object, whose fields are its columns; jsonl takes any JSON value',
+    );
+  }
+  const start = out.length;
+  record.writeJson(out);
+
+  const row = out.buffer.subarray(start, out.length);
+  if (row.includes(BACKSLASH)) {
+    for (const [escape, half] of row.toString('latin1').matchAll(ESCAPES)) {
+      if (half) throw new PenstockError('record.not-utf8', `${escape} is half of a character`);
+    }
+  }
+  return root;
+}
+
+export function repeatedField(path: string): PenstockError {
+  return new PenstockError(
+    'record.repeated-field',
+    `the field "${excerpt(path)}" is there twice, and a column holds one value`,
+  );
+}
+
+export function unknownField(path: string, cure: string): PenstockError {
+  return new PenstockError(
+    'record.unknown-field',
+    `the field "${excerpt(path)}" has no column: ${cure}, or remove it with a transform`,
+  );
+}

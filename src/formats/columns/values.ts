@@ -1,0 +1,102 @@
+import { Kind, type JsonNode, type JsonView } from '../../transform/json/view.js';
+import { Numeral } from './numbers.js';
+import { isDateText, isTimestampText, isTimeText, timestampText } from './times.js';
+import { typeName, UNIT_DIGITS } from './types.js';
+import type { ColumnType, ScalarType, TimestampType } from './types.js';
+
+const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
+const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
+const NOT_FINITE = new Set(['NaN', 'Infinity', '-Infinity']);
+/** More than any timestamp in any unit has. */
+const MAX_COUNT_DIGITS = 19;
+const EXCERPT_LENGTH = 60;
+
+const numeral = new Numeral();
+
+/** Measures a number, or a string that holds one. The result is good until the next call. */
+export function numeralOf(json: JsonView, node: JsonNode): Numeral {
+  if (json.kind(node) === Kind.Number) {
+    return numeral.read(json.bytesOf(node), json.start(node), json.end(node));
+  }
+  const bytes = Buffer.from(json.text(node));
+  return numeral.read(bytes, 0, bytes.length);
+}
+
+/** A number in the type's unit as ISO 8601 text, if the type holds it exactly. */
+export function countedTimestamp(count: Numeral, type: TimestampType): string | undefined {
+  if (type.unit === undefined || count.integerDigits > MAX_COUNT_DIGITS) return undefined;
+  const unitDigits = UNIT_DIGITS[type.unit];
+  const digits = unitDigits + count.scale;
+  if (digits > (type.nanos ? UNIT_DIGITS.ns : UNIT_DIGITS.us)) return undefined;
+  const whole = count.isSafeInteger() ? count.safeInteger() : count.scaled(count.scale);
+  const text = timestampText(whole, digits, type.local);
+  return text !== undefined && type.nanos && !isTimestampText(text, type) ? undefined : text;
+}
+
+export function numberFits(number: Numeral, type: ScalarType): boolean {
+  if (type.kind !== 'timestamp') return number.fits(type);
+  // Every positive count of up to 11 digits of seconds is before the year 9999.
+  const isSurelyInRange =
+    type.unit !== undefined &&
+    !type.nanos &&
+    !number.isNegative() &&
+    number.scale === 0 &&
+    number.integerDigits <= UNIT_DIGITS[type.unit] + 11;
+  return isSurelyInRange || countedTimestamp(number, type) !== undefined;
+}
+
+/** For the types that JSON can only hold as strings. */
+export function textFits(text: string, type: ScalarType): boolean {
+  switch (type.kind) {
+    case 'string':
+      return true;
+    case 'float':
+    case 'double':
+      return NOT_FINITE.has(text);
+    case 'date':
+      return isDateText(text);
+    case 'time':
+      return isTimeText(text);
+    case 'timestamp':
+      return isTimestampText(text, type);
+    case 'binary':
+      return text.length % 4 === 0 && BASE64.test(text);
+    default:
+      return false;
+  }
+}
+
+/** Whether a column of this type holds the value with nothing lost. */
+export function valueFits(json: JsonView, node: JsonNode, type: ScalarType): boolean {
+  if (type.kind === 'json') return true;
+  switch (json.kind(node)) {
+    case Kind.Null:
+      return true;
+    case Kind.False:
+    case Kind.True:
+      return type.kind === 'boolean';
+    case Kind.Number:
+      return numberFits(numeralOf(json, node), type);
+    case Kind.String:
+      if (type.kind === 'string') return true;
+      // Money is often sent in quotes, to keep it away from doubles.
+      return type.kind === 'decimal'
+        ? JSON_NUMBER.test(json.text(node)) && numeralOf(json, node).fits(type)
+        : textFits(json.text(node), type);
+    default:
+      return false;
+  }
+}
+
+export function excerpt(text: string): string {
+  return text.length > EXCERPT_LENGTH ? `${text.slice(0, EXCERPT_LENGTH)}…` : text;
+}
+
+/** The type and, where its name does not say it, the form of its values. */
+export function describeType(type: ColumnType): string {
+  const name = typeName(type);
+  if (type.kind === 'binary') return `${name} (base64 text)`;
+  if (type.kind !== 'timestamp') return name;
+  const text = `ISO 8601 text with ${type.local ? 'no' : 'an'} offset`;
+  return type.unit ? `${name} (a number, or ${text})` : `${name} (${text}; numbers need a unit)`;
+}

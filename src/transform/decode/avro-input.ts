@@ -1,0 +1,90 @@
+import { PenstockError } from '../../base/errors.js';
+
+/** Seven bytes of a varint hold 49 bits, which a double keeps exactly. */
+const SMALL_VARINT_BYTES = 7;
+const MAX_VARINT_BYTES = 10;
+
+export function invalidAvro(reason: string): PenstockError {
+  return new PenstockError('record.invalid-avro', `not valid Avro: ${reason}`);
+}
+
+/**
+ * Reads Avro's binary primitives from one value. Every length is checked against what is left,
+ * and longs are exact; avsc's own readers do neither.
+ */
+export class AvroInput {
+  bytes: Buffer = Buffer.alloc(0);
+  private position = 0;
+  private end = 0;
+
+  open(bytes: Buffer, start: number, end: number): void {
+    this.bytes = bytes;
+    this.position = start;
+    this.end = end;
+  }
+
+  get remaining(): number {
+    return this.end - this.position;
+  }
+
+  /** Steps over `count` bytes, and returns where they start. */
+  take(count: number): number {
+    if (count > this.remaining) throw invalidAvro('it ends before its schema does');
+    this.position += count;
+    return this.position - count;
+  }
+
+  byte(): number {
+    return this.bytes[this.take(1)]!;
+  }
+
+  /** A number if it is small, as most are. */
+  long(): number | bigint {
+    let zigzag = 0;
+    let weight = 1;
+    for (let count = 0; count < SMALL_VARINT_BYTES; count++, weight *= 128) {
+      const byte = this.byte();
+      zigzag += (byte & 0x7f) * weight;
+      if (byte < 0x80) return zigzag % 2 === 0 ? zigzag / 2 : -(zigzag + 1) / 2;
+    }
+    return this.restOfLong(BigInt(zigzag));
+  }
+
+  int(): number {
+    const value = Number(this.long());
+    if ((value | 0) !== value) throw invalidAvro(`${value} is too large for an int`);
+    return value;
+  }
+
+  length(): number {
+    const length = this.int();
+    if (length < 0) throw invalidAvro(`a length of ${length}`);
+    return length;
+  }
+
+  /** The number of items in an array's or a map's next block; 0 after the last. */
+  blockCount(): number {
+    const count = this.int();
+    // A negative count is followed by the block's size in bytes.
+    if (count < 0) this.length();
+    return Math.abs(count);
+  }
+
+  /** Reads an index, and returns that one of a union's branches or an enum's symbols. */
+  choose<Choice>(choices: readonly Choice[]): Choice {
+    const index = this.int();
+    const choice = choices[index];
+    if (choice === undefined) throw invalidAvro(`it picks number ${index} of ${choices.length}`);
+    return choice;
+  }
+
+  private restOfLong(lowBits: bigint): bigint {
+    let zigzag = lowBits;
+    for (let count = SMALL_VARINT_BYTES; count < MAX_VARINT_BYTES; count++) {
+      const byte = this.byte();
+      zigzag |= BigInt(byte & 0x7f) << BigInt(7 * count);
+      if (byte < 0x80 && zigzag >> 64n === 0n) return (zigzag >> 1n) ^ -(zigzag & 1n);
+    }
+    throw invalidAvro('a number is longer than 64 bits');
+  }
+}

@@ -1,0 +1,149 @@
+import Papa from 'papaparse';
+import { PenstockError } from '../../base/errors.js';
+import type { ByteWriter } from '../../bytes/byte-writer.js';
+import { Numeral } from '../../formats/columns/numbers.js';
+import type { Column, ScalarType } from '../../formats/columns/types.js';
+import { describeType, excerpt, numberFits, textFits } from '../../formats/columns/values.js';
+import { CLOSE_BRACE } from '../json/chars.js';
+import { JsonDocument } from '../json/document.js';
+import type { CsvInputSettings } from './csv-settings.js';
+import type { Decoded, Decoder, SourceSchema } from './decoder.js';
+import { writeLatin1 } from './latin1.js';
+
+const BYTE_ORDER_MARK = asLatin1('\uFEFF');
+const NUMBER = /^(?:\+|(-))?(?=\.?\d)0*([1-9]\d*)?(?:\.(\d*))?([eE][+-]?\d+)?$/;
+const PLAIN_INTEGER = /^(?:0|-?[1-9]\d*)$/;
+const BOOLEANS = new Map([
+  ['true', 'true'],
+  ['1', 'true'],
+  ['false', 'false'],
+  ['0', 'false'],
+]);
+
+/** Rows are handled as Latin-1, one character a byte, so that any bytes pass through unchanged. */
+function asLatin1(text: string): string {
+  return Buffer.from(text).toString('latin1');
+}
+
+/** `+07` and `.5` are numbers in CSV, but not in JSON. */
+function asJsonNumber(text: string): string | undefined {
+  if (PLAIN_INTEGER.test(text)) return text;
+  const match = NUMBER.exec(text);
+  if (!match) return undefined;
+  const [, sign = '', whole = '0', fraction, exponent = ''] = match;
+  return `${sign}${whole}${fraction ? `.${fraction}` : ''}${exponent}`;
+}
+
+/** Reads each value as one row, and makes an object of it. */
+export class CsvDecoder implements Decoder {
+  private readonly schema: SourceSchema;
+  private readonly parser: Papa.Parser;
+  /** What precedes each column's value in the object. */
+  private readonly prefixes: Buffer[];
+  private readonly header: string[] | undefined;
+  private readonly nullText: string | undefined;
+  private readonly numeral = new Numeral();
+  private readonly json = new JsonDocument();
+
+  constructor(private readonly settings: CsvInputSettings) {
+    const { columns, delimiter, quoting, nullText, skipHeaders } = settings;
+    this.schema = { id: 'csv', definition: { kind: 'struct', fields: columns } };
+    this.parser = new Papa.Parser({
+      delimiter: asLatin1(delimiter),
+      newline: '\n',
+      fastMode: quoting ? undefined : true,
+    });
+    this.prefixes = columns.map(({ name }, index) =>
+      Buffer.from(`${index === 0 ? '{' : ','}${JSON.stringify(name)}:`),
+    );
+    this.header = skipHeaders ? columns.map(({ name }) => asLatin1(name)) : undefined;
+    this.nullText = nullText === undefined ? undefined : asLatin1(nullText);
+  }
+
+  decode(bytes: Buffer, start: number, end: number, out: ByteWriter): Decoded {
+    const fields = this.split(bytes.toString('latin1', start, end));
+    if (this.header?.every((name, index) => name === fields[index])) return 'skip';
+    const { columns } = this.settings;
+    for (let index = 0; index < columns.length; index++) {
+      const column = columns[index]!;
+      const field = fields[index]!;
+      out.copy(this.prefixes[index]!);
+      if (!this.writeValue(field, column.type, out)) throw badValue(column, field);
+    }
+    out.byte(CLOSE_BRACE);
+    return this.schema;
+  }
+
+  private split(value: string): string[] {
+    const start = value.startsWith(BYTE_ORDER_MARK) ? BYTE_ORDER_MARK.length : 0;
+    let end = value.length;
+    while (value[end - 1] === '\n' || value[end - 1] === '\r') end--;
+
+    const parsed = this.parser.parse(value.slice(start, end), 0, false) as Papa.ParseResult<
+      string[]
+    >;
+    const [error] = parsed.errors;
+    if (error) throw invalid(error.message.toLowerCase());
+    if (parsed.data.length > 1) throw invalid(`one value holds ${parsed.data.length} rows`);
+
+    const [fields = ['']] = parsed.data;
+    const { columns } = this.settings;
+    if (fields.length === columns.length) return fields;
+    const culprit =
+      fields.length < columns.length
+        ? `the column "${columns[fields.length]!.name}" has none`
+        : `${shown(fields[columns.length]!)} has no column`;
+    throw invalid(`expected ${columns.length} fields, found ${fields.length}: ${culprit}`);
+  }
+
+  /** Returns whether the field is a value of this type. */
+  private writeValue(field: string, type: ScalarType, out: ByteWriter): boolean {
+    if (field === this.nullText) return write('null', out);
+    if (type.kind === 'string') return writeString(field, out);
+
+    const text = field.trim();
+    if (text === '') return write('null', out);
+    if (type.kind === 'json') return this.writeJson(field, out);
+    if (type.kind === 'boolean') return write(BOOLEANS.get(text.toLowerCase()), out);
+
+    const start = out.length;
+    if (type.kind !== 'binary' && write(asJsonNumber(text), out)) {
+      return numberFits(this.numeral.read(out.buffer, start, out.length), type);
+    }
+    return textFits(text, type) && writeString(text, out);
+  }
+
+  private writeJson(field: string, out: ByteWriter): boolean {
+    const bytes = Buffer.from(field, 'latin1');
+    try {
+      this.json.write(this.json.parse(bytes, 0, bytes.length), out);
+      return true;
+    } catch (error) {
+      if (error instanceof PenstockError) return false;
+      throw error;
+    }
+  }
+}
+
+/** Returns whether there was anything to write. */
+function write(json: string | undefined, out: ByteWriter): boolean {
+  if (json !== undefined) writeLatin1(json, out);
+  return json !== undefined;
+}
+
+function writeString(field: string, out: ByteWriter): boolean {
+  // Escapes are ASCII, and every other character stands for the byte that it came from.
+  return write(JSON.stringify(field), out);
+}
+
+function shown(field: string): string {
+  return JSON.stringify(excerpt(Buffer.from(field, 'latin1').toString()));
+}
+
+function invalid(reason: string): PenstockError {
+  return new PenstockError('record.invalid-csv', `not a valid CSV row: ${reason}`);
+}
+
+function badValue({ name, type }: Column, field: string): PenstockError {
+  return invalid(`the column "${name}" is ${describeType(type)} and cannot hold ${shown(field)}`);
+}
