@@ -1,3 +1,4 @@
+import { endianness } from 'node:os';
 import koffi, { type LibraryHandle } from 'koffi';
 import { PenstockError } from '../base/errors.js';
 import type { ChecksumKernels, Deflate } from './kernels.js';
@@ -17,7 +18,6 @@ const STREAM_FIELDS = {
   end_of_stream: 'uint16_t',
   flush: 'uint16_t',
 };
-type Stream = Record<keyof typeof STREAM_FIELDS, number | bigint>;
 
 /** The whole struct takes 82,384 bytes in ISA-L 2.30; the rest is margin for other builds. */
 const STREAM_BYTES = 256 * 1024;
@@ -47,32 +47,37 @@ export function isalDeflate(library: LibraryHandle): Deflate {
   const initialize = library.func('void isal_deflate_stateless_init(void *)');
   const deflate = library.func('int isal_deflate_stateless(void *)');
   const streamType = koffi.struct(STREAM_FIELDS);
+  const offsets = Object.fromEntries(
+    Object.keys(STREAM_FIELDS).map((name) => [name, koffi.offsetof(streamType, name)]),
+  ) as Record<keyof typeof STREAM_FIELDS, number>;
+  if (koffi.sizeof('uintptr_t') !== 8 || endianness() !== 'LE') {
+    throw new Error('ISA-L is bound for 64-bit little-endian machines only');
+  }
   const stream = Buffer.alloc(STREAM_BYTES);
   const levelBuffer = Buffer.alloc(LEVEL_BUFFER_BYTES);
-  const readStream = (): Stream => koffi.decode(stream, streamType) as Stream;
+
+  // Not `koffi.encode`: it aborts the process if its thread is terminated during the call.
+  const point = (pointer: number, size: number, bytes: Uint8Array): void => {
+    stream.writeBigUInt64LE(koffi.address(bytes), pointer);
+    stream.writeUInt32LE(lengthOf(bytes), size);
+  };
 
   return (bytes, output) => {
     // At worst the input is stored as it is, with five bytes for every 64 KiB.
-    const room = lengthOf(bytes) + (bytes.length >>> 10) + 1024;
-    const target = output.reserve(room).subarray(output.length);
+    const room = output
+      .reserve(bytes.length + (bytes.length >>> 10) + 1024)
+      .subarray(output.length);
     initialize(stream);
-    koffi.encode(stream, streamType, {
-      ...readStream(),
-      next_in: koffi.address(bytes),
-      avail_in: bytes.length,
-      next_out: koffi.address(target),
-      avail_out: room,
-      level: 1,
-      level_buf: koffi.address(levelBuffer),
-      level_buf_size: levelBuffer.length,
-      end_of_stream: 0,
-      flush: FULL_FLUSH,
-    } satisfies Stream);
+    point(offsets.next_in, offsets.avail_in, bytes);
+    point(offsets.next_out, offsets.avail_out, room);
+    point(offsets.level_buf, offsets.level_buf_size, levelBuffer);
+    stream.writeUInt32LE(1, offsets.level);
+    stream.writeUInt16LE(0, offsets.end_of_stream);
+    stream.writeUInt16LE(FULL_FLUSH, offsets.flush);
     const status = deflate(stream) as number;
-    const { total_in, total_out } = readStream();
-    if (status !== 0 || total_in !== bytes.length) {
+    if (status !== 0 || stream.readUInt32LE(offsets.total_in) !== bytes.length) {
       throw new PenstockError('system.deflate', `ISA-L could not compress (status ${status})`);
     }
-    output.length += Number(total_out);
+    output.length += stream.readUInt32LE(offsets.total_out);
   };
 }
