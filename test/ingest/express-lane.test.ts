@@ -162,7 +162,7 @@ t.test('a tap may remove itself while it is given a chunk', async (t) => {
     lane.remove(tap);
   };
   await until(() => tap.to && broker.sockets.size === 0);
-  t.strictSame([tap.chunks.length, tap.end], [1, undefined]);
+  t.equal(tap.chunks.length, 1);
 });
 
 t.test('closing in the middle of a reply gives its memory back', async (t) => {

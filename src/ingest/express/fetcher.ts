@@ -158,8 +158,9 @@ export class Fetcher {
       this.advance(cursor, fetched, loan, isFirstInLine && throttleMs === 0);
       isFirstInLine &&= fetched.records.length === 0;
     }
-    for (const cursor of unanswered.values())
+    for (const cursor of unanswered.values()) {
       this.giveUp(cursor, protocolError('it leaves out a partition'));
+    }
   }
 
   /** Any call of the tap may remove its cursor. */
@@ -173,9 +174,11 @@ export class Fetcher {
     const end = this.options.connection.readCommitted
       ? fetched.lastStableOffset
       : fetched.highWatermark;
-    if (end < 0 || !Number.isSafeInteger(end))
+    if (end < 0 || !Number.isSafeInteger(end)) {
       return this.giveUp(cursor, protocolError('it gives no end offset'));
+    }
 
+    if (this.cursors.has(cursor)) cursor.tap.sawEnd(end);
     const { spans, error } = findSpans(fetched.records, cursor.offset, fetched.abortedTransactions);
     for (const span of spans) {
       if (!this.cursors.has(cursor)) return;
@@ -187,15 +190,8 @@ export class Fetcher {
 
     cursor.isBehind = cursor.offset < end;
     if (spans.length > 0) this.noteProgress(cursor);
-    else if (cursor.isBehind && isOwedBatch) this.noteStall(cursor, end);
-    if (this.cursors.has(cursor)) cursor.tap.sawEnd(end);
-    if (
-      spans.length === 0 &&
-      cursor.offset >= end &&
-      performance.now() - cursor.lastDataAt >= this.options.quietMs
-    ) {
-      this.giveUp(cursor);
-    }
+    else if (!cursor.isBehind) this.noteIdle(cursor);
+    else if (isOwedBatch) this.noteStall(cursor, end);
   }
 
   private noteProgress(cursor: Cursor): void {
@@ -203,6 +199,10 @@ export class Fetcher {
     cursor.lastDataAt = performance.now();
     this.cursors.delete(cursor);
     this.cursors.add(cursor);
+  }
+
+  private noteIdle(cursor: Cursor): void {
+    if (performance.now() - cursor.lastDataAt >= this.options.quietMs) this.giveUp(cursor);
   }
 
   private noteStall(cursor: Cursor, end: number): void {

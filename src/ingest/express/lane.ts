@@ -2,8 +2,8 @@ import { messageOf, PenstockError } from '../../base/errors.js';
 import { MINUTE } from '../../base/units.js';
 import type { ChunkMemory, PartitionTap } from '../chunk.js';
 import type { Address } from './connection.js';
-import { Cursor, Fetcher, type FetcherOptions } from './fetcher.js';
-import { connectionOptions, type Properties } from './properties.js';
+import { Cursor, Fetcher } from './fetcher.js';
+import { connectionOptions, type ConnectionOptions, type Properties } from './properties.js';
 
 export { whyUnsupported } from './properties.js';
 
@@ -12,7 +12,7 @@ export interface Leader extends Address {
 }
 
 export interface ExpressLaneOptions {
-  /** Must have passed `whyUnsupported`. */
+  /** Must pass `whyUnsupported`, or `add` throws. */
   properties: Properties;
   memory: ChunkMemory;
   leaderOf(topic: string, partition: number): Promise<Leader>;
@@ -41,22 +41,16 @@ interface Stay {
 export class ExpressLane {
   private readonly stays = new Map<PartitionTap, Stay>();
   private readonly fetchers = new Map<string, Fetcher>();
-  private readonly fetcherOptions: FetcherOptions;
+  private connection: ConnectionOptions | undefined;
   private ticker: NodeJS.Timeout | undefined;
   private isClosed = false;
 
-  constructor(private readonly options: ExpressLaneOptions) {
-    this.fetcherOptions = {
-      connection: connectionOptions(options.properties),
-      memory: options.memory,
-      quietMs: options.quietMs ?? MINUTE,
-      giveUp: (cursor, error) => this.giveUp(cursor, error),
-    };
-  }
+  constructor(private readonly options: ExpressLaneOptions) {}
 
   /** Delivers to `tap` from `offset` on, in place of any earlier stay. A batch may start early. */
   add(tap: PartitionTap, offset: number): void {
     if (this.isClosed) return;
+    const connection = (this.connection ??= connectionOptions(this.options.properties));
     this.remove(tap);
     const cursor = new Cursor(tap, offset);
     const noLeader = (cause: unknown): void => {
@@ -66,11 +60,11 @@ export class ExpressLane {
         new PenstockError('kafka.no-leader', message, { cause, retryable: true }),
       );
     };
-    const { timeoutMs } = this.fetcherOptions.connection;
+    const { timeoutMs } = connection;
     const stay = { cursor, lookupTimer: setTimeout(noLeader, timeoutMs, 'the lookup timed out') };
     this.stays.set(tap, stay);
     this.ticker ??= setInterval(() => this.tick(), this.options.tickMs ?? TICK_MS);
-    this.joinLeader(stay).catch(noLeader);
+    this.joinLeader(stay, connection).catch(noLeader);
   }
 
   /** From now on the tap is not called, whatever is in flight. */
@@ -97,7 +91,7 @@ export class ExpressLane {
     await Promise.all([...this.fetchers.values()].map((fetcher) => fetcher.closed()));
   }
 
-  private async joinLeader(stay: Stay): Promise<void> {
+  private async joinLeader(stay: Stay, connection: ConnectionOptions): Promise<void> {
     const { tap } = stay.cursor;
     const leader = await this.options.leaderOf(tap.topic, tap.partition);
     if (this.stays.get(tap) !== stay) return;
@@ -106,7 +100,13 @@ export class ExpressLane {
     const broker = `${leader.id}@${leader.host}:${leader.port}`;
     let fetcher = this.fetchers.get(broker);
     if (!fetcher || fetcher.isClosed) {
-      this.fetchers.set(broker, (fetcher = new Fetcher(leader, this.fetcherOptions)));
+      fetcher = new Fetcher(leader, {
+        connection,
+        memory: this.options.memory,
+        quietMs: this.options.quietMs ?? MINUTE,
+        giveUp: (cursor, error) => this.giveUp(cursor, error),
+      });
+      this.fetchers.set(broker, fetcher);
     }
     stay.fetcher = fetcher;
     fetcher.add(stay.cursor);
