@@ -3,8 +3,8 @@ import type { SourceSchema } from '../transform/decode/decoder.js';
 import type { JsonNode, JsonView } from '../transform/json/view.js';
 
 export interface Header {
-  name: Buffer;
-  value: Buffer | null;
+  name: string;
+  value: Buffer;
 }
 
 /** One output of the transforms. The object is reused, so keep nothing of it. */
@@ -22,7 +22,7 @@ export interface OutputRecord {
   /** A transform changed the value, so it may no longer fit `schema`. */
   readonly edited: boolean;
 
-  /** `bytes`: nothing made JSON of the value, though `root` still may. */
+  /** `bytes`: as Kafka holds it, or as a module returned it. `root` reads either form. */
   readonly form: 'tombstone' | 'bytes' | 'json';
   /** The value is `bytes` from `start` to `end`, in the `bytes` form only. */
   readonly bytes: Buffer;
@@ -45,5 +45,7 @@ export interface Encoder {
    * this is equal. Return the same string object while it holds; that compares at no cost.
    * A `record.*` PenstockError makes a dead letter, and whatever was appended is taken back.
    */
-  encode(record: OutputRecord, out: ByteWriter): string;
+  encode(record: OutputRecord, out: ByteWriter, folder: string): string;
+  /** Later rows may not share a block with earlier ones: a chunk begins, or rows were taken back. */
+  forget?(): void;
 }

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { csvOutputSettings } from './csv-settings.js';
+import { parquetSettings } from './parquet/settings.js';
 
 export const outputSettings = z.strictObject({
   path: z
@@ -14,15 +16,17 @@ export const outputSettings = z.strictObject({
     .default('lines')
     .describe('How records are written.'),
   compression: z
-    .enum(['none', 'gzip', 'zstd'])
-    .default('none')
-    .describe('How files are compressed.'),
+    .enum(['none', 'gzip', 'zstd', 'snappy'])
+    .optional()
+    .describe('The default is `none`, or `snappy` for Parquet, the only format that takes it.'),
   compressionLevel: z
     .int()
     .min(1)
     .max(19)
     .default(1)
     .describe('From 1, the fastest, to 9 for gzip or 19 for zstd.'),
+  csv: csvOutputSettings.prefault({}).describe('How `format: csv` writes rows.'),
+  ...parquetSettings.shape,
 });
 
 export type OutputSettings = z.output<typeof outputSettings>;

@@ -1,19 +1,21 @@
 import { z } from 'zod';
+import { avroSettings } from './decode/avro-settings.js';
+import { csvInputSettings } from './decode/csv-settings.js';
 import { stepSettings } from './steps/settings.js';
 
 const timeField = z.strictObject({
   field: z.string().describe('The field that holds the event time, such as `created_at`.'),
   unit: z
     .enum(['s', 'ms', 'us', 'µs', 'μs', 'ns', 'iso'])
-    .optional()
+    .default('ms')
     .describe(
-      'The unit of a number or numeric string since 1970; `ms` if not given. ISO 8601 text is ' +
-        'always read, and `iso` accepts nothing else.',
+      'The unit of a number or numeric string since 1970. ISO 8601 text is always read, and ' +
+        '`iso` accepts nothing else.',
     ),
   timezone: z
     .string()
     .optional()
-    .describe('The zone of ISO text that has no offset. Without it, such text is a bad time.'),
+    .describe("The zone of ISO text that has no offset. The default is the sink's."),
   onInvalid: z
     .enum(['dead-letter', 'kafka', 'processing'])
     .default('dead-letter')
@@ -25,6 +27,8 @@ export const recordSettings = z.strictObject({
     .enum(['raw', 'json', 'csv', 'avro'])
     .default('raw')
     .describe('How values are read. `raw` leaves them as bytes, with no fields.'),
+  csv: csvInputSettings.optional().describe('How `decode: csv` reads values.'),
+  avro: avroSettings.optional().describe('Where `decode: avro` finds schemas.'),
   transforms: z.array(stepSettings).default([]).describe('Steps applied to each record, in order.'),
   time: z
     .union([z.enum(['kafka', 'processing']), timeField], {

@@ -1,0 +1,12 @@
+import { LF } from '../transform/json/chars.js';
+import type { Encoder } from './encoder.js';
+
+/** Every line is valid JSON. */
+export const jsonlEncoder: Encoder = {
+  keepsTombstones: false,
+  encode(record, out) {
+    record.writeJson(out);
+    out.byte(LF);
+    return '';
+  },
+};

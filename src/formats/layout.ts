@@ -1,0 +1,54 @@
+import { combineCrc32, crc32 } from '../bytes/checksums.js';
+import { deflateBlock } from '../bytes/deflate.js';
+import type { RecordPlan } from '../transform/plan.js';
+import type { FileFrame, FileLayout } from './layout-contract.js';
+
+const FORMAT_EXTENSIONS = {
+  lines: '',
+  jsonl: '.jsonl',
+  envelope: '.jsonl',
+  csv: '.csv',
+  parquet: '.parquet',
+};
+const COMPRESSION_EXTENSIONS = { none: '', snappy: '', gzip: '.gz', zstd: '.zst' };
+
+const NO_BYTES = Buffer.alloc(0);
+/** Deflate, with no name, no time and an unknown system. */
+const GZIP_HEADER = Buffer.from([0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff]);
+const FINAL_EMPTY_BLOCK = Buffer.from([3, 0]);
+
+export function fileLayout(plan: RecordPlan, kind: 'data' | 'dead-letter'): FileLayout {
+  const { format, compression } = plan.output;
+  if (kind === 'dead-letter') return { extension: '.jsonl', sealed: false, frame: () => plain() };
+  if (format === 'parquet') return { extension: '.parquet', sealed: true, frame: () => plain() };
+  const frame = compression === 'gzip' ? gzipMember : plain;
+  return {
+    extension: FORMAT_EXTENSIONS[format] + COMPRESSION_EXTENSIONS[compression],
+    sealed: compression === 'zstd',
+    // A CSV row's variant is its file's header line.
+    frame: (variant) => frame(format === 'csv' ? Buffer.from(variant) : NO_BYTES),
+  };
+}
+
+function plain(head = NO_BYTES): FileFrame {
+  return { head, add: () => {}, tail: () => NO_BYTES };
+}
+
+/** One member for the whole file, because many readers stop after the first. */
+function gzipMember(preamble: Buffer): FileFrame {
+  let crc = crc32(preamble);
+  let length = preamble.length;
+  return {
+    head: Buffer.concat([GZIP_HEADER, deflateBlock(preamble, 1)]),
+    add(block) {
+      crc = combineCrc32(crc, block.crc32, block.rawBytes);
+      length += block.rawBytes;
+    },
+    tail() {
+      const trailer = Buffer.alloc(8);
+      trailer.writeUInt32LE(crc >>> 0, 0);
+      trailer.writeUInt32LE(length % 2 ** 32, 4);
+      return Buffer.concat([FINAL_EMPTY_BLOCK, trailer]);
+    },
+  };
+}

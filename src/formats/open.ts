@@ -1,0 +1,26 @@
+import type { RecordPlan } from '../transform/plan.js';
+import type { RecordSettings } from '../transform/settings.js';
+import type { Encoder } from './encoder.js';
+import { envelopeEncoder } from './envelope.js';
+import { jsonlEncoder } from './jsonl.js';
+import { LinesEncoder } from './lines.js';
+
+export async function openEncoder({ records, output }: RecordPlan): Promise<Encoder> {
+  switch (output.format) {
+    case 'lines':
+      return new LinesEncoder(linesAreDecoded(records));
+    case 'jsonl':
+      return jsonlEncoder;
+    case 'envelope':
+      return envelopeEncoder;
+    case 'csv':
+      return new (await import('./csv.js')).CsvEncoder(output.csv);
+    case 'parquet':
+      return (await import('./parquet/encoder.js')).createParquetEncoder(output);
+  }
+}
+
+/** Avro is no text. CSV is, but its lines must not be mixed with the JSON that edits make. */
+function linesAreDecoded({ decode, transforms }: RecordSettings): boolean {
+  return decode === 'avro' || (decode === 'csv' && transforms.some((step) => !step.filter));
+}

@@ -1,0 +1,64 @@
+import { z } from 'zod';
+import { messageOf, PenstockError } from '../base/errors.js';
+import type { Header } from './encoder.js';
+
+/** A line of the `envelope` format, or a dead letter, which also has `code` and `reason`. */
+export interface Envelope {
+  topic: string;
+  partition: number;
+  offset: number;
+  /** -1 if the record had none. */
+  timestamp: number;
+  key: Buffer | null;
+  headers: Header[];
+  value: Buffer | null;
+  code?: string;
+  reason?: string;
+}
+
+const text = z.string().nullish();
+const base64 = z
+  .string()
+  .regex(/^[A-Za-z0-9+/]*={0,2}$/)
+  .nullish();
+
+const envelope = z
+  .object({
+    topic: z.string(),
+    partition: z.int().min(0),
+    offset: z.int().min(0),
+    timestamp: z.number().nullable(),
+    key: text,
+    keyBase64: base64,
+    headers: z.array(z.object({ name: z.string(), value: text, valueBase64: base64 })),
+    value: text,
+    valueBase64: base64,
+    code: z.string().optional(),
+    reason: z.string().optional(),
+  })
+  .refine((line) => line.value !== undefined || line.valueBase64, 'it has no value');
+
+function bytesOf(text?: string | null, base64?: string | null): Buffer | null {
+  if (typeof base64 === 'string') return Buffer.from(base64, 'base64');
+  return typeof text === 'string' ? Buffer.from(text) : null;
+}
+
+/** Throws `format.bad-envelope`. */
+export function parseEnvelope(line: string): Envelope {
+  try {
+    const { keyBase64, valueBase64, ...fields } = envelope.parse(JSON.parse(line));
+    return {
+      ...fields,
+      timestamp: fields.timestamp ?? -1,
+      key: bytesOf(fields.key, keyBase64),
+      headers: fields.headers.map((header) => ({
+        name: header.name,
+        value: bytesOf(header.value, header.valueBase64) ?? Buffer.alloc(0),
+      })),
+      value: bytesOf(fields.value, valueBase64),
+    };
+  } catch (cause) {
+    const why = cause instanceof z.ZodError ? z.prettifyError(cause) : messageOf(cause);
+    throw new PenstockError('format.bad-envelope', `Not an envelope: ${why}`, { cause });
+  }
+}

@@ -1,0 +1,74 @@
+import { DOT, isDigit, MINUS, ZERO } from './chars.js';
+import { compareBytes } from './strings.js';
+import type { JsonNode, JsonView } from './view.js';
+
+/** Two decimals of up to this many digits are never the same double. */
+const EXACT_DIGITS = 15;
+const POWERS_OF_TEN = Array.from({ length: EXACT_DIGITS + 1 }, (_, power) => Number(`1e${power}`));
+
+/** `sign × 0.digits × 10^exponent`, with no zero at either end of `digits`. */
+export interface Decimal {
+  sign: -1 | 0 | 1;
+  digits: string;
+  exponent: number;
+}
+
+/** Also reads what people write and JSON refuses: `+1`, `007`, `.5`. */
+export function parseDecimal(text: string): Decimal | undefined {
+  const [, sign, whole = '', fraction = '', exponent = '0'] =
+    /^([+-]?)(\d*)(?:\.(\d*))?(?:e([+-]?\d+))?$/i.exec(text) ?? [];
+  const all = whole + fraction;
+  if (all === '') return undefined;
+  const first = all.search(/[1-9]/);
+  if (first < 0) return { sign: 0, digits: '', exponent: 0 };
+  let end = all.length;
+  while (all[end - 1] === '0') end--;
+  return {
+    sign: sign === '-' ? -1 : 1,
+    digits: all.slice(first, end),
+    exponent: Number(exponent) + whole.length - first,
+  };
+}
+
+export function compareDecimals(a: Decimal, b: Decimal): number {
+  if (a.sign !== b.sign) return a.sign - b.sign;
+  if (a.exponent !== b.exponent) return a.sign * (a.exponent - b.exponent);
+  return a.digits === b.digits ? 0 : a.digits < b.digits ? -a.sign : a.sign;
+}
+
+/** The value of a valid JSON number of at most 15 digits and no exponent; otherwise NaN. */
+export function shortNumber(bytes: Buffer, start: number, end: number): number {
+  const isNegative = bytes[start] === MINUS;
+  const first = isNegative ? start + 1 : start;
+  if (end - first > EXACT_DIGITS) return NaN;
+  let value = 0;
+  let decimals = 0;
+  for (let at = first; at < end; at++) {
+    const byte = bytes[at]!;
+    if (isDigit(byte)) value = value * 10 + (byte - ZERO);
+    else if (byte === DOT) decimals = end - at - 1;
+    else return NaN;
+  }
+  if (decimals > 0) value /= POWERS_OF_TEN[decimals]!;
+  return isNegative ? -value : value;
+}
+
+/** Negative, zero or positive, and exact whatever the number of digits. */
+export function compareNumbers(json: JsonView, a: JsonNode, b: JsonNode): number {
+  const aBytes = json.bytesOf(a);
+  const aStart = json.start(a);
+  const aEnd = json.end(a);
+  const bBytes = json.bytesOf(b);
+  const bStart = json.start(b);
+  const bEnd = json.end(b);
+  const difference = shortNumber(aBytes, aStart, aEnd) - shortNumber(bBytes, bStart, bEnd);
+  if (!Number.isNaN(difference)) return difference;
+
+  if (json.isInteger(a) && json.isInteger(b)) {
+    const sign = aBytes[aStart] === MINUS ? -1 : 1;
+    if (sign !== (bBytes[bStart] === MINUS ? -1 : 1)) return sign;
+    const longer = aEnd - aStart - (bEnd - bStart);
+    return sign * (longer || compareBytes(aBytes, aStart, aEnd, bBytes, bStart, bEnd));
+  }
+  return compareDecimals(parseDecimal(json.text(a))!, parseDecimal(json.text(b))!);
+}

@@ -1,0 +1,79 @@
+import type { ByteWriter } from '../../bytes/byte-writer.js';
+import { BACKSLASH, hexValue, LOWER_U, QUOTE, SPACE } from './chars.js';
+
+/** By byte, its escape if it needs one. */
+const ESCAPES = Array.from({ length: BACKSLASH + 1 }, (_, byte) =>
+  Buffer.from(JSON.stringify(String.fromCharCode(byte)).slice(1, -1)),
+);
+
+/** By the letter after a backslash, the byte that it stands for. */
+const UNESCAPED = new Uint8Array(128);
+for (const letter of '"\\/bfnrt') {
+  UNESCAPED[letter.charCodeAt(0)] = (JSON.parse(`"\\${letter}"`) as string).charCodeAt(0);
+}
+
+/** Appends bytes as a JSON string. Bytes above 127 pass as they are, UTF-8 or not. */
+export function writeQuoted(bytes: Uint8Array, start: number, end: number, out: ByteWriter): void {
+  out.byte(QUOTE);
+  let plainStart = start;
+  for (let at = start; at < end; at++) {
+    const byte = bytes[at]!;
+    if (byte >= SPACE && byte !== QUOTE && byte !== BACKSLASH) continue;
+    out.copy(bytes, plainStart, at);
+    out.copy(ESCAPES[byte]!);
+    plainStart = at + 1;
+  }
+  out.copy(bytes, plainStart, end);
+  out.byte(QUOTE);
+}
+
+/** Appends what the inside of a valid JSON string stands for. */
+export function writeUnescaped(bytes: Buffer, start: number, end: number, out: ByteWriter): void {
+  for (let at = start; at < end; at++) {
+    if (bytes[at] !== BACKSLASH) {
+      out.byte(bytes[at]!);
+    } else if (bytes[++at] !== LOWER_U) {
+      out.byte(UNESCAPED[bytes[at]!]!);
+    } else {
+      let code = hexAt(bytes, at + 1);
+      at += 4;
+      const mayPair = code >> 10 === 0x36 && bytes[at + 1] === BACKSLASH;
+      if (mayPair && bytes[at + 2] === LOWER_U && hexAt(bytes, at + 3) >> 10 === 0x37) {
+        code = 0x10000 + ((code & 0x3ff) << 10) + (hexAt(bytes, at + 3) & 0x3ff);
+        at += 6;
+      }
+      writeCodePoint(code, out);
+    }
+  }
+}
+
+function hexAt(bytes: Buffer, at: number): number {
+  let code = 0;
+  for (let i = at; i < at + 4; i++) code = code * 16 + hexValue(bytes[i]!);
+  return code;
+}
+
+/** Unlike `Buffer.from`, this keeps lone surrogates distinct from each other. */
+function writeCodePoint(code: number, out: ByteWriter): void {
+  if (code < 0x80) return out.byte(code);
+  const following = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  out.byte(((0xff80 >> following) & 0xff) | (code >> (6 * following)));
+  for (let i = following - 1; i >= 0; i--) out.byte(0x80 | ((code >> (6 * i)) & 0x3f));
+}
+
+/** Negative, zero or positive. For short ranges, this beats a call into the runtime. */
+export function compareBytes(
+  a: Uint8Array,
+  aStart: number,
+  aEnd: number,
+  b: Uint8Array,
+  bStart: number,
+  bEnd: number,
+): number {
+  const shared = Math.min(aEnd - aStart, bEnd - bStart);
+  for (let i = 0; i < shared; i++) {
+    const difference = a[aStart + i]! - b[bStart + i]!;
+    if (difference !== 0) return difference;
+  }
+  return aEnd - aStart - (bEnd - bStart);
+}

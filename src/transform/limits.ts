@@ -1,0 +1,32 @@
+import { PenstockError } from '../base/errors.js';
+import { MiB, SECOND } from '../base/units.js';
+
+/** Of a value that is read, and of everything that one record is turned into. */
+export const MAX_RECORD_BYTES = 64 * MiB;
+export const MAX_OUTPUTS_PER_RECORD = 100_000;
+export const MAX_NESTING = 512;
+/** Names and values in one record's JSON, those made by its transforms included. */
+export const MAX_JSON_NODES = 4_000_000;
+
+/** A file system's limit for one name. */
+export const MAX_SEGMENT_BYTES = 255;
+/** Leaves room for the sink's prefix and the file's name in a key of 1,023 bytes. */
+export const MAX_FOLDER_BYTES = 700;
+
+/** A chunk is stopped at the end of the batch in which its output passes this. */
+export const CHUNK_OUTPUT_BYTES = 8 * MiB;
+/** A chunk in a slow module is stopped after this, or checkpoints and shutdown would wait on it. */
+export const CHUNK_MODULE_MS = SECOND;
+/** A reused buffer that an outlier grew past this is let go. */
+export const KEPT_BUFFER_BYTES = 16 * MiB;
+
+export function tooLarge(): PenstockError {
+  return new PenstockError(
+    'record.too-large',
+    `The record, or what its transforms made of it, is over ${MAX_RECORD_BYTES / MiB} MiB`,
+  );
+}
+
+export function tooDeep(): PenstockError {
+  return new PenstockError('record.too-deep', `The value nests more than ${MAX_NESTING} levels`);
+}

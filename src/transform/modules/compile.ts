@@ -1,0 +1,113 @@
+import { createHash } from 'node:crypto';
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { isBuiltin } from 'node:module';
+import { dirname, extname, isAbsolute, join, relative, resolve } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { build, stop, type BuildFailure, type BuildOptions, type Plugin } from 'esbuild';
+import { PenstockError } from '../../base/errors.js';
+import type { CompiledModule } from './load.js';
+
+const PUBLIC_ENTRY = fileURLToPath(
+  new URL(`../../index${extname(import.meta.url)}`, import.meta.url),
+);
+const ALREADY_RESOLVING = Symbol('resolving');
+
+let buildsRunning = 0;
+
+/** Leaves npm packages out of the bundle, at the place where the user's folder finds them. */
+const externalPackages: Plugin = {
+  name: 'external-packages',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^[^.]/ }, async ({ path, kind, resolveDir, pluginData }) => {
+      if (pluginData === ALREADY_RESOLVING || isAbsolute(path) || isBuiltin(path)) return undefined;
+      if (/^node-rdkafka($|\/)/.test(path)) {
+        return { errors: [{ text: 'node-rdkafka cannot be loaded in a worker thread' }] };
+      }
+      const external = (file: string): { path: string; external: true } => ({
+        path: kind.startsWith('require') ? file : pathToFileURL(file).href,
+        external: true,
+      });
+      if (path === 'penstock') return external(PUBLIC_ENTRY);
+      const found = await bundler.resolve(path, {
+        kind,
+        resolveDir,
+        pluginData: ALREADY_RESOLVING,
+      });
+      const isPackage =
+        /[\\/]node_modules[\\/]/.test(found.path) && !/\.[cm]?tsx?$/.test(found.path);
+      return isPackage ? external(found.path) : undefined;
+    });
+  },
+};
+
+function optionsFor(entry: string, baseDir: string, scratchDir: string) {
+  const entryUrl = JSON.stringify(pathToFileURL(entry).href);
+  return {
+    entryPoints: [entry],
+    absWorkingDir: baseDir,
+    outfile: join(scratchDir, 'module.mjs'),
+    bundle: true,
+    write: false,
+    metafile: true,
+    platform: 'node',
+    format: 'esm',
+    target: 'node20',
+    // As Node resolves packages, not as a bundler would.
+    conditions: [],
+    mainFields: ['main'],
+    sourcemap: 'inline',
+    logLevel: 'silent',
+    plugins: [externalPackages],
+    // The bundle lives elsewhere, but files next to the module must still be found.
+    define: {
+      'import.meta.url': entryUrl,
+      'import.meta.dirname': JSON.stringify(dirname(entry)),
+      'import.meta.filename': JSON.stringify(entry),
+    },
+    banner: {
+      js: `const require = (await import('node:module')).createRequire(${entryUrl});`,
+    },
+  } satisfies BuildOptions;
+}
+
+/** Bundles a module with the user's files that it imports, once, for every worker to load. */
+export async function compileModule(
+  file: string,
+  baseDir: string,
+  scratchDir: string,
+): Promise<CompiledModule> {
+  const entry = resolve(baseDir, file);
+  const name = relative(baseDir, entry);
+  buildsRunning++;
+  const { outputFiles, metafile } = await build(optionsFor(entry, baseDir, scratchDir))
+    .catch((error: unknown) => {
+      throw describeFailure(error, entry);
+    })
+    .finally(() => {
+      if (--buildsRunning === 0) void stop();
+    });
+  if (!Object.values(metafile.outputs)[0]!.exports.includes('default')) {
+    throw new PenstockError(
+      'config.module',
+      `${name}:1: no default export. Write \`export default (record) => ...\``,
+    );
+  }
+
+  const sources = Object.keys(metafile.inputs).map((input) => resolve(baseDir, input));
+  const hash = createHash('sha256');
+  for (const source of sources) hash.update(await readFile(source));
+  const bundle = outputFiles[0]!.contents;
+  // Node loads a URL once, so different code needs a different name.
+  const path = join(scratchDir, `module-${createHash('sha256').update(bundle).digest('hex')}.mjs`);
+  await mkdir(scratchDir, { recursive: true, mode: 0o700 });
+  await writeFile(path, bundle);
+  return { name, url: pathToFileURL(path).href, sources, hash: hash.digest('hex') };
+}
+
+function describeFailure(cause: unknown, entry: string): unknown {
+  const lines = (cause as Partial<BuildFailure>).errors?.map(({ location, text }) => {
+    if (location) return `${location.file}:${location.line}:${location.column + 1}: ${text}`;
+    return text.startsWith('Could not resolve') ? `${entry}: no such file` : text;
+  });
+  return lines ? new PenstockError('config.module', lines.join('\n'), { cause }) : cause;
+}

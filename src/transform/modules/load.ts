@@ -1,0 +1,90 @@
+import { relative } from 'node:path';
+import { inspect } from 'node:util';
+import { PenstockError } from '../../base/errors.js';
+import type { JsonDocument } from '../json/document.js';
+import type { Row, Rows } from '../row.js';
+import type { Step } from '../steps/step.js';
+import { Exchange } from './exchange.js';
+import type { KafkaRecord } from './types.js';
+
+export interface CompiledModule {
+  /** The user's file, relative to the config. */
+  name: string;
+  /** The bundle. */
+  url: string;
+  /** The user's files in it, by absolute path. */
+  sources: string[];
+  /** Of those files' contents. */
+  hash: string;
+}
+
+const NOT_IN_MODULE = -1;
+
+export async function loadModule(
+  module: CompiledModule,
+  context: { json: JsonDocument; parsesValues: boolean; baseDir: string },
+): Promise<Step> {
+  const describe = (thrown: unknown): string => describeThrown(thrown, module, context.baseDir);
+  process.setSourceMapsEnabled(true);
+  const { default: transform } = (await import(module.url).catch((cause: unknown) => {
+    throw new PenstockError('config.module', `${describe(cause)}, while loading`, { cause });
+  })) as { default: unknown };
+  if (typeof transform !== 'function') {
+    throw new PenstockError('config.module', `${module.name}: the default export is no function`);
+  }
+  const call = transform as (record: KafkaRecord) => unknown;
+  const exchange = new Exchange(context.json, context.parsesValues);
+
+  function leave(row: Row): void {
+    exchange.release();
+    row.source.progress[0] = NOT_IN_MODULE;
+  }
+
+  /** Whatever comes out of users' code fails the record, and never the chunk. */
+  function blame(cause: unknown): PenstockError {
+    if (cause instanceof PenstockError && cause.code.startsWith('record.')) return cause;
+    return cause instanceof PenstockError && cause.code === 'transform.bad-result'
+      ? new PenstockError(cause.code, `${module.name}: ${cause.message}`)
+      : new PenstockError('transform.threw', describe(cause), { cause });
+  }
+
+  async function finishLater(row: Row, result: PromiseLike<unknown>, outputs: Rows): Promise<void> {
+    try {
+      exchange.take(row, await result, outputs);
+    } catch (error) {
+      throw blame(error);
+    } finally {
+      leave(row);
+    }
+  }
+
+  return (row, outputs) => {
+    try {
+      const record = exchange.give(row);
+      row.source.progress[0] = row.offset;
+      const result = call(record);
+      if (isThenable(result)) return finishLater(row, result, outputs);
+      exchange.take(row, result, outputs);
+    } catch (error) {
+      leave(row);
+      throw blame(error);
+    }
+    return leave(row);
+  };
+}
+
+function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as Partial<PromiseLike<unknown>> | null | undefined)?.then === 'function';
+}
+
+/** Leads with the innermost line of the user's own files. */
+function describeThrown(thrown: unknown, module: CompiledModule, baseDir: string): string {
+  if (!(thrown instanceof Error)) return `${module.name}: threw ${inspect(thrown)}`;
+  const what = `${thrown.name}: ${thrown.message}`;
+  for (const frame of String(thrown.stack).split('\n    at ').slice(1)) {
+    const source = module.sources.find((path) => frame.includes(`${path}:`));
+    const position = /:\d+:\d+/.exec(frame);
+    if (source && position) return `${relative(baseDir, source)}${position[0]}: ${what}`;
+  }
+  return `${module.name}: ${what}`;
+}

@@ -1,0 +1,164 @@
+import type { JsonDocument } from '../json/document.js';
+import { ESCAPED, NON_ASCII } from '../json/nodes.js';
+import { shortNumber } from '../json/numbers.js';
+import { Kind, MISSING, type JsonNode } from '../json/view.js';
+import { exactValue } from './exact-number.js';
+
+const NAME_SLOTS = 4096;
+const LONGEST_CACHED_NAME = 64;
+/** Up to this many, searching a list beats filling a Map. */
+const FEW_CONTAINERS = 16;
+const KEPT_NODES = 100_000;
+
+/** Turns nodes into JavaScript values, and remembers which gave which, so that changes show. */
+export class Reading {
+  /** By node. */
+  private values: unknown[] = [];
+  private readonly containers: JsonNode[] = [];
+  private containerCount = 0;
+  /** By value: containers when they are many, and strings that lost bytes in decoding. */
+  private readonly origins = new Map<unknown, JsonNode>();
+  /** Records repeat their names, and an object takes a name that it knows much faster. */
+  private readonly names = new Array<string>(NAME_SLOTS).fill('');
+  /** The root's bytes, one character each, unless an edit built it. Slices of it are cheap. */
+  private text = '';
+  private textStart = 0;
+
+  constructor(private readonly json: JsonDocument) {}
+
+  /** Forgets the last value. */
+  clear(): void {
+    this.containerCount = 0;
+    if (this.origins.size > 0) this.origins.clear();
+    if (this.values.length > KEPT_NODES) this.values = [];
+  }
+
+  read(root: JsonNode): unknown {
+    const { json } = this;
+    this.textStart = json.start(root);
+    this.text = json.bytesOf(root).toString('latin1', this.textStart, json.end(root));
+    while (this.values.length < json.size()) this.values.push(undefined);
+    return this.valueOf(root);
+  }
+
+  /** What `read` made of a node under its root. */
+  gave(node: JsonNode): unknown {
+    return this.values[node];
+  }
+
+  /** The node that gave this array or object, or this string with U+FFFD in it; else MISSING. */
+  originOf(value: unknown): JsonNode {
+    for (let i = 0; i < this.containerCount; i++) {
+      if (this.values[this.containers[i]!] === value) return this.containers[i]!;
+    }
+    return this.origins.size > 0 ? (this.origins.get(value) ?? MISSING) : MISSING;
+  }
+
+  private valueOf(node: JsonNode): unknown {
+    return (this.values[node] = this.convert(node));
+  }
+
+  private convert(node: JsonNode): unknown {
+    switch (this.json.kind(node)) {
+      case Kind.String:
+        return this.stringOf(node);
+      case Kind.Number:
+        return this.numberOf(node);
+      case Kind.Object:
+        return this.remember(node, this.objectOf(node));
+      case Kind.Array:
+        return this.remember(node, this.arrayOf(node));
+      case Kind.True:
+        return true;
+      case Kind.False:
+        return false;
+      case Kind.Null:
+        return null;
+    }
+  }
+
+  private objectOf(node: JsonNode): object {
+    const { json } = this;
+    const object: Record<string, unknown> = {};
+    for (let i = 0, count = json.count(node); i < count; i++) {
+      const nameNode = json.nameAt(node, i);
+      const name = (this.values[nameNode] = this.nameOf(nameNode));
+      setOwn(object, name, this.valueOf(json.valueAt(node, i)));
+    }
+    return object;
+  }
+
+  private arrayOf(node: JsonNode): unknown[] {
+    const array = [];
+    for (let i = 0, count = this.json.count(node); i < count; i++) {
+      array.push(this.valueOf(this.json.valueAt(node, i)));
+    }
+    return array;
+  }
+
+  private remember(node: JsonNode, container: object): object {
+    if (this.containerCount < FEW_CONTAINERS) this.containers[this.containerCount++] = node;
+    else this.origins.set(container, node);
+    return container;
+  }
+
+  private numberOf(node: JsonNode): unknown {
+    const { json } = this;
+    const number = shortNumber(json.bytesOf(node), json.start(node), json.end(node));
+    return Number.isNaN(number) ? exactValue(this.asciiOf(node, 0), json.isInteger(node)) : number;
+  }
+
+  private stringOf(node: JsonNode): string {
+    const { json } = this;
+    if ((json.tag(node) & (ESCAPED | NON_ASCII)) === 0) return this.asciiOf(node, 1);
+    const text = json.isEscaped(node)
+      ? (JSON.parse(
+          json.bytesOf(node).toString('utf8', json.start(node), json.end(node)),
+        ) as string)
+      : json.text(node);
+    if (text.includes('\uFFFD')) this.origins.set(text, node);
+    return text;
+  }
+
+  private asciiOf(node: JsonNode, quote: number): string {
+    const { json, text, textStart } = this;
+    const start = json.start(node) + quote;
+    const end = json.end(node) - quote;
+    return text !== ''
+      ? text.slice(start - textStart, end - textStart)
+      : json.bytesOf(node).toString('latin1', start, end);
+  }
+
+  private nameOf(node: JsonNode): string {
+    const { json } = this;
+    const start = json.start(node) + 1;
+    const length = json.end(node) - 1 - start;
+    if (json.tag(node) & (ESCAPED | NON_ASCII) || length > LONGEST_CACHED_NAME) {
+      return this.stringOf(node);
+    }
+    const bytes = json.bytesOf(node);
+    const ends = bytes[start]! * 31 + bytes[start + length - 1]!;
+    const slot = ((ends * 31 + bytes[start + (length >> 1)]!) * 7 + length) % NAME_SLOTS;
+    const known = this.names[slot]!;
+    let same = 0;
+    if (known.length === length) {
+      while (same < length && known.charCodeAt(same) === bytes[start + same]) same++;
+      if (same === length) return known;
+    }
+    // Passing through an object interns the name, and parts it from the record's text.
+    return (this.names[slot] = Object.keys({ [this.asciiOf(node, 1)]: 0 })[0]!);
+  }
+}
+
+/** Plain assignment to `__proto__` would set the prototype instead. */
+export function setOwn(object: Record<string, unknown>, name: string, value: unknown): void {
+  if (name !== '__proto__') object[name] = value;
+  else {
+    Object.defineProperty(object, name, {
+      value,
+      enumerable: true,
+      writable: true,
+      configurable: true,
+    });
+  }
+}

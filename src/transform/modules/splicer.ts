@@ -1,0 +1,145 @@
+import { PenstockError } from '../../base/errors.js';
+import { isDigit } from '../json/chars.js';
+import type { JsonDocument } from '../json/document.js';
+import { Kind, MISSING, type JsonNode } from '../json/view.js';
+import { MAX_NESTING } from '../limits.js';
+import { ExactNumber } from './exact-number.js';
+import type { Reading } from './reading.js';
+
+/** Up to this many members, searching an object beats filling a Map. */
+const FEW_MEMBERS = 32;
+
+function notJson(what: string): PenstockError {
+  return new PenstockError('transform.bad-result', `The value holds ${what}`);
+}
+
+/**
+ * Turns a JavaScript value back into nodes. Whatever still equals what a node gave is that node,
+ * and so keeps its bytes. An array or object that was moved is known by its identity, and a new
+ * one is compared with what was in its place.
+ */
+export class Splicer {
+  constructor(
+    private readonly json: JsonDocument,
+    private readonly reading: Reading,
+  ) {}
+
+  /** `before` is the node that was in this place, or MISSING. */
+  nodeOf(value: unknown, before: JsonNode, depth = 0): JsonNode {
+    const isSame = before !== MISSING && Object.is(this.reading.gave(before), value);
+    if (typeof value !== 'object' || value === null || value instanceof ExactNumber) {
+      return isSame ? before : this.scalarOf(value);
+    }
+    if (depth >= MAX_NESTING) throw notJson(`a cycle, or over ${MAX_NESTING} levels of nesting`);
+
+    const origin = isSame ? before : this.reading.originOf(value);
+    const base = origin === MISSING ? before : origin;
+    if (Array.isArray(value)) return this.arrayOf(value, this.ifKind(base, Kind.Array), depth + 1);
+    if (origin === MISSING && Object.getPrototypeOf(value) !== Object.prototype) {
+      const plain = plainFormOf(value);
+      if (plain !== value) return this.nodeOf(plain, before, depth + 1);
+    }
+    return this.objectOf(value, this.ifKind(base, Kind.Object), depth + 1);
+  }
+
+  private ifKind(node: JsonNode, kind: Kind): JsonNode {
+    return node !== MISSING && this.json.kind(node) === kind ? node : MISSING;
+  }
+
+  private scalarOf(value: unknown): JsonNode {
+    const { json } = this;
+    if (typeof value === 'string') {
+      const origin = this.reading.originOf(value);
+      return origin === MISSING ? json.addText(value) : origin;
+    }
+    if (typeof value === 'function' || typeof value === 'symbol')
+      throw notJson(`a ${typeof value}`);
+    if (typeof value === 'number' && !Number.isFinite(value)) {
+      throw notJson(`${value}, which JSON has no number for`);
+    }
+    return json.addJsonText(String((value as number | bigint | boolean | null) ?? null));
+  }
+
+  private arrayOf(array: unknown[], base: JsonNode, depth: number): JsonNode {
+    const { json } = this;
+    const count = base === MISSING ? -1 : json.count(base);
+    const mark = json.open();
+    let isSame = array.length === count;
+    for (let i = 0; i < array.length; i++) {
+      const before = i < count ? json.valueAt(base, i) : MISSING;
+      const node = this.nodeOf(array[i], before, depth);
+      isSame &&= node === before;
+      json.push(node);
+    }
+    return this.finish(mark, Kind.Array, isSame ? base : MISSING);
+  }
+
+  private objectOf(object: object, base: JsonNode, depth: number): JsonNode {
+    const { json, reading } = this;
+    const count = base === MISSING ? 0 : json.count(base);
+    const mark = json.open();
+    let places: Map<unknown, number> | undefined;
+    let written = 0;
+    let isSame = base !== MISSING;
+    let isReordered = false;
+
+    for (const name in object) {
+      // In this exact form, V8 makes the test free.
+      if (!Object.prototype.hasOwnProperty.call(object, name)) continue;
+      const value = (object as Record<string, unknown>)[name];
+      if (value === undefined) continue;
+      let place = written++;
+      if (place >= count || reading.gave(json.nameAt(base, place)) !== name) {
+        if (count > FEW_MEMBERS) place = (places ??= this.placesIn(base)).get(name) ?? -1;
+        else place = this.placeOf(name, base, count);
+        isReordered = true;
+      }
+      const before = place < 0 ? MISSING : json.valueAt(base, place);
+      const node = this.nodeOf(value, before, depth);
+      isSame &&= node === before;
+      json.pushMember(place < 0 ? this.scalarOf(name) : json.nameAt(base, place), node);
+    }
+    if (isSame && (isReordered || written !== count)) isSame = this.differsByReading(base, written);
+    return this.finish(mark, Kind.Object, isSame ? base : MISSING);
+  }
+
+  /** Reading drops repeated names and moves numeric ones to the front. Neither is an edit. */
+  private differsByReading(base: JsonNode, written: number): boolean {
+    const names = [...this.placesIn(base).keys()] as string[];
+    if (names.length !== written) return false;
+    return written < this.json.count(base) || names.some((name) => isDigit(name.charCodeAt(0)));
+  }
+
+  private placeOf(name: string, base: JsonNode, count: number): number {
+    let place = count - 1;
+    while (place >= 0 && this.reading.gave(this.json.nameAt(base, place)) !== name) place--;
+    return place;
+  }
+
+  private placesIn(base: JsonNode): Map<unknown, number> {
+    const places = new Map<unknown, number>();
+    for (let i = 0; i < this.json.count(base); i++) {
+      places.set(this.reading.gave(this.json.nameAt(base, i)), i);
+    }
+    return places;
+  }
+
+  private finish(mark: number, kind: Kind, unchanged: JsonNode): JsonNode {
+    if (unchanged === MISSING) return this.json.build(mark, kind);
+    this.json.abandon(mark);
+    return unchanged;
+  }
+}
+
+/** Refuses what `JSON.stringify` would quietly turn into `{}` or a list of bytes. */
+function plainFormOf(value: object): unknown {
+  if (ArrayBuffer.isView(value))
+    throw notJson("a Buffer. Make text of it with .toString('base64')");
+  if (value instanceof Promise) throw notJson('a Promise. Await it');
+  if (value instanceof Date && Number.isNaN(value.getTime())) throw notJson('an invalid Date');
+  const { toJSON } = value as { toJSON?: unknown };
+  if (typeof toJSON === 'function') return toJSON.call(value);
+  const type = Object.prototype.toString.call(value).slice('[object '.length, -1);
+  if (type !== 'Object') throw notJson(`a ${type}, which JSON has no form for`);
+  return value;
+}

@@ -1,0 +1,116 @@
+import type { Failure } from '../base/errors.js';
+import type { Encoder } from '../formats/encoder.js';
+import { writeDeadLetter } from '../formats/envelope.js';
+import { BlockCollector } from './blocks.js';
+import type { ChunkOutput, Counts, Keep } from './contract.js';
+import { MAX_RECORD_BYTES, tooLarge } from './limits.js';
+import type { Program } from './program.js';
+import type { Folder, Router } from './route/router.js';
+import type { Row, Rows } from './row.js';
+import type { Clock } from './time/event-time.js';
+
+const NO_FOLDER: Folder = { path: '', end: undefined };
+
+function noCounts(): Counts {
+  return { read: 0, written: 0, dropped: 0, tombstones: 0, deadLetters: 0 };
+}
+
+/** Where a chunk's records end: timed, routed and encoded, or as dead letters. */
+export class Outputs {
+  counts = noCounts();
+  private reasons: Record<string, number> = {};
+  private maxTime = -Infinity;
+  private readonly data: BlockCollector;
+  private readonly deadLetters = new BlockCollector('dead-letter');
+  private readonly clock: Clock;
+  private readonly router: Router;
+
+  constructor(
+    { clock, router }: Program,
+    private readonly encoder: Encoder,
+    gzipLevel: number | undefined,
+  ) {
+    this.clock = clock;
+    this.router = router;
+    this.data = new BlockCollector('data', gzipLevel);
+  }
+
+  begin(topic: string, partition: number): void {
+    this.counts = noCounts();
+    this.reasons = {};
+    this.maxTime = -Infinity;
+    this.data.reset();
+    this.deadLetters.reset();
+    this.router.beginChunk(topic, partition);
+    this.encoder.forget?.();
+  }
+
+  byteLength(): number {
+    return this.data.rows.length + this.deadLetters.rows.length;
+  }
+
+  /** Counts a tombstone that the format has no row for, and returns true for it. */
+  skips(row: Row): boolean {
+    if (row.form !== 'tombstone' || this.encoder.keepsTombstones) return false;
+    this.counts.tombstones++;
+    return true;
+  }
+
+  /** Writes a record's only output. */
+  write(row: Row): void {
+    const { data } = this;
+    const time = this.clock.timeOf(row);
+    const folder = this.router.folderOf(row, time);
+    const variant = this.encoder.encode(row, data.rows, folder.path);
+    data.file(folder, variant, row.offset, data.rows.length);
+    this.counts.written++;
+    if (time > this.maxTime) this.maxTime = time;
+  }
+
+  /** Writes all of a record's outputs or, if one throws, none. */
+  writeAll(rows: Rows): void {
+    if (rows.count === 0) this.counts.dropped++;
+    else if (rows.count > 1) this.writeSeveral(rows);
+    else if (!this.skips(rows.at(0))) this.write(rows.at(0));
+  }
+
+  /** `original` is the record as Kafka holds it. */
+  deadLetter(original: Row, { code, message }: Pick<Failure, 'code' | 'message'>): void {
+    const { deadLetters } = this;
+    this.data.rollBack();
+    this.encoder.forget?.();
+    writeDeadLetter(code, message, original, deadLetters.rows);
+    deadLetters.file(NO_FOLDER, '', original.offset, deadLetters.rows.length);
+    this.counts.deadLetters++;
+    this.reasons[code] = (this.reasons[code] ?? 0) + 1;
+  }
+
+  finish(keep: Keep): Pick<ChunkOutput, 'blocks' | 'counts' | 'reasons' | 'maxTime'> {
+    const { counts, reasons, maxTime } = this;
+    const blocks = [...this.data.finish(keep), ...this.deadLetters.finish(keep)];
+    this.data.reset();
+    this.deadLetters.reset();
+    return { blocks, counts, reasons, ...(counts.written > 0 && { maxTime }) };
+  }
+
+  private writeSeveral(rows: Rows): void {
+    const { data, encoder } = this;
+    const limit = data.rows.length + MAX_RECORD_BYTES;
+    const encoded = [];
+    for (let i = 0; i < rows.count; i++) {
+      const row = rows.at(i);
+      if (row.form === 'tombstone' && !encoder.keepsTombstones) continue;
+      const time = this.clock.timeOf(row);
+      const folder = this.router.folderOf(row, time);
+      const variant = encoder.encode(row, data.rows, folder.path);
+      if (data.rows.length > limit) throw tooLarge();
+      encoded.push({ time, folder, variant, end: data.rows.length });
+    }
+    for (const { time, folder, variant, end } of encoded) {
+      data.file(folder, variant, rows.at(0).offset, end);
+      this.maxTime = Math.max(this.maxTime, time);
+    }
+    this.counts.written += encoded.length;
+    this.counts.tombstones += rows.count - encoded.length;
+  }
+}

@@ -1,0 +1,203 @@
+import { PenstockError } from '../base/errors.js';
+import { ByteWriter } from '../bytes/byte-writer.js';
+import { openEncoder } from '../formats/open.js';
+import { batchSize } from '../ingest/batches/layout.js';
+import type { ChunkInput, ChunkOutput, Fingerprint, Keep, Processor } from './contract.js';
+import type { Decoder } from './decode/decoder.js';
+import { openDecoder } from './decode/open.js';
+import { fingerprintAt, fingerprintOf } from './fingerprint.js';
+import {
+  CHUNK_MODULE_MS,
+  CHUNK_OUTPUT_BYTES,
+  KEPT_BUFFER_BYTES,
+  MAX_RECORD_BYTES,
+  tooLarge,
+} from './limits.js';
+import { loadModule } from './modules/load.js';
+import { Outputs } from './outputs.js';
+import type { RecordPlan } from './plan.js';
+import { compileProgram } from './program.js';
+import { Row, Source } from './row.js';
+import { Chain } from './steps/chain.js';
+
+/** Present only when a record has to wait, for a module or a schema. */
+type Wait = Promise<void> | undefined;
+
+export async function createProcessor(plan: RecordPlan): Promise<Processor> {
+  const { records, output, modules, baseDir } = plan;
+  const source = new Source();
+  const { json } = source;
+  const program = await compileProgram(plan, json, (index) =>
+    loadModule(modules[index]!, { json, parsesValues: records.decode !== 'raw', baseDir }),
+  );
+  const isGzip = output.compression === 'gzip' && output.format !== 'parquet';
+  return new ChunkProcessor(
+    source,
+    await openDecoder(records),
+    program.steps.length > 0 ? new Chain(program.steps) : undefined,
+    new Outputs(program, await openEncoder(plan), isGzip ? output.compressionLevel : undefined),
+    plan.runsUserCode,
+  );
+}
+
+class ChunkProcessor implements Processor {
+  private readonly row: Row;
+  /** Buffers are reused, so a chunk waits for the one before it. */
+  private previous: Promise<unknown> = Promise.resolve();
+  /** The offset of the last record that was taken, or -1. */
+  private taken = -1;
+  private deadline = 0;
+  /** Time ran out before the reader's current record. */
+  private isCutShort = false;
+
+  constructor(
+    private readonly source: Source,
+    private readonly decoder: Decoder | undefined,
+    private readonly chain: Chain | undefined,
+    private readonly outputs: Outputs,
+    private readonly runsUserCode: boolean,
+  ) {
+    this.row = new Row(source);
+    if (decoder) source.decoded = new ByteWriter();
+  }
+
+  process(input: ChunkInput, keep: Keep): Promise<ChunkOutput> {
+    const result = this.previous.then(() => this.processChunk(input, keep));
+    this.previous = result.then(ignore, ignore);
+    return result;
+  }
+
+  private async processChunk(input: ChunkInput, keep: Keep): Promise<ChunkOutput> {
+    const { source, outputs } = this;
+    const { reader } = source;
+    const { topic, partition, now, progress, bytes, from, until } = input;
+    Object.assign(source, { topic, partition, now, progress });
+    outputs.begin(topic, partition);
+    reader.open(bytes, input.aborted);
+    this.taken = -1;
+    this.deadline = performance.now() + CHUNK_MODULE_MS;
+    this.isCutShort = false;
+
+    let batchStart = 0;
+    let takenBatchStart = 0;
+    let to = from;
+    while (outputs.byteLength() < CHUNK_OUTPUT_BYTES && reader.nextBatch()) {
+      const takenBefore = this.taken;
+      for (let wait = this.readBatch(input); wait; wait = this.readBatch(input)) await wait;
+      if (this.taken !== takenBefore) takenBatchStart = batchStart;
+      to = this.isCutShort ? reader.offset : Math.max(from, Math.min(reader.batchEnd, until));
+      if (this.isCutShort || reader.batchEnd >= until) break;
+      batchStart = reader.position;
+    }
+
+    // What lies past `until` is not wanted, now or later.
+    const consumedBytes = to >= until ? bytes.length : batchStart;
+    const last = this.lastFingerprint(bytes, takenBatchStart);
+    source.json.trim();
+    this.chain?.trim();
+    return { consumedBytes, to, ...outputs.finish(keep), ...(last && { last }) };
+  }
+
+  private lastFingerprint(bytes: Buffer, batchStart: number): Fingerprint | undefined {
+    const { reader } = this.source;
+    if (this.taken < 0) return undefined;
+    const isInHand =
+      reader.offset === this.taken && reader.position === batchStart + batchSize(bytes, batchStart);
+    if (isInHand) return fingerprintOf(reader);
+    return fingerprintAt(reader, bytes.subarray(batchStart), this.taken);
+  }
+
+  /** Takes the rest of the batch, or stops at a record that has to wait. */
+  private readBatch(input: ChunkInput): Wait {
+    const { reader } = this.source;
+    const { from, until, poisoned } = input;
+    const expectedOffset = input.expected?.offset ?? -1;
+    while (reader.nextRecord()) {
+      const { offset } = reader;
+      if (offset === expectedOffset) this.checkExpected(input);
+      if (offset < from || offset >= until) continue;
+      if (this.runsUserCode && this.taken >= 0 && performance.now() > this.deadline) {
+        this.isCutShort = true;
+        break;
+      }
+      this.taken = offset;
+      this.outputs.counts.read++;
+      if (poisoned.length > 0 && this.isPoisoned(input)) continue;
+      try {
+        const wait = this.take();
+        if (wait) return this.guard(wait);
+      } catch (error) {
+        this.fail(error);
+      }
+    }
+    return undefined;
+  }
+
+  private take(): Wait {
+    const row = this.row.load();
+    if (this.outputs.skips(row)) return undefined;
+    if (row.end - row.start > MAX_RECORD_BYTES) throw tooLarge();
+    this.source.advance();
+    return this.decoder && row.form !== 'tombstone' ? this.decode(this.decoder) : this.transform();
+  }
+
+  private decode(decoder: Decoder): Wait {
+    const { source, row } = this;
+    const decoded = source.decoded!;
+    decoded.reset(KEPT_BUFFER_BYTES);
+    const result = decoder.decode(row.bytes, row.start, row.end, decoded);
+    if (result instanceof Promise) return this.decodeAfter(result, decoder);
+    if (result === 'skip') {
+      this.outputs.counts.dropped++;
+      return undefined;
+    }
+    source.schema = result;
+    return this.transform();
+  }
+
+  private transform(): Wait {
+    const { chain, outputs, row } = this;
+    if (!chain) return void outputs.write(row);
+    const wait = chain.run(row);
+    return wait ? this.writeAfter(wait, chain) : void outputs.writeAll(chain.rows);
+  }
+
+  // These three are methods so that the paths which do not wait capture nothing in a closure.
+
+  private decodeAfter(wait: Promise<void>, decoder: Decoder): Wait {
+    return wait.then(() => this.decode(decoder));
+  }
+
+  private writeAfter(wait: Promise<void>, chain: Chain): Wait {
+    return wait.then(() => this.outputs.writeAll(chain.rows));
+  }
+
+  private guard(wait: Promise<void>): Wait {
+    return wait.catch((error: unknown) => this.fail(error));
+  }
+
+  /** Makes a dead letter of the record if the error is the record's, and else fails the chunk. */
+  private fail(error: unknown): void {
+    if (!(error instanceof PenstockError) || !/^(record|transform)\./.test(error.code)) throw error;
+    if (error.retryable) throw error;
+    this.outputs.deadLetter(this.row.load(), error);
+  }
+
+  private isPoisoned({ poisoned }: ChunkInput): boolean {
+    const poison = poisoned.find(({ offset }) => offset === this.taken);
+    if (poison) this.outputs.deadLetter(this.row.load(), poison);
+    return poison !== undefined;
+  }
+
+  private checkExpected({ topic, partition, expected }: ChunkInput): void {
+    const { offset, hash } = fingerprintOf(this.source.reader);
+    if (hash === expected?.hash) return;
+    throw new PenstockError(
+      'kafka.record-differs',
+      `The record at offset ${offset} of ${topic}[${partition}] is not the one that was stored ` +
+        'from there: the topic was created again, or its log was cut back',
+    );
+  }
+}
+
+function ignore(): void {}

@@ -1,0 +1,52 @@
+import { PenstockError } from '../base/errors.js';
+import type { Scope } from './fields.js';
+import type { JsonDocument } from './json/document.js';
+import type { RecordPlan } from './plan.js';
+import { Router } from './route/router.js';
+import { compileStep } from './steps/compile.js';
+import type { Step } from './steps/step.js';
+import { openClock, type Clock } from './time/event-time.js';
+import { Zone } from './time/zone.js';
+
+/** A pipeline's settings, made ready to run on one document. */
+export interface Program {
+  steps: Step[];
+  clock: Clock;
+  router: Router;
+}
+
+/** Throws `config.*` errors that name the setting. `moduleAt` gives the step for a module. */
+export async function compileProgram(
+  { records, output }: Pick<RecordPlan, 'records' | 'output'>,
+  json: JsonDocument,
+  moduleAt: (index: number) => Promise<Step>,
+): Promise<Program> {
+  const scope: Scope = {
+    json,
+    hasFields: records.decode !== 'raw',
+    storesMetadata: output.format === 'envelope',
+  };
+  const steps: Step[] = [];
+  for (const [index, settings] of records.transforms.entries()) {
+    await naming(`transforms[${index}]`, async () => {
+      const module = settings.module === undefined ? undefined : await moduleAt(index);
+      steps.push(compileStep(settings, { ...scope }, module));
+      if (module) scope.hasFields = true;
+    });
+  }
+  const zone = await naming('sink.timezone', () => Zone.open(output.timezone));
+  const clock = await naming('time', () => openClock(records.time, zone, scope));
+  const router = await naming('sink.path', () => new Router(output.path, zone, scope));
+  json.pin();
+  return { steps, clock, router };
+}
+
+async function naming<T>(setting: string, compile: () => T | Promise<T>): Promise<T> {
+  try {
+    return await compile();
+  } catch (cause) {
+    if (!(cause instanceof PenstockError)) throw cause;
+    const code = cause.code.startsWith('config.') ? cause.code : 'config.transform';
+    throw new PenstockError(code, `${setting}: ${cause.message}`, { cause });
+  }
+}

@@ -1,0 +1,174 @@
+import { isUtf8 } from 'node:buffer';
+import { PenstockError } from '../base/errors.js';
+import type { ByteWriter } from '../bytes/byte-writer.js';
+import type { Header, OutputRecord } from '../formats/encoder.js';
+import { BatchReader } from '../ingest/batches/reader.js';
+import type { SourceSchema } from './decode/decoder.js';
+import { JsonDocument } from './json/document.js';
+import { MISSING, type JsonNode } from './json/view.js';
+import { MAX_OUTPUTS_PER_RECORD } from './limits.js';
+
+const NO_BYTES: Buffer = Buffer.alloc(0);
+
+/** The Kafka record in hand, as it was before any transform. */
+export class Source {
+  readonly reader = new BatchReader();
+  readonly json = new JsonDocument();
+  topic = '';
+  partition = 0;
+  /** The chunk's processing time. */
+  now = 0;
+  progress: Float64Array = new Float64Array(1);
+  /** The value as JSON, when a decoder had to make that. */
+  decoded: ByteWriter | undefined;
+  schema: SourceSchema | undefined;
+  private node = MISSING;
+
+  /** Call when the reader has moved. */
+  advance(): void {
+    this.node = MISSING;
+    this.json.reset();
+  }
+
+  root(): JsonNode {
+    const { reader, decoded, json } = this;
+    if (this.node !== MISSING || reader.valueLength < 0) return this.node;
+    return (this.node = decoded
+      ? json.scanSource(decoded.buffer, 0, decoded.length)
+      : json.scanSource(reader.bytes, reader.valueStart, reader.valueStart + reader.valueLength));
+  }
+
+  key(): Buffer | null {
+    const { bytes, keyStart, keyLength } = this.reader;
+    return keyLength < 0 ? null : bytes.subarray(keyStart, keyStart + keyLength);
+  }
+
+  /** node-rdkafka cannot tell a null header from an empty one, and both lanes must agree. */
+  headers(): Header[] {
+    return this.reader.headers().map(({ key, value }) => ({ name: key, value: value ?? NO_BYTES }));
+  }
+}
+
+/** A record on its way through the transforms. One record's rows share its JSON document. */
+export class Row implements OutputRecord {
+  readonly json: JsonDocument;
+  form: OutputRecord['form'] = 'bytes';
+  bytes = NO_BYTES;
+  start = 0;
+  end = 0;
+  edited = false;
+  /** Undefined while they are the source's. */
+  newKey: Buffer | null | undefined;
+  newHeaders: readonly Header[] | undefined;
+  newTimestamp: number | undefined;
+  private node = MISSING;
+
+  constructor(readonly source: Source) {
+    this.json = source.json;
+  }
+
+  get topic(): string {
+    return this.source.topic;
+  }
+
+  get partition(): number {
+    return this.source.partition;
+  }
+
+  get offset(): number {
+    return this.source.reader.offset;
+  }
+
+  get timestamp(): number {
+    return this.newTimestamp ?? this.source.reader.timestamp;
+  }
+
+  get schema(): SourceSchema | undefined {
+    return this.source.schema;
+  }
+
+  key(): Buffer | null {
+    return this.newKey === undefined ? this.source.key() : this.newKey;
+  }
+
+  headers(): readonly Header[] {
+    return this.newHeaders ?? this.source.headers();
+  }
+
+  /** MISSING for a tombstone. */
+  root(): JsonNode {
+    if (!this.edited) return this.source.root();
+    if (this.node === MISSING && this.form === 'bytes') {
+      this.node = this.json.addJson(this.bytes, this.start, this.end);
+    }
+    return this.node;
+  }
+
+  writeJson(out: ByteWriter): void {
+    const start = out.length;
+    this.json.write(this.root(), out);
+    if (this.json.isAscii() || isUtf8(out.buffer.subarray(start, out.length))) return;
+    throw new PenstockError(
+      'record.not-utf8',
+      'The value has bytes that are not UTF-8, which readers of JSON refuse. ' +
+        'The formats `lines` and `envelope` keep them',
+    );
+  }
+
+  /** Becomes the source's record, untouched. */
+  load(): this {
+    const { bytes, valueStart, valueLength } = this.source.reader;
+    this.form = valueLength < 0 ? 'tombstone' : 'bytes';
+    this.bytes = bytes;
+    this.start = valueStart;
+    this.end = valueStart + valueLength;
+    this.edited = false;
+    this.newKey = this.newHeaders = this.newTimestamp = undefined;
+    return this;
+  }
+
+  clone(): Row {
+    return Object.assign(new Row(this.source), this);
+  }
+
+  setRoot(node: JsonNode): void {
+    this.form = 'json';
+    this.node = node;
+    this.edited = true;
+  }
+
+  /** `null` makes a tombstone. */
+  setBytes(bytes: Buffer | null): void {
+    this.form = bytes ? 'bytes' : 'tombstone';
+    this.bytes = bytes ?? NO_BYTES;
+    this.start = 0;
+    this.end = this.bytes.length;
+    this.node = MISSING;
+    this.edited = true;
+  }
+}
+
+/** A reusable list of one record's rows. */
+export class Rows {
+  count = 0;
+  private readonly items: Row[] = [];
+
+  at(index: number): Row {
+    return this.items[index]!;
+  }
+
+  add(row: Row): void {
+    if (this.count === MAX_OUTPUTS_PER_RECORD) {
+      throw new PenstockError(
+        'record.too-large',
+        `The record makes more than ${MAX_OUTPUTS_PER_RECORD} outputs`,
+      );
+    }
+    this.items[this.count++] = row;
+  }
+
+  /** Lets go of the rows. */
+  trim(): void {
+    this.count = this.items.length = 0;
+  }
+}

@@ -1,0 +1,73 @@
+import type { JsonDocument } from '../json/document.js';
+import { compareNumbers } from '../json/numbers.js';
+import { compareBytes } from '../json/strings.js';
+import { Kind, MISSING, type JsonNode } from '../json/view.js';
+
+export type Comparison = (json: JsonDocument, left: JsonNode, right: JsonNode) => boolean;
+
+/** NaN, which fails every test, unless both are numbers or both are strings. */
+function order(json: JsonDocument, a: JsonNode, b: JsonNode): number {
+  if (a === MISSING || b === MISSING || json.kind(a) !== json.kind(b)) return NaN;
+  if (json.kind(a) === Kind.Number) return compareNumbers(json, a, b);
+  if (json.kind(a) !== Kind.String) return NaN;
+  const left = unescaped(json, a);
+  const right = unescaped(json, b);
+  return compareBytes(
+    left ?? json.bytesOf(a),
+    left ? 0 : json.start(a) + 1,
+    left?.length ?? json.end(a) - 1,
+    right ?? json.bytesOf(b),
+    right ? 0 : json.start(b) + 1,
+    right?.length ?? json.end(b) - 1,
+  );
+}
+
+function unescaped(json: JsonDocument, string: JsonNode): Buffer | undefined {
+  return json.isEscaped(string) ? Buffer.from(json.textBytes(string)) : undefined;
+}
+
+const equal: Comparison = (json, a, b) => {
+  if (json.isAbsent(a) || json.isAbsent(b)) return json.isAbsent(a) && json.isAbsent(b);
+  const kind = json.kind(a);
+  if (kind === Kind.Number || kind === Kind.String) return order(json, a, b) === 0;
+  if (kind !== json.kind(b)) return false;
+  if (kind !== Kind.Array && kind !== Kind.Object) return true;
+  if (json.count(a) !== json.count(b)) return false;
+  for (let i = 0; i < json.count(a); i++) {
+    if (kind === Kind.Object && !equal(json, json.nameAt(a, i), json.nameAt(b, i))) return false;
+    if (!equal(json, json.valueAt(a, i), json.valueAt(b, i))) return false;
+  }
+  return true;
+};
+
+function textTest(test: (text: string, part: string) => boolean): Comparison {
+  return (json, a, b) => isString(json, a) && isString(json, b) && test(json.text(a), json.text(b));
+}
+
+export function isString(json: JsonDocument, node: JsonNode): boolean {
+  return node !== MISSING && json.kind(node) === Kind.String;
+}
+
+const includesText = textTest((text, part) => text.includes(part));
+
+const contains: Comparison = (json, whole, part) => {
+  if (whole === MISSING || json.kind(whole) !== Kind.Array) return includesText(json, whole, part);
+  for (let i = json.count(whole) - 1; i >= 0; i--) {
+    if (equal(json, json.valueAt(whole, i), part)) return true;
+  }
+  return false;
+};
+
+export const COMPARISONS = new Map<string, Comparison>([
+  ['==', equal],
+  ['!=', (json, a, b) => !equal(json, a, b)],
+  ['<', (json, a, b) => order(json, a, b) < 0],
+  ['<=', (json, a, b) => order(json, a, b) <= 0],
+  ['>', (json, a, b) => order(json, a, b) > 0],
+  ['>=', (json, a, b) => order(json, a, b) >= 0],
+  ['in', (json, a, b) => contains(json, b, a)],
+  ['not in', (json, a, b) => !contains(json, b, a)],
+  ['contains', contains],
+  ['startsWith', textTest((text, part) => text.startsWith(part))],
+  ['endsWith', textTest((text, part) => text.endsWith(part))],
+]);

@@ -1,0 +1,47 @@
+import { PenstockError } from '../../base/errors.js';
+import { editableField, type Scope } from '../fields.js';
+import type { Change } from '../json/edit.js';
+import { MISSING } from '../json/view.js';
+import { renameStep, setStep } from './assign.js';
+import { compileCondition } from './condition.js';
+import { cast, hash, mask } from './convert.js';
+import { flattenStep, keepStep, splitStep } from './reshape.js';
+import type { StepSettings } from './settings.js';
+import { inPlace, type Step } from './step.js';
+
+/** `module` is the step to use if the settings name a module. */
+export function compileStep(settings: StepSettings, scope: Scope, module?: Step): Step {
+  const step = module ?? compileAction(settings, scope);
+  if (settings.when === undefined) return step;
+  const applies = compileCondition(settings.when, scope);
+  return (row, outputs) => (applies(row) ? step(row, outputs) : outputs.add(row));
+}
+
+function compileAction(step: StepSettings, scope: Scope): Step {
+  const { json } = scope;
+  const changing = (fields: readonly string[], changeOf: (field: string) => Change): Step =>
+    inPlace(
+      fields.map((name) => {
+        const field = editableField(name, scope);
+        const change = changeOf(name);
+        return (row) => field.update(row, change);
+      }),
+    );
+
+  if (step.filter !== undefined) {
+    const passes = compileCondition(step.filter, scope);
+    return (row, outputs) => {
+      if (passes(row)) outputs.add(row);
+    };
+  }
+  if (step.set) return setStep(step.set, scope);
+  if (step.rename) return renameStep(step.rename, scope);
+  if (step.remove) return changing(step.remove, () => () => MISSING);
+  if (step.keep) return keepStep(step.keep, scope);
+  if (step.cast) return changing(Object.keys(step.cast), (to) => cast(json, to, step.cast![to]!));
+  if (step.mask) return changing(step.mask.fields, () => mask(json, step.mask!));
+  if (step.hash) return changing(step.hash.fields, () => hash(json, step.hash!));
+  if (step.flatten) return flattenStep(step.flatten, scope);
+  if (step.split !== undefined) return splitStep(step.split, scope);
+  throw new PenstockError('config.transform', 'the step has nothing to do');
+}

@@ -1,0 +1,165 @@
+import { messageOf, PenstockError } from '../../base/errors.js';
+import { FIELD, parseFieldPath, QUOTED, unquote, type FieldPath } from '../field-path.js';
+import { fieldReader, type Scope } from '../fields.js';
+import { Kind, MISSING, type JsonNode } from '../json/view.js';
+import type { Row } from '../row.js';
+import { COMPARISONS, isString } from './comparisons.js';
+
+export type Condition = (row: Row) => boolean;
+
+const MAX_DEPTH = 64;
+const CONSTANT = /^(true|false|null|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?)$/;
+const NUMBER = String.raw`-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?(?![\p{L}\p{N}_.-])`;
+// A bracket that starts a token opens a list, so the bare form `["odd name"]` is not offered here.
+const TOKEN = new RegExp(String.raw`${QUOTED}|${NUMBER}|(?!\[)${FIELD}|[=!<>&|]+|\S`, 'gu');
+
+export function compileCondition(text: string, scope: Scope): Condition {
+  return new ConditionParser(text, scope).parse();
+}
+
+class ConditionParser {
+  private readonly tokens: string[];
+  private at = 0;
+  private depth = 0;
+
+  constructor(
+    private readonly text: string,
+    private readonly scope: Scope,
+  ) {
+    this.tokens = text.match(TOKEN) ?? [];
+  }
+
+  parse(): Condition {
+    const condition = this.anyOf();
+    if (this.at === this.tokens.length) return condition;
+    throw this.expected(`and, or, matches or one of ${[...COMPARISONS.keys()].join(', ')}`);
+  }
+
+  private anyOf(): Condition {
+    const left = this.allOf();
+    if (!this.take('or') && !this.take('||')) return left;
+    const right = this.anyOf();
+    return (row) => left(row) || right(row);
+  }
+
+  private allOf(): Condition {
+    if (++this.depth > MAX_DEPTH) throw this.error(`it nests more than ${MAX_DEPTH} deep`);
+    const left = this.single();
+    this.depth--;
+    if (!this.take('and') && !this.take('&&')) return left;
+    const right = this.allOf();
+    return (row) => left(row) && right(row);
+  }
+
+  private single(): Condition {
+    if (this.take('not') || this.take('!')) {
+      const negated = this.single();
+      return (row) => !negated(row);
+    }
+    if (this.take('(')) return this.before(')', this.anyOf());
+    if (!this.take('exists', '(')) return this.comparison(this.field());
+    const read = fieldReader(this.before(')', this.field()), this.scope);
+    return (row) => read(row) !== MISSING;
+  }
+
+  private comparison(field: FieldPath): Condition {
+    const { json } = this.scope;
+    const left = fieldReader(field, this.scope);
+    if (this.take('matches')) {
+      const pattern = this.pattern();
+      return (row) => {
+        const node = left(row);
+        return isString(json, node) && pattern.test(json.text(node));
+      };
+    }
+
+    const [, compare] = [...COMPARISONS].find(([name]) => this.take(...name.split(' '))) ?? [];
+    if (!compare) {
+      return (row) => {
+        const node = left(row);
+        return node !== MISSING && json.kind(node) === Kind.True;
+      };
+    }
+    const constant = this.constant(field);
+    if (constant !== undefined) return (row) => compare(json, left(row), constant);
+
+    // `status == paid` would find no field `paid`, and quietly drop every record.
+    const other = this.field();
+    if (other.isBare) {
+      throw this.error(`write '${other.text}' for text, or value.${other.text} for a field`);
+    }
+    const right = fieldReader(other, this.scope);
+    return (row) => compare(json, left(row), right(row));
+  }
+
+  private constant(comparedWith: FieldPath): JsonNode | undefined {
+    const { json } = this.scope;
+    const text = this.quoted();
+    if (text !== undefined) return json.addText(text);
+    if (this.take('[')) return this.list(comparedWith);
+    const token = this.tokens[this.at] ?? '';
+    if (!CONSTANT.test(token)) return undefined;
+    const { root, steps } = comparedWith;
+    const isText = root === 'headers' || root === 'topic' || (root === 'key' && !steps.length);
+    if (isText && token !== 'null') {
+      throw this.error(`${comparedWith.text} is text, so write '${token}' in quotes`);
+    }
+    this.at++;
+    return json.addJsonText(token);
+  }
+
+  private list(comparedWith: FieldPath): JsonNode {
+    const { json } = this.scope;
+    const mark = json.open();
+    if (this.take(']')) return json.build(mark, Kind.Array);
+    do {
+      const item = this.tokens[this.at] === '[' ? undefined : this.constant(comparedWith);
+      if (item === undefined) throw this.expected("a number or 'quoted text'");
+      json.push(item);
+    } while (this.take(','));
+    return this.before(']', json.build(mark, Kind.Array));
+  }
+
+  private pattern(): RegExp {
+    const source = this.quoted();
+    if (source === undefined) throw this.expected('a regular expression in quotes');
+    try {
+      return new RegExp(source);
+    } catch (error) {
+      throw this.error(messageOf(error));
+    }
+  }
+
+  private field(): FieldPath {
+    const token = this.tokens[this.at] ?? '';
+    if (!/^[\p{L}\p{N}_$@]/u.test(token) || CONSTANT.test(token)) throw this.expected('a field');
+    this.at++;
+    return parseFieldPath(token);
+  }
+
+  private quoted(): string | undefined {
+    return /^["']./s.test(this.tokens[this.at] ?? '')
+      ? unquote(this.tokens[this.at++]!)
+      : undefined;
+  }
+
+  private take(...words: string[]): boolean {
+    const isNext = words.every((word, index) => this.tokens[this.at + index] === word);
+    if (isNext) this.at += words.length;
+    return isNext;
+  }
+
+  private before<T>(closer: string, result: T): T {
+    if (!this.take(closer)) throw this.expected(closer);
+    return result;
+  }
+
+  private expected(what: string): PenstockError {
+    const token = this.tokens[this.at];
+    return this.error(`expected ${what}, but ${token ? `found ${token}` : 'it ends'}`);
+  }
+
+  private error(why: string): PenstockError {
+    return new PenstockError('config.condition', `in \`${this.text}\`, ${why}`);
+  }
+}

@@ -1,0 +1,82 @@
+import { PenstockError } from '../../base/errors.js';
+import { DAY, HOUR, MINUTE, SECOND } from '../../base/units.js';
+
+/** From coarse to fine. */
+const LETTERS = ['y', 'M', 'd', 'H', 'm', 's'] as const;
+type Letter = (typeof LETTERS)[number];
+const LENGTHS = { y: DAY, M: DAY, d: DAY, H: HOUR, m: MINUTE, s: SECOND };
+
+export type PatternPart = string | { letter: Letter; width: number };
+
+const HINTS: Record<string, string> = {
+  Y: 'Y is the week-based year, which is wrong around New Year. Write yyyy',
+  D: 'D is the day of the year. Write dd',
+  h: 'h is the hour on a 12-hour clock, which mixes morning and afternoon. Write HH',
+  S: 'S is a fraction of a second. Write ss',
+};
+
+function badPattern(pattern: string, why: string): PenstockError {
+  return new PenstockError('config.time-pattern', `in {time:${pattern}}, ${why}`);
+}
+
+/** Reads the numeric part of Java's date patterns. */
+export function parseTimePattern(pattern: string): PatternPart[] {
+  if (pattern.includes('%')) throw badPattern(pattern, 'write yyyy-MM-dd, not %Y-%m-%d');
+  if (/H+\W?M/.test(pattern)) throw badPattern(pattern, 'MM is the month. Write mm for minutes');
+  const tokens = [...pattern.matchAll(/'([^']*)'|([a-zA-Z])\2*|[^a-zA-Z']+/g)];
+  return tokens.map(([token, quoted, letter]) => {
+    if (letter === undefined) return quoted === '' ? "'" : (quoted ?? token);
+    if (!/^(yyyy|yy|MM?|dd?|HH?|mm?|ss?)$/.test(token)) {
+      const known = `${token} is not one of yyyy, MM, dd, HH, mm and ss. Put other text in 'quotes'`;
+      throw badPattern(pattern, HINTS[letter] ?? known);
+    }
+    return { letter: letter as Letter, width: token.length };
+  });
+}
+
+export function formatTime(parts: readonly PatternPart[], wallTime: number): string {
+  const fields = fieldsOf(wallTime);
+  const texts = parts.map((part) => {
+    if (typeof part === 'string') return part;
+    const digits = String(fields[LETTERS.indexOf(part.letter)]);
+    return part.width === 1 ? digits : digits.padStart(part.width, '0').slice(-part.width);
+  });
+  return texts.join('');
+}
+
+function fieldsOf(wallTime: number): number[] {
+  return new Date(wallTime).toISOString().split(/\D/, LETTERS.length).map(Number);
+}
+
+/** How finely all of a path's patterns together divide time. */
+export interface Resolution {
+  /** Wall times in the same multiple of this always share a folder. */
+  step: number;
+  /** The wall time at which a folder's span ends; undefined if it comes round again. */
+  endOf(wallTime: number): number | undefined;
+}
+
+export function resolutionOf(parts: readonly PatternPart[]): Resolution | undefined {
+  const used = LETTERS.filter((letter) =>
+    parts.some((part) => typeof part !== 'string' && part.letter === letter),
+  );
+  const finest = used.at(-1);
+  if (!finest) return undefined;
+  const hasDate = used.includes('y') || used.includes('d');
+  if (used.includes('m') && (!used.includes('H') || (hasDate && !used.includes('M')))) {
+    throw new PenstockError('config.time-pattern', 'mm is the minute. Write MM for the month');
+  }
+
+  const step = LENGTHS[finest];
+  const recurs = used.length <= LETTERS.indexOf(finest);
+  return {
+    step,
+    endOf(wallTime) {
+      if (recurs) return undefined;
+      const [year, month] = fieldsOf(wallTime);
+      if (finest === 'y') return Date.UTC(year! + 1, 0);
+      if (finest === 'M') return Date.UTC(year!, month);
+      return (Math.floor(wallTime / step) + 1) * step;
+    },
+  };
+}

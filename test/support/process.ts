@@ -1,0 +1,132 @@
+// Runs settings over records with the real plan, processor and layouts, and gives back files.
+import { mkdtempSync, readFileSync, rmSync, writeFileSync, mkdirSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
+import type { z } from 'zod';
+import { fileLayout } from '../../src/formats/layout.js';
+import { parseEnvelope } from '../../src/formats/parse-envelope.js';
+import { outputSettings } from '../../src/formats/settings.js';
+import type { Block, ChunkInput } from '../../src/transform/contract.js';
+import { planRecords, type RecordPlan } from '../../src/transform/plan.js';
+import { createProcessor } from '../../src/transform/processor.js';
+import { recordSettings } from '../../src/transform/settings.js';
+import { processWhole } from '../../src/transform/whole-chunk.js';
+import { buildBatch } from './batches.js';
+
+/** As in a pipeline's YAML, plus the `files` that lie next to it. */
+export type Settings = z.input<typeof recordSettings> & {
+  sink?: z.input<typeof outputSettings>;
+  files?: Record<string, string>;
+  severalTopics?: boolean;
+};
+export type Records = Parameters<typeof buildBatch>[0];
+
+export const NOW = Date.UTC(2025, 5, 1, 12);
+
+const root = mkdtempSync(join(tmpdir(), 'penstock-process-'));
+process.once('exit', () => rmSync(root, { recursive: true, force: true }));
+
+export async function planOf({ sink = {}, files = {}, severalTopics, ...records }: Settings) {
+  const baseDir = mkdtempSync(join(root, 'pipeline-'));
+  for (const [name, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(baseDir, name)), { recursive: true });
+    writeFileSync(join(baseDir, name), text);
+  }
+  const plan = await planRecords({
+    records: recordSettings.parse(records),
+    output: outputSettings.parse(sink),
+    severalTopics: severalTopics ?? false,
+    baseDir,
+    scratchDir: join(baseDir, 'scratch'),
+  });
+  return structuredClone(plan);
+}
+
+export function bytesOf({ lease }: Block) {
+  return Buffer.from((lease as { bytes: Uint8Array }).bytes);
+}
+
+async function fileOf(plan: RecordPlan, blocks: Block[]) {
+  const { kind, folder, folderEnd, variant } = blocks[0]!;
+  const layout = fileLayout(plan, kind);
+  const frame = layout.frame(variant);
+  for (const block of blocks) frame.add(block);
+  let bytes = Buffer.concat([frame.head, ...blocks.map(bytesOf), frame.tail()]);
+
+  const directory = layout.sealed ? mkdtempSync(join(root, 'file-')) : undefined;
+  if (directory) {
+    const { sealFile } = await import('../../src/formats/seal.js');
+    const [spoolPath, outputPath] = [join(directory, 'spool'), join(directory, 'sealed')];
+    writeFileSync(spoolPath, bytes);
+    await sealFile({ plan, variant, spoolPath, outputPath });
+    bytes = readFileSync(outputPath);
+  }
+  const records = blocks.reduce((sum, block) => sum + block.records, 0);
+  return { kind, folder, folderEnd, variant, extension: layout.extension, records, bytes };
+}
+
+function linesOf(bytes: Buffer) {
+  return bytes.toString().split('\n').slice(0, -1);
+}
+
+/** A pipeline that can be run many times, as a worker runs it. */
+export async function openPipeline(settings: Settings) {
+  const plan = await planOf(settings);
+  const processor = await createProcessor(plan);
+
+  /** Each chunk is records, or batches that are built already. One file per folder and variant. */
+  async function runChunks(chunks: (Records | Buffer)[], input: Partial<ChunkInput> = {}) {
+    const outputs = [];
+    for (const chunk of chunks) {
+      const baseOffset = outputs.at(-1)?.to;
+      const bytes = Buffer.isBuffer(chunk) ? chunk : buildBatch(chunk, { baseOffset });
+      const defaults = { topic: 'orders', partition: 0, now: NOW, bytes };
+      outputs.push(...(await processWhole(processor, { ...defaults, ...input })));
+    }
+
+    const counts = { read: 0, written: 0, dropped: 0, tombstones: 0, deadLetters: 0 };
+    const groups = new Map<string, Block[]>();
+    for (const output of outputs) {
+      for (const name of Object.keys(counts) as (keyof typeof counts)[]) {
+        counts[name] += output.counts[name];
+      }
+      for (const block of output.blocks) {
+        const key = JSON.stringify([block.kind, block.folder, block.variant]);
+        groups.set(key, [...(groups.get(key) ?? []), block]);
+      }
+    }
+    const all = [];
+    for (const blocks of groups.values()) all.push(await fileOf(plan, blocks));
+
+    const files = all.filter(({ kind }) => kind === 'data');
+    const plain = files.map(({ bytes, extension }) =>
+      extension.endsWith('.gz') ? gunzipSync(bytes) : bytes,
+    );
+    const deadLetters = all
+      .filter(({ kind }) => kind === 'dead-letter')
+      .flatMap(({ bytes }) => linesOf(bytes).map(parseEnvelope));
+    return {
+      outputs,
+      counts,
+      files,
+      deadLetters,
+      codes: deadLetters.map(({ code }) => code),
+      /** These three suit text formats, plain or gzip. */
+      bytes: Buffer.concat(plain),
+      lines: plain.flatMap(linesOf),
+      folders: Object.fromEntries(files.map(({ folder }, i) => [folder, linesOf(plain[i]!)])),
+    };
+  }
+
+  const run = (chunk: Records | Buffer, input?: Partial<ChunkInput>) => runChunks([chunk], input);
+  return { plan, processor, run, runChunks };
+}
+
+export async function processRecords(
+  settings: Settings,
+  records: Records | Buffer,
+  input?: Partial<ChunkInput>,
+) {
+  return (await openPipeline(settings)).run(records, input);
+}
