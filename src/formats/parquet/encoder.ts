@@ -1,0 +1,99 @@
+import { LRUCache } from 'lru-cache';
+import type { ByteWriter } from '../../bytes/byte-writer.js';
+import { LF } from '../../transform/json/chars.js';
+import { JsonDocument } from '../../transform/json/document.js';
+import { MAX_NESTING } from '../../transform/limits.js';
+import { writeRowJson } from '../columns/row.js';
+import type { Column } from '../columns/types.js';
+import type { Encoder, OutputRecord } from '../encoder.js';
+import { Inference } from './inference.js';
+import { rowCheck, type Check } from './row-check.js';
+import { rowRewrite, type Rewrite } from './row-rewrite.js';
+import type { ParquetSettings } from './settings.js';
+import { TELLING_MARK } from './spool.js';
+import { columnsOfVariant, variantOf } from './variants.js';
+
+/** More folders than this in one chunk only cost time: their rows are marked again. */
+const MAX_TRACKED_FOLDERS = 64;
+
+/** A schema that admits no other fields needs no inference. */
+export function fixedColumns({ schema, undeclared }: ParquetSettings): Column[] | undefined {
+  return undeclared === 'dead-letter' ? schema : undefined;
+}
+
+export function inferenceFor({ schema = [] }: ParquetSettings, variant: string): Inference {
+  return new Inference(schema, columnsOfVariant(variant));
+}
+
+/**
+ * Spools rows as JSON lines, to be sealed later. Sealing may not fail, so each row is checked here.
+ */
+export function createParquetEncoder(settings: ParquetSettings): Encoder {
+  const columns = fixedColumns(settings);
+  return columns ? new FixedEncoder(columns) : new InferringEncoder(settings);
+}
+
+class FixedEncoder implements Encoder {
+  readonly keepsTombstones = false;
+  private readonly check: Check;
+  private readonly rewrite: Rewrite | undefined;
+
+  constructor(columns: Column[]) {
+    this.check = rowCheck(columns, false);
+    this.rewrite = rowRewrite({ columns });
+  }
+
+  encode(record: OutputRecord, out: ByteWriter): string {
+    const start = out.length;
+    const root = writeRowJson(record, out);
+    this.check(record.json, root);
+    if (this.rewrite) {
+      out.length = start;
+      this.rewrite(record.json, root, out);
+    }
+    out.byte(LF);
+    return '';
+  }
+}
+
+/**
+ * Types are chosen when the file is sealed, so rows of any shape share it. To spare the sealer a
+ * second scan of every row, the few that tell something new within their block are marked.
+ */
+class InferringEncoder implements Encoder {
+  readonly keepsTombstones = false;
+  private readonly check: Check | undefined;
+  private readonly rereader = new JsonDocument();
+  private readonly folders = new LRUCache<string, Map<string, Inference>>({
+    max: MAX_TRACKED_FOLDERS,
+  });
+
+  constructor(private readonly settings: ParquetSettings) {
+    this.check = settings.schema && rowCheck(settings.schema, true);
+  }
+
+  encode(record: OutputRecord, out: ByteWriter, folder: string): string {
+    const start = out.length;
+    const root = writeRowJson(record, out);
+    // Transforms can build a value past the limits of the scanner, which the sealer will use.
+    const mayPassLimits = record.edited && out.length - start > 2 * MAX_NESTING;
+    if (mayPassLimits) this.rereader.parse(out.buffer, start, out.length);
+    this.check?.(record.json, root);
+    const variant = variantOf(record);
+    if (this.inferenceOf(folder, variant).add(record.json, root)) out.byte(TELLING_MARK);
+    out.byte(LF);
+    return variant;
+  }
+
+  forget(): void {
+    this.folders.clear();
+  }
+
+  private inferenceOf(folder: string, variant: string): Inference {
+    let byVariant = this.folders.get(folder);
+    if (!byVariant) this.folders.set(folder, (byVariant = new Map<string, Inference>()));
+    let inference = byVariant.get(variant);
+    if (!inference) byVariant.set(variant, (inference = inferenceFor(this.settings, variant)));
+    return inference;
+  }
+}

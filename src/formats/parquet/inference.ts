@@ -1,0 +1,167 @@
+import { Kind, type JsonNode, type JsonView } from '../../transform/json/view.js';
+import { repeatedName, type Field } from '../columns/fields.js';
+import { repeatedField } from '../columns/row.js';
+import type { Column, ColumnType } from '../columns/types.js';
+import { numberFits, numeralOf, valueFits } from '../columns/values.js';
+import { MAX_COLUMN_DEPTH, MAX_COLUMNS, MAX_STRUCT_FIELDS } from './limits.js';
+import { Members, Seen, Shape } from './shape.js';
+
+export interface Table {
+  columns: Column[];
+  /** The JSON column, if one is needed, that gathers fields which can have none of their own. */
+  extra?: string;
+}
+
+/** Finds column types that hold every row it is shown with nothing lost. */
+export class Inference {
+  /**
+   * Set when a struct turns into a map, which forgets what its fields held. Show the rows again
+   * until it stays false.
+   */
+  hasForgotten = false;
+  private readonly root: Shape;
+  private fieldCount = 0;
+  private needsExtra = false;
+  /** A limit was met, so the result depends on the order of the rows. */
+  private isCrowded = false;
+  private hasGrown = false;
+
+  /**
+   * @param declared Columns that are there even if no row has them.
+   * @param expected The types that fields had at the source.
+   */
+  constructor(declared: Column[], expected: Column[]) {
+    this.root = new Shape({ kind: 'struct', fields: expected });
+    this.declare(this.root, declared);
+  }
+
+  /**
+   * Takes in one object. If this returns false, the row says nothing that earlier rows did not:
+   * an inference over those others, and any more, gives types that hold it too.
+   */
+  add(json: JsonView, row: JsonNode): boolean {
+    this.hasGrown = false;
+    const members = this.root.members!;
+    let hasExtra = false;
+    members.beginObject();
+    for (let index = 0, count = json.count(row); index < count; index++) {
+      const name = json.nameAt(row, index);
+      const field = members.find(json, name) ?? this.addField(this.root, json.text(name));
+      if (!field) hasExtra = this.needsExtra = this.isCrowded = true;
+      else if (members.isRepeat(field)) throw repeatedField(field.name.text);
+      else this.addValue(field.value, json, json.valueAt(row, index), 1);
+    }
+    const repeated = hasExtra ? repeatedName(json, row) : undefined;
+    if (repeated !== undefined) throw repeatedField(repeated);
+    return this.hasGrown || this.isCrowded;
+  }
+
+  table(): Table {
+    const columns = this.root.columns();
+    if (columns.length > 0 && !this.needsExtra) return { columns };
+    let extra = '_extra';
+    while (columns.some(({ name }) => name.toLowerCase() === extra)) extra = `_${extra}`;
+    return { columns, extra };
+  }
+
+  private declare(shape: Shape, columns: Column[]): void {
+    const members = (shape.members = new Members());
+    for (const { name, type } of columns) {
+      members.names.claim(name);
+      const { value } = members.add(name, new Shape(type));
+      if (type.kind === 'struct') this.declare(value, type.fields);
+    }
+  }
+
+  private addValue(shape: Shape, json: JsonView, node: JsonNode, depth: number): void {
+    const kind = json.kind(node);
+    if (kind === Kind.Null) return;
+    if (kind === Kind.Number) return this.addNumber(shape, json, node);
+
+    const expected = shape.expectedScalar;
+    if (expected && !valueFits(json, node, expected)) this.note(shape, Seen.Unexpected);
+    if (kind === Kind.String) return this.note(shape, Seen.String);
+    if (kind !== Kind.Array && kind !== Kind.Object) return this.note(shape, Seen.Boolean);
+
+    this.note(shape, kind === Kind.Array ? Seen.Array : Seen.Object);
+    if (depth >= MAX_COLUMN_DEPTH) this.note(shape, Seen.Irregular);
+    if (shape.isMixed) return;
+    if (kind === Kind.Array) this.addElements(shape, json, node, depth);
+    else if (shape.element || shape.expected?.kind === 'map') this.addMap(shape, json, node, depth);
+    else this.addStruct(shape, json, node, depth);
+  }
+
+  private addNumber(shape: Shape, json: JsonView, node: JsonNode): void {
+    const number = numeralOf(json, node);
+    let seen: number = Seen.Number;
+    if (shape.expectedScalar && !numberFits(number, shape.expectedScalar)) seen |= Seen.Unexpected;
+    if (!json.isInteger(node)) {
+      seen |= number.isDouble() ? Seen.Fraction : Seen.Fraction | Seen.BeyondDouble;
+    } else if (!number.isSafeInteger()) {
+      seen |= number.isLong() ? Seen.BeyondDouble : Seen.BeyondDouble | Seen.BeyondLong;
+    }
+    this.note(shape, seen);
+    if (number.integerDigits > shape.integerDigits || number.writtenScale > shape.scale) {
+      shape.integerDigits = Math.max(shape.integerDigits, number.integerDigits);
+      shape.scale = Math.max(shape.scale, number.writtenScale);
+      this.hasGrown = true;
+    }
+  }
+
+  private addElements(shape: Shape, json: JsonView, container: JsonNode, depth: number): void {
+    const element = (shape.element ??= new Shape(elementOf(shape.expected)));
+    for (let index = 0, count = json.count(container); index < count; index++) {
+      this.addValue(element, json, json.valueAt(container, index), depth + 1);
+    }
+  }
+
+  private addMap(shape: Shape, json: JsonView, object: JsonNode, depth: number): void {
+    if (repeatedName(json, object) === undefined) this.addElements(shape, json, object, depth);
+    else this.note(shape, Seen.Irregular);
+  }
+
+  private addStruct(shape: Shape, json: JsonView, object: JsonNode, depth: number): void {
+    const members = (shape.members ??= new Members());
+    members.beginObject();
+    for (let index = 0, count = json.count(object); index < count; index++) {
+      const name = json.nameAt(object, index);
+      const field = members.find(json, name) ?? this.addField(shape, json.text(name));
+      if (!field) return this.giveUpStruct(shape, json, object, depth);
+      if (members.isRepeat(field)) return this.note(shape, Seen.Irregular);
+      this.addValue(field.value, json, json.valueAt(object, index), depth + 1);
+    }
+  }
+
+  private addField(parent: Shape, name: string): Field<Shape> | undefined {
+    const members = parent.members!;
+    const known = parent.expected?.kind === 'struct' ? parent.expected.fields : undefined;
+    if (this.fieldCount >= MAX_COLUMNS) {
+      this.isCrowded = true;
+      return undefined;
+    }
+    if (!known && members.all.length >= MAX_STRUCT_FIELDS) return undefined;
+    if (!members.names.claim(name)) return undefined;
+    this.fieldCount++;
+    this.hasGrown = true;
+    return members.add(name, new Shape(known?.find((column) => column.name === name)?.type));
+  }
+
+  private giveUpStruct(shape: Shape, json: JsonView, object: JsonNode, depth: number): void {
+    // A map has one type for all values, which would undo the types expected of the fields.
+    if (shape.expected?.kind === 'struct') return this.note(shape, Seen.Irregular);
+    this.fieldCount -= shape.fieldCount();
+    shape.members = undefined;
+    this.hasGrown = this.hasForgotten = true;
+    this.addMap(shape, json, object, depth);
+  }
+
+  private note(shape: Shape, seen: number): void {
+    if ((shape.seen & seen) === seen) return;
+    shape.seen |= seen;
+    this.hasGrown = true;
+  }
+}
+
+function elementOf(type: ColumnType | undefined): ColumnType | undefined {
+  return type?.kind === 'list' || type?.kind === 'map' ? type.element : undefined;
+}

@@ -1,0 +1,53 @@
+import { open } from 'node:fs/promises';
+import { MiB } from '../../base/units.js';
+import { LF, TAB } from '../../transform/json/chars.js';
+
+/**
+ * Ends a row that inference must see. A tab is white space to a JSON reader, and one that a
+ * producer left in a row only gets that row looked at.
+ */
+export const TELLING_MARK = TAB;
+
+/** Reads a spool in pieces of whole rows. Each piece is valid until the next. */
+export async function* readPieces(path: string): AsyncGenerator<Buffer> {
+  const file = await open(path);
+  try {
+    let buffer = Buffer.allocUnsafeSlow(MiB);
+    for (let position = 0; ;) {
+      const { bytesRead } = await file.read(buffer, 0, buffer.length, position);
+      const end = buffer.subarray(0, bytesRead).lastIndexOf(LF) + 1;
+      if (end > 0) yield buffer.subarray(0, end);
+      else if (bytesRead === buffer.length) buffer = Buffer.allocUnsafeSlow(buffer.length * 2);
+      else if (bytesRead === 0) return;
+      else throw new Error(`${path} ends in the middle of a row`);
+      position += end;
+    }
+  } finally {
+    await file.close();
+  }
+}
+
+type Visit = (start: number, end: number) => void;
+
+export function forEachRow(piece: Buffer, visit: Visit): void {
+  for (let start = 0; start < piece.length;) {
+    const end = piece.indexOf(LF, start);
+    visit(start, end);
+    start = end + 1;
+  }
+}
+
+export function forEachTellingRow(piece: Buffer, visit: Visit): void {
+  for (let mark = piece.indexOf(TELLING_MARK); mark >= 0;) {
+    const end = piece.indexOf(LF, mark);
+    visit(piece.lastIndexOf(LF, mark) + 1, end);
+    mark = piece.indexOf(TELLING_MARK, end);
+  }
+}
+
+/** A length that no row of the spool exceeds. */
+export async function rowLengthBound(path: string): Promise<number> {
+  let bound = 0;
+  for await (const piece of readPieces(path)) bound = Math.max(bound, piece.length);
+  return bound;
+}

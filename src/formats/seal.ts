@@ -1,0 +1,34 @@
+import { messageOf, PenstockError } from '../base/errors.js';
+import type { RecordPlan } from '../transform/plan.js';
+
+export interface SealJob {
+  plan: RecordPlan;
+  variant: string;
+  /** The file's uncompressed blocks, in order and framed. It is left as it is. */
+  spoolPath: string;
+  /** Replaced if it exists. */
+  outputPath: string;
+}
+
+/**
+ * Makes the real file from a spool, for the formats whose blocks cannot simply be joined. Each
+ * record was checked when it was encoded, so only the machine can make this fail.
+ */
+export async function sealFile({ plan, variant, spoolPath, outputPath }: SealJob): Promise<void> {
+  const { format, compression: codec, compressionLevel: level } = plan.output;
+  try {
+    if (format === 'parquet') {
+      const { sealParquet } = await import('./parquet/seal.js');
+      await sealParquet({ settings: plan.output, variant, spoolPath, outputPath, codec, level });
+    } else {
+      const { sealZstd } = await import('./seal-zstd.js');
+      await sealZstd(spoolPath, outputPath, level);
+    }
+  } catch (cause) {
+    // Lines after the first quote DuckDB's statement.
+    const [reason] = messageOf(cause).split('\n');
+    throw new PenstockError('format.seal-failed', `cannot write ${outputPath}: ${reason}`, {
+      cause,
+    });
+  }
+}
