@@ -1,11 +1,11 @@
 import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { PenstockError } from '../base/errors.js';
+import type { BrowsableStore } from '../stores/browsable.js';
 import { openStore } from '../stores/open.js';
 import { readDecompressed } from '../stores/read-decompressed.js';
 import { selectKeys, splitSelection } from '../stores/select.js';
 import { storeSettings, type StoreSettings } from '../stores/settings.js';
-import type { Store } from '../stores/store.js';
 
 export interface CatOptions {
   ossRegion?: string;
@@ -38,7 +38,7 @@ export async function cat(
 }
 
 async function* contents(
-  store: Store,
+  store: BrowsableStore,
   pattern: string[],
   { raw }: CatOptions,
 ): AsyncGenerator<Buffer> {

@@ -3,6 +3,9 @@ import { PenstockError } from '../base/errors.js';
 /** The folder, below a sink's URL, that holds Penstock's own objects. */
 export const OWN_FOLDER = '_penstock/';
 
+/** Put after a prefix, this sorts after every key that has the prefix. */
+export const LAST_CHARACTER = '\u{10FFFF}';
+
 /** Refuses a key that could leave the sink's URL, or that a store would file under another name. */
 export function checkKey(key: string): void {
   if (/(^|\/)\.\.?(\/|$)|^[/\\]|^$|\0|\p{Surrogate}/u.test(key)) {

@@ -1,9 +1,9 @@
+import type { BrowsableStore } from './browsable.js';
 import { parseLocation } from './location.js';
 import type { StoreSettings } from './settings.js';
-import type { Store } from './store.js';
 
 /** Writes nothing. Call `prepare` before the first write, and `close` at the end. */
-export async function openStore(settings: StoreSettings): Promise<Store> {
+export async function openStore(settings: StoreSettings): Promise<BrowsableStore> {
   const location = parseLocation(settings.url);
   if (location.scheme === 'file') {
     const { openFileStore } = await import('./file/file-store.js');

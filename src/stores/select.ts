@@ -1,10 +1,9 @@
 import { minimatch } from 'minimatch';
+import type { BrowsableStore } from './browsable.js';
+import { LAST_CHARACTER } from './keys.js';
 import { formatLocation, parseLocation } from './location.js';
-import type { Store } from './store.js';
 
 const WILDCARD = /[*?[{]/;
-/** Hadoop and the engines built on it skip these names. */
-const HIDDEN = /^[_.]/;
 const GLOB_OPTIONS = { noext: true, nonegate: true, nocomment: true, noglobstar: true, dot: true };
 
 /**
@@ -27,7 +26,10 @@ export function splitSelection(url: string): { folderUrl: string; pattern: strin
 }
 
 /** In order, the objects that `pattern` matches and those in the folders that it matches. */
-export async function* selectKeys(store: Store, pattern: string[]): AsyncGenerator<string> {
+export async function* selectKeys(
+  store: BrowsableStore,
+  pattern: string[],
+): AsyncGenerator<string> {
   const matchers = pattern.map(matcherFor);
   const [first = ''] = pattern;
   const isLiteral = first !== '' && !WILDCARD.test(first);
@@ -38,17 +40,35 @@ export async function* selectKeys(store: Store, pattern: string[]): AsyncGenerat
       break;
     }
   }
-  for await (const { key } of store.list(isLiteral ? `${first}/` : first.split(WILDCARD)[0]!)) {
-    const names = key.split('/');
-    const matches = names.every((name, depth) => matchers[depth]?.(name) ?? !HIDDEN.test(name));
-    // A key that ends with a slash is a console's marker for an empty folder.
-    if (matches && names.length >= matchers.length && names.at(-1) !== '') yield key;
+
+  const prefix = isLiteral ? `${first}/` : first.split(WILDCARD)[0]!;
+  for (let after: string | undefined = ''; after !== undefined;) {
+    const listing = store.list(prefix, { after });
+    after = undefined;
+    for await (const { key } of listing) {
+      const names = key.split('/');
+      const miss = names.findIndex((name, depth) => !(matchers[depth] ?? isVisible)(name));
+      // A key that ends with a slash is a console's marker for an empty folder.
+      if (miss < 0 && names.length >= matchers.length && !key.endsWith('/')) yield key;
+      // The log can hold millions of entries, so a hidden folder is jumped over.
+      if (miss >= 0 && miss < names.length - 1 && !isVisible(names[miss]!)) {
+        const end = `${names.slice(0, miss + 1).join('/')}/${LAST_CHARACTER}`;
+        if (key.startsWith(end)) continue;
+        after = end;
+        break;
+      }
+    }
   }
+}
+
+/** Hadoop and the engines built on it skip the other names. */
+function isVisible(name: string): boolean {
+  return !name.startsWith('_') && !name.startsWith('.');
 }
 
 /** A hidden name matches only a pattern that starts as it does. */
 function matcherFor(glob: string): (name: string) => boolean {
   if (!WILDCARD.test(glob)) return (name) => name === glob;
   const matches = minimatch.filter(glob, GLOB_OPTIONS);
-  return (name) => matches(name) && (HIDDEN.test(glob) || !HIDDEN.test(name));
+  return (name) => matches(name) && (isVisible(name) || !isVisible(glob));
 }

@@ -17,7 +17,7 @@ export async function startEmulator(t: Test, options?: EmulatorOptions) {
 /** A store on the emulator's `sink/` prefix, on a machine that has no metadata service. */
 export async function openEmulated(
   t: Test,
-  emulator: OssEmulator,
+  emulator: Pick<OssEmulator, 'env' | 'settings'>,
   { settings, ...options }: OssOptions & { settings?: Partial<StoreSettings> } = {},
 ) {
   const parsed = storeSettings.parse({ ...emulator.settings('sink'), ...settings });

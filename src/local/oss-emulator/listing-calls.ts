@@ -1,3 +1,4 @@
+import { LAST_CHARACTER } from '../../stores/keys.js';
 import { uploadKey, type Bucket } from './bucket.js';
 import { MAX_PART_NUMBER, findUpload } from './multipart-calls.js';
 import {
@@ -10,8 +11,6 @@ import {
 } from './protocol.js';
 
 const MAX_PAGE = 1000;
-/** Sorts after every character of a name or an ID. */
-const LAST = '\u{10FFFF}';
 
 export function listObjects(bucket: Bucket, request: OssRequest): OssReply {
   const { query } = request;
@@ -59,7 +58,7 @@ export function listUploads(bucket: Bucket, request: OssRequest): OssReply {
   }
   const limit = wholeNumber(request, 'max-uploads', { min: 1, max: MAX_PAGE, fallback: MAX_PAGE });
   const [keyMarker, idMarker] = [query.get('key-marker'), query.get('upload-id-marker')];
-  const after = keyMarker ? uploadKey(keyMarker, idMarker || LAST) : '';
+  const after = keyMarker ? uploadKey(keyMarker, idMarker || LAST_CHARACTER) : '';
   const encode = encoderFor(request);
 
   const uploads = bucket.uploads.scan(query.get('prefix'), after);
@@ -135,7 +134,7 @@ function* entries(
     const end = delimiter ? object.key.indexOf(delimiter, prefix.length) : -1;
     const isFolder = end >= 0;
     const name = isFolder ? object.key.slice(0, end + delimiter.length) : object.key;
-    after = isFolder ? name + LAST : name;
+    after = isFolder ? name + LAST_CHARACTER : name;
     yield { name, isFolder, resumeAfter: after };
   }
 }

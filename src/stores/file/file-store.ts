@@ -5,11 +5,12 @@ import { join } from 'node:path';
 import { PenstockError } from '../../base/errors.js';
 import { KiB, MiB } from '../../base/units.js';
 import { crc64 } from '../../bytes/checksums.js';
+import type { BrowsableStore, ListOptions } from '../browsable.js';
 import { notCreateOnly, notFound, partDamaged, uploadGone } from '../errors.js';
 import { OWN_FOLDER, checkKey } from '../keys.js';
 import { formatLocation, type FileLocation } from '../location.js';
 import type { StoreSettings } from '../settings.js';
-import type { ObjectInfo, Part, Store, StoredObject, Upload } from '../store.js';
+import type { ObjectInfo, Part, StoredObject, Upload } from '../store.js';
 import { diskError, errnoOf, ifPresent } from './disk.js';
 import { Staging } from './staging.js';
 import { Turnstile } from './turnstile.js';
@@ -19,14 +20,14 @@ import { walk } from './walk.js';
 const MAX_CALLS_AT_ONCE = 32;
 const NO_FILE = new Set<string | undefined>(['ENOENT', 'ENOTDIR', 'EISDIR']);
 
-export function openFileStore(location: FileLocation, settings: StoreSettings): Store {
+export function openFileStore(location: FileLocation, settings: StoreSettings): BrowsableStore {
   if (settings.encryption ?? settings.encryptionKeyId) {
     throw new PenstockError('config.store', 'encryption needs an oss:// URL');
   }
   return new FileStore(formatLocation(location), location.directory);
 }
 
-class FileStore implements Store {
+class FileStore implements BrowsableStore {
   readonly minPartBytes = 0;
   readonly partBytes = MiB;
   private readonly staging: Staging;
@@ -72,10 +73,10 @@ class FileStore implements Store {
     });
   }
 
-  async *list(prefix: string): AsyncGenerator<StoredObject> {
+  async *list(prefix: string, { after = '' }: ListOptions = {}): AsyncGenerator<StoredObject> {
     checkKey(`${prefix}*`);
     try {
-      yield* walk(this.root, prefix);
+      yield* walk(this.root, prefix, after);
     } catch (error) {
       throw diskError(error, this.url);
     }

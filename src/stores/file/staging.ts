@@ -19,6 +19,8 @@ type Stage = 'key' | 'open' | 'sealed' | 'tmp';
 export class Staging {
   private readonly directory: string;
   private readonly folders: Folders;
+  /** The upload ID of each write in progress. */
+  private readonly writes = new Map<Promise<unknown>, string>();
 
   constructor(root: string) {
     this.directory = join(root, STAGING_FOLDER.slice(0, -1));
@@ -62,7 +64,8 @@ export class Staging {
         retryable: true,
       });
     });
-    return (await ifPresent(writing)) ?? false;
+    this.writes.set(writing, id);
+    return (await ifPresent(writing).finally(() => this.writes.delete(writing))) ?? false;
   }
 
   /** Returns false when the upload has ended. */
@@ -83,6 +86,8 @@ export class Staging {
   async complete(id: string, target: string, size: number): Promise<boolean> {
     const sealed = this.path(id, 'sealed');
     await ifPresent(fs.rename(this.path(id, 'open'), sealed));
+    // A write that opened the file before the rename must end before the file shows.
+    await Promise.allSettled([...this.writes].flatMap(([write, of]) => (of === id ? [write] : [])));
     const staged = await ifPresent(fs.stat(sealed, { bigint: true }));
     if (!staged) {
       await this.abort(id);

@@ -1,12 +1,16 @@
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { compareKeys } from '../keys.js';
+import { LAST_CHARACTER, compareKeys } from '../keys.js';
 import type { StoredObject } from '../store.js';
 import { ifPresent } from './disk.js';
 import { STAGING_FOLDER } from './staging.js';
 
 /** Yields the files under `root` whose key starts with `prefix`, touching only those it yields. */
-export async function* walk(root: string, prefix: string): AsyncGenerator<StoredObject> {
+export async function* walk(
+  root: string,
+  prefix: string,
+  after: string,
+): AsyncGenerator<StoredObject> {
   const folder = prefix.slice(0, prefix.lastIndexOf('/') + 1);
   if (`/${folder}`.includes(`/${STAGING_FOLDER}`)) return;
 
@@ -21,8 +25,8 @@ export async function* walk(root: string, prefix: string): AsyncGenerator<Stored
   for (const name of names) {
     const key = folder + name;
     if (name.endsWith('/')) {
-      yield* walk(root, key);
-    } else {
+      if (compareKeys(key + LAST_CHARACTER, after) > 0) yield* walk(root, key, after);
+    } else if (compareKeys(key, after) > 0) {
       const stats = await ifPresent(stat(join(root, key)));
       if (stats?.isFile()) yield { key, size: stats.size, modifiedAt: Math.floor(stats.mtimeMs) };
     }

@@ -42,6 +42,8 @@ export interface Call<T> {
 export interface Answer<T> {
   result: T;
   headers: http.IncomingHttpHeaders;
+  /** The body of a reply that is not streamed. */
+  data: Buffer;
   /** The body of a streamed reply. */
   body(): AsyncGenerator<Buffer>;
 }
@@ -103,8 +105,8 @@ export class Connection {
       throw await this.explain(error, exchange, context);
     });
 
-    const { headers } = exchange.reply!;
-    // ali-oss would read a proxy's HTML page as an empty listing.
+    const { headers, data } = exchange.reply!;
+    // ali-oss would take a proxy's page for success.
     if (!headers['x-oss-request-id']) throw refusalError({ status: 200 }, context);
     async function* body(): AsyncGenerator<Buffer> {
       try {
@@ -113,7 +115,7 @@ export class Connection {
         throw networkError(error as Error, context);
       }
     }
-    return { result, headers, body };
+    return { result, headers, data, body };
   }
 
   /** Never keeps ali-oss's error as a cause: it holds the request, body and token included. */

@@ -69,7 +69,7 @@ function lead({ action, endpoint }: Context): string {
 }
 
 function diagnose(refusal: Refusal, { bucket, region, keySource }: Context): Diagnosis {
-  const { status, Code, EC = '', Endpoint, Message = '' } = refusal;
+  const { status, Code = '', EC = '', Endpoint, Message = '' } = refusal;
   if (Endpoint) {
     return ['store.wrong-region', `the bucket is at ${Endpoint}; set the region to match`];
   }
@@ -108,13 +108,13 @@ function diagnose(refusal: Refusal, { bucket, region, keySource }: Context): Dia
     case 'BadRequest':
       return ['store.unavailable', 'the request did not arrive whole', true];
   }
-  if (status === 429 || Code?.endsWith('LimitExceeded')) {
+  if (status === 429 || Code.endsWith('LimitExceeded')) {
     return ['store.throttled', 'OSS is limiting the request rate', true];
   }
   if (status === 408 || (status >= 500 && status !== 501)) {
     return ['store.unavailable', 'the service is failing', true];
   }
-  if (Code === undefined) {
+  if (Code === '') {
     return ['store.bad-reply', 'the reply is not from OSS; check the endpoint', true];
   }
   return [status === 403 ? 'store.denied' : 'store.rejected', Message.slice(0, 200) || 'refused'];

@@ -1,5 +1,7 @@
+import type { ListOptions } from '../browsable.js';
 import type { StoredObject, Upload } from '../store.js';
 import { present, type Bucket } from './bucket.js';
+import type { Call } from './connection.js';
 
 const MAX_PAGE = 1000;
 /** XML cannot carry every character of a key. */
@@ -8,12 +10,16 @@ const URL_ENCODED = { 'encoding-type': 'url' };
 export async function* listObjects(
   bucket: Bucket,
   prefix: string,
-  pageSize = MAX_PAGE,
+  { pageSize = MAX_PAGE, after }: ListOptions,
 ): AsyncGenerator<StoredObject> {
   const action = bucket.action('list', prefix);
-  const scope = { prefix: bucket.prefix + prefix, 'max-keys': `${Math.min(pageSize, MAX_PAGE)}` };
+  const scope = {
+    prefix: bucket.prefix + prefix,
+    'start-after': after && bucket.prefix + after,
+    'max-keys': `${Math.min(pageSize, MAX_PAGE)}`,
+  };
   for (let token = ''; ;) {
-    const { result: page } = await bucket.connection.call({
+    const page = await fetchPage(bucket, {
       action,
       send: (sdk, ctx) =>
         sdk.listV2(present({ ...URL_ENCODED, ...scope, 'continuation-token': token }), { ctx }),
@@ -34,7 +40,7 @@ export async function* listUploads(bucket: Bucket): AsyncGenerator<Upload> {
   const action = bucket.action('list the uploads of', '');
   for (let key = '', id = ''; ;) {
     const query = { prefix: bucket.prefix, 'key-marker': key, 'upload-id-marker': id };
-    const { result: page } = await bucket.connection.call({
+    const page = await fetchPage(bucket, {
       action,
       send: (sdk, ctx) => sdk.listUploads(present({ ...URL_ENCODED, ...query }), { ctx }),
     });
@@ -47,6 +53,13 @@ export async function* listUploads(bucket: Bucket): AsyncGenerator<Upload> {
     }
     [key, id] = [nextKey, nextId];
   }
+}
+
+async function fetchPage<T>(bucket: Bucket, call: Call<T>): Promise<T> {
+  const { result, data } = await bucket.connection.call(call);
+  // ali-oss reads any other document as an empty listing, which would pass for a missing log.
+  if (data.includes('<IsTruncated>')) return result;
+  throw bucket.connection.badReply(call.action, 'the reply is not a listing');
 }
 
 function keyOf(bucket: Bucket, encodedName: string): string {

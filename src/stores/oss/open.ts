@@ -1,7 +1,7 @@
 import { PenstockError } from '../../base/errors.js';
+import type { BrowsableStore } from '../browsable.js';
 import type { OssLocation } from '../location.js';
 import type { StoreSettings } from '../settings.js';
-import type { Store } from '../store.js';
 import { Bucket } from './bucket.js';
 import { Connection, type ConnectionOptions } from './connection.js';
 import { Credentials } from './credentials.js';
@@ -20,7 +20,7 @@ export async function openOssStore(
   location: OssLocation,
   settings: StoreSettings,
   { machine = thisMachine(), keyCheckMs, ...connectionOptions }: OssOptions = {},
-): Promise<Store> {
+): Promise<BrowsableStore> {
   if (settings.encryptionKeyId && settings.encryption !== 'KMS') {
     throw new PenstockError('config.store', 'encryptionKeyId needs encryption: KMS');
   }

@@ -3,8 +3,9 @@ import { PenstockError } from '../../base/errors.js';
 import { KiB, MiB } from '../../base/units.js';
 import { copyShared } from '../../bytes/byte-writer.js';
 import { crc64 } from '../../bytes/checksums.js';
+import type { BrowsableStore, ListOptions } from '../browsable.js';
 import { notFound, partDamaged, uploadGone } from '../errors.js';
-import type { ObjectInfo, Part, Store, StoredObject, Upload } from '../store.js';
+import type { ObjectInfo, Part, StoredObject, Upload } from '../store.js';
 import { FORBID_OVERWRITE, unlessRefused, type Bucket } from './bucket.js';
 import { CreateOnly } from './create-only.js';
 import { listObjects, listUploads } from './listings.js';
@@ -16,7 +17,7 @@ const BYTES_PER_TIMEOUT = 4 * MiB;
 const SMALL_VIEW_BYTES = 16 * KiB;
 const JOINED_BYTES = 128 * KiB;
 
-export class OssStore implements Store {
+export class OssStore implements BrowsableStore {
   readonly url: string;
   readonly minPartBytes = 100 * KiB;
   readonly partBytes = 4 * MiB;
@@ -64,8 +65,8 @@ export class OssStore implements Store {
     return { size: Number(headers['content-length']), crc64: BigInt(checksum) };
   }
 
-  list(prefix: string, options?: { pageSize?: number }): AsyncIterable<StoredObject> {
-    return listObjects(this.bucket, prefix, options?.pageSize);
+  list(prefix: string, options: ListOptions = {}): AsyncIterable<StoredObject> {
+    return listObjects(this.bucket, prefix, options);
   }
 
   async delete(key: string): Promise<void> {
