@@ -1,0 +1,57 @@
+import { createReadStream } from 'node:fs';
+import { readdir, rm } from 'node:fs/promises';
+import { join, relative } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { MiB } from '../src/base/units.js';
+import { OssEmulator } from '../src/local/oss-emulator/index.js';
+
+export interface OutputFile {
+  name: string;
+  read(): AsyncIterable<Uint8Array>;
+}
+
+/** Where one run writes. */
+export interface Output {
+  sink: { url: string; region?: string; endpoint?: string };
+  env: Record<string, string>;
+  dataFiles(): Promise<OutputFile[]>;
+  discard(): Promise<void>;
+}
+
+/** As for Hive and Spark, a name that starts with `_` or `.` hides a file or a folder. */
+export const isDataFile = (name: string) => !/(^|\/)[_.]/.test(name);
+
+async function localFiles(directory: string): Promise<Output> {
+  return {
+    sink: { url: pathToFileURL(directory).href },
+    env: {},
+    async dataFiles() {
+      const entries = await readdir(directory, { recursive: true, withFileTypes: true });
+      return entries
+        .filter((entry) => entry.isFile())
+        .map((entry) => relative(directory, join(entry.parentPath, entry.name)))
+        .filter(isDataFile)
+        .map((name) => ({
+          name,
+          read: () => createReadStream(join(directory, name), { highWaterMark: MiB }),
+        }));
+    },
+    discard: () => rm(directory, { recursive: true, force: true }),
+  };
+}
+
+async function emulatedOss(directory: string): Promise<Output> {
+  const oss = await OssEmulator.start({ directory });
+  return {
+    sink: oss.settings('bench'),
+    env: oss.env,
+    dataFiles: async () =>
+      oss
+        .objects()
+        .filter(({ key }) => isDataFile(key))
+        .map(({ key }) => ({ name: key, read: () => oss.read(key) })),
+    discard: () => oss.stop(),
+  };
+}
+
+export const OUTPUTS = { file: localFiles, oss: emulatedOss };
