@@ -139,6 +139,7 @@ function emptyValue(shape: Shape): unknown {
 }
 
 function unknownKey(written: string, known: string[]): string {
+  if (/^\s/.test(written)) return 'indent with plain spaces, not non-breaking or full-width ones';
   // In `password:secret`, a missing space makes the value part of the key.
   const [name = ''] = written.slice(0, 100).split(/[:=\s]/);
   if (known.includes(name)) return `expected a colon and a space after "${name}"`;

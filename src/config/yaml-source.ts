@@ -9,6 +9,13 @@ const CLEARER: Partial<Record<YAMLError['code'], string>> = {
   BAD_DQ_ESCAPE: 'unknown escape; write a backslash twice, or use single quotes',
 };
 
+/** What pasting from a web page or typing with a Chinese keyboard leaves in a line's first words. */
+const SLIPS: [RegExp, string][] = [
+  [/^```/, 'remove the Markdown fence around the YAML'],
+  [/^[ \w.:-]*[\u00a0\u3000]/, 'replace the non-breaking or full-width space with a plain one'],
+  [/^[ \w.-]*\uff1a/, 'replace the full-width colon with a plain one and a space'],
+];
+
 /** One parsed YAML file, whose scalars are all still text. */
 export class YamlSource {
   readonly root: Node | null;
@@ -62,6 +69,9 @@ export class YamlSource {
     if (this.text.startsWith('${', offset - 1)) {
       return 'inside [ ] or { }, put quotes around a value that holds ${...}';
     }
+    const lineStart = offset - this.lines.linePos(offset).col + 1;
+    const slip = SLIPS.find(([pattern]) => pattern.test(this.text.slice(lineStart)));
+    if (slip) return slip[1];
     // After a colon, the library quotes the file, which may hold a secret there.
     return CLEARER[code] ?? message.replace(/(?<=\w): .*/s, '');
   }

@@ -32,6 +32,10 @@ t.test('reads files as they are really saved', async (t) => {
   }
   t.match(await refusal(Buffer.from(`# café\n${text}`, 'latin1')), 'save it as UTF-8');
   t.match(await refusal('pipelines:\n\torders: {}'), /^p.yaml:2:1: .*spaces, not tabs/);
+  t.match(await refusal(`\`\`\`yaml\n${text}\`\`\``), /^p.yaml:1:1: .*Markdown fence/);
+  t.match(await refusal(`memory:\u00a01GiB\n${text}`), /^p.yaml:1:1: .*non-breaking/);
+  t.match(await refusal(text.replace('brokers: ', 'brokers：')), /^p.yaml:5:9: .*full-width colon/);
+  t.match(await refusal(text.replace('  orders:', '\u3000orders:')), 'indent with plain spaces');
 });
 
 t.test('a section with every line commented out is empty', async (t) => {
