@@ -32,6 +32,8 @@ export interface OutputRecord {
   readonly json: JsonView;
   /** The value in `json`, scanned at most once. Throws `record.invalid-json`. */
   root(): JsonNode;
+  /** The value as it was before any transform. */
+  sourceRoot(): JsonNode;
   /** Appends the value as one line of JSON with no terminator. Also throws `record.not-utf8`. */
   writeJson(out: ByteWriter): void;
 }

@@ -104,6 +104,10 @@ export class Row implements OutputRecord {
     return this.node;
   }
 
+  sourceRoot(): JsonNode {
+    return this.source.root();
+  }
+
   writeJson(out: ByteWriter): void {
     const start = out.length;
     this.json.write(this.root(), out);

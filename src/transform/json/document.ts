@@ -11,8 +11,10 @@ import {
   NON_ASCII,
 } from './nodes.js';
 import { Scanner } from './scanner.js';
-import { compareBytes, writeQuoted, writeUnescaped } from './strings.js';
+import { compareBytes, isPlain, writeQuoted, writeUnescaped } from './strings.js';
 import { Kind, MISSING, type JsonName, type JsonNode, type JsonView } from './view.js';
+
+const SHORT_TEXT = 40;
 
 /** One record's JSON: the bytes that it came in, and whatever its transforms add. */
 export class JsonDocument extends NodeTable implements JsonView {
@@ -46,7 +48,7 @@ export class JsonDocument extends NodeTable implements JsonView {
 
   addJsonText(json: string): JsonNode {
     const from = this.scratch.length;
-    this.scratch.text(json);
+    if (!this.appendIfPlain(json)) this.scratch.text(json);
     return this.scanScratch(from);
   }
 
@@ -57,6 +59,14 @@ export class JsonDocument extends NodeTable implements JsonView {
   }
 
   addText(text: string): JsonNode {
+    const { scratch } = this;
+    const from = scratch.length;
+    scratch.byte(Char.QUOTE);
+    if (this.appendIfPlain(text)) {
+      scratch.byte(Char.QUOTE);
+      return this.add(Kind.String | IN_SCRATCH, from, scratch.length);
+    }
+    scratch.length = from;
     return this.addJsonText(JSON.stringify(text));
   }
 
@@ -78,10 +88,17 @@ export class JsonDocument extends NodeTable implements JsonView {
   }
 
   member(object: JsonNode, name: JsonName): JsonNode {
-    for (let i = this.count(object) - 1; i >= 0; i--) {
-      if (this.equals(this.nameAt(object, i), name)) return this.valueAt(object, i);
-    }
-    return MISSING;
+    let last = -1;
+    for (let i = -1; (i = this.indexOf(object, name, i + 1)) >= 0;) last = i;
+    return last < 0 ? MISSING : this.valueAt(object, last);
+  }
+
+  /** The first member from `from` on that has this name, or -1. */
+  indexOf(object: JsonNode, name: JsonName, from: number): number {
+    let index = from - 1;
+    do index = this.nextNameOfLength(object, name.utf8.length, index + 1);
+    while (index >= 0 && !this.equals(this.nameAt(object, index), name));
+    return index;
   }
 
   equals(string: JsonNode, { utf8 }: JsonName): boolean {
@@ -149,6 +166,20 @@ export class JsonDocument extends NodeTable implements JsonView {
     this.scratch.copy(pinned);
   }
 
+  /** Short ASCII with nothing to escape is copied faster here than by the runtime. */
+  private appendIfPlain(text: string): boolean {
+    if (text.length > SHORT_TEXT) return false;
+    const { scratch } = this;
+    const buffer = scratch.reserve(text.length);
+    for (let i = 0; i < text.length; i++) {
+      const code = text.charCodeAt(i);
+      if (!isPlain(code)) return false;
+      buffer[scratch.length + i] = code;
+    }
+    scratch.length += text.length;
+    return true;
+  }
+
   private scanScratch(from: number): JsonNode {
     const { buffer, length } = this.scratch;
     if (length > MAX_RECORD_BYTES) throw tooLarge();
@@ -168,46 +199,23 @@ export class JsonDocument extends NodeTable implements JsonView {
 
   private writeBuilt(container: JsonNode, out: ByteWriter): void {
     const isObject = this.kind(container) === Kind.Object;
-    const count = this.count(container);
     out.byte(isObject ? Char.OPEN_BRACE : Char.OPEN_BRACKET);
-    for (let i = 0; i < count; i++) {
+    for (let i = 0, count = this.count(container); i < count; i++) {
       if (i > 0) out.byte(Char.COMMA);
-      if (!isObject) {
-        this.write(this.valueAt(container, i), out);
-      } else if (this.isIntact(container, i)) {
-        // Members that still follow one another in the record go in one copy.
+      const run = isObject ? this.intactRun(container, i, this.source) : 0;
+      if (run > 0) {
         const start = this.start(this.nameAt(container, i));
-        while (i + 1 < count && this.followsIntact(container, i + 1)) i++;
+        i += run - 1;
         out.copy(this.source, start, this.end(this.valueAt(container, i)));
-      } else {
+        continue;
+      }
+      if (isObject) {
         this.write(this.nameAt(container, i), out);
         out.byte(Char.COLON);
-        this.write(this.valueAt(container, i), out);
       }
+      this.write(this.valueAt(container, i), out);
     }
     out.byte(isObject ? Char.CLOSE_BRACE : Char.CLOSE_BRACKET);
-  }
-
-  /** Whether the member's name and value are side by side in the record's own bytes. */
-  private isIntact(object: JsonNode, index: number): boolean {
-    const name = this.nameAt(object, index);
-    const value = this.valueAt(object, index);
-    if ((this.tag(name) | this.tag(value)) & (IN_SCRATCH | BUILT | MULTILINE)) return false;
-    return this.isJoinedBy(Char.COLON, name, value);
-  }
-
-  private followsIntact(object: JsonNode, index: number): boolean {
-    return (
-      this.isIntact(object, index) &&
-      this.isJoinedBy(Char.COMMA, this.valueAt(object, index - 1), this.nameAt(object, index))
-    );
-  }
-
-  private isJoinedBy(separator: number, before: JsonNode, after: JsonNode): boolean {
-    const at = this.end(before);
-    const gap = this.start(after) - at;
-    if (gap !== 1 && (gap !== 2 || this.source[at + 1] !== Char.SPACE)) return false;
-    return this.source[at] === separator;
   }
 
   /** In valid JSON, a line break and the indentation after it are never inside a string. */

@@ -84,17 +84,17 @@ export function put(
     return json.build(mark, Kind.Array);
   }
 
-  const isNew = json.isAbsent(node);
-  if (!isNew && json.kind(node) !== Kind.Object) throw cannotPut(segment.text, 'an object');
-  let isFound = false;
-  for (let i = 0, count = isNew ? 0 : json.count(node); i < count; i++) {
-    const name = json.nameAt(node, i);
-    const old = json.valueAt(node, i);
-    const isTarget = json.equals(name, segment);
-    json.pushMember(name, isTarget ? put(json, old, path, value, depth + 1) : old);
-    isFound ||= isTarget;
+  let copied = 0;
+  if (!json.isAbsent(node)) {
+    if (json.kind(node) !== Kind.Object) throw cannotPut(segment.text, 'an object');
+    for (let i; (i = json.indexOf(node, segment, copied)) >= 0; copied = i + 1) {
+      json.pushMembersOf(node, copied, i);
+      const changed = put(json, json.valueAt(node, i), path, value, depth + 1);
+      json.pushMember(json.nameAt(node, i), changed);
+    }
+    json.pushMembersOf(node, copied, json.count(node));
   }
-  if (!isFound) json.pushMember(segment.node, put(json, MISSING, path, value, depth + 1));
+  if (copied === 0) json.pushMember(segment.node, put(json, MISSING, path, value, depth + 1));
   return json.build(mark, Kind.Object);
 }
 

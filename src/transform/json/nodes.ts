@@ -1,9 +1,10 @@
 import { PenstockError } from '../../base/errors.js';
 import { KEPT_BUFFER_BYTES, MAX_JSON_NODES } from '../limits.js';
+import * as Char from './chars.js';
 import { Kind, type JsonNode } from './view.js';
 
-/** A node's tag is its kind and these bits. */
-export const KIND_BITS = 7;
+// A node's tag is its kind and these bits.
+
 /** Its bytes are in the document's scratch buffer, not the record's. */
 export const IN_SCRATCH = 8;
 /** A container made by an edit. It has members, but no bytes of its own. */
@@ -16,8 +17,19 @@ export const MULTILINE = 128;
 /** A number with a fraction or an exponent. */
 export const FRACTIONAL = 256;
 
+// Local constants compile to immediates, where imported and exported ones are loaded on each use.
+const KIND_BITS = 7;
+const OBJECT = Kind.Object;
+const NOT_INTACT = IN_SCRATCH | BUILT | MULTILINE;
+const { COLON, COMMA, SPACE } = Char;
 const CELLS_PER_NODE = 4;
 const INITIAL_CELLS = 4096;
+
+/** Whether the bytes between two nodes are this separator, and at most a space. */
+function isOnly(separator: number, bytes: Buffer, start: number, end: number): boolean {
+  const isShort = end === start + 1 || (end === start + 2 && bytes[start + 1] === SPACE);
+  return isShort && bytes[start] === separator;
+}
 
 function grown(cells: Int32Array, needed: number): Int32Array<ArrayBuffer> {
   if (needed > MAX_JSON_NODES * CELLS_PER_NODE) {
@@ -72,7 +84,7 @@ export class NodeTable {
 
   count(container: JsonNode): number {
     const length = this.lists[this.listOf(container)]!;
-    return this.kind(container) === Kind.Object ? length >> 1 : length;
+    return this.kind(container) === OBJECT ? length >> 1 : length;
   }
 
   nameAt(object: JsonNode, index: number): JsonNode {
@@ -80,7 +92,7 @@ export class NodeTable {
   }
 
   valueAt(container: JsonNode, index: number): JsonNode {
-    const place = this.kind(container) === Kind.Object ? 2 * index + 1 : index;
+    const place = this.kind(container) === OBJECT ? 2 * index + 1 : index;
     return this.lists[this.listOf(container) + 1 + place]!;
   }
 
@@ -92,6 +104,17 @@ export class NodeTable {
     cells[at + 1] = start;
     cells[at + 2] = end;
     return this.nodeCount++;
+  }
+
+  /** The first member from `index` on whose name could be `length` bytes long, or -1. */
+  nextNameOfLength(object: JsonNode, length: number, index: number): number {
+    const { cells, lists } = this;
+    const list = this.listOf(object) + 1;
+    for (let i = index, count = lists[list - 1]! >> 1; i < count; i++) {
+      const at = lists[list + 2 * i]! * CELLS_PER_NODE;
+      if (cells[at + 2]! - cells[at + 1]! - 2 === length || cells[at]! & ESCAPED) return i;
+    }
+    return -1;
   }
 
   /** Begins a container. `push` its members, then `close` it or `abandon` it. */
@@ -108,6 +131,34 @@ export class NodeTable {
   pushMember(name: JsonNode, value: JsonNode): void {
     this.push(name);
     this.push(value);
+  }
+
+  /** Pushes an object's members from `from` up to `to`. */
+  pushMembersOf(object: JsonNode, from: number, to: number): void {
+    const needed = this.stackLength + 2 * (to - from);
+    if (needed > this.stack.length) this.stack = grown(this.stack, needed);
+    const { lists, stack } = this;
+    let place = this.listOf(object) + 1 + 2 * from;
+    for (let at = this.stackLength; at < needed;) stack[at++] = lists[place++]!;
+    this.stackLength = needed;
+  }
+
+  /** How many members from `index` on lie one after another, on one line, in `source`. */
+  intactRun(object: JsonNode, index: number, source: Buffer): number {
+    const { cells, lists } = this;
+    const list = this.listOf(object) + 1;
+    const count = lists[list - 1]! >> 1;
+    let previousEnd = -1;
+    let i = index;
+    for (; i < count; i++) {
+      const name = lists[list + 2 * i]! * CELLS_PER_NODE;
+      const value = lists[list + 2 * i + 1]! * CELLS_PER_NODE;
+      if ((cells[name]! | cells[value]!) & NOT_INTACT) break;
+      if (!isOnly(COLON, source, cells[name + 2]!, cells[value + 1]!)) break;
+      if (i > index && !isOnly(COMMA, source, previousEnd, cells[name + 1]!)) break;
+      previousEnd = cells[value + 2]!;
+    }
+    return i - index;
   }
 
   close(mark: number, tag: number, start: number, end: number): JsonNode {

@@ -2,12 +2,14 @@ import { PenstockError } from '../../base/errors.js';
 import { MAX_NESTING, tooDeep } from '../limits.js';
 import * as Char from './chars.js';
 import { ESCAPED, FRACTIONAL, MULTILINE, NON_ASCII, type NodeTable } from './nodes.js';
+import { isPlain } from './strings.js';
 import { Kind, type JsonNode } from './view.js';
 
 // Local constants compile to immediates, where imported ones are loaded on every use.
 const { BACKSLASH, COLON, COMMA, DOT, MINUS, PLUS, QUOTE, SPACE, ZERO } = Char;
 const { CLOSE_BRACE, CLOSE_BRACKET, OPEN_BRACE, OPEN_BRACKET, isDigit } = Char;
 
+const STRING = Kind.String;
 const END_OF_INPUT = -1;
 const BYTE_ORDER_MARK = Buffer.from('\uFEFF');
 const NULL = Buffer.from('null');
@@ -15,10 +17,7 @@ const TRUE = Buffer.from('true');
 const FALSE = Buffer.from('false');
 const SHORT_ESCAPES = Buffer.from('"\\/bfnrt');
 
-/** 1 for the ASCII bytes that stand for themselves in a string. */
-const PLAIN = new Uint8Array(256).map((_, byte) =>
-  Number(byte >= SPACE && byte < 0x80 && byte !== QUOTE && byte !== BACKSLASH),
-);
+const PLAIN = new Uint8Array(256).map((_, byte) => Number(isPlain(byte)));
 
 /** Checks JSON's whole grammar in one pass over the bytes, and notes where each value is. */
 export class Scanner {
@@ -81,24 +80,46 @@ export class Scanner {
     const start = this.at++;
     this.contents = 0;
 
-    if (this.peek() !== closer) {
-      for (;;) {
-        if (closer === CLOSE_BRACE) {
-          if (this.peek() !== QUOTE) throw this.expected('a name in double quotes');
-          nodes.push(this.string());
-          if (this.peek() !== COLON) throw this.expected('":"');
-          this.at++;
-        }
-        nodes.push(this.value(depth));
-        const next = this.peek();
-        if (next === closer) break;
-        if (next !== COMMA) throw this.expected(`"," or "${String.fromCharCode(closer)}"`);
-        this.at++;
-      }
-    }
+    if (this.peek() !== closer) this.members(closer, depth);
     const tag = kind | this.place | this.contents;
     this.contents |= outerContents;
     return nodes.close(mark, tag, start, ++this.at);
+  }
+
+  /** Where nearly all the time goes, so JSON with no spaces in it takes the shortest way. */
+  private members(closer: number, depth: number): void {
+    const { bytes, limit, nodes } = this;
+    const stringTag = STRING | this.place;
+    let { at } = this;
+    for (let isName = closer === CLOSE_BRACE; ; at++) {
+      let end = at + 1;
+      if (at < limit && bytes[at] === QUOTE) {
+        while (end < limit && PLAIN[bytes[end]!] === 1) end++;
+      } else {
+        end = limit;
+      }
+      if (end < limit && bytes[end] === QUOTE) {
+        nodes.push(nodes.add(stringTag, at, ++end));
+        at = end;
+      } else {
+        this.at = at;
+        if (isName && this.peek() !== QUOTE) throw this.expected('a name in double quotes');
+        nodes.push(this.value(depth));
+        at = this.at;
+      }
+
+      const separator = isName ? COLON : COMMA;
+      if (at >= limit || bytes[at] !== separator) {
+        this.at = at;
+        const next = this.peek();
+        if (next === closer && !isName) return;
+        if (next !== separator) {
+          throw this.expected(isName ? '":"' : `"," or "${String.fromCharCode(closer)}"`);
+        }
+        at = this.at;
+      }
+      isName = !isName && closer === CLOSE_BRACE;
+    }
   }
 
   private string(): JsonNode {

@@ -12,6 +12,11 @@ for (const letter of '"\\/bfnrt') {
   UNESCAPED[letter.charCodeAt(0)] = (JSON.parse(`"\\${letter}"`) as string).charCodeAt(0);
 }
 
+/** ASCII that stands for itself in a string. */
+export function isPlain(code: number): boolean {
+  return code >= SPACE && code < 0x80 && code !== QUOTE && code !== BACKSLASH;
+}
+
 /** Appends bytes as a JSON string. Bytes above 127 pass as they are, UTF-8 or not. */
 export function writeQuoted(bytes: Uint8Array, start: number, end: number, out: ByteWriter): void {
   out.byte(QUOTE);

@@ -65,7 +65,9 @@ function optionsFor(entry: string, baseDir: string, scratchDir: string) {
       'import.meta.filename': JSON.stringify(entry),
     },
     banner: {
-      js: `const require = (await import('node:module')).createRequire(${entryUrl});`,
+      js:
+        `import { createRequire as __createRequire } from 'node:module';` +
+        `const require = __createRequire(${entryUrl});`,
     },
   } satisfies BuildOptions;
 }

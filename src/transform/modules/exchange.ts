@@ -9,8 +9,6 @@ import { Reading, setOwn } from './reading.js';
 import { Splicer } from './splicer.js';
 import type { KafkaRecord } from './types.js';
 
-/** A getter is slow to make. Once a module reads a value, this many more are parsed ahead. */
-const READ_AHEAD = 256;
 const UNREAD = Symbol('unread');
 
 type Given = Partial<Record<keyof KafkaRecord, unknown>>;
@@ -23,7 +21,8 @@ function badResult(why: string): PenstockError {
 export class Exchange {
   private readonly reading: Reading;
   private readonly splicer: Splicer;
-  private readAhead = 0;
+  /** A getter is slow to make and to copy, so once the module has read a value, none is made. */
+  private readsValues = false;
   /** What the module was given. */
   private record: KafkaRecord | undefined;
   private value: unknown = UNREAD;
@@ -63,7 +62,7 @@ export class Exchange {
       this.value = null;
     } else if (row.form === 'bytes' && (row.edited || !this.parsesValues)) {
       record.value = this.value = Buffer.from(row.bytes.subarray(row.start, row.end));
-    } else if (row.edited || (this.readAhead-- > 0 && isReadable(row))) {
+    } else if (row.edited || (this.readsValues && isReadable(row))) {
       record.value = this.read(row);
     } else {
       this.defer(record, row);
@@ -100,7 +99,7 @@ export class Exchange {
     };
     const get = (): unknown => {
       if (record !== this.record) return settle(parseJson(copy));
-      this.readAhead = READ_AHEAD;
+      this.readsValues = true;
       return settle(this.read(row));
     };
     Object.defineProperty(record, 'value', { get, set: settle });
