@@ -1,5 +1,5 @@
-/** Values nested deeper than this are kept as JSON text. */
-export const MAX_COLUMN_DEPTH = 32;
+/** Deeper values are kept as JSON text. Each level of lists doubles DuckDB's time to read them. */
+export const MAX_COLUMN_DEPTH = 16;
 
 /** Inferred columns in one file, nested ones included. */
 export const MAX_COLUMNS = 2000;

@@ -33,7 +33,9 @@ export const csvInputSettings = z.strictObject({
   nullText: z
     .string()
     .optional()
-    .describe('Text that means null, such as `\\N`. An empty field is null unless it is a string.'),
+    .describe(
+      'Text that means null, such as `\\N`. An empty field is null unless it is a string or binary.',
+    ),
   skipHeaders: z
     .boolean()
     .default(false)

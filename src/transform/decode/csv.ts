@@ -102,12 +102,13 @@ export class CsvDecoder implements Decoder {
     if (type.kind === 'string') return writeString(field, out);
 
     const text = field.trim();
+    if (type.kind === 'binary') return textFits(text, type) && writeString(text, out);
     if (text === '') return write('null', out);
     if (type.kind === 'json') return this.writeJson(field, out);
     if (type.kind === 'boolean') return write(BOOLEANS.get(text.toLowerCase()), out);
 
     const start = out.length;
-    if (type.kind !== 'binary' && write(asJsonNumber(text), out)) {
+    if (write(asJsonNumber(text), out)) {
       return numberFits(this.numeral.read(out.buffer, start, out.length), type);
     }
     return textFits(text, type) && writeString(text, out);

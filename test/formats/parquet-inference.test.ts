@@ -1,0 +1,173 @@
+import { DuckDBDecimalValue, DuckDBTypeId } from '@duckdb/node-api';
+import type { DuckDBType, DuckDBValue } from '@duckdb/node-api';
+import type { DuckDBListValue, DuckDBMapValue, DuckDBStructValue } from '@duckdb/node-api';
+import fc from 'fast-check';
+import t from 'tap';
+import { MAX_COLUMN_DEPTH, MAX_COLUMNS } from '../../src/formats/parquet/limits.js';
+import { ExactNumber, parseJson } from '../../src/index.js';
+import { parseDecimal } from '../../src/transform/json/numbers.js';
+import { columnsOf, queryParquet } from '../support/parquet.js';
+import { openPipeline } from '../support/process.js';
+
+const pipeline = await openPipeline({ decode: 'json', sink: { format: 'parquet' } });
+
+async function fileOf(chunks: string[][]) {
+  const { files, codes } = await pipeline.runChunks(
+    chunks.map((rows) => rows.map((value) => ({ value }))),
+  );
+  if (files.length !== 1) throw new Error(`${files.length} files; dead letters: ${codes}`);
+  return { bytes: files[0]!.bytes, codes };
+}
+
+const inferred = async (...rows: string[]) => columnsOf((await fileOf([rows])).bytes);
+const objectOf = (count: number, member: (index: number) => string) =>
+  `{${Array.from({ length: count }, (_, index) => member(index))}}`;
+
+t.test('a column gets the plainest type that holds all of its values', async (t) => {
+  const cases: [values: string[], type: string, read?: (string | null)[]][] = [
+    [['9007199254740993', '-1'], 'BIGINT'],
+    [['0.30000000000000004', '1', '1e-300'], 'DOUBLE', ['0.30000000000000004', '1.0', '1e-300']],
+    [['9223372036854775808', '1'], 'DECIMAL(38,0)'],
+    [['3758801242992936400', '0.5'], 'DECIMAL(38,1)', ['3758801242992936400.0', '0.5']],
+    [['0.1234567890123456789'], 'DECIMAL(38,19)'],
+    [['0.1234567890123456789', '1e30'], 'JSON'],
+    [['1.10', '"1.10"', '{"a": [1]}'], 'JSON'],
+    [['"2022-09-01"'], 'VARCHAR', ['2022-09-01']],
+    [['null'], 'VARCHAR', [null]],
+    [['[]'], 'VARCHAR[]'],
+    [['{}'], 'MAP(VARCHAR, VARCHAR)'],
+    [['{}', '{"a":1}'], 'STRUCT(a BIGINT)', ["{'a': NULL}", "{'a': 1}"]],
+    [['{"a":1}', '{"A":0.5}'], 'MAP(VARCHAR, DOUBLE)', ['{a=1.0}', '{A=0.5}']],
+    [['{"a":1,"a":2}'], 'JSON'],
+  ];
+  for (const [values, type, read = values] of cases) {
+    const inOneChunk = [values.map((value) => `{"v":${value}}`)];
+    const oneEach = inOneChunk[0]!.map((row) => [row]);
+    for (const chunks of [inOneChunk, oneEach]) {
+      t.strictSame(await columnsOf((await fileOf(chunks)).bytes), { v: [type, ...read] }, type);
+    }
+  }
+});
+
+t.test('names stay text, and those that cannot be columns share one', async (t) => {
+  const name = `a"'); DROP TABLE x; --`;
+  const row = `{${JSON.stringify(name)}:{${JSON.stringify(name)}:1},"__proto__":2,"spool":3}`;
+  t.strictSame(Object.keys(await inferred(row)), [name, '__proto__', 'spool']);
+  t.strictSame(await inferred('{"id":1,"_extra":0}', '{"ID":2.50,"":3,"\\u0000":4}'), {
+    id: ['BIGINT', '1', null],
+    _extra: ['BIGINT', '0', null],
+    __extra: ['JSON', null, '{"ID":2.50,"":3,"\\u0000":4}'],
+  });
+  t.strictSame(await inferred('{}', '{}'), { _extra: ['JSON', null, null] });
+});
+
+t.test('ever-changing keys make a map, or go to the extra column', async (t) => {
+  const rows = Array.from({ length: 3000 }, (_, i) => `{"by":{"user${i}":{"n":${i}}}}`);
+  const { by } = await inferred(...rows);
+  t.strictSame(by!.slice(0, 2), ['MAP(VARCHAR, STRUCT(n BIGINT))', "{user0={'n': 0}}"]);
+
+  const wide = await inferred(objectOf(MAX_COLUMNS + 1, (i) => `"k${i}":${i}`));
+  t.equal(Object.keys(wide).length, MAX_COLUMNS + 1);
+  t.strictSame(wide._extra, ['JSON', `{"k${MAX_COLUMNS}":${MAX_COLUMNS}}`]);
+});
+
+t.test('a dead letter leaves no mark on the types', async (t) => {
+  const { bytes, codes } = await fileOf([['{"a":1}', '{"b":"x","a":1,"a":2}', '{"b":2}']]);
+  t.strictSame(codes, ['record.repeated-field']);
+  t.strictSame(await columnsOf(bytes), { a: ['BIGINT', '1', null], b: ['BIGINT', null, '2'] });
+});
+
+t.test('extreme records are sealed too', async (t) => {
+  const deep = `{"v":${'['.repeat(500)}${']'.repeat(500)}}`;
+  const { bytes } = await fileOf([[deep]]);
+  const table = await queryParquet(bytes, 'SELECT typeof(v), to_json(v) FROM read_parquet($file)');
+  t.strictSame(table.getRowsJS(), [
+    [`JSON${'[]'.repeat(MAX_COLUMN_DEPTH - 1)}`, deep.slice(5, -1)],
+  ]);
+
+  const long = 'x'.repeat(20_000_000);
+  t.ok((await inferred('{"v":"a"}', `{"v":"${long}"}`)).v![2] === long);
+
+  const sparse = `[${objectOf(200, (i) => `"k${i}":"x"`)}${',{}'.repeat(500_000)}]`;
+  const { v } = await inferred(`{"v":${sparse}}`);
+  t.ok(v![0] === 'JSON' && v![1] === sparse, 'a list that would take gigabytes as columns');
+
+  const nesting = await openPipeline({
+    decode: 'json',
+    transforms: [{ rename: { v: `${'a.'.repeat(30)}v` } }],
+    sink: { format: 'parquet' },
+  });
+  t.strictSame((await nesting.run([{ value: deep }])).codes, ['record.too-deep']);
+});
+
+/** A table cannot tell a null member from a missing one. Numbers are compared by exact value. */
+function normal(value: unknown): unknown {
+  if (typeof value === 'number' || typeof value === 'bigint' || value instanceof ExactNumber) {
+    return Object.values(parseDecimal(String(value))!).join();
+  }
+  if (typeof value === 'string') return `"${value}`;
+  if (Array.isArray(value)) return value.map(normal);
+  if (value === null || typeof value !== 'object') return value;
+  const members = Object.entries(value).filter(([, member]) => member !== null);
+  return Object.fromEntries(members.map(([name, member]) => [name, normal(member)]));
+}
+
+function fromDuckDb(value: DuckDBValue, type: DuckDBType): unknown {
+  if (value === null) return null;
+  if (type.alias === 'JSON') return parseJson(value as string);
+  if (value instanceof DuckDBDecimalValue) return new ExactNumber(`${value.value}e-${value.scale}`);
+  switch (type.typeId) {
+    case DuckDBTypeId.LIST:
+      return (value as DuckDBListValue).items.map((item) => fromDuckDb(item, type.valueType));
+    case DuckDBTypeId.MAP:
+      return Object.fromEntries(
+        (value as DuckDBMapValue).entries.map((e) => [e.key, fromDuckDb(e.value, type.valueType)]),
+      );
+    case DuckDBTypeId.STRUCT:
+      return Object.fromEntries(
+        Object.entries((value as DuckDBStructValue).entries).map(([name, member]) => [
+          name,
+          fromDuckDb(member, type.typeForEntry(name)),
+        ]),
+      );
+    default:
+      return value;
+  }
+}
+
+t.test('whatever the records, one file holds them with nothing lost', async (t) => {
+  const name = fc.constantFrom('a', 'b', 'c', 'A', '');
+  const number = fc.oneof(
+    fc.constantFrom('0', '7', '1.10', '-2e-3', '9007199254740993', '0.1234567890123456789'),
+    fc.constantFrom('7', '99999999999999999999', '1e300'),
+  );
+  const objects = (member: fc.Arbitrary<string>) =>
+    fc
+      .uniqueArray(fc.tuple(name, member), { selector: ([name]) => name, maxLength: 2 })
+      .map((members) => `{${members.map(([name, json]) => `"${name}":${json}`)}}`);
+  const lists = (item: fc.Arbitrary<string>) =>
+    fc.array(item, { maxLength: 2 }).map((items) => `[${items}]`);
+  const leaf = fc.oneof(
+    { arbitrary: number, weight: 12 },
+    { arbitrary: fc.constantFrom('null', 'null', 'true', '"x\\n"'), weight: 1 },
+  );
+  // Rows of a file share an outline, or nearly every column would be JSON text.
+  const files = fc
+    .array(fc.constantFrom(objects, objects, lists), { maxLength: 3 })
+    .map((outline) => objects(outline.reduce((inner, wrap) => wrap(inner), leaf)))
+    .chain((row) => fc.array(fc.array(row, { minLength: 1 }), { minLength: 1, maxLength: 3 }));
+
+  for (const chunks of fc.sample(files, { seed: 5, numRuns: 60 })) {
+    const table = await queryParquet((await fileOf(chunks)).bytes, 'FROM read_parquet($file)');
+    const read = table.getRows().map((row) => {
+      const { _extra, ...columns } = Object.fromEntries(
+        row.map((value, i) => [table.columnName(i), fromDuckDb(value, table.columnType(i))]),
+      );
+      return normal({ ...columns, ...(_extra as object) });
+    });
+    t.strictSame(
+      read,
+      chunks.flat().map((row) => normal(parseJson(row))),
+    );
+  }
+});
