@@ -3,7 +3,7 @@ import { parseDecimal } from '../../transform/json/numbers.js';
 import type { ScalarType } from './types.js';
 
 /** Any decimal of this many digits survives a trip through a double, and none of more needs to. */
-const SURE_DOUBLE_DIGITS = 15;
+export const SURE_DOUBLE_DIGITS = 15;
 const MOST_DOUBLE_DIGITS = 17;
 const SURE_DOUBLE_MAGNITUDE = 300;
 

@@ -23,9 +23,11 @@ export function writeRowJson(record: OutputRecord, out: ByteWriter): JsonNode {
   const start = out.length;
   record.writeJson(out);
 
-  const row = out.buffer.subarray(start, out.length);
-  if (row.includes(BACKSLASH)) {
-    for (const [escape, half] of row.toString('latin1').matchAll(ESCAPES)) {
+  // A backslash just past the row stops the search there.
+  const buffer = out.reserve(1);
+  buffer[out.length] = BACKSLASH;
+  if (buffer.indexOf(BACKSLASH, start) < out.length) {
+    for (const [escape, half] of buffer.toString('latin1', start, out.length).matchAll(ESCAPES)) {
       if (half) throw new PenstockError('record.not-utf8', `${escape} is half of a character`);
     }
   }

@@ -37,7 +37,7 @@ export function columnsSetting<Type>(
 ): z.ZodType<Column<Type>[], unknown> {
   return z
     .unknown()
-    .meta({ type: 'object' })
+    .meta({ type: 'object', additionalProperties: {} })
     .transform((input, context) =>
       read(input, (path, message) => context.issues.push({ code: 'custom', path, message, input })),
     );

@@ -14,7 +14,7 @@ export interface CopyJob {
   rowGroupBytes: number;
 }
 
-/** The most that DuckDB's own readers take as one unit of work. */
+/** Narrow rows still get several groups, which readers skip or share out. */
 const MAX_ROW_GROUP_ROWS = 1_000_000;
 
 const PLAIN_SQL_TYPES = {
@@ -82,10 +82,12 @@ function copyStatement(job: CopyJob): string {
 /** Each file gets a database of its own, so all of its memory goes back when it is done. */
 export async function copyToParquet(job: CopyJob): Promise<void> {
   const database = await DuckDBInstance.create(':memory:', {
-    // One thread also keeps the rows in order.
     threads: '1',
     async_threads: '0',
-    preserve_insertion_order: 'false',
+    preserve_insertion_order: 'true',
+    // Otherwise the allocator holds on to several finished row groups.
+    allocator_flush_threshold: '1MiB',
+    allocator_bulk_deallocation_flush_threshold: '1MiB',
     memory_limit: `${memoryLimit(job)}B`,
     temp_directory: `${job.rowsPath}.tmp`,
     enable_external_file_cache: 'false',

@@ -1,5 +1,6 @@
 import { Kind, type JsonNode, type JsonView } from '../../transform/json/view.js';
 import { repeatedName, type Field } from '../columns/fields.js';
+import { SURE_DOUBLE_DIGITS } from '../columns/numbers.js';
 import { repeatedField } from '../columns/row.js';
 import type { Column, ColumnType } from '../columns/types.js';
 import { numberFits, numeralOf, valueFits } from '../columns/values.js';
@@ -92,6 +93,11 @@ export class Inference {
   }
 
   private addNumber(shape: Shape, json: JsonView, node: JsonNode): void {
+    // The common case: a short integer, no longer than one before it.
+    const length = json.end(node) - json.start(node);
+    const isShort = length <= shape.integerDigits && length <= SURE_DOUBLE_DIGITS;
+    if (isShort && json.isInteger(node) && !shape.expectedScalar) return;
+
     const number = numeralOf(json, node);
     let seen: number = Seen.Number;
     if (shape.expectedScalar && !numberFits(number, shape.expectedScalar)) seen |= Seen.Unexpected;

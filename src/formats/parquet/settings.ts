@@ -55,8 +55,8 @@ export const parquetSettings = z.strictObject({
     .default('dead-letter')
     .describe('What a field that `schema` lacks makes: a dead letter, or one more column.'),
   rowGroupSize: size
-    .prefault('32MiB')
-    .describe('The uncompressed size of a Parquet row group. A worker holds one while it writes.'),
+    .prefault('24MiB')
+    .describe('The size of a Parquet row group in memory. Writing takes about four times this.'),
 });
 
 export type ParquetSettings = z.output<typeof parquetSettings>;
