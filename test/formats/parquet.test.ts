@@ -100,6 +100,15 @@ t.test('a record that does not fit is one dead letter, with its reason', async (
   );
 });
 
+t.test('a list that would take gigabytes as declared columns is a dead letter', async (t) => {
+  const wide = Object.fromEntries(Array.from({ length: 200 }, (_, i) => [`k${i}`, 'string']));
+  const { codes, counts } = await write({ sink: { schema: { v: [wide] } } }, [
+    `{"v":[{}${',{}'.repeat(300_000)}]}`,
+    `{"v":[{}${',{"k7":"a word"}'.repeat(100)}]}`,
+  ]);
+  t.strictSame([codes, counts.written], [['record.too-large'], 1]);
+});
+
 t.test('fields that a schema lacks can get columns of their own', async (t) => {
   const schema = { at: 'timestamp(s)', never: 'int', user: { id: 'int' } };
   const { columns, codes } = await write({ sink: { schema, undeclared: 'infer' } }, [

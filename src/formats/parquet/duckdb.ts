@@ -12,6 +12,8 @@ export interface CopyJob {
   /** For zstd; DuckDB's other codecs have no levels. */
   level: number;
   rowGroupBytes: number;
+  /** The memory that rows may take beyond what their size explains. */
+  spareBytes: number;
 }
 
 /** Narrow rows still get several groups, which readers skip or share out. */
@@ -106,9 +108,8 @@ export async function copyToParquet(job: CopyJob): Promise<void> {
   }
 }
 
-/** Far above what ordinary rows need; it stops the few that would expand without bound. */
-function memoryLimit({ rowGroupBytes, rowLengthBound }: CopyJob): number {
-  return 512 * MiB + 4 * rowGroupBytes + 32 * rowLengthBound;
+function memoryLimit({ rowGroupBytes, rowLengthBound, spareBytes }: CopyJob): number {
+  return 4 * rowGroupBytes + 32 * rowLengthBound + spareBytes;
 }
 
 export function isOutOfMemory(error: unknown): boolean {

@@ -7,7 +7,7 @@ import { writeRowJson } from '../columns/row.js';
 import type { Column } from '../columns/types.js';
 import type { Encoder, OutputRecord } from '../encoder.js';
 import { Inference } from './inference.js';
-import { rowCheck, type Check } from './row-check.js';
+import { rowCheck, type RowCheck } from './row-check.js';
 import { rowRewrite, type Rewrite } from './row-rewrite.js';
 import type { ParquetSettings } from './settings.js';
 import { TELLING_MARK } from './spool.js';
@@ -35,7 +35,7 @@ export function createParquetEncoder(settings: ParquetSettings): Encoder {
 
 class FixedEncoder implements Encoder {
   readonly keepsTombstones = false;
-  private readonly check: Check;
+  private readonly check: RowCheck;
   private readonly rewrite: Rewrite | undefined;
 
   constructor(columns: Column[]) {
@@ -46,7 +46,7 @@ class FixedEncoder implements Encoder {
   encode(record: OutputRecord, out: ByteWriter): string {
     const start = out.length;
     const root = writeRowJson(record, out);
-    this.check(record.json, root);
+    this.check(record.json, root, out.length - start);
     if (this.rewrite) {
       out.length = start;
       this.rewrite(record.json, root, out);
@@ -62,7 +62,7 @@ class FixedEncoder implements Encoder {
  */
 class InferringEncoder implements Encoder {
   readonly keepsTombstones = false;
-  private readonly check: Check | undefined;
+  private readonly check: RowCheck | undefined;
   private readonly rereader = new JsonDocument();
   private readonly folders = new LRUCache<string, Map<string, Inference>>({
     max: MAX_TRACKED_FOLDERS,
@@ -78,7 +78,7 @@ class InferringEncoder implements Encoder {
     // Transforms can build a value past the limits of the scanner, which the sealer will use.
     const mayPassLimits = record.edited && out.length - start > 2 * MAX_NESTING;
     if (mayPassLimits) this.rereader.parse(out.buffer, start, out.length);
-    this.check?.(record.json, root);
+    this.check?.(record.json, root, out.length - start);
     const variant = variantOf(record);
     if (this.inferenceOf(folder, variant).add(record.json, root)) out.byte(TELLING_MARK);
     out.byte(LF);

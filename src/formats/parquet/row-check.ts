@@ -6,18 +6,26 @@ import type { Column, ColumnType, ScalarType } from '../columns/types.js';
 import { describeType, excerpt, valueFits } from '../columns/values.js';
 
 /** Throws a `record.*` error unless the value fits. */
-export type Check = (json: JsonView, node: JsonNode) => void;
+type Check = (json: JsonView, node: JsonNode) => void;
+export type RowCheck = (json: JsonView, row: JsonNode, rowBytes: number) => void;
+
+// Each struct in a list takes a cell of memory for every declared field, even if it is `{}`.
+const CELLS_ALWAYS_ALLOWED = 4096;
+const CELLS_PER_BYTE = 16;
+const MAX_CELLS = 16_000_000;
 
 /** Holds rows to a declared schema. Fields that it lacks are refused unless `isOpen`. */
-export function rowCheck(columns: Column[], isOpen: boolean): Check {
+export function rowCheck(columns: Column[], isOpen: boolean): RowCheck {
+  let cellsLeft = 0;
+
   function checkOf(type: ColumnType, path: string): Check {
     switch (type.kind) {
       case 'struct':
         return orNull(type, path, Kind.Object, membersCheck(type.fields, `${path}.`));
       case 'list':
-        return orNull(type, path, Kind.Array, elementsCheck(checkOf(type.element, `${path}[]`)));
+        return orNull(type, path, Kind.Array, elementsCheck(type.element, `${path}[]`));
       case 'map': {
-        const checkValues = elementsCheck(checkOf(type.element, `${path}.*`));
+        const checkValues = elementsCheck(type.element, `${path}.*`);
         return orNull(type, path, Kind.Object, (json, node) => {
           const repeated = repeatedName(json, node);
           if (repeated !== undefined) throw repeatedField(`${path}.${repeated}`);
@@ -47,7 +55,23 @@ export function rowCheck(columns: Column[], isOpen: boolean): Check {
     };
   }
 
-  return membersCheck(columns, '');
+  function elementsCheck(element: ColumnType, path: string): Check {
+    const checkElement = checkOf(element, path);
+    const cellsEach = cellsOf(element);
+    return (json, container) => {
+      const count = json.count(container);
+      cellsLeft -= count * cellsEach;
+      if (cellsLeft < 0) throw tooSparse(path);
+      for (let index = 0; index < count; index++)
+        checkElement(json, json.valueAt(container, index));
+    };
+  }
+
+  const checkMembers = membersCheck(columns, '');
+  return (json, row, rowBytes) => {
+    cellsLeft = Math.min(CELLS_ALWAYS_ALLOWED + rowBytes * CELLS_PER_BYTE, MAX_CELLS);
+    checkMembers(json, row);
+  };
 }
 
 function scalarCheck(type: ScalarType, path: string): Check {
@@ -56,12 +80,15 @@ function scalarCheck(type: ScalarType, path: string): Check {
   };
 }
 
-function elementsCheck(checkElement: Check): Check {
-  return (json, container) => {
-    for (let index = 0, count = json.count(container); index < count; index++) {
-      checkElement(json, json.valueAt(container, index));
-    }
-  };
+function cellsOf(type: ColumnType): number {
+  return type.kind === 'struct' ? type.fields.reduce((sum, f) => sum + cellsOf(f.type), 0) : 1;
+}
+
+function tooSparse(path: string): PenstockError {
+  return new PenstockError(
+    'record.too-large',
+    `"${path}" would take far more memory as columns than as text; declare it as json`,
+  );
 }
 
 function orNull(type: ColumnType, path: string, kind: Kind, checkInside: Check): Check {

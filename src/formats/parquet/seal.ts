@@ -1,4 +1,5 @@
 import { rm, writeFile } from 'node:fs/promises';
+import { GiB, MiB } from '../../base/units.js';
 import { ByteWriter } from '../../bytes/byte-writer.js';
 import { LF } from '../../transform/json/chars.js';
 import { JsonDocument } from '../../transform/json/document.js';
@@ -15,6 +16,12 @@ export interface ParquetJob extends Pick<CopyJob, 'outputPath' | 'codec' | 'leve
   variant: string;
   spoolPath: string;
 }
+
+/**
+ * Ordinary rows use none of this. Inferred columns that need more become JSON text. Declared ones
+ * may not change, so they get enough for the sparsest rows that the encoder lets through.
+ */
+const SPARE_BYTES = { inferred: 512 * MiB, declared: 4 * GiB };
 
 export async function sealParquet(job: ParquetJob): Promise<void> {
   const columns = fixedColumns(job.settings);
@@ -83,5 +90,6 @@ async function copy(job: ParquetJob, rowsPath: string, columns: Column[]): Promi
     codec,
     level,
     rowGroupBytes: settings.rowGroupSize,
+    spareBytes: settings.schema ? SPARE_BYTES.declared : SPARE_BYTES.inferred,
   });
 }
