@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { ByteWriter } from '../bytes/byte-writer.js';
+import { CLOSE_BRACE, OPEN_BRACE } from '../transform/json/chars.js';
 import { writeQuoted } from '../transform/json/strings.js';
 import { KEPT_BUFFER_BYTES } from '../transform/limits.js';
 import type { Encoder, OutputRecord } from './encoder.js';
@@ -8,11 +9,28 @@ const MAX_REASON_LENGTH = 2000;
 
 const editedValue = new ByteWriter();
 
+const KEY = spellingsOf('key');
+const VALUE = spellingsOf('value');
+const HEADERS_START = Buffer.from(',"headers":[');
+const HEADERS_END = Buffer.from('],');
+const LINE_END = Buffer.from('}\n');
+
+/** Base64 has a name of its own, so that each column has one type. */
+type Spellings = Record<'null' | 'text' | 'base64', Buffer>;
+
+function spellingsOf(name: string): Spellings {
+  return {
+    null: Buffer.from(`"${name}":null`),
+    text: Buffer.from(`"${name}":`),
+    base64: Buffer.from(`"${name}Base64":`),
+  };
+}
+
 /** The whole Kafka record as a line of JSON, with nothing lost. */
 export const envelopeEncoder: Encoder = {
   keepsTombstones: true,
   encode(record, out) {
-    out.text('{');
+    out.byte(OPEN_BRACE);
     writeMembers(record, out);
     return '';
   },
@@ -37,16 +55,16 @@ function writeMembers(record: OutputRecord, out: ByteWriter): void {
     `"topic":${JSON.stringify(topic)},"partition":${partition},"offset":${offset},` +
       `"timestamp":${timestamp < 0 ? null : timestamp},`,
   );
-  writeBytes('key', record.key(), out);
-  out.text(',"headers":[');
+  writeBytes(KEY, record.key(), out);
+  out.copy(HEADERS_START);
   record.headers().forEach(({ name, value }, index) => {
     out.text(`${index > 0 ? ',' : ''}{"name":${JSON.stringify(name)},`);
-    writeBytes('value', value, out);
-    out.text('}');
+    writeBytes(VALUE, value, out);
+    out.byte(CLOSE_BRACE);
   });
-  out.text('],');
-  writeBytes('value', valueOf(record), out);
-  out.text('}\n');
+  out.copy(HEADERS_END);
+  writeBytes(VALUE, valueOf(record), out);
+  out.copy(LINE_END);
 }
 
 function valueOf(record: OutputRecord): Buffer | null {
@@ -57,10 +75,10 @@ function valueOf(record: OutputRecord): Buffer | null {
   return editedValue.view();
 }
 
-/** Base64 has a name of its own, so that each column has one type. */
-function writeBytes(name: string, bytes: Buffer | null, out: ByteWriter): void {
-  if (bytes === null) return out.text(`"${name}":null`);
-  if (!isUtf8(bytes)) return out.text(`"${name}Base64":"${bytes.toString('base64')}"`);
-  out.text(`"${name}":`);
-  writeQuoted(bytes, 0, bytes.length, out);
+function writeBytes(name: Spellings, bytes: Buffer | null, out: ByteWriter): void {
+  if (bytes === null) return out.copy(name.null);
+  const isText = isUtf8(bytes);
+  out.copy(isText ? name.text : name.base64);
+  if (isText) writeQuoted(bytes, 0, bytes.length, out);
+  else out.text(`"${bytes.toString('base64')}"`);
 }

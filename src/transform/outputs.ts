@@ -61,7 +61,9 @@ export class Outputs {
     const { data } = this;
     const time = this.clock.timeOf(row);
     const folder = this.router.folderOf(row, time);
+    const start = data.rows.length;
     const variant = this.encoder.encode(row, data.rows, folder.path);
+    if (row.edited && data.rows.length - start > MAX_RECORD_BYTES) throw tooLarge();
     data.file(folder, variant, row.offset, data.rows.length);
     this.counts.written++;
     if (time > this.maxTime) this.maxTime = time;

@@ -1,8 +1,9 @@
 import type { ByteWriter } from '../../bytes/byte-writer.js';
-import { BACKSLASH, hexValue, LOWER_U, QUOTE, SPACE } from './chars.js';
+import * as Char from './chars.js';
 
-/** By byte, its escape if it needs one. */
-const ESCAPES = Array.from({ length: BACKSLASH + 1 }, (_, byte) =>
+const { BACKSLASH, LOWER_U, QUOTE, SPACE, hexValue } = Char;
+
+const CONTROL_ESCAPES = Array.from({ length: SPACE }, (_, byte) =>
   Buffer.from(JSON.stringify(String.fromCharCode(byte)).slice(1, -1)),
 );
 
@@ -19,17 +20,23 @@ export function isPlain(code: number): boolean {
 
 /** Appends bytes as a JSON string. Bytes above 127 pass as they are, UTF-8 or not. */
 export function writeQuoted(bytes: Uint8Array, start: number, end: number, out: ByteWriter): void {
-  out.byte(QUOTE);
-  let plainStart = start;
+  let buffer = out.reserve(2 * (end - start) + 2);
+  let to = out.length;
+  buffer[to++] = QUOTE;
   for (let at = start; at < end; at++) {
     const byte = bytes[at]!;
-    if (byte >= SPACE && byte !== QUOTE && byte !== BACKSLASH) continue;
-    out.copy(bytes, plainStart, at);
-    out.copy(ESCAPES[byte]!);
-    plainStart = at + 1;
+    if (byte >= SPACE) {
+      if (byte === QUOTE || byte === BACKSLASH) buffer[to++] = BACKSLASH;
+      buffer[to++] = byte;
+    } else {
+      out.length = to;
+      out.copy(CONTROL_ESCAPES[byte]!);
+      buffer = out.reserve(2 * (end - at));
+      to = out.length;
+    }
   }
-  out.copy(bytes, plainStart, end);
-  out.byte(QUOTE);
+  buffer[to++] = QUOTE;
+  out.length = to;
 }
 
 /** Appends what the inside of a valid JSON string stands for. */

@@ -40,7 +40,9 @@ const externalPackages: Plugin = {
   },
 };
 
-function optionsFor(entry: string, baseDir: string, scratchDir: string) {
+type Options = BuildOptions & { write: false; metafile: true };
+
+function optionsFor(entry: string, baseDir: string, scratchDir: string): Options {
   const entryUrl = JSON.stringify(pathToFileURL(entry).href);
   return {
     entryPoints: [entry],
@@ -69,7 +71,7 @@ function optionsFor(entry: string, baseDir: string, scratchDir: string) {
         `import { createRequire as __createRequire } from 'node:module';` +
         `const require = __createRequire(${entryUrl});`,
     },
-  } satisfies BuildOptions;
+  };
 }
 
 /** Bundles a module with the user's files that it imports, once, for every worker to load. */

@@ -8,18 +8,15 @@ const MAX_BIGINT_DIGITS = 1000;
  * A decimal that a double would round. It is written back digit for digit, wherever it is put.
  * Arithmetic on it uses the nearest double.
  */
-export class ExactNumber {
+export class ExactNumber extends Number {
   constructor(readonly text: string) {
+    super(text);
     if (!JSON_NUMBER.test(text)) throw new TypeError(`${text} is not a JSON number`);
     Object.freeze(this);
   }
 
-  toString(): string {
+  override toString(): string {
     return this.text;
-  }
-
-  valueOf(): number {
-    return Number(this.text);
   }
 
   /** `JSON.stringify` can keep the digits only as text. `stringifyJson` keeps them as a number. */

@@ -35,11 +35,25 @@ export class Splicer {
     const origin = isSame ? before : this.reading.originOf(value);
     const base = origin === MISSING ? before : origin;
     if (Array.isArray(value)) return this.arrayOf(value, this.ifKind(base, Kind.Array), depth + 1);
-    if (origin === MISSING && Object.getPrototypeOf(value) !== Object.prototype) {
+    if (
+      origin === MISSING &&
+      (Object.getPrototypeOf(value) !== Object.prototype || 'toJSON' in value)
+    ) {
+      if (this.isCloneOfNumber(value, before)) return before;
       const plain = plainFormOf(value);
       if (plain !== value) return this.nodeOf(plain, before, depth + 1);
     }
     return this.objectOf(value, this.ifKind(base, Kind.Object), depth + 1);
+  }
+
+  /** `structuredClone` leaves only the double of an ExactNumber. */
+  private isCloneOfNumber(value: object, before: JsonNode): boolean {
+    const original = before === MISSING ? undefined : this.reading.gave(before);
+    return (
+      value instanceof Number &&
+      original instanceof ExactNumber &&
+      Number(value) === Number(original)
+    );
   }
 
   private ifKind(node: JsonNode, kind: Kind): JsonNode {
@@ -75,7 +89,7 @@ export class Splicer {
   }
 
   private objectOf(object: object, base: JsonNode, depth: number): JsonNode {
-    const { json, reading } = this;
+    const { json } = this;
     const count = base === MISSING ? 0 : json.count(base);
     const mark = json.open();
     let places: Map<unknown, number> | undefined;
@@ -88,12 +102,15 @@ export class Splicer {
       if (!Object.prototype.hasOwnProperty.call(object, name)) continue;
       const value = (object as Record<string, unknown>)[name];
       if (value === undefined) continue;
-      let place = written++;
-      if (place >= count || reading.gave(json.nameAt(base, place)) !== name) {
+      let place = written;
+      // An unchanged member is usually where it was. Any other is sought from the end, since the
+      // last of a repeated name is the one that was read.
+      if (place >= count || !this.isAt(base, place, name, value)) {
         if (count > FEW_MEMBERS) place = (places ??= this.placesIn(base)).get(name) ?? -1;
         else place = this.placeOf(name, base, count);
-        isReordered = true;
       }
+      isReordered ||= place !== written;
+      written++;
       const before = place < 0 ? MISSING : json.valueAt(base, place);
       const node = this.nodeOf(value, before, depth);
       isSame &&= node === before;
@@ -101,6 +118,14 @@ export class Splicer {
     }
     if (isSame && (isReordered || written !== count)) isSame = this.differsByReading(base, written);
     return this.finish(mark, Kind.Object, isSame ? base : MISSING);
+  }
+
+  private isAt(base: JsonNode, place: number, name: string, value: unknown): boolean {
+    const { json, reading } = this;
+    return (
+      reading.gave(json.nameAt(base, place)) === name &&
+      Object.is(reading.gave(json.valueAt(base, place)), value)
+    );
   }
 
   /** Reading drops repeated names and moves numeric ones to the front. Neither is an edit. */

@@ -21,7 +21,8 @@ export function parsePathTemplate(template: string): PathPart[] {
   const parts = parseTemplate(template.replace(/^\/|\/$/g, '')).map((part): PathPart => {
     if ('literal' in part) return part;
     const { placeholder } = part;
-    if (placeholder === 'time') throw badPath('{time} needs a pattern, as in {time:yyyy-MM-dd}');
+    if (/^time:?$/.test(placeholder))
+      throw badPath('{time} needs a pattern, as in {time:yyyy-MM-dd}');
     if (placeholder.startsWith('time:')) return { time: parseTimePattern(placeholder.slice(5)) };
     return { field: parseFieldPath(placeholder), separator: '' };
   });

@@ -8,6 +8,7 @@ import { COMPARISONS, isString } from './comparisons.js';
 export type Condition = (row: Row) => boolean;
 
 const MAX_DEPTH = 64;
+const QUOTED_LENGTH = 200;
 const CONSTANT = /^(true|false|null|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?)$/;
 const NUMBER = String.raw`-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?(?![\p{L}\p{N}_.-])`;
 // A bracket that starts a token opens a list, so the bare form `["odd name"]` is not offered here.
@@ -43,17 +44,22 @@ class ConditionParser {
   }
 
   private allOf(): Condition {
-    if (++this.depth > MAX_DEPTH) throw this.error(`it nests more than ${MAX_DEPTH} deep`);
-    const left = this.single();
-    this.depth--;
+    const left = this.nested();
     if (!this.take('and') && !this.take('&&')) return left;
     const right = this.allOf();
     return (row) => left(row) && right(row);
   }
 
+  private nested(): Condition {
+    if (++this.depth > MAX_DEPTH) throw this.error(`it nests more than ${MAX_DEPTH} deep`);
+    const condition = this.single();
+    this.depth--;
+    return condition;
+  }
+
   private single(): Condition {
     if (this.take('not') || this.take('!')) {
-      const negated = this.single();
+      const negated = this.nested();
       return (row) => !negated(row);
     }
     if (this.take('(')) return this.before(')', this.anyOf());
@@ -160,6 +166,9 @@ class ConditionParser {
   }
 
   private error(why: string): PenstockError {
-    return new PenstockError('config.condition', `in \`${this.text}\`, ${why}`);
+    return new PenstockError(
+      'config.condition',
+      `in \`${this.text.slice(0, QUOTED_LENGTH)}\`, ${why}`,
+    );
   }
 }

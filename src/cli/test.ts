@@ -1,0 +1,197 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Writable } from 'node:stream';
+import { PenstockError } from '../base/errors.js';
+import { loadConfig } from '../config/load.js';
+import type { Config, PipelineConfig } from '../daemon/settings.js';
+import { parseEnvelope } from '../formats/parse-envelope.js';
+import { packChunk } from '../ingest/batches/packer.js';
+import type { Block, ChunkOutput } from '../transform/contract.js';
+import { QUOTED } from '../transform/field-path.js';
+import { planRecords } from '../transform/plan.js';
+import { createProcessor } from '../transform/processor.js';
+import { IsoReader } from '../transform/time/iso.js';
+import { Zone } from '../transform/time/zone.js';
+import { processWhole } from '../transform/whole-chunk.js';
+import { readEntries, readSamples, type Entry, type Sample } from './samples.js';
+
+export interface TestOptions {
+  /** The file of sample records. */
+  samples: string;
+  /** The file of expected outputs. Without it, the outputs are printed. */
+  expect?: string;
+  /** Needed if the config has several. */
+  pipeline?: string;
+  /** Samples are envelopes or dead letters, with keys and headers, and not bare values. */
+  envelopes?: boolean;
+  /** Each output starts with its folder. */
+  folders?: boolean;
+  topic?: string;
+  /** The clock, and the timestamp of samples that have none, as ISO text. */
+  now?: string;
+}
+
+export interface Streams {
+  stdout: Writable;
+  stderr: Writable;
+}
+
+/** Fixed, so that a test gives the same result on any day. */
+const DEFAULT_NOW = '2024-01-01T00:00:00Z';
+const SHOWN_DIFFERENCES = 20;
+const SPACE_OUTSIDE_STRINGS = new RegExp(String.raw`(${QUOTED})|\s+`, 'g');
+
+/** Runs samples through a pipeline's processor. Rejects with `transform.mismatch` on a difference. */
+export async function testPipeline(
+  configPath: string,
+  options: TestOptions,
+  { stdout, stderr }: Streams = process,
+): Promise<void> {
+  const pipeline = choosePipeline(await loadConfig(configPath, process.env), options.pipeline);
+  const expected = options.expect === undefined ? undefined : await readEntries(options.expect);
+  const actual = await runSamples(pipeline, options, stderr);
+  if (!expected) {
+    stdout.write(actual.map(({ text }) => `${text}\n`).join(''));
+    return;
+  }
+
+  // A file of expectations cannot hold a blank line.
+  const lines = actual.filter(({ text }) => text.trim() !== '');
+  const differences = differencesOf(expected, lines);
+  if (differences.length === 0) {
+    stdout.write(`ok: ${lines.length} lines as expected\n`);
+    return;
+  }
+  stdout.write(differences.slice(0, SHOWN_DIFFERENCES).join(''));
+  throw new PenstockError(
+    'transform.mismatch',
+    `${differences.length} of the lines differ from ${options.expect} (- expected, + actual)`,
+  );
+}
+
+function choosePipeline({ pipelines }: Config, name: string | undefined): PipelineConfig {
+  const [chosen, ...others] = pipelines.filter((each) => name === undefined || each.name === name);
+  if (chosen && others.length === 0) return chosen;
+  const names = pipelines.map((each) => each.name).join(', ');
+  throw new PenstockError('usage.invalid', `--pipeline must be one of ${names}`);
+}
+
+async function instantOf(text: string): Promise<number> {
+  const bytes = Buffer.from(text);
+  const instant = new IsoReader(await Zone.open('UTC')).read(bytes, 0, bytes.length);
+  if (!Number.isNaN(instant)) return instant;
+  throw new PenstockError('usage.invalid', `--now: expected a time such as ${DEFAULT_NOW}`);
+}
+
+async function runSamples(
+  pipeline: PipelineConfig,
+  options: TestOptions,
+  notes: Writable,
+): Promise<Entry[]> {
+  const { topics = [] } = pipeline.source.kafka;
+  const now = await instantOf(options.now ?? DEFAULT_NOW);
+  const samples = await readSamples(options.samples, {
+    areEnvelopes: options.envelopes ?? false,
+    topic: options.topic ?? topics[0] ?? pipeline.name,
+    now,
+  });
+
+  const scratchDir = await mkdtemp(join(tmpdir(), 'penstock-test-'));
+  try {
+    const plan = await planRecords({
+      records: pipeline,
+      output: pipeline.sink,
+      severalTopics: topics.length !== 1,
+      baseDir: pipeline.baseDir,
+      scratchDir,
+    });
+    const { format } = plan.output;
+    const processor = await createProcessor({
+      ...plan,
+      output: { ...plan.output, compression: 'none' },
+    });
+    const report = new Report(format, options.folders ?? false, notes);
+    for (const sample of samples) {
+      const { topic, partition } = sample;
+      const chunk = { topic, partition, now, bytes: batchOf(sample) };
+      for (const output of await processWhole(processor, chunk)) report.add(output, sample.place);
+    }
+    return report.lines;
+  } finally {
+    await rm(scratchDir, { recursive: true, force: true });
+  }
+}
+
+function batchOf(sample: Sample): Buffer {
+  const headers = sample.headers.map(({ name, value }) => ({ [name]: value }));
+  let bytes = Buffer.alloc(0);
+  packChunk([{ ...sample, headers }], {
+    room: () => Promise.resolve(),
+    borrow(length) {
+      bytes = Buffer.alloc(length);
+      return { bytes, lease: { bytes }, release() {} };
+    },
+  });
+  return bytes;
+}
+
+/** The lines that are printed or compared, each with the sample that made it. */
+class Report {
+  readonly lines: Entry[] = [];
+  private csvHeader = '';
+
+  constructor(
+    private readonly format: string,
+    private readonly showsFolders: boolean,
+    private readonly notes: Writable,
+  ) {}
+
+  add({ blocks, counts }: ChunkOutput, place: string): void {
+    if (counts.dropped > 0) this.notes.write(`${place}: dropped\n`);
+    if (counts.tombstones > 0) this.notes.write(`${place}: a tombstone, so not written\n`);
+    for (const block of blocks) {
+      for (const text of this.linesOf(block, place)) this.lines.push({ text, place });
+    }
+  }
+
+  private linesOf({ kind, lease, folder, variant }: Block, place: string): string[] {
+    let text = Buffer.from((lease as { bytes: Uint8Array }).bytes).toString();
+    if (kind === 'dead-letter') {
+      const { code, reason } = parseEnvelope(text);
+      this.notes.write(`${place}: dead letter: ${reason}\n`);
+      return [`dead letter: ${code}`];
+    }
+    if (this.format === 'csv' && variant !== this.csvHeader)
+      text = (this.csvHeader = variant) + text;
+    const lines = text.split('\n').slice(0, -1);
+    // Parquet's rows are shown as the JSON that its files are made from.
+    const rows = this.format === 'parquet' ? lines.map((line) => line.trimEnd()) : lines;
+    return this.showsFolders ? rows.map((row) => `${folder}/ ${row}`) : rows;
+  }
+}
+
+/** Spacing within JSON does not count. Digits, and the order of fields, do. */
+function isSameLine(expected: Entry | undefined, actual: Entry | undefined): boolean {
+  if (!expected || !actual) return false;
+  const [left, right] = [expected, actual].map(({ text }) =>
+    text.replace(/^\s*(.*?\/ )?([{[].*[}\]])\s*$/s, (_, folder: string = '', json: string) => {
+      return folder + json.replace(SPACE_OUTSIDE_STRINGS, '$1');
+    }),
+  );
+  return left === right;
+}
+
+/** Lines that agree at the end are set aside, so that one missing line is one difference. */
+function differencesOf(expected: Entry[], actual: Entry[]): string[] {
+  let tail = 0;
+  while (isSameLine(expected.at(-1 - tail), actual.at(-1 - tail))) tail++;
+  const wanted = expected.slice(0, expected.length - tail);
+  const got = actual.slice(0, actual.length - tail);
+
+  const show = (sign: string, entry: Entry | undefined): string =>
+    entry ? `${sign} ${entry.text}    (${entry.place})\n` : '';
+  return Array.from({ length: Math.max(wanted.length, got.length) }, (_, i) =>
+    isSameLine(wanted[i], got[i]) ? '' : show('-', wanted[i]) + show('+', got[i]),
+  ).filter((difference) => difference !== '');
+}

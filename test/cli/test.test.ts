@@ -1,0 +1,108 @@
+import { join } from 'node:path';
+import { PassThrough } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import t, { type Test } from 'tap';
+import { testPipeline, type TestOptions } from '../../src/cli/test.js';
+
+function pipeline(name: string, rest: string, sink = '') {
+  return `
+  ${name}:
+    source: { kafka: { brokers: '127.0.0.1:1', topics: [orders], group: ${name} } }
+    sink: { url: 'file:///nowhere/${name}', ${sink} }
+    ${rest}`;
+}
+
+const config = `pipelines:${pipeline(
+  'orders',
+  'decode: json\n    transforms: [{ filter: n > 0 }, { module: ./double.ts }]',
+  'compression: gzip',
+)}`;
+const files = {
+  'p.yaml': config,
+  'double.ts': 'export default (r: any) => ({ ...r, value: { n: r.value.n * 2, key: r.key } });',
+  'in.jsonl': '{"n":1}\n{"n":0}\n{"n":\n{"n":3}\n',
+};
+const printed = '{"n":2,"key":null}\ndead letter: record.invalid-json\n{"n":6,"key":null}\n';
+
+async function run(t: Test, extra: Record<string, string | Buffer>, options: Partial<TestOptions>) {
+  const directory = t.testdir({ ...files, ...extra });
+  const [stdout, stderr] = [new PassThrough(), new PassThrough()];
+  const error = await testPipeline(
+    join(directory, 'p.yaml'),
+    {
+      ...options,
+      samples: join(directory, options.samples ?? 'in.jsonl'),
+      expect: options.expect && join(directory, options.expect),
+    },
+    { stdout, stderr },
+  ).catch((thrown) => thrown);
+  const read = async (stream: PassThrough) =>
+    (await text(stream.end())).replaceAll(`${directory}/`, '');
+  return { error, out: await read(stdout), notes: await read(stderr) };
+}
+
+t.test('with no expectations, outputs are printed and the rest explained', async (t) => {
+  const { error, out, notes } = await run(t, {}, {});
+  t.equal(error, undefined);
+  t.equal(out, printed);
+  t.match(notes, /^in.jsonl:2: dropped\nin.jsonl:3: dead letter: Not valid JSON/);
+});
+
+t.test('what was printed passes as the expectation, however its JSON is spaced', async (t) => {
+  const expected = `\uFEFF${printed.replaceAll(',', ', ').replaceAll('\n', '\r\n\r\n')}`;
+  t.match(await run(t, { expected }, { expect: 'expected' }), { error: undefined, out: /^ok: 3/ });
+});
+
+t.test('a mismatch shows both lines and where each came from', async (t) => {
+  const expected = printed.replace('"n":6', '"n":6.0');
+  const { error, out } = await run(t, { expected }, { expect: 'expected' });
+  t.equal(error.code, 'transform.mismatch');
+  t.equal(out, '- {"n":6.0,"key":null}    (expected:3)\n+ {"n":6,"key":null}    (in.jsonl:4)\n');
+});
+
+t.test('an unexpected dead letter is one difference', async (t) => {
+  const expected = printed.replace(/dead.*\n/, '');
+  const { error, out } = await run(t, { expected }, { expect: 'expected' });
+  t.equal(error.code, 'transform.mismatch');
+  t.equal(out, '+ dead letter: record.invalid-json    (in.jsonl:3)\n');
+});
+
+for (const [name, content] of Object.entries({
+  'windows.jsonl': '\uFEFF{"n":1}\r\n\r\n  \r\n{"n":2}',
+  'utf16.txt': Buffer.from('\uFEFF{"n":1}\r\n{"n":2}\r\n', 'utf16le'),
+  'array.json': '[\n  {\n    "n": 1\n  },\n  { "n": 2 }\n]\n',
+  'lines.json': '{"n":1}\n{"n":2}\n',
+})) {
+  t.test(`samples saved as ${name}`, async (t) => {
+    const { out } = await run(t, { [name]: content }, { samples: name });
+    t.equal(out, '{"n":2,"key":null}\n{"n":4,"key":null}\n');
+  });
+}
+
+t.test('envelopes bring keys and timestamps, and folders can be shown', async (t) => {
+  const samples = '{"key":"k","timestamp":1662022777000,"value":{"n":1}}\n{"value":"{\\"n\\":2}"}';
+  const options = { samples: 'e', envelopes: true, folders: true, now: '2030-05-06T07:00Z' };
+  const { out } = await run(t, { e: samples }, options);
+  t.equal(out, '2022-09-01--08/ {"n":2,"key":"k"}\n2030-05-06--07/ {"n":4,"key":null}\n');
+});
+
+t.test('CSV is shown with its header, and Parquet as JSON', async (t) => {
+  const both = `pipelines:${pipeline('a', '', 'format: csv')}${pipeline('b', '', 'format: parquet')}`;
+  const extra = { 'p.yaml': both, 'in.jsonl': '{"n":1}\n{"n":2}' };
+  const results = { a: 'n\n1\n2\n', b: '{"n":1}\n{"n":2}\n' };
+  for (const [name, out] of Object.entries(results)) {
+    await t.test(name, async (t) => t.equal((await run(t, extra, { pipeline: name })).out, out));
+  }
+  await t.test('neither', async (t) => t.match((await run(t, extra, {})).error, /one of a, b/));
+});
+
+for (const [extra, options, message] of [
+  [{ e: '\n' }, { samples: 'e' }, /e: has no records/],
+  [{ 'e.json': '[\n{"n":1},\n]' }, { samples: 'e.json' }, /e.json: Not valid JSON/],
+  [{ e: '{"value":"a"}\n{"n":1}' }, { samples: 'e', envelopes: true }, /e:2: Not an envelope/],
+  [{}, { now: 'yesterday' }, /--now/],
+] as const) {
+  t.test(`refused: ${message.source}`, async (t) => {
+    t.match((await run(t, extra, options)).error, { code: /^usage\./, message });
+  });
+}

@@ -1,0 +1,131 @@
+import assert from 'node:assert/strict';
+import { isUtf8 } from 'node:buffer';
+import { gunzipSync, inflateRawSync } from 'node:zlib';
+import fc from 'fast-check';
+import t from 'tap';
+import { fileLayout } from '../../src/formats/layout.js';
+import { parseEnvelope } from '../../src/formats/parse-envelope.js';
+import { openPipeline, planOf, processRecords, type Settings } from '../support/process.js';
+import { RUNS } from '../transform/json-text.js';
+
+t.test('null, empty and the text null are three different things', async (t) => {
+  const run = (format: 'lines' | 'jsonl' | 'envelope') =>
+    processRecords({ sink: { format } }, [null, '', 'null']);
+  const [lines, jsonl, envelope] = [await run('lines'), await run('jsonl'), await run('envelope')];
+  t.strictSame([lines.lines, lines.counts.tombstones], [['', 'null'], 1]);
+  t.strictSame([jsonl.lines, jsonl.codes], [['null'], ['record.invalid-json']]);
+  t.strictSame(
+    envelope.lines.map((line) => JSON.parse(line).value),
+    [null, '', 'null'],
+  );
+});
+
+t.test('one record is one line', async (t) => {
+  const pretty = JSON.stringify({ a: ['x\ny', ' z'] }, null, 2);
+  const values = ['a\n', 'b\r\n', '\n', 'c\td', pretty, `${pretty.replaceAll('\n', '\r\n')}\r\n`];
+  const broken = ['a\nb', 'a\r\nb', 'a\rb', 'a\r', 'a\n\n', '1\n\n', '{"a":"x\ny"}'];
+  const { lines, deadLetters } = await processRecords({}, [...values, ...broken]);
+  const joined = '{"a": ["x\\ny"," z"]}';
+  t.strictSame(lines, ['a', 'b', '', 'c\td', joined, joined]);
+  t.strictSame(
+    deadLetters.map(({ value }) => String(value)),
+    broken,
+  );
+  t.match(deadLetters[0], { code: 'record.line-break', reason: /format: envelope/ });
+});
+
+t.test('a line break is found at every place in lines of every length', async (t) => {
+  const values = [];
+  for (let length = 2; length < 200; length++) {
+    for (let at = 0; at < length - 1; at++) {
+      values.push(
+        Buffer.alloc(length, 0x80 + length).fill((at + length) % 2 ? '\n' : '\r', at, at + 1),
+      );
+    }
+  }
+  const { counts } = await processRecords({}, values);
+  t.match(counts, { written: 0, deadLetters: values.length });
+});
+
+t.test('lines keep any other bytes', async () => {
+  const { run } = await openPipeline({});
+  const line = fc
+    .uint8Array({ maxLength: 400, size: 'max' })
+    .map((bytes) => bytes.filter((b) => b !== 10 && b !== 13));
+  await fc.assert(
+    fc.asyncProperty(fc.array(line, { minLength: 1 }), async (values) => {
+      const expected = Buffer.concat(values.flatMap((value) => [value, Buffer.from('\n')]));
+      assert.deepEqual((await run(values)).bytes, expected);
+    }),
+    { ...RUNS, numRuns: 100 },
+  );
+});
+
+t.test('jsonl holds only what a reader of JSON accepts', async (t) => {
+  const values = [
+    '\uFEFF {"名":1.0} \n',
+    '{"a":\n1}',
+    'text',
+    '{}{}',
+    Buffer.from('"\xff"', 'latin1'),
+  ];
+  const { lines, codes } = await processRecords({ sink: { format: 'jsonl' } }, values);
+  t.strictSame(lines, ['{"名":1.0}', '{"a":1}']);
+  t.strictSame(codes, ['record.invalid-json', 'record.invalid-json', 'record.not-utf8']);
+});
+
+t.test('an envelope gives its record back', async () => {
+  const { run } = await openPipeline({ sink: { format: 'envelope' } });
+  const bytes = fc
+    .oneof(fc.uint8Array(), fc.string({ unit: 'binary' }), fc.json(), fc.constant('\uFEFF\r\n'))
+    .map((content) => Buffer.from(content));
+  const record = fc.record({
+    offset: fc.nat(),
+    timestamp: fc.constantFrom(-1, 0, 1662022777000),
+    key: fc.option(bytes),
+    headers: fc.array(fc.tuple(fc.constantFrom('a', '"', '__proto__', ''), bytes)),
+    value: fc.option(bytes),
+  });
+  await fc.assert(
+    fc.asyncProperty(record, async (sent) => {
+      const result = await run([sent]);
+      assert(isUtf8(result.bytes));
+      const headers = sent.headers.map(([name, value]) => ({ name, value }));
+      const expected = { ...sent, headers, topic: 'orders', partition: 0 };
+      assert.deepEqual(result.lines.map(parseEnvelope), [expected]);
+    }),
+    RUNS,
+  );
+});
+
+t.test('a gzip file of 50 blocks is one member', async (t) => {
+  const sinks: [Settings['sink'], (n: number) => string, string][] = [
+    [{ compression: 'gzip' }, (n) => `{"n":${n}}`, ''],
+    [{ compression: 'gzip', compressionLevel: 6, format: 'csv' }, String, 'n\n'],
+  ];
+  for (const [sink, lineOf, header] of sinks) {
+    const numbers = Array.from({ length: 50 }, (_, n) => n);
+    const { runChunks } = await openPipeline({ sink });
+    const { bytes } = (await runChunks(numbers.map((n) => [`{"n":${n}}`]))).files[0]!;
+    const expected = header + numbers.map((n) => `${lineOf(n)}\n`).join('');
+    t.equal(String(inflateRawSync(bytes.subarray(10))), expected, 'the first stream has it all');
+    t.equal(String(gunzipSync(bytes)), expected, 'its CRC and length are right');
+  }
+});
+
+t.test('files are named for their format, and dead letters are always plain', async (t) => {
+  const cases: [Settings['sink'], string, boolean][] = [
+    [{}, '', false],
+    [{ compression: 'gzip' }, '.gz', false],
+    [{ format: 'envelope' }, '.jsonl', false],
+    [{ format: 'jsonl', compression: 'zstd' }, '.jsonl.zst', true],
+    [{ format: 'parquet', compression: 'gzip' }, '.parquet', true],
+  ];
+  for (const [sink, extension, sealed] of cases) {
+    const plan = await planOf({ sink });
+    const data = fileLayout(plan, 'data');
+    const dead = fileLayout(plan, 'dead-letter');
+    t.strictSame([data.extension, data.sealed], [extension, sealed]);
+    t.strictSame([dead.extension, dead.sealed, dead.frame('').head.length], ['.jsonl', false, 0]);
+  }
+});
