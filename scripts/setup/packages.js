@@ -7,6 +7,7 @@ import { attempt, inProject, recall, remember, run, say } from './shell.js';
 import { requireNone } from './system.js';
 
 const INSTALLED_FROM = 'node_modules/.penstock-lockfile';
+const LEFT_OUT = 'node_modules/node-rdkafka/build/.penstock-left-out';
 const LIBRDKAFKA = 'node_modules/node-rdkafka/deps/librdkafka';
 
 /** Installs the lockfile's packages unless they are there. `buildAddOns` runs their scripts. */
@@ -31,8 +32,9 @@ function hasVersions({ packages }) {
 
 /** Builds each add-on that does not load: it was never built, or was built for another Node. */
 export async function buildAddOns(missing) {
+  const available = BUILD_NEEDS.filter((need) => need.feature && !missing.includes(need));
   const [kafkaIsCurrent, ...others] = await Promise.all([
-    hasFeatures(BUILD_NEEDS.filter((need) => need.feature && !missing.includes(need))),
+    kafkaClientIsCurrent(available),
     unlessItRuns('zstd-napi', "require('zstd-napi')"),
     unlessItRuns('koffi', "require('koffi')"),
     unlessItRuns('esbuild', "require('esbuild').transform('')"),
@@ -42,7 +44,7 @@ export async function buildAddOns(missing) {
   requireNone(missing.filter((need) => need.onlyToBuild));
 
   const builds = [];
-  if (!kafkaIsCurrent) builds.push(buildKafkaClient());
+  if (!kafkaIsCurrent) builds.push(buildKafkaClient(available));
   if (broken.length > 0) {
     say(`building ${broken.join(', ')}`);
     builds.push(rebuild(broken, ''));
@@ -55,26 +57,38 @@ async function unlessItRuns(name, script) {
 }
 
 /** librdkafka leaves out, without a word, whatever it found no headers for when it was built. */
-async function hasFeatures(needs) {
+async function inspectKafkaClient(needs) {
   const script = "require('node-rdkafka').features.join()";
   const { ok, output } = await attempt(process.execPath, ['-p', script]);
-  return ok && needs.every(({ feature }) => output.trim().split(',').includes(feature));
+  const features = output.trim().split(',');
+  return { ok, output, leftOut: needs.filter(({ feature }) => !features.includes(feature)) };
 }
 
-async function buildKafkaClient() {
+async function kafkaClientIsCurrent(needs) {
+  const { ok, leftOut } = await inspectKafkaClient(needs);
+  const triedInVain = recall(LEFT_OUT)?.split('\n') ?? [];
+  return ok && leftOut.every(({ feature }) => triedInVain.includes(feature));
+}
+
+async function buildKafkaClient(needs) {
   say('compiling librdkafka, which takes a minute or two the first time');
   // Drops the cached answers of an earlier configure run.
   await run('./configure', ['--clean'], { cwd: inProject(LIBRDKAFKA) });
   // node-rdkafka's own build breaks when run in parallel. This reaches only the makes that
   // librdkafka's Makefile starts for its sources, which are most of the work.
   await rebuild(['node-rdkafka'], `MAKE=make\\ -j${availableParallelism()}`);
+
+  const { ok, output, leftOut } = await inspectKafkaClient(needs);
+  if (!ok) throw new Error(`node-rdkafka was built, but does not load:\n${output}`);
+  for (const { name, without } of leftOut) say(`librdkafka could not use ${name}: ${without}`);
+  remember(LEFT_OUT, leftOut.map(({ feature }) => feature).join('\n'));
 }
 
 function rebuild(packages, makeFlags) {
   const env = { ...process.env, MAKEFLAGS: makeFlags, JOBS: '1', npm_config_jobs: '1' };
   delete env.GNUMAKEFLAGS;
-  // The running Node's own headers are the right ones, and need no download.
+  // The running Node's own headers need no download. Some distributions ship only part of them.
   const prefix = dirname(dirname(process.execPath));
-  if (existsSync(join(prefix, 'include/node/node.h'))) env.npm_config_nodedir = prefix;
+  if (existsSync(join(prefix, 'include/node/uv.h'))) env.npm_config_nodedir = prefix;
   return run('npm', ['rebuild', '--ignore-scripts=false', ...packages], { env });
 }

@@ -60,10 +60,11 @@ function checkout(t: Test, programs: Record<string, string | undefined> = {}) {
 
 t.test('installs missing headers, then compiles librdkafka again without -j', async (t) => {
   const { setUp, log } = checkout(t);
-  t.equal(setUp().status, 0);
+  t.match(setUp(), { status: 0, stderr: 'librdkafka could not use the zstd headers' });
   t.match(log('apt.log'), /^update\nlibzstd-dev\n/);
   t.match(log('npm.log'), /^rebuild .*node-rdkafka \[MAKE=make\\ -j\d+\] \[1\]$/m);
   t.notMatch(log('npm.log'), /^ci/m, 'the packages were current');
+  t.notMatch(setUp().stderr, 'compiling', 'a build that did not help is not repeated');
 });
 
 t.test('names a package that it cannot install, goes on, and repeats no work', async (t) => {
