@@ -38,6 +38,10 @@ t.test('a declared type holds what fits it exactly', async (t) => {
       },
     ],
     ['decimal(2,2)', 'DECIMAL(2,2)', { '0.99': '.99', '-0': '.00' }],
+    ['decimal(18,2)', 'DECIMAL(18,2)', { '9999999999999.99': '9999999999999.99', '1.15': '1.15' }],
+    ['decimal(18,2)', 'DECIMAL(18,2)', { '9007199254740993.01': '9007199254740993.01' }],
+    ['timestamp(ms)', 'TIMESTAMP WITH TIME ZONE', { '-1': '1969-12-31 23:59:59.999+00' }],
+    [['local-timestamp(us)'], 'TIMESTAMP[]', { '[1]': "['1970-01-01 00:00:00.000001']" }],
     ['time', 'TIME', { '"23:59:59.999999"': '23:59:59.999999' }],
     ['binary', 'BLOB', { '"/1x4MDA="': '\\xFF\\x5Cx00', '""': '' }],
     ['json', 'JSON', { '{"a": 1.10}': '{"a": 1.10}', '"x"': '"x"', '1e999': '1e999' }],
@@ -66,8 +70,13 @@ t.test('a declared type holds what fits it exactly', async (t) => {
   ];
   for (const [type, sql, values] of cases) {
     const rows = [...Object.keys(values), 'null'].map((json) => `{"v":${json}}`);
-    const { columns } = await write({ sink: { schema: { v: type } } }, [...rows, '{}']);
-    t.strictSame(columns, { v: [sql, ...Object.values(values), null, null] }, sql);
+    for (const undeclared of ['dead-letter', 'infer'] as const) {
+      const { columns } = await write({ sink: { schema: { v: type }, undeclared } }, [
+        ...rows,
+        '{}',
+      ]);
+      t.strictSame(columns, { v: [sql, ...Object.values(values), null, null] }, sql);
+    }
   }
 });
 

@@ -6,6 +6,8 @@ import type { ScalarType } from './types.js';
 export const SURE_DOUBLE_DIGITS = 15;
 const MOST_DOUBLE_DIGITS = 17;
 const SURE_DOUBLE_MAGNITUDE = 300;
+/** Of the largest 64-bit integer. */
+export const LONG_DIGITS = 19;
 
 /** Measures JSON numbers from their text, with no rounding. Holds the last one that it read. */
 export class Numeral {
@@ -84,8 +86,8 @@ export class Numeral {
   }
 
   isLong(): boolean {
-    if (this.scale > 0 || this.integerDigits > 19) return false;
-    if (this.integerDigits < 19) return true;
+    if (this.scale > 0 || this.integerDigits > LONG_DIGITS) return false;
+    if (this.integerDigits < LONG_DIGITS) return true;
     const lead = this.isNegative() ? this.start + 1 : this.start;
     if (!this.hasExponent && this.bytes[lead]! - ZERO < 9) return true;
     const value = this.scaled(0);

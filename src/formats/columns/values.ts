@@ -1,5 +1,5 @@
 import { Kind, type JsonNode, type JsonView } from '../../transform/json/view.js';
-import { Numeral } from './numbers.js';
+import { LONG_DIGITS, Numeral } from './numbers.js';
 import { isDateText, isTimestampText, isTimeText, timestampText } from './times.js';
 import { typeName, UNIT_DIGITS } from './types.js';
 import type { ColumnType, ScalarType, TimestampType } from './types.js';
@@ -7,8 +7,6 @@ import type { ColumnType, ScalarType, TimestampType } from './types.js';
 const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
 const NOT_FINITE = new Set(['NaN', 'Infinity', '-Infinity']);
-/** More than any timestamp in any unit has. */
-const MAX_COUNT_DIGITS = 19;
 const EXCERPT_LENGTH = 60;
 
 const numeral = new Numeral();
@@ -24,7 +22,7 @@ export function numeralOf(json: JsonView, node: JsonNode): Numeral {
 
 /** A number in the type's unit as ISO 8601 text, if the type holds it exactly. */
 export function countedTimestamp(count: Numeral, type: TimestampType): string | undefined {
-  if (type.unit === undefined || count.integerDigits > MAX_COUNT_DIGITS) return undefined;
+  if (type.unit === undefined || count.integerDigits > LONG_DIGITS) return undefined;
   const unitDigits = UNIT_DIGITS[type.unit];
   const digits = unitDigits + count.scale;
   if (digits > (type.nanos ? UNIT_DIGITS.ns : UNIT_DIGITS.us)) return undefined;
@@ -76,7 +74,7 @@ export function valueFits(json: JsonView, node: JsonNode, type: ScalarType): boo
     case Kind.True:
       return type.kind === 'boolean';
     case Kind.Number:
-      return numberFits(numeralOf(json, node), type);
+      return isShortLong(json, node, type) || numberFits(numeralOf(json, node), type);
     case Kind.String:
       if (type.kind === 'string') return true;
       // Money is often sent in quotes, to keep it away from doubles.
@@ -86,6 +84,12 @@ export function valueFits(json: JsonView, node: JsonNode, type: ScalarType): boo
     default:
       return false;
   }
+}
+
+/** The commonest number needs no measuring. */
+function isShortLong(json: JsonView, node: JsonNode, type: ScalarType): boolean {
+  const length = json.end(node) - json.start(node);
+  return type.kind === 'long' && json.isInteger(node) && length < LONG_DIGITS;
 }
 
 export function excerpt(text: string): string {

@@ -1,6 +1,6 @@
 import { DuckDBInstance, quotedIdentifier, quotedString } from '@duckdb/node-api';
 import { MiB } from '../../base/units.js';
-import type { Column, ColumnType } from '../columns/types.js';
+import { UNIT_DIGITS, type Column, type ColumnType } from '../columns/types.js';
 
 export interface CopyJob {
   /** JSON lines that fit `columns`, in the form that `rowRewrite` gives them. */
@@ -46,6 +46,7 @@ function sqlType(type: ColumnType, stage: 'read' | 'stored'): string {
     case 'decimal':
       return `DECIMAL(${type.precision}, ${type.scale})`;
     case 'timestamp':
+      if (type.allIntegers) return 'BIGINT';
       return `${type.local ? 'TIMESTAMP' : 'TIMESTAMPTZ'}${type.nanos ? '_NS' : ''}`;
     case 'binary':
       return stage === 'read' ? 'VARCHAR' : 'BLOB';
@@ -56,14 +57,22 @@ function sqlType(type: ColumnType, stage: 'read' | 'stored'): string {
   }
 }
 
+function storedValue({ name, type }: Column): string {
+  const value = `spool.${quotedIdentifier(name)}`;
+  if (type.kind !== 'timestamp' || !type.allIntegers) {
+    return `CAST(${value} AS ${sqlType(type, 'stored')})`;
+  }
+  const micros = `${value} * ${10 ** (UNIT_DIGITS.us - UNIT_DIGITS[type.unit!])}`;
+  return type.local ? `make_timestamp(${micros})` : `make_timestamptz(${micros})`;
+}
+
 function copyStatement(job: CopyJob): string {
   const read = job.columns.map(
     ({ name, type }) => `${quotedString(name)}: ${quotedString(sqlType(type, 'read'))}`,
   );
-  const stored = job.columns.map(({ name, type }) => {
-    const column = quotedIdentifier(name);
-    return `CAST(spool.${column} AS ${sqlType(type, 'stored')}) AS ${column}`;
-  });
+  const stored = job.columns.map(
+    (column) => `${storedValue(column)} AS ${quotedIdentifier(column.name)}`,
+  );
   const pathWithoutGlobs = job.rowsPath.replace(/[*?[]/g, '[$&]');
   return `
     COPY (

@@ -58,7 +58,7 @@ export class Inference {
   }
 
   table(): Table {
-    const columns = this.root.columns();
+    const columns = this.root.columns(true);
     if (columns.length > 0 && !this.needsExtra) return { columns };
     let extra = '_extra';
     while (columns.some(({ name }) => name.toLowerCase() === extra)) extra = `_${extra}`;

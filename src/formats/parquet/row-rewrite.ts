@@ -47,9 +47,9 @@ function rewriteOf(type: ColumnType): Rewrite | undefined {
     case 'map':
       return orNull(elementsRewrite(type.kind === 'map', rewriteOf(type.element)));
     case 'decimal':
-      return orNull(decimalRewrite(type));
+      return type.allShort ? undefined : orNull(decimalRewrite(type));
     case 'timestamp':
-      return type.unit && timestampRewrite(type);
+      return type.unit && !type.allIntegers ? timestampRewrite(type) : undefined;
     case 'binary':
       return orNull(writeBlob);
     case 'json':

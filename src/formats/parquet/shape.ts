@@ -1,4 +1,5 @@
 import { Fields } from '../columns/fields.js';
+import { SURE_DOUBLE_DIGITS } from '../columns/numbers.js';
 import { isScalar, MAX_DECIMAL_DIGITS } from '../columns/types.js';
 import type { Column, ColumnType, ScalarType } from '../columns/types.js';
 import { ColumnNames } from './limits.js';
@@ -57,15 +58,17 @@ export class Shape {
     return inMembers + (this.element?.fieldCount() ?? 0);
   }
 
-  columns(): Column[] {
+  columns(areTopLevel: boolean): Column[] {
     return (this.members?.all ?? []).map(({ name, value }) => ({
       name: name.text,
-      type: value.type(),
+      type: value.type(areTopLevel),
     }));
   }
 
-  private type(): ColumnType {
-    if (this.expectedScalar && !(this.seen & Seen.Unexpected)) return this.expectedScalar;
+  private type(isTopLevel = false): ColumnType {
+    if (this.expectedScalar && !(this.seen & Seen.Unexpected)) {
+      return this.withFindings(this.expectedScalar, isTopLevel);
+    }
     switch (this.seen & KINDS) {
       case 0:
         return this.expected ?? { kind: 'string' };
@@ -80,11 +83,21 @@ export class Shape {
       case Seen.Object:
         // Parquet has no empty struct.
         return this.members?.all.length
-          ? { kind: 'struct', fields: this.columns() }
+          ? { kind: 'struct', fields: this.columns(false) }
           : { kind: 'map', element: this.elementType() };
       default:
         return { kind: 'json' };
     }
+  }
+
+  /** Notes what lets DuckDB read the values as they are, which saves rewriting every row. */
+  private withFindings(type: ScalarType, isTopLevel: boolean): ScalarType {
+    if (this.seen & Seen.String) return type;
+    if (type.kind === 'decimal') {
+      return { ...type, allShort: this.integerDigits + type.scale <= SURE_DOUBLE_DIGITS };
+    }
+    if (type.kind !== 'timestamp' || !type.unit || type.nanos) return type;
+    return { ...type, allIntegers: isTopLevel && !(this.seen & Seen.Fraction) };
   }
 
   private elementType(): ColumnType {
