@@ -9,10 +9,7 @@ export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
-function quantity(
-  units: Record<string, number>,
-  hint: string,
-): z.ZodType<number, string> {
+function quantity(units: Record<string, number>, hint: string): z.ZodType<number, string> {
   const factors = new Map(Object.entries(units).map(([unit, n]) => [unit.toLowerCase(), n]));
   return z.string({ error: hint }).transform((text, context) => {
     const [, amount, unit = ''] = /^\s*(\d+(?:\.\d+)?)\s*([a-z]+)\s*$/i.exec(text) ?? [];

@@ -1,4 +1,5 @@
 import type { LibraryHandle } from 'koffi';
+import { loadAddon } from '../base/addon-guard.js';
 import type { ChecksumKernels, Decompress, Deflate } from './kernels.js';
 import { portableChecksums, portableLz4, zlibDeflate } from './portable.js';
 
@@ -50,8 +51,8 @@ export async function loadKernels(choice: 'system' | 'portable'): Promise<Kernel
 }
 
 /** Each thread loads its own, so no state is shared. */
-export const kernels = await loadKernels(
-  process.env.PENSTOCK_KERNELS === 'portable' ? 'portable' : 'system',
+export const kernels = await loadAddon(() =>
+  loadKernels(process.env.PENSTOCK_KERNELS === 'portable' ? 'portable' : 'system'),
 );
 
 export function kernelsInUse(): Record<string, string> {

@@ -65,11 +65,11 @@ export interface Counts {
 
 export interface ChunkOutput {
   /**
-   * How much of the chunk was processed: at least one batch. A chunk that expands greatly is
-   * stopped between batches, and the rest is sent again.
+   * The length of the batches that are done. A chunk that expands greatly or meets a slow module
+   * is stopped early, and the rest is sent again from `to`.
    */
   consumedBytes: number;
-  /** The offset after the last processed batch, at most `until`. */
+  /** The first offset that is not done, at most `until`. */
   to: number;
   /** All outputs of one record for one folder and variant are in the same block. */
   blocks: Block[];

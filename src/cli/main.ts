@@ -1,0 +1,90 @@
+// Commands are imported when they run, so that `--help` and light commands start at once.
+import { createRequire } from 'node:module';
+import { Command, CommanderError, Option } from 'commander';
+import { guardExit } from '../base/addon-guard.js';
+import { toFailure } from '../base/errors.js';
+import type { CatOptions } from './cat.js';
+import type { RunOptions } from './run.js';
+import type { TestOptions } from './test.js';
+
+const FAILED = 1;
+const BAD_USAGE = 2;
+
+const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
+
+const program = new Command('penstock')
+  .description('Streams Kafka through transforms into Alibaba Cloud OSS, exactly once.')
+  .version(version)
+  .configureOutput({ outputError: (text, write) => write(text.replace(/^error:/, 'penstock:')) })
+  .exitOverride();
+
+function withOssFlags(command: Command): Command {
+  return command
+    .option('--oss-region <region>', "the bucket's region (default: found on ECS)")
+    .option('--oss-endpoint <host>', "the OSS endpoint (default: the region's)");
+}
+
+/** A command that takes its pipelines from a file, or from the Flink job's flags. */
+function jobCommand(name: string, description: string): Command {
+  const command = program
+    .command(name)
+    .description(description)
+    .argument('[config]', 'a YAML file, or a directory of them')
+    .option('--outputOssDir <url>', 'where files go: oss://bucket/prefix or file:///directory')
+    .option('--kafkaBrokers <hosts>', 'host:port, comma-separated')
+    .option('--inputTopic <topic>', 'the topic to read')
+    .option('--inputTopicGroup <group>', 'the consumer group');
+  return withOssFlags(command);
+}
+
+const logLevel = new Option('--log-level <level>', 'the least level that is logged')
+  .choices(['debug', 'info', 'warn', 'error'])
+  .default('info');
+
+jobCommand('run', 'run pipelines')
+  .option('--checkpoint <duration>', 'how often files are committed (default: 30s)')
+  .option('--drain', 'stop at the end offsets seen at start')
+  .option('--dry-run', 'print what would be written; claim and commit nothing')
+  .option('--http <host:port>', 'where /metrics is served (default: 127.0.0.1:9464)')
+  .addOption(logLevel)
+  .action(async (config: string | undefined, options: RunOptions) =>
+    (await import('./run.js')).run(config, options),
+  );
+
+withOssFlags(program.command('cat'))
+  .description('print stored files')
+  .argument('<url>', 'a file, a folder or a glob, under oss:// or file://')
+  .option('--raw', 'do not decompress')
+  .action(async (url: string, options: CatOptions) => (await import('./cat.js')).cat(url, options));
+
+program
+  .command('test')
+  .description("run a pipeline's transforms over sample records, with no broker or store")
+  .argument('<config>', 'a YAML file, or a directory of them')
+  .argument('<samples>', 'a file with one record on each line')
+  .option('--expect <file>', 'the lines that should come out (default: print them)')
+  .option('--pipeline <name>', 'which pipeline, if there are several')
+  .option('--envelopes', 'the samples are envelopes or dead letters')
+  .option('--folders', 'start each line with its folder')
+  .option('--topic <name>', "the samples' topic")
+  .option('--now <time>', 'the processing time, as ISO text')
+  .action(async (config: string, samples: string, options: Omit<TestOptions, 'samples'>) =>
+    (await import('./test.js')).testPipeline(config, { ...options, samples }),
+  );
+
+function report(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_USAGE;
+  const { code, message } = toFailure(error);
+  const detail = code === 'system.unexpected' && error instanceof Error ? error.stack : message;
+  process.stderr.write(`penstock: ${detail}\n`);
+  return /^(usage|config)\./.test(code) ? BAD_USAGE : FAILED;
+}
+
+guardExit();
+// A reader such as `head` has seen enough.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  process.exit(error.code === 'EPIPE' ? 0 : report(error));
+});
+const exitCode = await program.parseAsync().then(() => 0, report);
+// Threads, and sockets that users' modules left open, would keep the process alive.
+process.stdout.write('', () => process.exit(exitCode));

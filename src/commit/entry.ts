@@ -1,0 +1,113 @@
+import { z } from 'zod';
+import { messageOf, PenstockError } from '../base/errors.js';
+import type { TopicPartition } from '../base/partition.js';
+import type { Counts } from '../transform/contract.js';
+
+export const LOG_VERSION = 1;
+export const LOG_ROOT = '_penstock/log/';
+
+const whole = z.int().nonnegative();
+
+const fileSchema = z.object({
+  key: z.string(),
+  kind: z.enum(['data', 'dead-letter']),
+  uploadId: z.string(),
+  etags: z.array(z.string()),
+  size: whole,
+  /** CRC-64/XZ, in decimal. */
+  crc64: z.string().regex(/^\d+$/),
+  firstOffset: whole,
+  lastOffset: whole,
+  records: whole,
+  /** Tells apart the files of one folder that differ in schema; '' if there is only one kind. */
+  variant: z.string(),
+  /** Processing time of the first record, so that a repair finds the same folder. */
+  openedAt: z.number(),
+  rolled: z.enum(['checkpoint', 'size', 'memory', 'file-count', 'scratch', 'close']),
+});
+
+const entrySchema = z.object({
+  version: z.literal(LOG_VERSION),
+  /** `claim`, `seek` and `repair` start a new claim; `data` and `idle` go on with one. */
+  kind: z.enum(['claim', 'seek', 'repair', 'data', 'idle']),
+  seq: whole,
+  logId: z.string(),
+  group: z.string(),
+  claim: whole,
+  nonce: z.string(),
+  /** The nonce of entry `seq - 1`. An entry that no later one points at was never in force. */
+  previous: z.string().optional(),
+  at: z.number(),
+  /** Hash of the settings and transform code. */
+  config: z.string(),
+  from: whole,
+  to: whole,
+  counts: z.object({
+    read: whole,
+    written: whole,
+    dropped: whole,
+    tombstones: whole,
+    deadLetters: whole,
+  }),
+  last: z.object({ offset: whole, hash: z.string() }).optional(),
+  /** After a seek backwards: how far ahead of `to` the group's offset may still be. */
+  ceiling: whole.optional(),
+  /** The greatest event time written, but never later than the clock was. */
+  watermark: z.number().optional(),
+  /** When the partition last gave output, and when it last had no lag. */
+  outputAt: z.number(),
+  caughtUpAt: z.number().optional(),
+  /** Time folders that hold files and await their `_SUCCESS`, each with the end of its span. */
+  unmarked: z.array(z.tuple([z.string(), z.number()])),
+  files: z.array(fileSchema),
+});
+
+export type Entry = z.output<typeof entrySchema>;
+export type FileRecord = z.output<typeof fileSchema>;
+export type RollReason = FileRecord['rolled'];
+
+const SEQ_DIGITS = 12;
+const LAST_SEQ = 10 ** SEQ_DIGITS - 1;
+
+export function logFolder({ topic, partition }: TopicPartition): string {
+  return `${LOG_ROOT}${topic}/${partition}/`;
+}
+
+/** Counts down, since stores list in ascending order only and the newest entry must come first. */
+export function entryKey(partition: TopicPartition, seq: number): string {
+  return `${logFolder(partition)}${String(LAST_SEQ - seq).padStart(SEQ_DIGITS, '0')}.json`;
+}
+
+export function seqOfKey(key: string): number | undefined {
+  const digits = /\/(\d{12})\.json$/.exec(key)?.[1];
+  return digits === undefined ? undefined : LAST_SEQ - Number(digits);
+}
+
+export function encodeEntry(entry: Entry): Buffer {
+  return Buffer.from(`${JSON.stringify(entry)}\n`);
+}
+
+export function decodeEntry(bytes: Buffer, url: string): Entry {
+  let version: unknown;
+  try {
+    const json: unknown = JSON.parse(bytes.toString());
+    ({ version } = z.object({ version: z.number() }).parse(json));
+    if (version === LOG_VERSION) return entrySchema.parse(json);
+  } catch (cause) {
+    const detail = cause instanceof z.ZodError ? z.prettifyError(cause) : messageOf(cause);
+    const message = `${url} is not a log entry: ${detail.replace(/\s+/g, ' ').slice(0, 200)}`;
+    throw new PenstockError('log.damaged', message, { cause });
+  }
+  throw new PenstockError(
+    'log.unknown-version',
+    `${url} has log format ${String(version)} and this Penstock reads ${LOG_VERSION}; upgrade it`,
+  );
+}
+
+export function noCounts(): Counts {
+  return { read: 0, written: 0, dropped: 0, tombstones: 0, deadLetters: 0 };
+}
+
+export function addCounts(sum: Counts, more: Counts): void {
+  for (const name of Object.keys(sum) as (keyof Counts)[]) sum[name] += more[name];
+}

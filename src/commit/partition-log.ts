@@ -1,0 +1,156 @@
+import { type Clock, sleep } from '../base/clock.js';
+import { hasCode, PenstockError } from '../base/errors.js';
+import { nameOf, type TopicPartition } from '../base/partition.js';
+import { SECOND } from '../base/units.js';
+import type { Store } from '../stores/store.js';
+import {
+  decodeEntry,
+  encodeEntry,
+  type Entry,
+  entryKey,
+  type FileRecord,
+  logFolder,
+  seqOfKey,
+} from './entry.js';
+import type { Retry } from './retry.js';
+
+/** OSS goes on with a Complete whose caller is gone, so its file may take a moment to appear. */
+const ABSENT_FILE_PAUSES_MS = [0.2 * SECOND, SECOND, 3 * SECOND];
+
+export interface LogAccess {
+  store: Store;
+  clock: Clock;
+  retry: Retry;
+}
+
+/** One partition's log in the store: the only record of what has been committed. */
+export class PartitionLog {
+  readonly #store: Store;
+  readonly #clock: Clock;
+  readonly #retry: Retry;
+
+  constructor(
+    readonly partition: TopicPartition,
+    { store, clock, retry }: LogAccess,
+  ) {
+    this.#store = store;
+    this.#clock = clock;
+    this.#retry = retry;
+  }
+
+  async newestSeq(): Promise<number | undefined> {
+    return this.#retry(async () => {
+      for await (const { key } of this.#store.list(logFolder(this.partition), { pageSize: 1 })) {
+        const seq = seqOfKey(key);
+        if (seq !== undefined) return seq;
+      }
+      return undefined;
+    });
+  }
+
+  async newest(): Promise<Entry | undefined> {
+    for (;;) {
+      const seq = await this.newestSeq();
+      if (seq === undefined) return undefined;
+      // Absent only if it was pruned just now, which takes a newer one.
+      const entry = await this.read(seq);
+      if (entry) return entry;
+    }
+  }
+
+  async read(seq: number): Promise<Entry | undefined> {
+    const key = entryKey(this.partition, seq);
+    const bytes = await this.#retry(() => readObject(this.#store, key));
+    return bytes && decodeEntry(bytes, `${this.#store.url}/${key}`);
+  }
+
+  /** The commit point. Rejects with `log.fenced` when this writer no longer owns the log. */
+  async decide(entry: Entry): Promise<void> {
+    if (!(await this.takeKey(entry))) throw this.fenced();
+    // A writer that slept past the retention finds its key free again, behind newer entries.
+    await this.confirmNewest(entry);
+  }
+
+  /** False if a rival has the entry's key. */
+  async takeKey(entry: Entry): Promise<boolean> {
+    const key = entryKey(this.partition, entry.seq);
+    const bytes = encodeEntry(entry);
+    try {
+      if ((await this.#retry(() => this.#store.create(key, bytes))) === 'created') return true;
+    } catch (error) {
+      // A versioned bucket does not give a pruned key out again.
+      const pruned = hasCode(error, 'store.deleted-key');
+      if (pruned && ((await this.newestSeq()) ?? 0) > entry.seq) return false;
+      throw error;
+    }
+    // The refusal may be of a repeat, after a reply that was lost.
+    return (await this.read(entry.seq))?.nonce === entry.nonce;
+  }
+
+  async confirmNewest(entry: Entry): Promise<void> {
+    if ((await this.newestSeq()) !== entry.seq) throw this.fenced();
+  }
+
+  /** Makes a decided entry's files visible, and returns those that are gone. Safe to repeat. */
+  async publish(entry: Entry): Promise<FileRecord[]> {
+    const visible = await Promise.all(entry.files.map((file) => this.#publishFile(file)));
+    return entry.files.filter((_, index) => !visible[index]);
+  }
+
+  /** Deletes entries that were written before `cutoff`, except the newest. */
+  async prune(cutoff: number): Promise<void> {
+    const expired = await this.#retry(async () => {
+      const keys: string[] = [];
+      let newest = true;
+      for await (const { key, modifiedAt } of this.#store.list(logFolder(this.partition))) {
+        if (seqOfKey(key) === undefined) continue;
+        if (!newest && modifiedAt < cutoff) keys.push(key);
+        newest = false;
+      }
+      return keys;
+    });
+    for (const key of expired.reverse()) await this.#retry(() => this.#store.delete(key));
+  }
+
+  fenced(): PenstockError {
+    const message = `another writer has taken over the log of ${nameOf(this.partition)}`;
+    return new PenstockError('log.fenced', message, { retryable: true });
+  }
+
+  /** The error for an entry whose `missing` files can no longer be published. */
+  lostFiles(entry: Entry, missing: FileRecord[]): PenstockError {
+    const others = missing.length > 1 ? ` and ${missing.length - 1} more` : '';
+    return new PenstockError(
+      'log.files-lost',
+      `${this.#store.url}/${missing[0]?.key}${others} of offsets ${entry.from} to ${entry.to - 1} ` +
+        `of ${nameOf(this.partition)} was committed, but its upload is gone and the file is absent ` +
+        'or differs. If it is lost, run `penstock repair`; if a reader moved it, run ' +
+        `\`penstock seek\` to offset ${entry.to}`,
+    );
+  }
+
+  async #publishFile(file: FileRecord): Promise<boolean> {
+    const pauses = [...ABSENT_FILE_PAUSES_MS];
+    for (;;) {
+      const outcome = await this.#retry(() => this.#store.completeUpload(file, file.etags));
+      if (outcome === 'completed') return true;
+      const found = await this.#retry(() => this.#store.head(file.key));
+      if (found) return found.size === file.size && found.crc64 === BigInt(file.crc64);
+      const pause = pauses.shift();
+      if (pause === undefined) return false;
+      await sleep(this.#clock, pause);
+    }
+  }
+}
+
+/** A small object, whole, or undefined if it is absent. */
+export async function readObject(store: Store, key: string): Promise<Buffer | undefined> {
+  const pieces: Buffer[] = [];
+  try {
+    for await (const piece of store.read(key)) pieces.push(piece);
+  } catch (error) {
+    if (hasCode(error, 'store.not-found')) return undefined;
+    throw error;
+  }
+  return Buffer.concat(pieces);
+}

@@ -1,0 +1,47 @@
+import { backoff, type Clock, sleep } from '../base/clock.js';
+import { type ErrorCode, PenstockError } from '../base/errors.js';
+import { SECOND } from '../base/units.js';
+
+const MAX_PAUSE_MS = 5 * SECOND;
+
+/** Answers, not outages: asking again cannot change them. */
+const ANSWERS: readonly ErrorCode[] = [
+  'store.not-found',
+  'store.upload-gone',
+  'store.deleted-key',
+  'store.versioning-changed',
+];
+
+/** Runs a store call until it is answered. It never settles while an attempt is under way. */
+export type Retry = <T>(attempt: () => Promise<T>) => Promise<T>;
+
+/**
+ * Even a refusal is retried, since a key or a policy can be mended while Penstock waits, and going
+ * on without the write would lose records. The signal is what bounds the wait.
+ */
+export function retryUntilAborted(
+  clock: Clock,
+  signal: AbortSignal,
+  onRetry: (error: PenstockError) => void,
+): Retry {
+  return async (attempt) => {
+    for (let failures = 0; ; failures++) {
+      signal.throwIfAborted();
+      try {
+        return await attempt();
+      } catch (error) {
+        if (!isOutage(error)) throw error;
+        onRetry(error);
+      }
+      await sleep(clock, backoff(clock, failures, MAX_PAUSE_MS), signal);
+    }
+  };
+}
+
+function isOutage(error: unknown): error is PenstockError {
+  return (
+    error instanceof PenstockError &&
+    error.code.startsWith('store.') &&
+    !ANSWERS.includes(error.code)
+  );
+}

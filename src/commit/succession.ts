@@ -1,0 +1,60 @@
+import type { Clock } from '../base/clock.js';
+import { type Entry, LOG_VERSION, noCounts } from './entry.js';
+
+const NONCE_DIGITS = 24;
+const LOG_ID_DIGITS = 8;
+
+/** Who writes an entry. */
+export interface Author {
+  group: string;
+  /** Hash of the settings and transform code. */
+  config: string;
+  clock: Clock;
+}
+
+export function firstEntry(start: number, { group, config, clock }: Author): Entry {
+  return {
+    version: LOG_VERSION,
+    kind: 'claim',
+    seq: 0,
+    logId: clock.token(LOG_ID_DIGITS),
+    group,
+    claim: 1,
+    nonce: clock.token(NONCE_DIGITS),
+    at: clock.now(),
+    config,
+    from: start,
+    to: start,
+    counts: noCounts(),
+    outputAt: clock.now(),
+    unmarked: [],
+    files: [],
+  };
+}
+
+/** The entry after `head`. Without `changes` it has no files and covers no offsets. */
+export function nextEntry(
+  head: Entry,
+  kind: Entry['kind'],
+  { group, config, clock }: Author,
+  changes: Partial<Entry> = {},
+): Entry {
+  const entry: Entry = {
+    ...head,
+    kind,
+    seq: head.seq + 1,
+    group,
+    claim: kind === 'data' || kind === 'idle' ? head.claim : head.claim + 1,
+    nonce: clock.token(NONCE_DIGITS),
+    previous: head.nonce,
+    at: clock.now(),
+    config,
+    from: head.to,
+    counts: noCounts(),
+    files: [],
+    ...changes,
+  };
+  // Kept while this entry's own offsets could be mistaken for the ones before the seek.
+  if (entry.ceiling !== undefined && entry.from >= entry.ceiling) delete entry.ceiling;
+  return entry;
+}

@@ -1,0 +1,55 @@
+import { systemClock } from '../base/clock.js';
+import { nameOf, type TopicPartition } from '../base/partition.js';
+import { costOf } from '../bytes/arena.js';
+import { checkClaimable, startWithoutLog } from '../commit/claim.js';
+import { type LogAccess, PartitionLog } from '../commit/partition-log.js';
+import type { Delivery, Sink } from '../sink/sink.js';
+import { folderOf } from '../sink/stage.js';
+import { openStore } from '../stores/open.js';
+import type { Seat } from './seat.js';
+import type { PipelineConfig } from './settings.js';
+
+/** The same pipeline with output that a person can read. */
+export function readable(config: PipelineConfig): PipelineConfig {
+  const compression = config.sink.format === 'parquet' ? config.sink.compression : 'none';
+  return { ...config, sink: { ...config.sink, compression } };
+}
+
+/** Reads the log to find where a real run would start, and prints in place of writing. */
+export async function openDryRunSink({ config, share }: Seat): Promise<Sink> {
+  const store = await openStore(config.sink);
+  const access: LogAccess = { store, clock: systemClock, retry: (attempt) => attempt() };
+  // Fails here, in one line, if the store cannot be read.
+  await new PartitionLog({ topic: '_', partition: 0 }, access).newestSeq();
+  let printed = 0;
+
+  function print(partition: TopicPartition, { blocks }: Delivery): void {
+    share.handToSink(blocks);
+    for (const block of blocks) {
+      const place = [store.url, folderOf(block)].filter(Boolean).join('/');
+      const offsets = `offsets ${block.firstOffset} to ${block.lastOffset}`;
+      process.stdout.write(`==> ${place}/ (${nameOf(partition)}, ${offsets}) <==\n`);
+      // A slow reader of the output holds the memory, and so slows the pipeline.
+      process.stdout.write(share.budget.arena.view(block.lease), () => {
+        share.discard([block]);
+        share.setSinkLoad({ absorbed: (printed += costOf(block.lease)), stalled: false });
+      });
+    }
+  }
+
+  return {
+    writer: (partition) => ({
+      async claim(request) {
+        const log = new PartitionLog(partition, access);
+        const head = await log.newest();
+        if (head) checkClaimable(log, head, request, config.source.kafka.group);
+        return head ?? { claim: 0, to: startWithoutLog(log, request) };
+      },
+      append: (delivery) => print(partition, delivery),
+      finish: () => new Promise((resolve) => process.stdout.write('', () => resolve())),
+      abandon: () => {},
+    }),
+    pinStart: (_, offsets) => Promise.resolve(offsets),
+    close: () => Promise.resolve(store.close()),
+  };
+}

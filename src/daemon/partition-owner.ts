@@ -1,0 +1,193 @@
+import { backoff, sleep, systemClock, unlessAborted } from '../base/clock.js';
+import { type Failure, PenstockError, toFailure } from '../base/errors.js';
+import type { TopicPartition } from '../base/partition.js';
+import { SECOND } from '../base/units.js';
+import type { Membership } from '../ingest/membership.js';
+import { PartitionReader, type ReaderTools } from '../ingest/partition-reader.js';
+import type { Claimed, Sink, Writer } from '../sink/sink.js';
+import type { Reporter } from '../telemetry/reporter.js';
+import { OffsetMirror } from './offset-mirror.js';
+
+const MAX_PAUSE_MS = 10 * SECOND;
+
+/** Which of a partition's offsets a run covers. */
+export interface Bounds {
+  /** For a partition with no log and no group offset; undefined if it must stop instead. */
+  start(partition: TopicPartition): Promise<number | undefined>;
+  /** Infinity, unless the run ends by itself. */
+  until(partition: TopicPartition): number;
+}
+
+export interface OwnerTools {
+  membership: Membership;
+  sink: Sink;
+  reading: ReaderTools;
+  bounds: Bounds;
+  reporter: Reporter;
+  /** How often a stopped partition looks for an operator's seek or repair. */
+  recheckMs: number;
+  onStop: (failure: Failure) => void;
+}
+
+/** One partition for as long as it is assigned: claim, read, finish, and again if need be. */
+export class PartitionOwner {
+  /** Why the partition is stopped, while it is. */
+  stop: Failure | undefined;
+  /** Resolves once the range is stored, or after `release`; to false if work was dropped. */
+  readonly ended: Promise<boolean>;
+
+  readonly #tools: OwnerTools;
+  readonly #mirror: OffsetMirror;
+  /** Asks for a last checkpoint. */
+  readonly #releasing = new AbortController();
+  /** Gives up on it. */
+  readonly #dropping = new AbortController();
+  #reader: PartitionReader | undefined;
+  #claim: number | undefined;
+  #end = 0;
+
+  constructor(
+    readonly partition: TopicPartition,
+    tools: OwnerTools,
+  ) {
+    this.#tools = tools;
+    const { membership, reporter } = tools;
+    this.#mirror = new OffsetMirror(partition, membership, this.#dropping.signal, reporter.trouble);
+    this.ended = this.#run();
+  }
+
+  get state(): 'claiming' | 'running' | 'stopped' {
+    return this.stop ? 'stopped' : this.#reader ? 'running' : 'claiming';
+  }
+
+  get lag(): number {
+    const end = this.#reader?.end ?? Infinity;
+    if (end < Infinity) this.#end = end;
+    return Math.max(0, this.#end - (this.#mirror.stored ?? this.#end));
+  }
+
+  /** Commits what has been read, if that takes at most `timeoutMs`. */
+  async release(timeoutMs: number): Promise<boolean> {
+    const released = new PenstockError('log.abandoned', 'the partition was released');
+    const timer = setTimeout(() => this.#dropping.abort(released), timeoutMs);
+    this.#releasing.abort(released);
+    const clean = await this.ended;
+    clearTimeout(timer);
+    this.#dropping.abort(released);
+    return clean;
+  }
+
+  async #run(): Promise<boolean> {
+    const { signal } = this.#releasing;
+    let failures = 0;
+    while (!signal.aborted) {
+      const storedBefore = this.#mirror.stored;
+      try {
+        await this.#ownOnce();
+        return true;
+      } catch (error) {
+        const failure = toFailure(error);
+        const hadWork = this.#reader !== undefined;
+        this.#reader = undefined;
+        if (signal.aborted) {
+          if (failure.code !== 'log.abandoned') this.#tools.reporter.trouble(failure);
+          // What a fenced writer had is its successor's to store.
+          return !hadWork || failure.code === 'log.fenced';
+        }
+        failures = this.#mirror.stored === storedBefore ? failures + 1 : 0;
+        await unlessAborted(this.#recover(failure, failures), signal).catch(() => {});
+      }
+    }
+    return true;
+  }
+
+  async #ownOnce(): Promise<void> {
+    const { sink, reporter } = this.#tools;
+    const { partition } = this;
+    const failed = new AbortController();
+    const writer = sink.writer(partition, {
+      committed: (checkpoint) => {
+        reporter.committed(partition, checkpoint);
+        this.#mirror.set(checkpoint.to);
+      },
+      failed: (failure) => failed.abort(PenstockError.from(failure)),
+    });
+    try {
+      const claimed = await this.#claimWith(writer);
+      const readFailure = await this.#read(claimed, writer, failed.signal);
+      failed.signal.throwIfAborted();
+      // What came before a fault in the input is good, and is kept.
+      const finished = writer.finish().then(() => this.#mirror.settled());
+      await unlessAborted(finished, this.#dropping.signal);
+      if (readFailure) throw readFailure;
+    } finally {
+      writer.abandon();
+    }
+  }
+
+  async #claimWith(writer: Writer): Promise<Claimed> {
+    const { membership, bounds, reporter } = this.#tools;
+    const { signal } = this.#releasing;
+    const groupOffset = await unlessAborted(membership.groupOffset(this.partition), signal);
+    const start = groupOffset ?? (await unlessAborted(bounds.start(this.partition), signal));
+    const stoppedClaim = this.stop && this.#claim;
+    const claimed = await unlessAborted(writer.claim({ groupOffset, start, stoppedClaim }), signal);
+    this.stop = undefined;
+    this.#claim = claimed.claim;
+    this.#mirror.set(claimed.to);
+    reporter.claimed(this.partition, claimed);
+    return claimed;
+  }
+
+  /** Reads until the range ends, a release, or a failure, which it returns if it is the input's. */
+  async #read(
+    { to, last }: Claimed,
+    writer: Writer,
+    failed: AbortSignal,
+  ): Promise<PenstockError | undefined> {
+    const { reading, bounds, reporter } = this.#tools;
+    const range = { from: to, until: bounds.until(this.partition), last };
+    const reader = new PartitionReader(this.partition, range, reading, (delivery) => {
+      reporter.processed(delivery, reading.source.laneOf(reader));
+      writer.append(delivery);
+    });
+    this.#reader = reader;
+    const ended = reader.done.then(
+      () => undefined,
+      (error: PenstockError) => error,
+    );
+    return unlessAborted(unlessAborted(ended, failed), this.#releasing.signal)
+      .catch(() => undefined)
+      .finally(() => reader.stop());
+  }
+
+  async #recover(failure: Failure, failures: number): Promise<void> {
+    const { reporter, recheckMs, onStop } = this.#tools;
+    const { signal } = this.#releasing;
+    if (failure.retryable) {
+      reporter.trouble(failure);
+      await sleep(systemClock, backoff(systemClock, failures + 1, MAX_PAUSE_MS), signal);
+    } else {
+      if (failure.code !== 'log.still-stopped' && failure.message !== this.stop?.message) {
+        this.stop = failure;
+        reporter.stopped(this.partition, failure);
+        onStop(failure);
+      }
+      await sleep(systemClock, recheckMs, signal);
+    }
+    if (failure.code === 'log.fenced') await this.#proveMembership();
+  }
+
+  /** Or a daemon that the group has dropped would go on fencing the rightful owner. */
+  async #proveMembership(): Promise<void> {
+    const { membership } = this.#tools;
+    const offset = this.#mirror.stored;
+    if (offset !== undefined) {
+      this.#mirror.set(offset);
+      return this.#mirror.settled();
+    }
+    // With no claim of its own yet, it repeats what the group has.
+    const groupOffset = await membership.groupOffset(this.partition);
+    if (groupOffset !== undefined) await membership.commit(this.partition, groupOffset);
+  }
+}

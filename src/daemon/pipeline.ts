@@ -1,0 +1,161 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { type Failure, PenstockError, toFailure } from '../base/errors.js';
+import { nameOf, type TopicPartition } from '../base/partition.js';
+import { SECOND } from '../base/units.js';
+import type { MembershipListener } from '../ingest/membership.js';
+import type { PipelineState } from '../telemetry/metrics.js';
+import { type OwnerTools, PartitionOwner } from './partition-owner.js';
+
+/** The whole group waits on a revoke. After this long, the next owner reads the records again. */
+const REVOKE_TIMEOUT_MS = 20 * SECOND;
+const DISCOVERY_MS = 30 * SECOND;
+const DRAIN_POLL_MS = 250;
+
+export interface PipelineParts extends Omit<OwnerTools, 'onStop'> {
+  /** Those that exist at start. */
+  partitions: TopicPartition[];
+  /** Lists the partitions again. Absent if the run ends by itself. */
+  discover?: () => Promise<TopicPartition[]>;
+  /** Closes the connections. */
+  close: () => Promise<void>;
+}
+
+/** One source, its transforms and one sink: an owner for each partition that the group assigns. */
+export class Pipeline implements MembershipListener {
+  readonly #owners = new Map<string, PartitionOwner>();
+  /** Owners whose range is stored, or that have stopped. */
+  readonly #finished = new WeakSet<PartitionOwner>();
+  #joined = false;
+  #claimedAny = false;
+  #closing = false;
+  #drained = false;
+  #reject: (error: unknown) => void = () => {};
+
+  constructor(readonly parts: PipelineParts) {}
+
+  get state(): PipelineState {
+    const partitions = { claiming: 0, running: 0, stopped: 0 };
+    let lagRecords = 0;
+    for (const owner of this.#owners.values()) {
+      partitions[owner.state]++;
+      lagRecords += owner.lag;
+    }
+    const { chunks, moving } = this.parts.reading.share;
+    return { partitions, lagRecords, memoryBytes: chunks + moving };
+  }
+
+  /** Resolves only if the run ends by itself. */
+  run(): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const { membership, partitions, discover } = this.parts;
+      this.#reject = reject;
+      membership.join(partitions, this);
+      if (discover) void this.#keepDiscovering(discover);
+      else this.#drain().then(resolve, reject);
+    });
+  }
+
+  /** Rejects if the last checkpoint could not be finished in time. */
+  async close(timeoutMs: number): Promise<void> {
+    const { sink, close } = this.parts;
+    this.#closing = true;
+    const deadline = delay(timeoutMs, undefined, { ref: false });
+    const owners = [...this.#owners.values()];
+    const clean = await Promise.all(owners.map((owner) => owner.release(timeoutMs)));
+    await Promise.race([sink.close(this.#drained), deadline]);
+    // Leaving needs the coordinator, and is worth only a short wait.
+    await Promise.race([close(), delay(5 * SECOND, undefined, { ref: false })]);
+
+    const unfinished = owners.filter((_, index) => !clean[index]);
+    if (unfinished.length === 0) return;
+    throw new PenstockError(
+      'system.unfinished',
+      `the last checkpoint of ${describe(unfinished)} did not finish; nothing is lost, and the ` +
+        'next run goes on from the log',
+    );
+  }
+
+  assigned(partitions: TopicPartition[]): void {
+    if (this.#closing) return;
+    this.#joined = true;
+    this.parts.reporter.assigned(partitions);
+    for (const partition of partitions) {
+      if (this.#owners.has(nameOf(partition))) continue;
+      const atStart = !this.#claimedAny;
+      const owner: PartitionOwner = new PartitionOwner(partition, {
+        ...this.parts,
+        onStop: (failure) => this.#stopped(owner, failure, atStart),
+      });
+      void owner.ended.then(() => this.#finished.add(owner));
+      this.#owners.set(nameOf(partition), owner);
+    }
+    this.#claimedAny ||= partitions.length > 0;
+  }
+
+  async revoked(partitions: TopicPartition[]): Promise<void> {
+    this.parts.reporter.revoked(partitions);
+    const names = partitions.map(nameOf);
+    await Promise.all(
+      names.map(async (name) => this.#owners.get(name)?.release(REVOKE_TIMEOUT_MS)),
+    );
+    for (const name of names) this.#owners.delete(name);
+  }
+
+  refused(error: PenstockError): void {
+    this.#reject(error);
+  }
+
+  #stopped(owner: PartitionOwner, failure: Failure, atStart: boolean): void {
+    this.#finished.add(owner);
+    // Most likely a mistake in the config, which should not look like a healthy service.
+    if (atStart && failure.code === 'log.other-group') this.#reject(PenstockError.from(failure));
+  }
+
+  async #keepDiscovering(discover: () => Promise<TopicPartition[]>): Promise<void> {
+    const { membership, reporter } = this.parts;
+    for (;;) {
+      await delay(DISCOVERY_MS, undefined, { ref: false });
+      try {
+        const partitions = this.#closing ? [] : await discover();
+        if (this.#closing) return;
+        if (partitions.length > 0) membership.join(partitions, this);
+      } catch (error) {
+        reporter.trouble(toFailure(error));
+      }
+    }
+  }
+
+  async #drain(): Promise<void> {
+    while (!this.#closing && !(await this.#isDrained())) {
+      await delay(this.#ownersAreFinished() ? DRAIN_POLL_MS : DRAIN_POLL_MS / 10);
+    }
+    const stopped = [...this.#owners.values()].filter(({ stop }) => stop);
+    const [first] = stopped;
+    this.#drained = !this.#closing && !first;
+    if (!first?.stop) return;
+    throw new PenstockError(first.stop.code, `${describe(stopped)} stopped: ${first.stop.message}`);
+  }
+
+  #ownersAreFinished(): boolean {
+    return this.#joined && [...this.#owners.values()].every((one) => this.#finished.has(one));
+  }
+
+  /** Other members' partitions count too: they may be on their way here. */
+  async #isDrained(): Promise<boolean> {
+    const { partitions, membership, bounds } = this.parts;
+    if (!this.#ownersAreFinished()) return false;
+    const others = partitions.filter((partition) => !this.#owners.has(nameOf(partition)));
+    const stored = await Promise.all(
+      others.map(async (partition) => {
+        const offset = await membership.groupOffset(partition).catch(() => undefined);
+        return offset !== undefined && offset >= bounds.until(partition);
+      }),
+    );
+    return stored.every(Boolean) && this.#ownersAreFinished();
+  }
+}
+
+function describe(owners: PartitionOwner[]): string {
+  const [first, ...rest] = owners.map(({ partition }) => nameOf(partition));
+  return rest.length === 0 ? `${first}` : `${first} and ${rest.length} more`;
+}

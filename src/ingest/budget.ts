@@ -1,0 +1,128 @@
+import { MiB } from '../base/units.js';
+import { type Arena, costOf, MAIN_THREAD } from '../bytes/arena.js';
+import type { SinkLoad } from '../sink/pressure.js';
+import type { Block } from '../transform/contract.js';
+import type { ChunkMemory, Loan } from './chunk.js';
+
+/** How the `memory` setting is spent. Each stage has its own part, so none can starve another. */
+export function divideMemory(memory: number): Record<Stage, number> {
+  return { prefetch: memory / 8, chunks: memory / 8, moving: memory / 4, filling: memory / 2 };
+}
+
+/** In librdkafka's queues; before the workers; after them; in parts that are not yet full. */
+type Stage = 'prefetch' | 'chunks' | 'moving' | 'filling';
+
+/** The daemon's one byte budget, of which each pipeline has a share. */
+export class Budget {
+  readonly shares: Share[] = [];
+  readonly limits: Record<Stage, number>;
+  /** All that one pipeline needs to keep the workers and the store busy. More is only latency. */
+  readonly #enough: Record<'chunks' | 'moving', number>;
+
+  constructor(
+    readonly arena: Arena,
+    memory: number,
+    workers: number,
+    readonly onRoom: () => void,
+  ) {
+    this.limits = divideMemory(memory);
+    this.#enough = { chunks: (2 * workers + 2) * MiB, moving: (8 * workers + 16) * MiB };
+  }
+
+  share(): Share {
+    const share = new Share(this);
+    this.shares.push(share);
+    return share;
+  }
+
+  /** A pipeline can always have half of an equal part, whatever stalled neighbours hold. */
+  allows(stage: 'chunks' | 'moving', used: number): boolean {
+    const limit = this.limits[stage];
+    if (used >= this.#enough[stage]) return false;
+    if (used < limit / this.shares.length / 2) return true;
+    return this.shares.reduce((total, share) => total + share[stage], 0) < limit;
+  }
+
+  changed(): void {
+    this.onRoom();
+    for (const share of this.shares) share.offerRoom();
+  }
+}
+
+/** One pipeline's part of the budget. */
+export class Share implements ChunkMemory {
+  chunks = 0;
+  /** Blocks that wait for an earlier chunk of their partition. */
+  #reordering = 0;
+  #handedToSink = 0;
+  #sink: SinkLoad = { absorbed: 0, stalled: false };
+  #waiting: (() => void)[] = [];
+
+  constructor(readonly budget: Budget) {}
+
+  get moving(): number {
+    return this.#reordering + this.#sending;
+  }
+
+  get #sending(): number {
+    return this.#handedToSink - this.#sink.absorbed;
+  }
+
+  /** A partition's oldest chunk waits only for the sink, or reordering could deadlock. */
+  mayProcess(oldest: boolean): boolean {
+    if (this.#sink.stalled) return false;
+    return this.budget.allows('moving', oldest ? this.#sending : this.moving);
+  }
+
+  room(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#waiting.push(resolve);
+      this.offerRoom();
+    });
+  }
+
+  borrow(length: number): Loan {
+    const { arena } = this.budget;
+    const lease = arena.lease(length, MAIN_THREAD);
+    this.chunks += costOf(lease);
+    const release = (): void => {
+      arena.free(lease);
+      this.chunks -= costOf(lease);
+      this.budget.changed();
+    };
+    return { lease, bytes: arena.view(lease), release };
+  }
+
+  enterReorder(blocks: Block[]): void {
+    this.#reordering += costOfAll(blocks);
+  }
+
+  leaveReorder(blocks: Block[]): void {
+    this.#reordering -= costOfAll(blocks);
+  }
+
+  /** Frees blocks that go nowhere. */
+  discard(blocks: Block[]): void {
+    for (const { lease } of blocks) this.budget.arena.free(lease);
+    this.budget.changed();
+  }
+
+  handToSink(blocks: Block[]): void {
+    this.#handedToSink += costOfAll(blocks);
+  }
+
+  setSinkLoad(load: SinkLoad): void {
+    this.#sink = load;
+    this.budget.changed();
+  }
+
+  offerRoom(): void {
+    if (this.#waiting.length === 0) return;
+    if (!this.budget.allows('chunks', this.chunks) || !this.mayProcess(false)) return;
+    for (const resolve of this.#waiting.splice(0)) resolve();
+  }
+}
+
+function costOfAll(blocks: Block[]): number {
+  return blocks.reduce((total, { lease }) => total + costOf(lease), 0);
+}

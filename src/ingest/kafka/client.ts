@@ -1,0 +1,94 @@
+import { promisify } from 'node:util';
+import Kafka, { type EofEvent, type KafkaConsumer, type Message } from 'node-rdkafka';
+import { messageOf, PenstockError } from '../../base/errors.js';
+import { SECOND } from '../../base/units.js';
+import type { Properties } from './properties.js';
+
+export const { ERRORS } = Kafka.CODES;
+export const FEATURES = Kafka.features;
+
+const CONNECT_TIMEOUT_MS = 8 * SECOND;
+const LOG_WARNING = 4;
+
+export interface Polled {
+  messages: Message[];
+  ends: EofEvent[];
+  /** Names no partition. An error that follows messages in one poll is lost. */
+  error?: { code: number; message: string };
+}
+
+/** Told what librdkafka logs at warning level and above. */
+export type KafkaLog = (message: string) => void;
+
+/** A librdkafka consumer with promises. It works on the main thread only. */
+export class Client {
+  readonly consumer: KafkaConsumer;
+  #ends: EofEvent[] = [];
+  #lastComplaint: string | undefined;
+  #polling: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    readonly properties: Properties,
+    log: KafkaLog,
+    callbacks: Pick<Kafka.ConsumerGlobalConfig, 'rebalance_cb' | 'offset_commit_cb'> = {},
+  ) {
+    try {
+      // The binding takes topic properties apart, and would otherwise reset this one to `latest`.
+      const topic = { 'auto.offset.reset': 'error' } as const;
+      this.consumer = new Kafka.KafkaConsumer({ ...properties, ...callbacks }, topic);
+    } catch (cause) {
+      throw badProperties(cause);
+    }
+    this.consumer.on('partition.eof', (end) => this.#ends.push(end));
+    this.consumer.on(
+      'event.log',
+      ({ severity, message }: { severity: number; message: string }) => {
+        if (severity > LOG_WARNING || message.includes('is a producer property')) return;
+        this.#lastComplaint = message.replace(/^\[thrd:[^\]]*\]: /, '');
+        if (this.consumer.connectedTime() > 0) log(this.#lastComplaint);
+      },
+    );
+  }
+
+  async connect(): Promise<this> {
+    const connect = promisify(this.consumer.connect.bind(this.consumer));
+    try {
+      await connect({ timeout: CONNECT_TIMEOUT_MS });
+      return this;
+    } catch (cause) {
+      // No client could be made at all, as with a certificate file that is not there.
+      if ((cause as { code?: number }).code === ERRORS.ERR__STATE) throw badProperties(cause);
+      const why = this.#lastComplaint ?? messageOf(cause);
+      const message = `cannot reach Kafka at ${this.properties['bootstrap.servers']}: ${why}`;
+      throw new PenstockError('kafka.unreachable', message, { cause, retryable: true });
+    }
+  }
+
+  /** Takes up to `count` messages, waiting `timeoutMs` for each. */
+  poll(count: number, timeoutMs = 0): Promise<Polled> {
+    this.consumer.setDefaultConsumeTimeout(timeoutMs);
+    return (this.#polling = new Promise<Polled>((resolve) => {
+      this.consumer.consume(count, (error, messages) => {
+        const ends = this.#ends.splice(0);
+        resolve(error ? { messages: [], ends: [], error } : { messages, ends });
+      });
+    }));
+  }
+
+  async close(): Promise<void> {
+    // Disconnecting under a poll crashes the binding.
+    await this.#polling;
+    await new Promise((resolve) => this.consumer.disconnect(resolve));
+  }
+}
+
+/** A client that fetches and asks, but is no member of the group. */
+export function outsideGroup(properties: Properties): Properties {
+  const { 'group.instance.id': _, ...rest } = properties;
+  return rest;
+}
+
+function badProperties(cause: unknown): PenstockError {
+  const message = `librdkafka refuses the Kafka properties: ${messageOf(cause)}`;
+  return new PenstockError('config.kafka-property', message, { cause });
+}

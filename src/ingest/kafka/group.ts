@@ -1,0 +1,142 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import type { LibrdKafkaError, TopicPartitionOffset } from 'node-rdkafka';
+import { coalesce } from '../../base/coalesce.js';
+import { messageOf, PenstockError } from '../../base/errors.js';
+import type { TopicPartition } from '../../base/partition.js';
+import { SECOND } from '../../base/units.js';
+import type { Membership, MembershipListener } from '../membership.js';
+import { Client, ERRORS, type KafkaLog } from './client.js';
+import type { Cluster } from './cluster.js';
+import type { Properties } from './properties.js';
+import { topicsOf } from './topics.js';
+
+/** Rebalances and the results of commits are reported only during a poll. */
+const POLL_MS = 100;
+const COMMIT_TIMEOUT_MS = 10 * SECOND;
+
+const REFUSALS = new Set([
+  ERRORS.ERR__FATAL,
+  ERRORS.ERR_GROUP_AUTHORIZATION_FAILED,
+  ERRORS.ERR_INCONSISTENT_GROUP_PROTOCOL,
+  ERRORS.ERR_INVALID_GROUP_ID,
+  ERRORS.ERR_INVALID_SESSION_TIMEOUT,
+]);
+
+/**
+ * A consumer that only belongs to the group and commits. It fetches nothing, so it always polls:
+ * no slow store or transform can cost a daemon its partitions.
+ */
+export class Group implements Membership {
+  readonly #client: Client;
+  /** By what was sent, since a result carries nothing else. */
+  readonly #commits = new Map<string, (error?: unknown) => void>();
+  #listener: MembershipListener | undefined;
+  #topics = '';
+  #leaving = false;
+
+  private constructor(
+    properties: Properties,
+    readonly cluster: Cluster,
+    readonly log: KafkaLog,
+  ) {
+    this.#client = new Client(properties, log, {
+      rebalance_cb: (event: LibrdKafkaError, partitions: TopicPartition[]) =>
+        void this.#rebalance(event.code, partitions),
+      offset_commit_cb: (error: unknown, offsets: TopicPartitionOffset[]) =>
+        this.#commits.get(describe(offsets))?.(error),
+    });
+  }
+
+  static async connect(properties: Properties, cluster: Cluster, log: KafkaLog): Promise<Group> {
+    const group = new Group(properties, cluster, log);
+    await group.#client.connect();
+    return group;
+  }
+
+  join(partitions: TopicPartition[], listener: MembershipListener): void {
+    const topics = topicsOf(partitions);
+    if (topics.join() !== this.#topics) this.#client.consumer.subscribe(topics);
+    this.#topics = topics.join();
+    if (!this.#listener) void this.#keepPolling(listener);
+    this.#listener = listener;
+  }
+
+  groupOffset(partition: TopicPartition): Promise<number | undefined> {
+    return this.cluster.groupOffset(partition);
+  }
+
+  commit({ topic, partition }: TopicPartition, offset: number): Promise<void> {
+    // The binding would commit anything else as 0, without a word.
+    if (!Number.isSafeInteger(offset) || offset < 0) {
+      throw new PenstockError('system.invariant', `${offset} is not an offset`);
+    }
+    return this.#commitTogether({ topic, partition, offset });
+  }
+
+  async leave(): Promise<void> {
+    this.#leaving = true;
+    await this.#client.close();
+  }
+
+  /** A request for each topic, because librdkafka reports success if any partition had it. */
+  readonly #commitTogether = coalesce(async (offsets: TopicPartitionOffset[]) => {
+    const results = new Map(
+      topicsOf(offsets).map((name) => [name, this.#send(offsets.filter((o) => o.topic === name))]),
+    );
+    return Promise.all(offsets.map(async ({ topic }) => results.get(topic)));
+  }) as (offset: TopicPartitionOffset) => Promise<void>;
+
+  async #send(offsets: TopicPartitionOffset[]): Promise<PenstockError | undefined> {
+    const latest = [...new Map(offsets.map((offset) => [offset.partition, offset])).values()];
+    const key = describe(latest);
+    let timer: NodeJS.Timeout | undefined;
+    const cause = await new Promise((resolve) => {
+      this.#commits.set(key, resolve);
+      timer = setTimeout(resolve, COMMIT_TIMEOUT_MS, 'no answer came');
+      this.#client.consumer.commit(latest);
+    }).catch((error: unknown) => error);
+    clearTimeout(timer);
+    this.#commits.delete(key);
+    if (!cause) return undefined;
+    const message = `Kafka did not take the group's offsets: ${messageOf(cause)}`;
+    return new PenstockError('kafka.commit-failed', message, { cause, retryable: true });
+  }
+
+  /** librdkafka tracks the group's assignment by itself; taking none of it means no fetching. */
+  async #rebalance(event: number, changed: TopicPartition[]): Promise<void> {
+    const { consumer } = this.#client;
+    const partitions = changed.map(({ topic, partition }) => ({ topic, partition }));
+    try {
+      if (event === ERRORS.ERR__ASSIGN_PARTITIONS && !this.#leaving) {
+        consumer.incrementalAssign([]);
+        this.#listener?.assigned(partitions);
+        return;
+      }
+      if (!this.#leaving) await this.#listener?.revoked(partitions);
+      consumer.incrementalUnassign([]);
+    } catch (error) {
+      if (!this.#leaving) this.log(`a rebalance failed: ${messageOf(error)}`);
+    }
+  }
+
+  async #keepPolling(listener: MembershipListener): Promise<void> {
+    while (!this.#leaving) {
+      const { error } = await this.#client.poll(1);
+      if (error && REFUSALS.has(error.code)) {
+        const group = this.#client.properties['group.id'];
+        const message = `cannot be a member of group "${group}": ${error.message}`;
+        listener.refused(new PenstockError('kafka.group-refused', message));
+      } else if (error) {
+        this.log(error.message);
+      }
+      await delay(this.#commits.size > 0 ? POLL_MS / 20 : POLL_MS);
+    }
+  }
+}
+
+function describe(offsets: TopicPartitionOffset[]): string {
+  return offsets
+    .map(({ topic, partition, offset }) => `${topic}/${partition}@${offset}`)
+    .sort()
+    .join();
+}

@@ -1,0 +1,205 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Message } from 'node-rdkafka';
+import { nameOf, type TopicPartition } from '../../base/partition.js';
+import { MiB } from '../../base/units.js';
+import { packChunk } from '../batches/packer.js';
+import type { ChunkMemory } from '../chunk.js';
+import type { Reading } from '../source.js';
+import type { Client, Polled } from './client.js';
+import type { Finding, Probe } from './probe.js';
+
+const CHUNK_BYTES = MiB;
+const MAX_POLL_RECORDS = 5_000;
+const MAX_PAUSE_MS = 100;
+
+export interface LaneEvents {
+  /** After `records` have been delivered. */
+  delivered(reading: Reading, records: Message[]): void;
+  /** The lane has let go of a partition that it could not go on with. */
+  lost(reading: Reading, finding: Finding): void;
+  /** Some partition has met an error. */
+  complained(message: string): void;
+}
+
+interface Subscription {
+  reading: Reading;
+  /** The offset after the last message or end event. */
+  next: number;
+  /** Nothing has arrived since librdkafka was told where to start. */
+  fresh: boolean;
+}
+
+/** Reads partitions through librdkafka, a record at a time, and packs them into chunks. */
+export class LibrdkafkaLane {
+  readonly #wanted = new Map<string, Subscription>();
+  /** What librdkafka has been told. It changes only between polls, so no reply is ever stale. */
+  readonly #assigned = new Map<string, Subscription>();
+  #changed = false;
+  #pollRecords = 100;
+  /** The last poll ended early: for want of messages, or on an error that the binding dropped. */
+  #mayHaveLostError = false;
+  #closed = false;
+
+  constructor(
+    readonly client: Client,
+    readonly probe: Probe,
+    readonly memory: ChunkMemory,
+    readonly events: LaneEvents,
+  ) {}
+
+  add(reading: Reading, offset: number): void {
+    this.#wanted.set(nameOf(reading), { reading, next: offset, fresh: true });
+    this.#changed = true;
+  }
+
+  remove(reading: Reading): void {
+    if (this.#wanted.get(nameOf(reading))?.reading !== reading) return;
+    this.#wanted.delete(nameOf(reading));
+    this.#changed = true;
+  }
+
+  /** Where each partition of this lane has got to. */
+  positions(): Map<Reading, number> {
+    return new Map([...this.#wanted.values()].map(({ reading, next }) => [reading, next]));
+  }
+
+  /** Finds out why a partition has stood still at `offset`, though it does not end there. */
+  async examine(reading: Reading, offset: number): Promise<void> {
+    const finding = await this.probe.look(reading, offset);
+    const subscription = this.#wanted.get(nameOf(reading));
+    if (subscription?.reading !== reading || subscription.next !== offset) return;
+    if (finding.kind === 'end') this.#reachEnd(subscription, finding.offset);
+    else if (finding.kind !== 'record' && finding.kind !== 'unknown') this.#lose(reading, finding);
+  }
+
+  /** Polls until `close`. */
+  async run(): Promise<void> {
+    let pauseMs = 1;
+    for (;;) {
+      await this.memory.room();
+      if (this.#closed) return;
+      if (this.#changed) this.#reassign();
+      const busy = this.#assigned.size > 0 && (await this.#pollOnce());
+      pauseMs = busy ? 1 : Math.min(2 * pauseMs, MAX_PAUSE_MS);
+      if (!busy) await delay(pauseMs);
+    }
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#wanted.clear();
+  }
+
+  #reassign(): void {
+    this.#changed = false;
+    const differing = (from: Map<string, Subscription>, to: typeof from): Subscription[] =>
+      [...from].filter(([name, one]) => to.get(name) !== one).map(([, one]) => one);
+    const removed = differing(this.#assigned, this.#wanted);
+    const added = differing(this.#wanted, this.#assigned);
+    const placed = ({ reading, next }: Subscription): TopicPartition & { offset: number } => ({
+      topic: reading.topic,
+      partition: reading.partition,
+      offset: next,
+    });
+    if (removed.length > 0) this.client.consumer.incrementalUnassign(removed.map(placed));
+    if (added.length > 0) this.client.consumer.incrementalAssign(added.map(placed));
+    for (const { reading } of removed) this.#assigned.delete(nameOf(reading));
+    for (const subscription of added)
+      this.#assigned.set(nameOf(subscription.reading), subscription);
+  }
+
+  async #pollOnce(): Promise<boolean> {
+    const asked = this.#pollRecords;
+    const polled = await this.client.poll(asked);
+    const { messages, ends, error } = polled;
+    if (error) this.events.complained(error.message);
+
+    const runs = splitByPartition(messages);
+    await this.#verifyGaps(runs, polled);
+    // With nothing at all in the queue, no batch can have been passed over.
+    const empty = !error && messages.length === 0 && ends.length === 0;
+    this.#mayHaveLostError = !empty && messages.length < asked;
+
+    for (const [name, run] of runs) this.#deliver(name, run);
+    for (const end of ends) {
+      const subscription = this.#current(nameOf(end));
+      if (subscription) this.#reachEnd(subscription, end.offset);
+    }
+    if (messages.length > 0) this.#sizeNextPoll(messages);
+    return !empty && !error;
+  }
+
+  /**
+   * librdkafka passes over a batch that it cannot read, and the binding may drop the error, which
+   * leaves only a gap in the offsets: just like compaction or a transaction's marker. An error
+   * always ends a poll, so only a gap at the very start of the next one can be such a loss.
+   */
+  async #verifyGaps(runs: Map<string, Message[]>, { messages, ends }: Polled): Promise<void> {
+    const leading: unknown[] = [messages[0], ends[0]];
+    const firsts = [
+      ...[...runs.values()].map(([first]) => first as Message),
+      ...ends.filter((end) => !runs.has(nameOf(end))),
+    ];
+    for (const first of firsts) {
+      const subscription = this.#current(nameOf(first));
+      if (!subscription) continue;
+      const doubtful = subscription.fresh || (this.#mayHaveLostError && leading.includes(first));
+      subscription.fresh = false;
+      if (!doubtful || first.offset <= subscription.next) continue;
+      const finding = await this.probe.look(first, subscription.next);
+      const harmless = 'offset' in finding && finding.offset >= first.offset;
+      if (!harmless && this.#current(nameOf(first))) this.#lose(subscription.reading, finding);
+    }
+  }
+
+  #deliver(name: string, run: Message[]): void {
+    const subscription = this.#current(name);
+    if (!subscription) return;
+    const records = run.filter(({ offset }) => {
+      if (offset < subscription.next) return false;
+      subscription.next = offset + 1;
+      return true;
+    });
+    if (records.length === 0) return;
+    subscription.reading.deliver(packChunk(records, this.memory));
+    this.events.delivered(subscription.reading, records);
+  }
+
+  #reachEnd(subscription: Subscription, offset: number): void {
+    if (offset < subscription.next) return;
+    subscription.next = offset;
+    subscription.reading.sawEnd(offset);
+    subscription.reading.skipTo(offset);
+  }
+
+  #lose(reading: Reading, finding: Finding): void {
+    this.remove(reading);
+    this.events.lost(reading, finding);
+  }
+
+  /** Undefined if the partition has been removed, or added anew, since the poll began. */
+  #current(name: string): Subscription | undefined {
+    const subscription = this.#assigned.get(name);
+    return subscription === this.#wanted.get(name) ? subscription : undefined;
+  }
+
+  #sizeNextPoll(messages: Message[]): void {
+    const bytes = messages.reduce((total, { size }) => total + size, 1);
+    const fitting = Math.ceil((CHUNK_BYTES * messages.length) / bytes);
+    this.#pollRecords = Math.min(fitting, MAX_POLL_RECORDS);
+  }
+}
+
+function splitByPartition(messages: Message[]): Map<string, Message[]> {
+  const runs = new Map<string, Message[]>();
+  let run: Message[] = [];
+  for (const message of messages) {
+    // A partition's messages come in long stretches, so a name is rarely made.
+    if (message.partition !== run[0]?.partition || message.topic !== run[0].topic) {
+      run = runs.get(nameOf(message)) ?? [];
+      runs.set(nameOf(message), run);
+    }
+    run.push(message);
+  }
+  return runs;
+}

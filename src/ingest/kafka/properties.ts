@@ -1,0 +1,61 @@
+import { PenstockError } from '../../base/errors.js';
+import type { KafkaSettings } from '../settings.js';
+
+export type Properties = Record<string, string>;
+
+/** Settings that the guarantee rests on, each with the reason to give for refusing another value. */
+const FORCED: Record<string, [value: string, reason: string]> = {
+  'enable.auto.commit': ['false', 'offsets are committed only after their files are visible'],
+  'auto.commit.enable': ['false', 'offsets are committed only after their files are visible'],
+  'enable.auto.offset.store': ['false', 'offsets are committed only after their files are visible'],
+  'auto.offset.reset': ['error', 'a reset would skip or repeat records; use `start`'],
+  'check.crcs': ['true', 'damaged records must not be stored'],
+  'enable.partition.eof': ['true', 'it tells where a finished transaction ends'],
+  'partition.assignment.strategy': ['cooperative-sticky', 'a restart should move few partitions'],
+};
+
+const SET_ELSEWHERE: Record<string, string> = {
+  'group.id': 'group',
+  'bootstrap.servers': 'brokers',
+  'metadata.broker.list': 'brokers',
+};
+
+const DEFAULTS: Properties = {
+  'client.id': 'penstock',
+  'allow.auto.create.topics': 'false',
+  'topic.metadata.refresh.interval.ms': '30000',
+  'socket.keepalive.enable': 'true',
+  'socket.nagle.disable': 'true',
+  // The default holds fetching for a second whenever the local queue is full.
+  'fetch.queue.backoff.ms': '10',
+};
+
+/** A killed daemon's partitions wait this long; librdkafka's own default is 45 s. */
+const CLASSIC_GROUP_DEFAULTS: Properties = { 'session.timeout.ms': '15000' };
+
+/** The librdkafka properties that every client of a pipeline starts from. */
+export function clientProperties({ brokers, group, properties }: KafkaSettings): Properties {
+  for (const [name, value] of Object.entries(properties)) {
+    const [forced, reason] = (Object.hasOwn(FORCED, name) && FORCED[name]) || [value];
+    if (forced !== value) refuse(name, `must be ${forced}: ${reason}`);
+    if (Object.hasOwn(SET_ELSEWHERE, name)) refuse(name, `is set by \`${SET_ELSEWHERE[name]}\``);
+  }
+
+  const classic = properties['group.protocol'] !== 'consumer';
+  const all: Properties = {
+    ...DEFAULTS,
+    ...(classic && CLASSIC_GROUP_DEFAULTS),
+    ...properties,
+    ...Object.fromEntries(Object.entries(FORCED).map(([name, [value]]) => [name, value])),
+    'bootstrap.servers': brokers,
+    'group.id': group,
+  };
+  // The first is for librdkafka's old consumer only. Under the new protocol, the broker assigns.
+  delete all['auto.commit.enable'];
+  if (!classic) delete all['partition.assignment.strategy'];
+  return all;
+}
+
+function refuse(name: string, why: string): never {
+  throw new PenstockError('config.kafka-property', `the Kafka property ${name} ${why}`);
+}

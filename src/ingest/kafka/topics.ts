@@ -1,0 +1,49 @@
+import { closest } from 'fastest-levenshtein';
+import { PenstockError } from '../../base/errors.js';
+import type { TopicPartition } from '../../base/partition.js';
+import type { KafkaSettings } from '../settings.js';
+import type { Cluster } from './cluster.js';
+
+/** The partitions that the settings name and that exist now. */
+export async function findPartitions(
+  cluster: Cluster,
+  settings: KafkaSettings,
+): Promise<TopicPartition[]> {
+  return select(await cluster.topics(), settings);
+}
+
+/** As `findPartitions`, but a topic that is missing is an error. */
+export async function requirePartitions(
+  cluster: Cluster,
+  settings: KafkaSettings,
+): Promise<TopicPartition[]> {
+  const all = await cluster.topics();
+  const where = `on ${settings.brokers} that this client may see`;
+  const missing = settings.topics?.find((topic) => !all.has(topic));
+  if (missing !== undefined) {
+    const names = [...all.keys()].filter((name) => !isInternal(name));
+    const hint = names.length > 0 ? `; the nearest is "${closest(missing, names)}"` : '';
+    throw new PenstockError('kafka.no-topic', `there is no topic "${missing}" ${where}${hint}`);
+  }
+  const partitions = select(all, settings);
+  if (partitions.length > 0) return partitions;
+  throw new PenstockError('kafka.no-topic', `no topic ${where} matches /${settings.pattern}/`);
+}
+
+export function topicsOf(partitions: TopicPartition[]): string[] {
+  return [...new Set(partitions.map(({ topic }) => topic))];
+}
+
+function select(all: Map<string, number>, { topics, pattern }: KafkaSettings): TopicPartition[] {
+  const whole = new RegExp(`^(?:${pattern ?? ''})$`);
+  return [...all]
+    .filter(([topic]) => topics?.includes(topic) ?? (whole.test(topic) && !isInternal(topic)))
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .flatMap(([topic, count]) =>
+      Array.from({ length: count }, (_, partition) => ({ topic, partition })),
+    );
+}
+
+function isInternal(topic: string): boolean {
+  return topic.startsWith('__');
+}

@@ -1,0 +1,31 @@
+import type { PenstockError } from '../base/errors.js';
+import type { TopicPartition } from '../base/partition.js';
+
+export interface MembershipListener {
+  /** Called after every rebalance, with the partitions that are new; there may be none. */
+  assigned(partitions: TopicPartition[]): void;
+  /** The partitions may have another owner already. The rebalance waits for the promise. */
+  revoked(partitions: TopicPartition[]): Promise<void>;
+  /** The group will not have this member. */
+  refused(error: PenstockError): void;
+}
+
+/** Decides which partitions are this daemon's, and mirrors its progress. */
+export interface Membership {
+  /** May be called again with more partitions. */
+  join(partitions: TopicPartition[], listener: MembershipListener): void;
+  groupOffset(partition: TopicPartition): Promise<number | undefined>;
+  /** One attempt. Success proves that this daemon is still a member. */
+  commit(partition: TopicPartition, offset: number): Promise<void>;
+  leave(): Promise<void>;
+}
+
+/** Reads every partition alone, and leaves the group and its offsets as they are. */
+export function alone(groupOffset: Membership['groupOffset']): Membership {
+  return {
+    join: (partitions, listener) => listener.assigned(partitions),
+    groupOffset,
+    commit: () => Promise.resolve(),
+    leave: () => Promise.resolve(),
+  };
+}

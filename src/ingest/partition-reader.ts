@@ -1,0 +1,190 @@
+import { type Failure, PenstockError, toFailure } from '../base/errors.js';
+import type { TopicPartition } from '../base/partition.js';
+import { lengthOf, skipBytes } from '../bytes/arena.js';
+import { noCounts } from '../commit/entry.js';
+import { processPersistently } from '../pool/persist.js';
+import type { Gate, Workers } from '../pool/pool.js';
+import type { Delivery } from '../sink/sink.js';
+import type { Fingerprint } from '../transform/contract.js';
+import type { Share } from './budget.js';
+import type { Chunk } from './chunk.js';
+import type { Reading, Source } from './source.js';
+
+/** What all the partitions of a pipeline are read with. */
+export interface ReaderTools {
+  source: Source;
+  workers: Workers;
+  share: Share;
+  onTrouble: (failure: Failure) => void;
+}
+
+export interface Range {
+  from: number;
+  /** May be Infinity. */
+  until: number;
+  /** The record before `from`, as it was when it was stored. */
+  last?: Fingerprint;
+  /** A fixed processing time, in place of the clock's. */
+  now?: number;
+}
+
+/** A chunk's place in the order, and its results until their turn comes. */
+interface Turn {
+  results: Delivery[];
+  state: 'working' | 'done' | 'dropped';
+  error?: PenstockError;
+}
+
+/** Runs one partition's chunks on any free workers, and hands on the results in offset order. */
+export class PartitionReader implements Reading {
+  readonly topic: string;
+  readonly partition: number;
+  /** Resolves at the end of the range, and never after `stop`. */
+  readonly done: Promise<void>;
+  fetchedTo: number;
+  /** The partition's end, as last seen. */
+  end = Infinity;
+
+  #to: number;
+  #last: Fingerprint | undefined;
+  #expected: Fingerprint | undefined;
+  #turns: Turn[] = [];
+  #stopped = false;
+  #resolve!: () => void;
+  #reject!: (error: PenstockError) => void;
+
+  /** `onDelivery` takes over the memory of the blocks. */
+  constructor(
+    { topic, partition }: TopicPartition,
+    readonly range: Range,
+    readonly tools: ReaderTools,
+    readonly onDelivery: (delivery: Delivery) => void,
+  ) {
+    this.topic = topic;
+    this.partition = partition;
+    this.#to = this.fetchedTo = range.from;
+    this.#last = range.last;
+    this.done = new Promise((resolve, reject) => {
+      this.#resolve = resolve;
+      this.#reject = reject;
+    });
+    tools.source.start(this);
+  }
+
+  wantsMore(): boolean {
+    // Also true at the start of an empty range, which is read only to check the last record.
+    return this.fetchedTo < this.range.until || this.#turns.length === 0;
+  }
+
+  sawEnd(offset: number): void {
+    this.end = offset;
+  }
+
+  deliver(chunk: Chunk): void {
+    const turn: Turn = { results: [], state: 'working' };
+    this.#turns.push(turn);
+    const from = this.fetchedTo;
+    this.fetchedTo = Math.max(from, chunk.to);
+    void this.#process(turn, chunk, from);
+  }
+
+  skipTo(offset: number): void {
+    this.fetchedTo = Math.max(this.fetchedTo, offset);
+    const nothing = { blocks: [], counts: noCounts(), reasons: {} };
+    const result = { ...nothing, to: offset, now: Date.now(), caughtUp: offset >= this.end };
+    this.#turns.push({ results: [result], state: 'done' });
+    this.#handOn();
+  }
+
+  fail(error: PenstockError): void {
+    this.#turns.push({ results: [], state: 'done', error });
+    this.#handOn();
+  }
+
+  rewind(): { from: number; recheck?: number } {
+    this.#dropTurns();
+    this.fetchedTo = this.#to;
+    this.#expected = this.#last;
+    return { from: this.#to, recheck: this.#last?.offset };
+  }
+
+  stop(): void {
+    if (this.#stopped) return;
+    this.#stopped = true;
+    this.tools.source.stop(this);
+    this.#dropTurns();
+  }
+
+  async #process(turn: Turn, chunk: Chunk, from: number): Promise<void> {
+    const { workers, share, onTrouble } = this.tools;
+    const { topic, partition, range } = this;
+    const now = range.now ?? Date.now();
+    const fixed = { topic, partition, until: range.until, aborted: chunk.aborted, now };
+    const gate: Gate = () => {
+      if (turn.state === 'dropped') return 'drop';
+      return share.mayProcess(turn === this.#turns[0]) ? 'start' : 'wait';
+    };
+
+    try {
+      for (let { lease } = chunk; ;) {
+        const request = { ...fixed, lease, from, expected: this.#expected };
+        const output = await processPersistently(workers, request, gate, onTrouble);
+        if (!output || turn.state === 'dropped') return share.discard(output?.blocks ?? []);
+
+        const { consumedBytes, ...result } = output;
+        const whole = consumedBytes >= lengthOf(lease) || result.to >= range.until;
+        share.enterReorder(result.blocks);
+        turn.results.push({ ...result, now, caughtUp: whole && chunk.to >= this.end });
+        if (whole) break;
+        this.#handOn();
+        lease = skipBytes(lease, consumedBytes);
+        from = Math.max(from, result.to);
+      }
+    } catch (error) {
+      turn.error = PenstockError.from(toFailure(error));
+    } finally {
+      chunk.release();
+    }
+    turn.state = 'done';
+    this.#handOn();
+  }
+
+  #handOn(): void {
+    for (let turn; (turn = this.#turns[0]); this.#turns.shift()) {
+      for (const result of turn.results.splice(0)) {
+        this.tools.share.leaveReorder(result.blocks);
+        const to = Math.min(result.to, this.range.until);
+        if (to <= this.#to) continue;
+        this.#to = to;
+        this.#last = result.last ?? this.#last;
+        this.onDelivery({ ...result, to });
+      }
+      if (turn.error) return this.#failed(turn.error);
+      if (turn.state === 'working') break;
+      if (this.#to >= this.range.until) {
+        this.stop();
+        return this.#resolve();
+      }
+    }
+    // Another chunk may be the oldest now.
+    this.tools.share.budget.changed();
+  }
+
+  #failed(error: PenstockError): void {
+    if (error.code.startsWith('batch.') && this.tools.source.refetch(this, error)) return;
+    this.stop();
+    this.#reject(error);
+  }
+
+  #dropTurns(): void {
+    const { share, workers } = this.tools;
+    for (const turn of this.#turns.splice(0)) {
+      turn.state = 'dropped';
+      for (const { blocks } of turn.results.splice(0)) {
+        share.leaveReorder(blocks);
+        share.discard(blocks);
+      }
+    }
+    workers.wake();
+  }
+}

@@ -1,0 +1,44 @@
+import { backoff, sleep, systemClock } from '../base/clock.js';
+import { type Failure, PenstockError, toFailure } from '../base/errors.js';
+import { nameOf } from '../base/partition.js';
+import { SECOND } from '../base/units.js';
+import type { ChunkOutput, Poison } from '../transform/contract.js';
+import type { Gate, Workers } from './pool.js';
+import type { ChunkRequest } from './task.js';
+import { WorkerLost } from './threads.js';
+
+/** A record is blamed the second time it costs a worker: the first may have been chance. */
+const STRIKES = 2;
+/** Beyond this, the fault is the module's rather than a record's. */
+const MAX_LOST_WORKERS = 10;
+const MAX_PAUSE_MS = 5 * SECOND;
+
+/** Processes a chunk through outages and lost workers, for as long as its gate wants it. */
+export async function processPersistently(
+  workers: Workers,
+  request: Omit<ChunkRequest, 'poisoned'>,
+  gate: Gate,
+  onTrouble: (failure: Failure) => void,
+): Promise<ChunkOutput | undefined> {
+  const poisoned: Poison[] = [];
+  const losses: (number | undefined)[] = [];
+  for (let attempt = 0; ; attempt++) {
+    try {
+      return await workers.process({ ...request, poisoned }, gate);
+    } catch (error) {
+      const failure = toFailure(error);
+      if (!failure.retryable) throw error;
+      if (error instanceof WorkerLost) {
+        const { code, message, offset } = error;
+        failure.message += `, at offset ${offset ?? `${request.from} or after`} of ${nameOf(request)}`;
+        if (losses.push(offset) > MAX_LOST_WORKERS) {
+          throw new PenstockError(code, `${failure.message}; too many have, so mend the module`);
+        }
+        const strikes = losses.filter((lostAt) => lostAt === offset).length;
+        if (offset !== undefined && strikes === STRIKES) poisoned.push({ offset, code, message });
+      }
+      onTrouble(failure);
+    }
+    await sleep(systemClock, backoff(systemClock, attempt, MAX_PAUSE_MS));
+  }
+}

@@ -1,0 +1,128 @@
+import { Piscina } from 'piscina';
+import { messageOf, PenstockError } from '../base/errors.js';
+import { HOUR, MINUTE } from '../base/units.js';
+import type { Arena } from '../bytes/arena.js';
+import type { ChunkOutput, Poison } from '../transform/contract.js';
+import type { RecordPlan } from '../transform/plan.js';
+import {
+  type Outcome,
+  PROGRESS,
+  SLOT_BYTES,
+  slotCells,
+  type Task,
+  THREAD_ID,
+  type Work,
+  type WorkerData,
+} from './task.js';
+
+const TICK_MS = 100;
+const WORKER_HEAP_MB = 512;
+const MAX_TASK_ID = 2 ** 31 - 1;
+/** How long a task may take outside users' code. */
+const DEADLINES_MS = { load: MINUTE, chunk: 10 * MINUTE, seal: HOUR };
+
+/** A task's worker died, or was ended because it hung. */
+export class WorkerLost extends PenstockError {
+  constructor(
+    override readonly code: Poison['code'],
+    message: string,
+    /** The record that users' code held, if any. */
+    readonly offset: number | undefined,
+  ) {
+    super(code, message, { retryable: true });
+  }
+}
+
+export interface Assignment {
+  planId: number;
+  plan: RecordPlan;
+  /** How long users' code may hold one record. */
+  timeoutMs: number;
+}
+
+/** Piscina's threads, with a watchdog for each task and no page of the arena lost when one dies. */
+export class Threads {
+  readonly #piscina: Piscina<Task, Outcome>;
+  readonly #slots: SharedArrayBuffer;
+  readonly #freeSlots: number[];
+  #lastTaskId = 0;
+
+  constructor(
+    readonly arena: Arena,
+    threads: { min: number; max: number },
+    onIdleDeath: (error: Error) => void,
+  ) {
+    this.#slots = new SharedArrayBuffer(threads.max * SLOT_BYTES);
+    this.#freeSlots = Array.from({ length: threads.max }, (_, slot) => slot);
+    this.#piscina = new Piscina({
+      filename: new URL('./worker.js', import.meta.url).href,
+      minThreads: threads.min,
+      maxThreads: threads.max,
+      idleTimeout: MINUTE,
+      // The default keeps a busy worker out of its event loop, where add-ons free their buffers.
+      atomics: 'disabled',
+      recordTiming: false,
+      resourceLimits: { maxOldGenerationSizeMb: WORKER_HEAP_MB, maxYoungGenerationSizeMb: 12 },
+      workerData: { arena: arena.memory, slots: this.#slots } satisfies WorkerData,
+    });
+    this.#piscina.on('error', onIdleDeath);
+  }
+
+  get hasFreeThread(): boolean {
+    return this.#freeSlots.length > 0;
+  }
+
+  /** Needs a free thread. Settles only once the worker has returned or is dead. */
+  async run(work: Work, { planId, plan, timeoutMs }: Assignment): Promise<ChunkOutput | undefined> {
+    const slot = this.#freeSlots.pop() as number;
+    const id = (this.#lastTaskId = (this.#lastTaskId % MAX_TASK_ID) + 1);
+    const cells = slotCells(this.#slots, slot).fill(-1);
+    const watchdog = this.#watch(cells, timeoutMs, DEADLINES_MS[work.kind]);
+    try {
+      const outcome = await this.#piscina
+        .run({ ...work, id, slot, planId, plan })
+        .catch((cause: unknown) => Promise.reject(lost(cells, watchdog.expiredMs, cause)));
+      if ('failure' in outcome) throw PenstockError.from(outcome.failure);
+      return outcome.output;
+    } catch (error) {
+      this.arena.freeOwnedBy(id);
+      throw error;
+    } finally {
+      clearInterval(watchdog.timer);
+      this.#freeSlots.push(slot);
+    }
+  }
+
+  /** Counts ticks, not time, so that a process that was frozen blames no record when it wakes. */
+  #watch(
+    cells: Float64Array,
+    timeoutMs: number,
+    deadlineMs: number,
+  ): { timer: NodeJS.Timeout; expiredMs?: number } {
+    let seen = -1;
+    let stillMs = 0;
+    const watchdog: { timer: NodeJS.Timeout; expiredMs?: number } = {
+      timer: setInterval(() => {
+        const progress = cells[PROGRESS] as number;
+        stillMs = progress === seen ? stillMs + TICK_MS : 0;
+        seen = progress;
+        const limitMs = progress >= 0 ? timeoutMs : deadlineMs;
+        if (stillMs < limitMs) return;
+        watchdog.expiredMs = limitMs;
+        // Piscina's own abort would reject before the thread has let go of shared memory.
+        void this.#piscina.threads
+          .find(({ threadId }) => threadId === cells[THREAD_ID])
+          ?.terminate();
+      }, TICK_MS),
+    };
+    return watchdog;
+  }
+}
+
+function lost(cells: Float64Array, expiredMs: number | undefined, cause: unknown): WorkerLost {
+  const progress = cells[PROGRESS] as number;
+  const offset = progress >= 0 ? progress : undefined;
+  return expiredMs === undefined
+    ? new WorkerLost('transform.crashed', `the worker died: ${messageOf(cause)}`, offset)
+    : new WorkerLost('transform.timeout', `the worker hung for ${expiredMs / 1000}s`, offset);
+}

@@ -1,0 +1,44 @@
+// A pool worker's entry point. Nothing that it imports may reach node-rdkafka.
+import { threadId } from 'node:worker_threads';
+import { Piscina } from 'piscina';
+import { toFailure } from '../base/errors.js';
+import { Arena } from '../bytes/arena.js';
+import { copyShared } from '../bytes/byte-writer.js';
+import type { ChunkOutput, Keep, Processor } from '../transform/contract.js';
+import { createProcessor } from '../transform/processor.js';
+import { type Outcome, slotCells, type Task, THREAD_ID, type WorkerData } from './task.js';
+
+const data = Piscina.workerData as WorkerData;
+const arena = new Arena(data.arena);
+const processors = new Map<number, Processor>();
+
+export default async function run(task: Task): Promise<Outcome> {
+  const cells = slotCells(data.slots, task.slot);
+  cells[THREAD_ID] = threadId;
+  try {
+    return { output: await perform(task, cells) };
+  } catch (error) {
+    return { failure: toFailure(error) };
+  }
+}
+
+async function perform(task: Task, progress: Float64Array): Promise<ChunkOutput | undefined> {
+  const { plan, planId } = task;
+  if (task.kind === 'seal') {
+    const { sealFile } = await import('../formats/seal.js');
+    await sealFile({ plan, ...task.request });
+    return undefined;
+  }
+
+  const processor = processors.get(planId) ?? (await createProcessor(plan));
+  processors.set(planId, processor);
+  if (task.kind === 'load') return undefined;
+
+  const keep: Keep = (bytes) => {
+    const lease = arena.lease(bytes.length, task.id);
+    copyShared(bytes, arena.view(lease), 0);
+    return lease;
+  };
+  const { lease, ...input } = task.request;
+  return processor.process({ ...input, bytes: arena.view(lease), progress }, keep);
+}

@@ -1,0 +1,61 @@
+import type { Failure } from '../base/errors.js';
+import type { TopicPartition } from '../base/partition.js';
+import type { ClaimRequest } from '../commit/claim.js';
+import type { RollReason } from '../commit/entry.js';
+import type { ChunkOutput, Counts, Fingerprint } from '../transform/contract.js';
+
+/** A chunk's result, as it reaches the sink: in offset order. */
+export interface Delivery extends Omit<ChunkOutput, 'consumedBytes'> {
+  /** Processing time. */
+  now: number;
+  /** The partition had nothing after this when it was fetched. */
+  caughtUp: boolean;
+}
+
+/** Where reading goes on. */
+export interface Claimed {
+  claim: number;
+  to: number;
+  last?: Fingerprint;
+}
+
+/** A checkpoint whose files are all visible. */
+export interface Committed {
+  from: number;
+  to: number;
+  counts: Counts;
+  files: { size: number; rolled: RollReason }[];
+  durationMs: number;
+}
+
+export interface WriterListener {
+  committed(checkpoint: Committed): void;
+  /** The writer has dropped its work. If the failure is retryable, a new claim may go on. */
+  failed(failure: Failure): void;
+}
+
+/** One claim on one partition. */
+export interface Writer {
+  claim(request: ClaimRequest): Promise<Claimed>;
+  /** Takes over the blocks' memory, whatever state the writer is in. */
+  append(delivery: Delivery): void;
+  /** Commits what has been appended, and closes the log. */
+  finish(): Promise<void>;
+  /** Drops what has not been decided. Does nothing after the end. */
+  abandon(): void;
+}
+
+/** A pipeline's sink, as the ingest thread sees it. */
+export interface Sink {
+  writer(partition: TopicPartition, listener: WriterListener): Writer;
+  /** See `pinStartOffsets`. */
+  pinStart(topic: string, offsets: number[]): Promise<number[]>;
+  /** Tidies up after every writer has ended. `drained`: all input there is has been stored. */
+  close(drained: boolean): Promise<void>;
+}
+
+/** How far a partition has got, according to Kafka. */
+export interface Position extends TopicPartition {
+  groupOffset: number | undefined;
+  end: number;
+}

@@ -1,0 +1,67 @@
+import { nameOf } from '../base/partition.js';
+import type { Entry } from '../commit/entry.js';
+import { type LogAccess, PartitionLog } from '../commit/partition-log.js';
+import type { PartitionWriter } from './partition-writer.js';
+import type { SuccessSettings } from './settings.js';
+import type { Position } from './sink.js';
+
+export const SUCCESS_FILE = '_SUCCESS';
+
+/**
+ * Writes `_SUCCESS` in a time folder once every partition has passed it or is idle. Partitions on
+ * other daemons are judged by their logs, so daemons need not talk to each other.
+ */
+export class SuccessMarkers {
+  /** The last watermark of each partition that is known to be visible. */
+  readonly #passed = new Map<string, number>();
+
+  constructor(
+    readonly access: LogAccess,
+    readonly settings: SuccessSettings,
+    /** Of every partition of the pipeline, whoever owns it. */
+    readonly positions: () => Promise<Position[]>,
+  ) {}
+
+  /** Marks the folders that `writers`, by partition name, have left unmarked and that are done. */
+  async mark(writers: Map<string, PartitionWriter>, drained: boolean): Promise<void> {
+    const { store, clock, retry } = this.access;
+    const now = clock.now();
+    const due = new Map<string, number>();
+    for (const { head, progress } of writers.values()) {
+      for (const [folder, end] of head.unmarked) {
+        const dueAt = end + this.settings.lateness;
+        if (dueAt <= now && progress.isUnmarked(folder)) due.set(folder, dueAt);
+      }
+    }
+    if (due.size === 0) return;
+
+    const idleMs = drained ? 0 : this.settings.idle;
+    const watermarks = (await this.positions()).map(async (position) => {
+      const head =
+        writers.get(nameOf(position))?.head ??
+        (await new PartitionLog(position, this.access).newest());
+      return head ? this.#watermarkOf(position, head, now, idleMs) : -Infinity;
+    });
+    const watermark = (await Promise.all(watermarks)).reduce((a, b) => Math.min(a, b), now);
+
+    const done = [...due].filter(([, dueAt]) => dueAt <= watermark);
+    await Promise.all(
+      done.map(async ([folder]) => {
+        await retry(() => store.create(`${folder}/${SUCCESS_FILE}`, Buffer.alloc(0)));
+        for (const { progress } of writers.values()) progress.marked(folder);
+      }),
+    );
+  }
+
+  #watermarkOf(position: Position, head: Entry, now: number, idleMs: number): number {
+    const name = nameOf(position);
+    const passed = this.#passed.get(name) ?? -Infinity;
+    // The entry is decided, but its files may not be visible until the group's offset says so.
+    if (position.groupOffset !== head.to && head.files.length > 0) return passed;
+
+    const watermark = head.watermark ?? -Infinity;
+    this.#passed.set(name, watermark);
+    const caughtUpAt = head.to >= position.end ? now : (head.caughtUpAt ?? -Infinity);
+    return caughtUpAt - head.outputAt >= idleMs ? Math.max(watermark, caughtUpAt) : watermark;
+  }
+}

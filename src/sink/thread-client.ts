@@ -1,0 +1,84 @@
+import { Worker } from 'node:worker_threads';
+import type { BirpcReturn } from 'birpc';
+import { type Failure, messageOf, PenstockError } from '../base/errors.js';
+import { lookUp } from '../base/lookup.js';
+import type { TopicPartition } from '../base/partition.js';
+import { connectThreads } from '../base/rpc.js';
+import type { SinkLoad } from './pressure.js';
+import type { Delivery, Position, Sink, Writer, WriterListener } from './sink.js';
+import type { SealRequest } from './spool.js';
+import type { IngestCalls, SinkCalls, SinkSpec, SinkThreadData } from './thread-contract.js';
+
+/** What a pipeline does for its sink. */
+export interface SinkHost {
+  /** The sink has been handed these blocks, and `load` will account for them. */
+  handed(delivery: Delivery): void;
+  load(load: SinkLoad): void;
+  trouble(failure: Failure): void;
+  seal(request: SealRequest): Promise<void>;
+  positions(): Promise<Position[]>;
+}
+
+/** Starts the sink thread, and stands for it on the ingest thread. */
+export class SinkThread {
+  readonly #worker: Worker;
+  readonly #remote: BirpcReturn<SinkCalls, IngestCalls>;
+  readonly #hosts = new Map<number, SinkHost>();
+  readonly #listeners = new Map<number, WriterListener>();
+  #nextId = 0;
+
+  constructor(data: SinkThreadData, onDeath: (error: PenstockError) => void) {
+    this.#worker = new Worker(new URL('./thread.js', import.meta.url), {
+      workerData: data,
+      resourceLimits: { maxYoungGenerationSizeMb: 8 },
+    });
+    this.#worker.on('error', (cause) => {
+      const message = `the sink thread died: ${messageOf(cause)}`;
+      const error = new PenstockError('system.sink-died', message, { cause });
+      this.#remote.$close(error);
+      onDeath(error);
+    });
+    this.#remote = connectThreads<SinkCalls, IngestCalls>(this.#worker, {
+      committed: (id, checkpoint) => this.#listeners.get(id)?.committed(checkpoint),
+      failed: (id, failure) => this.#listeners.get(id)?.failed(failure),
+      load: (id, load) => lookUp(this.#hosts, id).load(load),
+      trouble: (id, failure) => lookUp(this.#hosts, id).trouble(failure),
+      seal: (id, request) => lookUp(this.#hosts, id).seal(request),
+      positions: (id) => lookUp(this.#hosts, id).positions(),
+    });
+  }
+
+  /** Rejects if the store cannot be written, or cannot keep the guarantee. */
+  async open(spec: SinkSpec, host: SinkHost): Promise<Sink> {
+    const id = this.#nextId++;
+    this.#hosts.set(id, host);
+    await this.#remote.open(id, spec);
+    return {
+      writer: (partition, listener) => this.#writer(id, host, partition, listener),
+      pinStart: (topic, offsets) => this.#remote.pinStart(id, topic, offsets),
+      close: (drained) => this.#remote.close(id, drained),
+    };
+  }
+
+  #writer(
+    sinkId: number,
+    host: SinkHost,
+    { topic, partition }: TopicPartition,
+    listener: WriterListener,
+  ): Writer {
+    const id = this.#nextId++;
+    const remote = this.#remote;
+    this.#listeners.set(id, listener);
+    return {
+      claim: (request) => remote.claim(sinkId, id, { topic, partition }, request),
+      append: (delivery) => {
+        host.handed(delivery);
+        void remote.append.asEvent(id, delivery);
+      },
+      finish: () => remote.finish(id),
+      abandon: () => {
+        if (this.#listeners.delete(id) && !remote.$closed) void remote.abandon.asEvent(id);
+      },
+    };
+  }
+}

@@ -1,0 +1,52 @@
+import type { Failure } from '../base/errors.js';
+import type { TopicPartition } from '../base/partition.js';
+import type { ArenaMemory } from '../bytes/arena.js';
+import type { ClaimRequest } from '../commit/claim.js';
+import type { RecordPlan } from '../transform/plan.js';
+import type { SinkLoad } from './pressure.js';
+import type { SinkSettings } from './settings.js';
+import type { Claimed, Committed, Delivery, Position } from './sink.js';
+import type { SealRequest } from './spool.js';
+
+export interface SinkThreadData {
+  arena: ArenaMemory;
+  fillingLimit: number;
+}
+
+export interface SinkSpec {
+  settings: SinkSettings;
+  plan: RecordPlan;
+  group: string;
+  checkpointMs: number;
+  retentionMs: number;
+  maxErrorRatio: number;
+  /** Exists, and is this sink's alone. */
+  scratchDir: string;
+}
+
+/** What the ingest thread asks of the sink thread. It numbers the sinks and the writers. */
+export interface SinkCalls {
+  open(sink: number, spec: SinkSpec): Promise<void>;
+  pinStart(sink: number, topic: string, offsets: number[]): Promise<number[]>;
+  claim(
+    sink: number,
+    writer: number,
+    partition: TopicPartition,
+    request: ClaimRequest,
+  ): Promise<Claimed>;
+  append(writer: number, delivery: Delivery): void;
+  finish(writer: number): Promise<void>;
+  /** The last call for a writer. */
+  abandon(writer: number): void;
+  close(sink: number, drained: boolean): Promise<void>;
+}
+
+/** What the sink thread tells and asks the ingest thread. */
+export interface IngestCalls {
+  committed(writer: number, checkpoint: Committed): void;
+  failed(writer: number, failure: Failure): void;
+  load(sink: number, load: SinkLoad): void;
+  trouble(sink: number, failure: Failure): void;
+  seal(sink: number, request: SealRequest): Promise<void>;
+  positions(sink: number): Promise<Position[]>;
+}

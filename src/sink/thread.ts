@@ -1,0 +1,86 @@
+// The sink thread's entry point.
+import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+import { systemClock } from '../base/clock.js';
+import { lookUp } from '../base/lookup.js';
+import { connectThreads } from '../base/rpc.js';
+import { Arena } from '../bytes/arena.js';
+import { fileLayout } from '../formats/layout.js';
+import { openStore } from '../stores/open.js';
+import type { Store } from '../stores/store.js';
+import { Pressure, SinkAccount } from './pressure.js';
+import type { Writer } from './sink.js';
+import { Scratch } from './spool.js';
+import { StoreSink } from './store-sink.js';
+import type { IngestCalls, SinkCalls, SinkSpec, SinkThreadData } from './thread-contract.js';
+
+const data = workerData as SinkThreadData;
+const arena = new Arena(data.arena);
+const pressure = new Pressure(data.fillingLimit);
+const sinks = new Map<number, { sink: StoreSink; store: Store }>();
+const writers = new Map<number, Writer>();
+
+const ingest = connectThreads<IngestCalls, SinkCalls>(parentPort as MessagePort, {
+  async open(id, spec) {
+    const store = await openStore(spec.settings);
+    await store.prepare();
+    sinks.set(id, { sink: createSink(id, spec, store), store });
+  },
+  pinStart: (id, topic, offsets) => lookUp(sinks, id).sink.pinStart(topic, offsets),
+  claim(sinkId, id, partition, request) {
+    const writer = lookUp(sinks, sinkId).sink.writer(partition, {
+      committed: (checkpoint) => void ingest.committed.asEvent(id, checkpoint),
+      failed: (failure) => void ingest.failed.asEvent(id, failure),
+    });
+    writers.set(id, writer);
+    return writer.claim(request);
+  },
+  append: (id, delivery) => lookUp(writers, id).append(delivery),
+  finish: (id) => lookUp(writers, id).finish(),
+  abandon(id) {
+    writers.get(id)?.abandon();
+    writers.delete(id);
+  },
+  async close(id, drained) {
+    const { sink, store } = lookUp(sinks, id);
+    await sink.close(drained);
+    store.close();
+    sinks.delete(id);
+  },
+});
+
+function createSink(id: number, spec: SinkSpec, store: Store): StoreSink {
+  const { plan, settings } = spec;
+  let reporting = false;
+  const reportLoad = (): void => {
+    if (reporting) return;
+    reporting = true;
+    setImmediate(() => {
+      reporting = false;
+      void ingest.load.asEvent(id, account.load);
+    });
+  };
+  const scratch = new Scratch(spec.scratchDir, (request) => ingest.seal(id, request), reportLoad);
+  const account = new SinkAccount(arena, scratch, reportLoad);
+
+  return new StoreSink({
+    store,
+    author: { group: spec.group, config: plan.hash, clock: systemClock },
+    policy: {
+      checkpointMs: spec.checkpointMs,
+      retentionMs: spec.retentionMs,
+      maxErrorRatio: spec.maxErrorRatio,
+      timeFolderOf(folder) {
+        if (!settings.success.enabled) return undefined;
+        const segments = folder.split('/');
+        return segments.slice(0, segments.length - plan.segmentsAfterTime).join('/');
+      },
+    },
+    rollBytes: settings.roll.size,
+    success: settings.success,
+    layouts: { data: fileLayout(plan, 'data'), 'dead-letter': fileLayout(plan, 'dead-letter') },
+    account,
+    pressure,
+    positions: () => ingest.positions(id),
+    onTrouble: (failure) => void ingest.trouble.asEvent(id, failure),
+  });
+}

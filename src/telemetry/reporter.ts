@@ -1,0 +1,83 @@
+import type { Failure } from '../base/errors.js';
+import { nameOf, type TopicPartition } from '../base/partition.js';
+import { SECOND } from '../base/units.js';
+import type { Claimed, Committed, Delivery } from '../sink/sink.js';
+import { type Logger, throttledWarnings } from './log.js';
+import type { Metrics } from './metrics.js';
+
+/** One pipeline's events. Each is reported here once, to the log and the metrics together. */
+export class Reporter {
+  /** Records read, by lane. */
+  readonly lanes: Record<string, number> = {};
+  readonly #log: Logger;
+  readonly #warn: ReturnType<typeof throttledWarnings>;
+
+  constructor(
+    readonly pipeline: string,
+    log: Logger,
+    readonly metrics: Metrics,
+  ) {
+    this.#log = log.child({ pipeline });
+    this.#warn = throttledWarnings(this.#log);
+  }
+
+  assigned(partitions: TopicPartition[]): void {
+    this.metrics.rebalances.inc({ pipeline: this.pipeline });
+    if (partitions.length > 0) this.#log.info({ partitions: partitions.map(nameOf) }, 'assigned');
+  }
+
+  revoked(partitions: TopicPartition[]): void {
+    this.#log.info({ partitions: partitions.map(nameOf) }, 'revoked');
+  }
+
+  claimed({ topic, partition }: TopicPartition, { claim, to }: Claimed): void {
+    this.#log.info({ topic, partition, claim, offset: to }, 'claimed');
+  }
+
+  processed({ counts, reasons }: Delivery, lane: string): void {
+    const { pipeline, metrics } = this;
+    if (counts.read === 0) return;
+    this.lanes[lane] = (this.lanes[lane] ?? 0) + counts.read;
+    metrics.read.inc({ pipeline, lane }, counts.read);
+    for (const [code, count] of Object.entries(reasons)) {
+      metrics.deadLetters.inc({ pipeline, code }, count);
+      this.#warn(code, code, 'records are going to _dead-letter/, each with its reason');
+    }
+  }
+
+  committed({ topic, partition }: TopicPartition, checkpoint: Committed): void {
+    const { pipeline, metrics } = this;
+    const { from, to, counts, files, durationMs } = checkpoint;
+    const { written, dropped, tombstones, deadLetters } = counts;
+    const outcomes = { written, dropped, tombstone: tombstones, dead_letter: deadLetters };
+    for (const [outcome, count] of Object.entries(outcomes)) {
+      metrics.committed.inc({ pipeline, outcome }, count);
+    }
+    metrics.checkpoints.observe({ pipeline }, durationMs / SECOND);
+
+    let bytes = 0;
+    const rolled: Record<string, number> = {};
+    for (const { size, rolled: reason } of files) {
+      bytes += size;
+      rolled[reason] = (rolled[reason] ?? 0) + 1;
+      metrics.files.inc({ pipeline, reason });
+    }
+    metrics.bytes.inc({ pipeline }, bytes);
+    const summary = { topic, partition, from, to, ...counts, files: files.length, rolled, bytes };
+    this.#log.info({ ...summary, durationMs }, 'committed');
+  }
+
+  /** Something failed that will be tried again. */
+  readonly trouble = ({ code, message }: Failure): void => {
+    this.metrics.retries.inc({ pipeline: this.pipeline, code });
+    this.#warn(code, code, message);
+  };
+
+  readonly kafkaSaid = (message: string): void => {
+    this.#warn(message.replace(/\d+/g, ''), 'kafka.warning', message);
+  };
+
+  stopped({ topic, partition }: TopicPartition, { code, message }: Failure): void {
+    this.#log.error({ topic, partition, code, reason: message }, 'partition stopped');
+  }
+}
