@@ -42,7 +42,7 @@ export class MockKafka {
   async produce(topic: string, records: (MockRecord | string)[]): Promise<void> {
     const sent = records.map((given) => {
       const record = typeof given === 'string' ? { value: given } : given;
-      const { key, partition = 0, timestamp = Date.now() } = record;
+      const { key = null, partition = 0, timestamp = Date.now() } = record;
       const value = typeof record.value === 'string' ? Buffer.from(record.value) : record.value;
       const headers = Object.entries(record.headers ?? {}).map(([name, text]) => ({
         [name]: text,
