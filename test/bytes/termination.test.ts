@@ -1,5 +1,7 @@
+import { execFile } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import { Worker } from 'node:worker_threads';
 import t from 'tap';
 import { compress } from '../support/batches.js';
@@ -31,3 +33,24 @@ t.test(
     }
   },
 );
+
+t.test('the process does not exit while a worker is loading an add-on', async (t) => {
+  const guard = JSON.stringify(new URL('../../src/base/addon-guard.ts', import.meta.url).href);
+  const importGuard = `(await import('tsx/esm/api')).register(); const guard = await import(${guard});`;
+  const worker = `(async () => {
+    ${importGuard}
+    await guard.loadAddon(async () => {
+      require('node:worker_threads').parentPort.postMessage('loading');
+      await new Promise((resolve) => setTimeout(resolve, 100));
+      require('node:fs').writeSync(1, 'loaded');
+    });
+  })()`;
+  const main = `(async () => {
+    ${importGuard}
+    guard.guardExit();
+    const { Worker } = require('node:worker_threads');
+    new Worker(${JSON.stringify(worker)}, { eval: true }).on('message', () => process.exit());
+  })()`;
+  const { stdout } = await promisify(execFile)(process.execPath, ['--eval', main]);
+  t.equal(stdout, 'loaded');
+});
