@@ -1,12 +1,10 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { stringify } from 'yaml';
+import { BIN } from '../test/support/daemon.js';
 import type { Command } from './measure.js';
 import type { Output } from './outputs.js';
 import type { Workload } from './workloads.js';
-
-const CLI = fileURLToPath(new URL('../dist/cli/bin.cjs', import.meta.url));
 
 export const LANES = ['auto', 'librdkafka'] as const;
 export type Lane = (typeof LANES)[number];
@@ -51,8 +49,19 @@ export async function penstockCommand(
   const file = join(directory, 'penstock.yaml');
   await writeFile(file, stringify(config));
   return {
-    program: process.execPath,
-    args: [CLI, 'run', file, '--http', '127.0.0.1:0', ...flags],
+    // Under tap, every child would get its loaders through NODE_OPTIONS.
+    program: 'env',
+    args: [
+      '-u',
+      'NODE_OPTIONS',
+      process.execPath,
+      BIN,
+      'run',
+      file,
+      '--http',
+      '127.0.0.1:0',
+      ...flags,
+    ],
     env: { PATH: process.env.PATH, ...env },
   };
 }

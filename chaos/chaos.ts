@@ -2,6 +2,7 @@ import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../src/base/units.js';
+import { until } from '../test/support/daemon.js';
 import type { Audit } from './auditor.js';
 import {
   BROKERS,
@@ -14,7 +15,6 @@ import {
 } from './faults.js';
 import { Random } from './random.js';
 import { caughtUp, conclude, onStage, TOPIC, type Stage } from './stage.js';
-import { until } from './waiting.js';
 
 export interface ChaosPlan {
   durationMs: number;

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../src/base/units.js';
 import type { Fault as StoreFault, FaultMatch } from '../src/local/oss-emulator/index.js';
+import { until } from '../test/support/daemon.js';
 import type { Random } from './random.js';
 import { TOPIC, type Stage } from './stage.js';
-import { until } from './waiting.js';
 
 export const BROKERS = 3;
 export const DAEMONS = 3;

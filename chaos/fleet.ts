@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Command } from '../bench/measure.js';
+import { until } from '../test/support/daemon.js';
 import { Daemon } from './daemon.js';
-import { until } from './waiting.js';
 
 /** The daemons of one group. Like systemd, it starts again any that exits by itself. */
 export class Fleet {

@@ -1,10 +1,10 @@
 import { penstockCommand } from '../bench/contenders.js';
 import { SECOND } from '../src/base/units.js';
 import { OssEmulator } from '../src/local/oss-emulator/index.js';
+import { until } from '../test/support/daemon.js';
 import { startKafka, type Kafka, type Loaded } from '../test/support/kafka.js';
 import { Auditor, type Audit } from './auditor.js';
 import { Fleet } from './fleet.js';
-import { until } from './waiting.js';
 
 export const TOPIC = 'events';
 const GROUP = 'events-to-oss';

@@ -53,7 +53,8 @@ t.test('the reference is current', async (t) => {
 
 t.test('the configs in the README and the docs load', async (t) => {
   const file = join(t.testdir(), 'p.yaml');
-  for (const page of ['README.md', ...filesIn('docs', /\.md$/), ...filesIn('examples', /\.md$/)]) {
+  const pages = readdirSync(ROOT).filter((name) => name.endsWith('.md'));
+  for (const page of [...pages, ...filesIn('docs', /\.md$/), ...filesIn('examples', /\.md$/)]) {
     for (const [, excerpt] of read(page).matchAll(/^```ya?ml\n(.*?)^```/gms)) {
       const text = completed(excerpt!);
       if (text === undefined) continue;
