@@ -1,10 +1,10 @@
 import type { Lease } from './lease.js';
 
-const PAGE_BYTES = 16 * 1024;
+export const PAGE_BYTES = 16 * 1024;
 const FREE = 0;
 
 /** The owner of pages that no worker task took. */
-export const MAIN_THREAD = -1;
+export const NO_TASK = -1;
 
 /** What a thread needs to open the arena. */
 export interface ArenaMemory {

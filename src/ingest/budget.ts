@@ -1,5 +1,5 @@
 import { MiB } from '../base/units.js';
-import { type Arena, costOf, MAIN_THREAD } from '../bytes/arena.js';
+import { type Arena, costOf, NO_TASK } from '../bytes/arena.js';
 import type { SinkLoad } from '../sink/pressure.js';
 import type { Block } from '../transform/contract.js';
 import type { ChunkMemory, Loan } from './chunk.js';
@@ -83,7 +83,7 @@ export class Share implements ChunkMemory {
 
   borrow(length: number): Loan {
     const { arena } = this.budget;
-    const lease = arena.lease(length, MAIN_THREAD);
+    const lease = arena.lease(length, NO_TASK);
     this.chunks += costOf(lease);
     const release = (): void => {
       arena.free(lease);

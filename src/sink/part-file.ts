@@ -1,13 +1,9 @@
-import { KiB } from '../base/units.js';
 import { type Arena, costOf } from '../bytes/arena.js';
-import type { Lease } from '../bytes/lease.js';
 import type { FileRecord, RollReason } from '../commit/entry.js';
 import type { FileFrame } from '../formats/layout-contract.js';
 import type { Block } from '../transform/contract.js';
 import type { FileTarget } from './multipart-target.js';
-
-/** Small blocks are joined up to this size, or a trickle of records would be mostly overhead. */
-const JOIN_BYTES = 8 * KiB;
+import { PendingPart } from './pending-part.js';
 
 /** Follows block memory through the sink, in the budget's units. */
 export interface BlockLedger {
@@ -27,9 +23,7 @@ export type FileSummary = Pick<
 
 /** One file that is being filled: gathers blocks into parts and hands them to its target. */
 export class PartFile {
-  #buffers: Uint8Array[] = [];
-  #leases: Lease[] = [];
-  #pendingBytes = 0;
+  #pending: PendingPart;
   /** The memory that shipping the next part would free. */
   pendingCost = 0;
 
@@ -40,16 +34,17 @@ export class PartFile {
     readonly ledger: BlockLedger,
     readonly onFailure: (error: unknown) => void,
   ) {
-    this.#push(frame.head);
+    this.#pending = new PendingPart(ledger.arena);
+    this.#pending.add({ bytes: frame.head });
   }
 
   get isFull(): boolean {
-    return this.target.isFull(this.#pendingBytes);
+    return this.target.isFull(this.#pending.size);
   }
 
   /** A part under the store's minimum would fail only at Complete, after the commit point. */
   get canShip(): boolean {
-    return this.#pendingBytes >= this.target.minPartBytes;
+    return this.#pending.size >= this.target.minPartBytes;
   }
 
   append(block: Block): void {
@@ -58,21 +53,20 @@ export class PartFile {
     this.frame.add(block);
 
     const { lease } = block;
-    if ('start' in lease) this.#leases.push(lease);
-    this.#push(this.ledger.arena.view(lease));
+    this.#pending.add(lease);
     this.pendingCost += costOf(lease);
     this.ledger.hold(costOf(lease));
-    if (this.#pendingBytes >= this.target.partBytes && this.canShip) this.ship();
+    if (this.#pending.size >= this.target.partBytes && this.canShip) this.ship();
   }
 
   ship(): void {
-    if (this.#pendingBytes === 0) return;
-    const written = this.target.write(this.#buffers, this.#pendingBytes);
+    if (this.#pending.size === 0) return;
+    const written = this.target.write(this.#pending.buffers(), this.#pending.size);
     written.finally(this.#takePending()).catch(this.onFailure);
   }
 
   async close(rolled: RollReason): Promise<FileRecord> {
-    this.#push(this.frame.tail());
+    this.#pending.add({ bytes: this.frame.tail() });
     this.ship();
     return { ...(await this.target.finish()), ...this.summary, rolled };
   }
@@ -84,30 +78,14 @@ export class PartFile {
 
   /** Returns the function that frees what was pending. */
   #takePending(): () => void {
-    const leases = this.#leases;
+    const pending = this.#pending;
     const cost = this.pendingCost;
-    this.#buffers = [];
-    this.#leases = [];
-    this.#pendingBytes = 0;
+    this.#pending = new PendingPart(this.ledger.arena);
     this.pendingCost = 0;
     this.ledger.ship(cost);
     return () => {
-      for (const lease of leases) this.ledger.arena.free(lease);
+      pending.free();
       this.ledger.release(cost);
     };
-  }
-
-  #push(bytes: Uint8Array): void {
-    if (bytes.length === 0) return;
-    this.#pendingBytes += bytes.length;
-    const last = this.#buffers.at(-1);
-    if (!last || last.length + bytes.length > JOIN_BYTES) {
-      this.#buffers.push(bytes);
-      return;
-    }
-    const joined = new Uint8Array(last.length + bytes.length);
-    joined.set(last);
-    joined.set(bytes, last.length);
-    this.#buffers[this.#buffers.length - 1] = joined;
   }
 }

@@ -13,7 +13,7 @@ export const MAX_SEGMENT_BYTES = 255;
 /** Leaves room for the sink's prefix and the file's name in a key of 1,023 bytes. */
 export const MAX_FOLDER_BYTES = 700;
 
-/** A chunk is stopped at the end of the batch in which its output passes this. */
+/** A chunk is stopped once its output passes this, and the rest is sent again. */
 export const CHUNK_OUTPUT_BYTES = 8 * MiB;
 /** A chunk in a slow module is stopped after this, or checkpoints and shutdown would wait on it. */
 export const CHUNK_MODULE_MS = SECOND;

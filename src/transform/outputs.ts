@@ -1,25 +1,25 @@
 import type { Failure } from '../base/errors.js';
+import { MINUTE } from '../base/units.js';
 import type { Encoder } from '../formats/encoder.js';
 import { writeDeadLetter } from '../formats/envelope.js';
 import { BlockCollector } from './blocks.js';
-import type { ChunkOutput, Counts, Keep } from './contract.js';
+import type { ChunkOutput, Keep } from './contract.js';
+import { noCounts } from './counts.js';
 import { MAX_RECORD_BYTES, tooLarge } from './limits.js';
 import type { Program } from './program.js';
 import type { Folder, Router } from './route/router.js';
 import type { Row, Rows } from './row.js';
 import type { Clock } from './time/event-time.js';
 
+const MAX_CLOCK_SKEW_MS = MINUTE;
 const NO_FOLDER: Folder = { path: '', end: undefined };
-
-function noCounts(): Counts {
-  return { read: 0, written: 0, dropped: 0, tombstones: 0, deadLetters: 0 };
-}
 
 /** Where a chunk's records end: timed, routed and encoded, or as dead letters. */
 export class Outputs {
   counts = noCounts();
   private reasons: Record<string, number> = {};
   private maxTime = -Infinity;
+  private latestTrusted = 0;
   private readonly data: BlockCollector;
   private readonly deadLetters = new BlockCollector('dead-letter');
   private readonly clock: Clock;
@@ -35,7 +35,8 @@ export class Outputs {
     this.data = new BlockCollector('data', gzipLevel);
   }
 
-  begin(topic: string, partition: number): void {
+  begin(topic: string, partition: number, now: number): void {
+    this.latestTrusted = now + MAX_CLOCK_SKEW_MS;
     this.counts = noCounts();
     this.reasons = {};
     this.maxTime = -Infinity;
@@ -66,7 +67,7 @@ export class Outputs {
     if (row.edited && data.rows.length - start > MAX_RECORD_BYTES) throw tooLarge();
     data.file(folder, variant, row.offset, data.rows.length);
     this.counts.written++;
-    if (time > this.maxTime) this.maxTime = time;
+    this.noteTime(time);
   }
 
   /** Writes all of a record's outputs or, if one throws, none. */
@@ -92,7 +93,12 @@ export class Outputs {
     const blocks = [...this.data.finish(keep), ...this.deadLetters.finish(keep)];
     this.data.reset();
     this.deadLetters.reset();
-    return { blocks, counts, reasons, ...(counts.written > 0 && { maxTime }) };
+    return { blocks, counts, reasons, ...(maxTime > -Infinity && { maxTime }) };
+  }
+
+  /** A time from the future is a fault of one record, and must not finish everyone's folders. */
+  private noteTime(time: number): void {
+    if (time > this.maxTime && time <= this.latestTrusted) this.maxTime = time;
   }
 
   private writeSeveral(rows: Rows): void {
@@ -110,7 +116,7 @@ export class Outputs {
     }
     for (const { time, folder, variant, end } of encoded) {
       data.file(folder, variant, rows.at(0).offset, end);
-      this.maxTime = Math.max(this.maxTime, time);
+      this.noteTime(time);
     }
     this.counts.written += encoded.length;
     this.counts.tombstones += rows.count - encoded.length;

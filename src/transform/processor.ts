@@ -47,7 +47,7 @@ class ChunkProcessor implements Processor {
   /** The offset of the last record that was taken, or -1. */
   private taken = -1;
   private deadline = 0;
-  /** Time ran out before the reader's current record. */
+  /** Time or room ran out before the reader's current record. */
   private isCutShort = false;
 
   constructor(
@@ -72,7 +72,7 @@ class ChunkProcessor implements Processor {
     const { reader } = source;
     const { topic, partition, now, progress, bytes, from, until } = input;
     Object.assign(source, { topic, partition, now, progress });
-    outputs.begin(topic, partition);
+    outputs.begin(topic, partition, now);
     reader.open(bytes, input.aborted);
     this.taken = -1;
     this.deadline = performance.now() + CHUNK_MODULE_MS;
@@ -116,7 +116,7 @@ class ChunkProcessor implements Processor {
       const { offset } = reader;
       if (offset === expectedOffset) this.checkExpected(input);
       if (offset < from || offset >= until) continue;
-      if (this.runsUserCode && this.taken >= 0 && performance.now() > this.deadline) {
+      if (this.chain && this.taken >= 0 && this.isSpent()) {
         this.isCutShort = true;
         break;
       }
@@ -131,6 +131,12 @@ class ChunkProcessor implements Processor {
       }
     }
     return undefined;
+  }
+
+  /** Only transforms can make one batch very slow or very large. */
+  private isSpent(): boolean {
+    if (this.outputs.byteLength() >= CHUNK_OUTPUT_BYTES) return true;
+    return this.runsUserCode && performance.now() > this.deadline;
   }
 
   private take(): Wait {
@@ -194,8 +200,9 @@ class ChunkProcessor implements Processor {
     if (hash === expected?.hash) return;
     throw new PenstockError(
       'kafka.record-differs',
-      `The record at offset ${offset} of ${topic}[${partition}] is not the one that was stored ` +
-        'from there: the topic was created again, or its log was cut back',
+      `The record at offset ${offset} of ${topic}/${partition} is not the one that was stored ` +
+        'from there: the topic was created again, or its log was cut back. Choose where to go on ' +
+        'with `penstock seek`',
     );
   }
 }

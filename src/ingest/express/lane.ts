@@ -26,6 +26,8 @@ export interface ExpressLaneOptions {
 }
 
 const TICK_MS = 250;
+const TICK_MS_PER_PARTITION = 2;
+const MAX_TICK_MS = 2000;
 
 interface Stay {
   cursor: Cursor;
@@ -63,7 +65,7 @@ export class ExpressLane {
     const { timeoutMs } = connection;
     const stay = { cursor, lookupTimer: setTimeout(noLeader, timeoutMs, 'the lookup timed out') };
     this.stays.set(tap, stay);
-    this.ticker ??= setInterval(() => this.tick(), this.options.tickMs ?? TICK_MS);
+    this.ticker ??= this.nextTick();
     this.joinLeader(stay, connection).catch(noLeader);
   }
 
@@ -75,7 +77,7 @@ export class ExpressLane {
     clearTimeout(stay.lookupTimer);
     stay.fetcher?.remove(stay.cursor);
     if (this.stays.size > 0) return;
-    clearInterval(this.ticker);
+    clearTimeout(this.ticker);
     this.ticker = undefined;
   }
 
@@ -112,7 +114,14 @@ export class ExpressLane {
     fetcher.add(stay.cursor);
   }
 
+  /** Each partition with news costs a worker's task, so many partitions are fetched less often. */
+  private nextTick(): NodeJS.Timeout {
+    const pacedMs = Math.min(this.stays.size * TICK_MS_PER_PARTITION, MAX_TICK_MS);
+    return setTimeout(() => this.tick(), this.options.tickMs ?? Math.max(TICK_MS, pacedMs));
+  }
+
   private tick(): void {
+    this.ticker = this.nextTick();
     for (const [broker, fetcher] of this.fetchers) {
       if (fetcher.isClosed) this.fetchers.delete(broker);
       else fetcher.tick();
