@@ -1,14 +1,13 @@
 import { rmSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { resolve } from 'node:path';
-import { messageOf } from '../base/errors.js';
 import { MiB } from '../base/units.js';
 import { Arena } from '../bytes/arena.js';
 import { Budget } from '../ingest/budget.js';
 import { Pool } from '../pool/pool.js';
 import { Threads } from '../pool/threads.js';
 import { SinkThread } from '../sink/thread-client.js';
-import type { Logger } from '../telemetry/log.js';
+import { type Logger, throttledWarnings } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { makeScratchDirectory } from './scratch-directory.js';
 import type { Config } from './settings.js';
@@ -45,9 +44,9 @@ export class Engine {
     // Spare threads start only while a module is slow and another pipeline has work.
     const max = workers * Math.min(withModules.length + 1, config.pipelines.length);
     const arena = Arena.create(config.memory + ARENA_SLACK_BYTES);
-    const threads = new Threads(arena, { min: workers, max }, (error) =>
-      log.warn({ code: 'transform.crashed', reason: messageOf(error) }, 'an idle worker died'),
-    );
+    const warn = throttledWarnings(log);
+    const threads = new Threads(arena, { min: workers, max }, (code, why) => warn(code, code, why));
+    this.metrics.watchThreads(() => threads.count);
     this.workers = workers;
     this.pool = new Pool(threads, workers);
     this.budget = new Budget(arena, config.memory, workers, () => this.pool.wake());

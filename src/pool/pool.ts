@@ -1,15 +1,18 @@
-import { SECOND } from '../base/units.js';
+import { PenstockError } from '../base/errors.js';
 import type { SealRequest } from '../sink/spool.js';
 import type { ChunkOutput } from '../transform/contract.js';
 import type { RecordPlan } from '../transform/plan.js';
+import { type Gate, type Job, JobQueue } from './job-queue.js';
 import type { ChunkRequest, Work } from './task.js';
-import type { Assignment, Threads } from './threads.js';
+import { type Assignment, type Threads, WorkerLost } from './threads.js';
 
-/** After this long in a module, a task is taken to be waiting or hung, and to need no core. */
-const SLOW_TASK_MS = SECOND;
+export type { Gate };
 
-/** Asked before a chunk starts. A chunk that is dropped resolves to undefined. */
-export type Gate = () => 'start' | 'wait' | 'drop';
+/**
+ * After this long in a module, a task is taken to be waiting or hung, and to need no core. It is
+ * far less than a slow module may keep a chunk, or other pipelines would get one turn in that time.
+ */
+const SLOW_TASK_MS = 100;
 
 /** One pipeline's way into the pool. */
 export interface Workers {
@@ -21,16 +24,8 @@ export interface Workers {
   wake(): void;
 }
 
-interface Job {
-  work: Work;
-  gate: Gate;
-  resolve: (output: ChunkOutput | undefined) => void;
-  reject: (error: unknown) => void;
-}
-
 interface Client extends Assignment {
-  /** Bounded by the byte budget, or for seals by the sink's limit on files. */
-  jobs: Job[];
+  jobs: JobQueue;
   running: number;
 }
 
@@ -49,15 +44,20 @@ export class Pool {
   ) {}
 
   join(plan: RecordPlan, timeoutMs: number): Workers {
-    const client: Client = { planId: this.#clients.length, plan, timeoutMs, jobs: [], running: 0 };
+    const jobs = new JobQueue();
+    const client: Client = { planId: this.#clients.length, plan, timeoutMs, jobs, running: 0 };
     this.#clients.push(client);
     const submit = (work: Work, gate: Gate = () => 'start'): Promise<ChunkOutput | undefined> =>
       new Promise((resolve, reject) => {
-        client.jobs.push({ work, gate, resolve, reject });
+        jobs.add({ work, gate, resolve, reject });
         this.wake();
       });
     return {
-      load: async () => void (await submit({ kind: 'load' })),
+      load: async () => {
+        await submit({ kind: 'load' }).catch((error: unknown) => {
+          throw blameModules(plan, error);
+        });
+      },
       process: (request, gate) => submit({ kind: 'chunk', request }, gate),
       seal: async (request) => void (await submit({ kind: 'seal', request })),
       wake: () => this.wake(),
@@ -69,7 +69,7 @@ export class Pool {
     let passed = 0;
     while (passed < clients.length && this.#busy < this.workers && this.threads.hasFreeThread) {
       const client = clients[(this.#turn = (this.#turn + 1) % clients.length)] as Client;
-      const job = client.running < this.workers ? takeJob(client.jobs) : undefined;
+      const job = client.running < this.workers ? client.jobs.take() : undefined;
       if (job) this.#start(client, job);
       passed = job ? 0 : passed + 1;
     }
@@ -96,17 +96,9 @@ export class Pool {
   }
 }
 
-function takeJob(jobs: Job[]): Job | undefined {
-  for (let index = 0; index < jobs.length;) {
-    const job = jobs[index] as Job;
-    const answer = job.gate();
-    if (answer === 'wait') {
-      index++;
-      continue;
-    }
-    jobs.splice(index, 1);
-    if (answer === 'start') return job;
-    job.resolve(undefined);
-  }
-  return undefined;
+function blameModules({ modules }: RecordPlan, error: unknown): unknown {
+  const names = Object.values(modules).map(({ name }) => name);
+  if (!(error instanceof WorkerLost) || names.length === 0) return error;
+  const message = `${names.join(' or ')}: ${error.message}, while loading`;
+  return new PenstockError('config.module', message, { cause: error });
 }

@@ -22,6 +22,11 @@ export type Task = Work & {
 
 export type Outcome = { output: ChunkOutput | undefined } | { failure: Failure };
 
+/** Something that a module threw outside its call. */
+export interface StrayError {
+  stray: string;
+}
+
 export interface WorkerData {
   arena: ArenaMemory;
   slots: SharedArrayBuffer;

@@ -1,5 +1,5 @@
 import { Piscina } from 'piscina';
-import { messageOf, PenstockError } from '../base/errors.js';
+import { type ErrorCode, messageOf, PenstockError } from '../base/errors.js';
 import { HOUR, MINUTE } from '../base/units.js';
 import type { Arena } from '../bytes/arena.js';
 import type { ChunkOutput, Poison } from '../transform/contract.js';
@@ -9,6 +9,7 @@ import {
   PROGRESS,
   SLOT_BYTES,
   slotCells,
+  type StrayError,
   type Task,
   THREAD_ID,
   type Work,
@@ -50,7 +51,8 @@ export class Threads {
   constructor(
     readonly arena: Arena,
     threads: { min: number; max: number },
-    onIdleDeath: (error: Error) => void,
+    /** Of trouble that belongs to no task. */
+    warn: (code: ErrorCode, reason: string) => void,
   ) {
     this.#slots = new SharedArrayBuffer(threads.max * SLOT_BYTES);
     this.#freeSlots = Array.from({ length: threads.max }, (_, slot) => slot);
@@ -65,7 +67,17 @@ export class Threads {
       resourceLimits: { maxOldGenerationSizeMb: WORKER_HEAP_MB, maxYoungGenerationSizeMb: 12 },
       workerData: { arena: arena.memory, slots: this.#slots } satisfies WorkerData,
     });
-    this.#piscina.on('error', onIdleDeath);
+    this.#piscina.on('error', (error) =>
+      warn('transform.crashed', `an idle worker died: ${messageOf(error)}`),
+    );
+    this.#piscina.on('message', (message?: Partial<StrayError> | null) => {
+      const stray = message?.stray;
+      if (stray) warn('transform.stray-error', `a module threw outside its call: ${stray}`);
+    });
+  }
+
+  get count(): number {
+    return this.#piscina.threads.length;
   }
 
   get hasFreeThread(): boolean {

@@ -1,16 +1,34 @@
 // A pool worker's entry point. Nothing that it imports may reach node-rdkafka.
-import { threadId } from 'node:worker_threads';
+import { parentPort, threadId } from 'node:worker_threads';
 import { Piscina } from 'piscina';
-import { toFailure } from '../base/errors.js';
+import { messageOf, toFailure } from '../base/errors.js';
+import { SECOND } from '../base/units.js';
 import { Arena } from '../bytes/arena.js';
 import { copyShared } from '../bytes/byte-writer.js';
 import type { ChunkOutput, Keep, Processor } from '../transform/contract.js';
 import { createProcessor } from '../transform/processor.js';
-import { type Outcome, slotCells, type Task, THREAD_ID, type WorkerData } from './task.js';
+import {
+  type Outcome,
+  slotCells,
+  type StrayError,
+  type Task,
+  THREAD_ID,
+  type WorkerData,
+} from './task.js';
 
 const data = Piscina.workerData as WorkerData;
 const arena = new Arena(data.arena);
 const processors = new Map<number, Processor>();
+let strayReportedAt = -Infinity;
+
+// An error from a module's timer or forgotten promise surfaces while some other record, or another
+// pipeline, has this worker. Dying of it would blame them. If it leaves its own record's promise
+// unsettled, the watchdog finds that record.
+process.on('uncaughtException', (error) => {
+  if (performance.now() - strayReportedAt < SECOND) return;
+  strayReportedAt = performance.now();
+  parentPort?.postMessage({ stray: messageOf(error) } satisfies StrayError);
+});
 
 export default async function run(task: Task): Promise<Outcome> {
   const cells = slotCells(data.slots, task.slot);

@@ -44,6 +44,17 @@ export class Metrics {
     ]);
   }
 
+  watchThreads(count: () => number): void {
+    new Gauge({
+      name: 'penstock_worker_threads',
+      help: 'Worker threads that are alive.',
+      registers: [this.registry],
+      collect() {
+        this.set(count());
+      },
+    });
+  }
+
   /** Adds the standard process metrics. Their event-loop timer is slowed, to idle cheaply. */
   watchProcess(): void {
     collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 100 });
