@@ -1,8 +1,8 @@
-import { backoff, sleep, systemClock } from '../base/clock.js';
+import { backoff, sleep, systemClock, unlessAborted } from '../base/clock.js';
 import { type Failure, toFailure } from '../base/errors.js';
 import type { TopicPartition } from '../base/partition.js';
 import { SECOND } from '../base/units.js';
-import type { Membership } from '../ingest/membership.js';
+import { type Membership, NOT_OWNER } from '../ingest/membership.js';
 
 const MAX_PAUSE_MS = 2 * SECOND;
 
@@ -11,7 +11,8 @@ export class OffsetMirror {
   /** Everything before this is visible. */
   stored: number | undefined;
   #unsent = false;
-  #sending: Promise<void> | undefined;
+  #isSending = false;
+  #sent: Promise<void> = Promise.resolve();
 
   /** Nothing is committed once `signal` aborts, since the partition may have a new owner. */
   constructor(
@@ -24,25 +25,33 @@ export class OffsetMirror {
   set(offset: number): void {
     this.stored = offset;
     this.#unsent = true;
-    this.#sending ??= this.#send().finally(() => (this.#sending = undefined));
+    if (!this.#isSending) this.#sent = this.#send();
   }
 
-  /** Resolves once Kafka has taken the offset, or the signal has aborted. */
-  async settled(): Promise<void> {
-    await this.#sending;
+  /** Resolves once Kafka has taken the offset, the partition is another's, or the signal aborts. */
+  settled(): Promise<void> {
+    return this.#sent;
   }
 
   async #send(): Promise<void> {
-    for (let failures = 0; this.#unsent && !this.signal.aborted;) {
+    const { membership, partition, signal } = this;
+    this.#isSending = true;
+    for (let failures = 0; this.#unsent && !signal.aborted;) {
       this.#unsent = false;
       try {
-        await this.membership.commit(this.partition, this.stored as number);
+        await unlessAborted(membership.commit(partition, this.stored as number), signal);
+        failures = 0;
       } catch (error) {
-        this.#unsent = true;
+        const failure = toFailure(error);
+        if (signal.aborted) break;
         // A commit that meets a rebalance fails once, which is no news.
-        if (failures > 0) this.onTrouble(toFailure(error));
+        if (failures > 0 || failure.code === NOT_OWNER) this.onTrouble(failure);
+        // The next owner's claim brings the group's offset up to the log.
+        if (failure.code === NOT_OWNER) break;
+        this.#unsent = true;
         await sleep(systemClock, backoff(systemClock, failures++, MAX_PAUSE_MS));
       }
     }
+    this.#isSending = false;
   }
 }

@@ -1,6 +1,6 @@
 import { backoff, sleep, systemClock, unlessAborted } from '../base/clock.js';
-import { type Failure, PenstockError, toFailure } from '../base/errors.js';
-import type { TopicPartition } from '../base/partition.js';
+import { type ErrorCode, type Failure, PenstockError, toFailure } from '../base/errors.js';
+import { nameOf, type TopicPartition } from '../base/partition.js';
 import { SECOND } from '../base/units.js';
 import type { Membership } from '../ingest/membership.js';
 import { PartitionReader, type ReaderTools } from '../ingest/partition-reader.js';
@@ -9,6 +9,12 @@ import type { Reporter } from '../telemetry/reporter.js';
 import { OffsetMirror } from './offset-mirror.js';
 
 const MAX_PAUSE_MS = 10 * SECOND;
+/** The log holds the truth, so a release does not wait out a Kafka outage for its mirror. */
+const LAST_COMMIT_MS = 10 * SECOND;
+/** A stopped partition tries again by itself this seldom, since each try writes a claim. */
+const RECHECKS_BETWEEN_TRIES = 10;
+/** Kafka no longer has what was stored. Time can only hide that, so these wait for a seek. */
+const LASTING_STOPS: readonly ErrorCode[] = ['kafka.out-of-range', 'kafka.record-differs'];
 
 /** Which of a partition's offsets a run covers. */
 export interface Bounds {
@@ -33,9 +39,11 @@ export interface OwnerTools {
 export class PartitionOwner {
   /** Why the partition is stopped, while it is. */
   stop: Failure | undefined;
-  /** Resolves once the range is stored, or after `release`; to false if work was dropped. */
-  readonly ended: Promise<boolean>;
+  /** The whole range is stored. */
+  isDone = false;
 
+  /** Resolves once the range is stored, or after `release`; to false if work was dropped. */
+  readonly #ended: Promise<boolean>;
   readonly #tools: OwnerTools;
   readonly #mirror: OffsetMirror;
   /** Asks for a last checkpoint. */
@@ -44,6 +52,7 @@ export class PartitionOwner {
   readonly #dropping = new AbortController();
   #reader: PartitionReader | undefined;
   #claim: number | undefined;
+  #rechecks = 0;
   #end = 0;
 
   constructor(
@@ -53,7 +62,7 @@ export class PartitionOwner {
     this.#tools = tools;
     const { membership, reporter } = tools;
     this.#mirror = new OffsetMirror(partition, membership, this.#dropping.signal, reporter.trouble);
-    this.ended = this.#run();
+    this.#ended = this.#run();
   }
 
   get state(): 'claiming' | 'running' | 'stopped' {
@@ -71,7 +80,12 @@ export class PartitionOwner {
     const released = new PenstockError('log.abandoned', 'the partition was released');
     const timer = setTimeout(() => this.#dropping.abort(released), timeoutMs);
     this.#releasing.abort(released);
-    const clean = await this.ended;
+    const clean = await this.#ended;
+    const patience = AbortSignal.timeout(LAST_COMMIT_MS);
+    await unlessAborted(this.#mirror.settled(), patience).catch(() => {
+      const message = `the group's offset stays behind the log of ${nameOf(this.partition)} until its next claim`;
+      this.#tools.reporter.trouble({ code: 'kafka.offset-behind', message, retryable: true });
+    });
     clearTimeout(timer);
     this.#dropping.abort(released);
     return clean;
@@ -80,10 +94,14 @@ export class PartitionOwner {
   async #run(): Promise<boolean> {
     const { signal } = this.#releasing;
     let failures = 0;
-    while (!signal.aborted) {
+    for (let isRetry = false; !signal.aborted; isRetry = true) {
       const storedBefore = this.#mirror.stored;
       try {
+        if (isRetry) await unlessAborted(this.#proveMembership(), signal);
         await this.#ownOnce();
+        // A drain ends only once the group knows of it.
+        await unlessAborted(this.#mirror.settled(), signal).catch(() => {});
+        this.isDone = !signal.aborted;
         return true;
       } catch (error) {
         const failure = toFailure(error);
@@ -95,7 +113,7 @@ export class PartitionOwner {
           return !hadWork || failure.code === 'log.fenced';
         }
         failures = this.#mirror.stored === storedBefore ? failures + 1 : 0;
-        await unlessAborted(this.#recover(failure, failures), signal).catch(() => {});
+        await this.#pauseAfter(failure, failures).catch(() => {});
       }
     }
     return true;
@@ -117,9 +135,8 @@ export class PartitionOwner {
       const readFailure = await this.#read(claimed, writer, failed.signal);
       failed.signal.throwIfAborted();
       // What came before a fault in the input is good, and is kept.
-      const finished = writer.finish().then(() => this.#mirror.settled());
-      await unlessAborted(finished, this.#dropping.signal);
-      if (readFailure) throw readFailure;
+      await unlessAborted(writer.finish(), this.#dropping.signal);
+      if (readFailure && !this.#releasing.signal.aborted) throw readFailure;
     } finally {
       writer.abandon();
     }
@@ -130,13 +147,21 @@ export class PartitionOwner {
     const { signal } = this.#releasing;
     const groupOffset = await unlessAborted(membership.groupOffset(this.partition), signal);
     const start = groupOffset ?? (await unlessAborted(bounds.start(this.partition), signal));
-    const stoppedClaim = this.stop && this.#claim;
+    // A stop that the claim itself raises is judged afresh each time.
+    if (!this.#waitsForOperator()) this.#claim = undefined;
+    const stoppedClaim = this.#claim;
     const claimed = await unlessAborted(writer.claim({ groupOffset, start, stoppedClaim }), signal);
     this.stop = undefined;
     this.#claim = claimed.claim;
     this.#mirror.set(claimed.to);
     reporter.claimed(this.partition, claimed);
     return claimed;
+  }
+
+  /** A mended broker or store, unlike a seek or a repair, leaves no mark in the log. */
+  #waitsForOperator(): boolean {
+    if (!this.stop) return false;
+    return LASTING_STOPS.includes(this.stop.code) || ++this.#rechecks % RECHECKS_BETWEEN_TRIES > 0;
   }
 
   /** Reads until the range ends, a release, or a failure, which it returns if it is the input's. */
@@ -161,7 +186,7 @@ export class PartitionOwner {
       .finally(() => reader.stop());
   }
 
-  async #recover(failure: Failure, failures: number): Promise<void> {
+  async #pauseAfter(failure: Failure, failures: number): Promise<void> {
     const { reporter, recheckMs, onStop } = this.#tools;
     const { signal } = this.#releasing;
     if (failure.retryable) {
@@ -175,19 +200,14 @@ export class PartitionOwner {
       }
       await sleep(systemClock, recheckMs, signal);
     }
-    if (failure.code === 'log.fenced') await this.#proveMembership();
   }
 
   /** Or a daemon that the group has dropped would go on fencing the rightful owner. */
   async #proveMembership(): Promise<void> {
     const { membership } = this.#tools;
-    const offset = this.#mirror.stored;
-    if (offset !== undefined) {
-      this.#mirror.set(offset);
-      return this.#mirror.settled();
-    }
-    // With no claim of its own yet, it repeats what the group has.
-    const groupOffset = await membership.groupOffset(this.partition);
-    if (groupOffset !== undefined) await membership.commit(this.partition, groupOffset);
+    await this.#mirror.settled();
+    // Repeating what the group has moves nothing, whatever became of the log meanwhile.
+    const offset = (await membership.groupOffset(this.partition)) ?? this.#mirror.stored;
+    if (offset !== undefined) await membership.commit(this.partition, offset);
   }
 }

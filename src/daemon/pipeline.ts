@@ -8,7 +8,9 @@ import { type OwnerTools, PartitionOwner } from './partition-owner.js';
 
 /** The whole group waits on a revoke. After this long, the next owner reads the records again. */
 const REVOKE_TIMEOUT_MS = 20 * SECOND;
-const DISCOVERY_MS = 30 * SECOND;
+/** New topics are looked for as often as seeks are, within these bounds. */
+const MIN_DISCOVERY_MS = 2 * SECOND;
+const MAX_DISCOVERY_MS = 30 * SECOND;
 const DRAIN_POLL_MS = 250;
 
 export interface PipelineParts extends Omit<OwnerTools, 'onStop'> {
@@ -23,8 +25,6 @@ export interface PipelineParts extends Omit<OwnerTools, 'onStop'> {
 /** One source, its transforms and one sink: an owner for each partition that the group assigns. */
 export class Pipeline implements MembershipListener {
   readonly #owners = new Map<string, PartitionOwner>();
-  /** Owners whose range is stored, or that have stopped. */
-  readonly #finished = new WeakSet<PartitionOwner>();
   #joined = false;
   #claimedAny = false;
   #closing = false;
@@ -82,11 +82,10 @@ export class Pipeline implements MembershipListener {
     for (const partition of partitions) {
       if (this.#owners.has(nameOf(partition))) continue;
       const atStart = !this.#claimedAny;
-      const owner: PartitionOwner = new PartitionOwner(partition, {
+      const owner = new PartitionOwner(partition, {
         ...this.parts,
-        onStop: (failure) => this.#stopped(owner, failure, atStart),
+        onStop: (failure) => this.#stopped(failure, atStart),
       });
-      void owner.ended.then(() => this.#finished.add(owner));
       this.#owners.set(nameOf(partition), owner);
     }
     this.#claimedAny ||= partitions.length > 0;
@@ -105,16 +104,16 @@ export class Pipeline implements MembershipListener {
     this.#reject(error);
   }
 
-  #stopped(owner: PartitionOwner, failure: Failure, atStart: boolean): void {
-    this.#finished.add(owner);
+  #stopped(failure: Failure, atStart: boolean): void {
     // Most likely a mistake in the config, which should not look like a healthy service.
     if (atStart && failure.code === 'log.other-group') this.#reject(PenstockError.from(failure));
   }
 
   async #keepDiscovering(discover: () => Promise<TopicPartition[]>): Promise<void> {
-    const { membership, reporter } = this.parts;
+    const { membership, reporter, recheckMs } = this.parts;
+    const pauseMs = Math.min(Math.max(recheckMs, MIN_DISCOVERY_MS), MAX_DISCOVERY_MS);
     for (;;) {
-      await delay(DISCOVERY_MS, undefined, { ref: false });
+      await delay(pauseMs, undefined, { ref: false });
       try {
         const partitions = this.#closing ? [] : await discover();
         if (this.#closing) return;
@@ -137,13 +136,14 @@ export class Pipeline implements MembershipListener {
   }
 
   #ownersAreFinished(): boolean {
-    return this.#joined && [...this.#owners.values()].every((one) => this.#finished.has(one));
+    return this.#joined && [...this.#owners.values()].every(({ isDone, stop }) => isDone || stop);
   }
 
   /** Other members' partitions count too: they may be on their way here. */
   async #isDrained(): Promise<boolean> {
     const { partitions, membership, bounds } = this.parts;
     if (!this.#ownersAreFinished()) return false;
+    const owners = [...this.#owners.values()];
     const others = partitions.filter((partition) => !this.#owners.has(nameOf(partition)));
     const stored = await Promise.all(
       others.map(async (partition) => {
@@ -151,7 +151,8 @@ export class Pipeline implements MembershipListener {
         return offset !== undefined && offset >= bounds.until(partition);
       }),
     );
-    return stored.every(Boolean) && this.#ownersAreFinished();
+    const keptAll = owners.every((owner) => this.#owners.get(nameOf(owner.partition)) === owner);
+    return stored.every(Boolean) && keptAll && this.#ownersAreFinished();
   }
 }
 

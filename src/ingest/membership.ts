@@ -1,5 +1,8 @@
 import type { PenstockError } from '../base/errors.js';
-import type { TopicPartition } from '../base/partition.js';
+import { nameOf, type TopicPartition } from '../base/partition.js';
+
+/** A commit fails with this code when repeating it could only set another owner back. */
+export const NOT_OWNER = 'kafka.not-owner';
 
 export interface MembershipListener {
   /** Called after every rebalance, with the partitions that are new; there may be none. */
@@ -22,8 +25,13 @@ export interface Membership {
 
 /** Reads every partition alone, and leaves the group and its offsets as they are. */
 export function alone(groupOffset: Membership['groupOffset']): Membership {
+  const known = new Set<string>();
   return {
-    join: (partitions, listener) => listener.assigned(partitions),
+    join(partitions, listener) {
+      const added = partitions.filter((partition) => !known.has(nameOf(partition)));
+      for (const partition of added) known.add(nameOf(partition));
+      if (added.length > 0) listener.assigned(added);
+    },
     groupOffset,
     commit: () => Promise.resolve(),
     leave: () => Promise.resolve(),

@@ -2,9 +2,9 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { LibrdKafkaError, TopicPartitionOffset } from 'node-rdkafka';
 import { coalesce } from '../../base/coalesce.js';
 import { messageOf, PenstockError } from '../../base/errors.js';
-import type { TopicPartition } from '../../base/partition.js';
+import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { SECOND } from '../../base/units.js';
-import type { Membership, MembershipListener } from '../membership.js';
+import { type Membership, type MembershipListener, NOT_OWNER } from '../membership.js';
 import { Client, ERRORS, type KafkaLog } from './client.js';
 import type { Cluster } from './cluster.js';
 import type { Properties } from './properties.js';
@@ -22,6 +22,10 @@ const REFUSALS = new Set([
   ERRORS.ERR_INVALID_SESSION_TIMEOUT,
 ]);
 
+const EVICTIONS = new Set([ERRORS.ERR_UNKNOWN_MEMBER_ID, ERRORS.ERR_FENCED_INSTANCE_ID]);
+/** These pass once a rebalance ends, so they are final for a commit that a rebalance waits for. */
+const OUTDATED = new Set([ERRORS.ERR_ILLEGAL_GENERATION, ERRORS.ERR_STALE_MEMBER_EPOCH]);
+
 /**
  * A consumer that only belongs to the group and commits. It fetches nothing, so it always polls:
  * no slow store or transform can cost a daemon its partitions.
@@ -30,6 +34,9 @@ export class Group implements Membership {
   readonly #client: Client;
   /** By what was sent, since a result carries nothing else. */
   readonly #commits = new Map<string, (error?: unknown) => void>();
+  /** Kafka takes a member's commit for any partition, so the others' are held back here. */
+  readonly #owned = new Set<string>();
+  #revoking = false;
   #listener: MembershipListener | undefined;
   #topics = '';
   #leaving = false;
@@ -80,10 +87,15 @@ export class Group implements Membership {
 
   /** A request for each topic, because librdkafka reports success if any partition had it. */
   readonly #commitTogether = coalesce(async (offsets: TopicPartitionOffset[]) => {
+    const owned = offsets.filter((offset) => this.#owned.has(nameOf(offset)));
     const results = new Map(
-      topicsOf(offsets).map((name) => [name, this.#send(offsets.filter((o) => o.topic === name))]),
+      topicsOf(owned).map((name) => [name, this.#send(owned.filter((o) => o.topic === name))]),
     );
-    return Promise.all(offsets.map(async ({ topic }) => results.get(topic)));
+    return Promise.all(
+      offsets.map(async (offset) =>
+        this.#owned.has(nameOf(offset)) ? results.get(offset.topic) : notOwner(),
+      ),
+    );
   }) as (offset: TopicPartitionOffset) => Promise<void>;
 
   async #send(offsets: TopicPartitionOffset[]): Promise<PenstockError | undefined> {
@@ -98,6 +110,8 @@ export class Group implements Membership {
     clearTimeout(timer);
     this.#commits.delete(key);
     if (!cause) return undefined;
+    const { code = 0 } = cause as { code?: number };
+    if (EVICTIONS.has(code) || (this.#revoking && OUTDATED.has(code))) return notOwner(cause);
     const message = `Kafka did not take the group's offsets: ${messageOf(cause)}`;
     return new PenstockError('kafka.commit-failed', message, { cause, retryable: true });
   }
@@ -109,10 +123,14 @@ export class Group implements Membership {
     try {
       if (event === ERRORS.ERR__ASSIGN_PARTITIONS && !this.#leaving) {
         consumer.incrementalAssign([]);
+        for (const partition of partitions) this.#owned.add(nameOf(partition));
         this.#listener?.assigned(partitions);
         return;
       }
+      this.#revoking = true;
       if (!this.#leaving) await this.#listener?.revoked(partitions);
+      this.#revoking = false;
+      for (const partition of partitions) this.#owned.delete(nameOf(partition));
       consumer.incrementalUnassign([]);
     } catch (error) {
       if (!this.#leaving) this.log(`a rebalance failed: ${messageOf(error)}`);
@@ -124,7 +142,8 @@ export class Group implements Membership {
       const { error } = await this.#client.poll(1);
       if (error && REFUSALS.has(error.code)) {
         const group = this.#client.properties['group.id'];
-        const message = `cannot be a member of group "${group}": ${error.message}`;
+        const why = error.code === ERRORS.ERR__FATAL ? this.#client.explain(error) : error.message;
+        const message = `cannot be a member of group "${group}": ${why}`;
         listener.refused(new PenstockError('kafka.group-refused', message));
       } else if (error) {
         this.log(error.message);
@@ -132,6 +151,11 @@ export class Group implements Membership {
       await delay(this.#commits.size > 0 ? POLL_MS / 20 : POLL_MS);
     }
   }
+}
+
+function notOwner(cause?: unknown): PenstockError {
+  const message = 'the group has dropped this member, or given the partition to another';
+  return new PenstockError(NOT_OWNER, message, { cause, retryable: true });
 }
 
 function describe(offsets: TopicPartitionOffset[]): string {
