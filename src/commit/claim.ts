@@ -1,5 +1,6 @@
 import { PenstockError } from '../base/errors.js';
 import { nameOf } from '../base/partition.js';
+import { seekCommand } from '../operate/commands.js';
 import type { Entry, FileRecord } from './entry.js';
 import type { PartitionLog } from './partition-log.js';
 import { type Author, firstEntry, nextEntry } from './succession.js';
@@ -40,7 +41,8 @@ export function startWithoutLog(log: PartitionLog, { groupOffset, start }: Claim
   throw new PenstockError(
     'log.no-start',
     `${nameOf(log.partition)} has no log and the group has no offset for it, which ` +
-      '`start: committed` requires; commit one, or choose one with `penstock seek`',
+      '`start: committed` requires; commit one, or choose one with ' +
+      seekCommand(log.partition, '<offset|earliest|latest>'),
   );
 }
 
@@ -58,7 +60,7 @@ export function checkClaimable(
     throw new PenstockError(
       'log.other-group',
       `the log of ${name} belongs to group "${head.group}", not "${group}"; choose another sink ` +
-        `URL, or stop that group and run \`penstock seek --take-over --to ${head.to}\``,
+        'URL, or stop that group and run `penstock seek --take-over`',
     );
   }
   if (groupOffset !== undefined && groupOffset > Math.max(head.to, head.ceiling ?? 0)) {
@@ -66,7 +68,8 @@ export function checkClaimable(
       'log.group-ahead',
       `group "${group}" is at offset ${groupOffset} of ${name}, but the sink holds only offsets ` +
         `below ${head.to}: the group was reset, or it also feeds another sink. Run ` +
-        `\`penstock seek\` to ${head.to} to store those records, or to ${groupOffset} to skip them`,
+        `${seekCommand(log.partition, head.to)} to store those records, or seek to ` +
+        `${groupOffset} to skip them`,
     );
   }
 }
@@ -79,7 +82,9 @@ export async function unpublishedFiles(
 ): Promise<FileRecord[]> {
   const missing = await log.publish(head);
   // The group reaches `to` only after the files were visible, so readers may have moved them since.
-  const wasVisible = head.kind === 'data' && head.ceiling === undefined && groupOffset === head.to;
+  // Up to the ceiling, though, its offset may date from before a seek.
+  const wasVisible =
+    head.kind === 'data' && groupOffset === head.to && head.to > (head.ceiling ?? -1);
   return wasVisible ? [] : missing;
 }
 

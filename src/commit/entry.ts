@@ -60,6 +60,8 @@ const entrySchema = z.object({
   /** Time folders that hold files and await their `_SUCCESS`, each with the end of its span. */
   unmarked: z.array(z.tuple([z.string(), z.number()])),
   files: z.array(fileSchema),
+  /** Keys of the previous entry's lost files, which this `repair` replaces or `seek` gives up. */
+  lost: z.array(z.string()).optional(),
 });
 
 export type Entry = z.output<typeof entrySchema>;

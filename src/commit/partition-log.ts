@@ -2,6 +2,7 @@ import { type Clock, sleep } from '../base/clock.js';
 import { hasCode, PenstockError } from '../base/errors.js';
 import { nameOf, type TopicPartition } from '../base/partition.js';
 import { SECOND } from '../base/units.js';
+import { seekCommand } from '../operate/commands.js';
 import type { Store } from '../stores/store.js';
 import {
   decodeEntry,
@@ -12,7 +13,7 @@ import {
   logFolder,
   seqOfKey,
 } from './entry.js';
-import type { Retry } from './retry.js';
+import { type Retry, stopOnRefusal } from './retry.js';
 
 /** OSS goes on with a Complete whose caller is gone, so its file may take a moment to appear. */
 const ABSENT_FILE_PAUSES_MS = [0.2 * SECOND, SECOND, 3 * SECOND];
@@ -54,14 +55,20 @@ export class PartitionLog {
       if (seq === undefined) return undefined;
       // Absent only if it was pruned just now, which takes a newer one.
       const entry = await this.read(seq);
-      if (entry) return entry;
+      if (!entry) continue;
+      // Or a stale writer has filled the pruned key since, with files that must never be published.
+      if (entry.files.length === 0 || (await this.newestSeq()) === seq) return entry;
     }
   }
 
   async read(seq: number): Promise<Entry | undefined> {
     const key = entryKey(this.partition, seq);
     const bytes = await this.#retry(() => readObject(this.#store, key));
-    return bytes && decodeEntry(bytes, `${this.#store.url}/${key}`);
+    if (!bytes) return undefined;
+    const url = `${this.#store.url}/${key}`;
+    const entry = decodeEntry(bytes, url);
+    if (entry.seq === seq) return entry;
+    throw new PenstockError('log.damaged', `${url} should hold entry ${seq}, not ${entry.seq}`);
   }
 
   /** The commit point. Rejects with `log.fenced` when this writer no longer owns the log. */
@@ -99,7 +106,8 @@ export class PartitionLog {
 
   /** Deletes entries that were written before `cutoff`, except the newest. */
   async prune(cutoff: number): Promise<void> {
-    const expired = await this.#retry(async () => {
+    const retry = stopOnRefusal(this.#retry);
+    const expired = await retry(async () => {
       const keys: string[] = [];
       let newest = true;
       for await (const { key, modifiedAt } of this.#store.list(logFolder(this.partition))) {
@@ -109,7 +117,7 @@ export class PartitionLog {
       }
       return keys;
     });
-    for (const key of expired.reverse()) await this.#retry(() => this.#store.delete(key));
+    for (const key of expired.reverse()) await retry(() => this.#store.delete(key));
   }
 
   fenced(): PenstockError {
@@ -125,7 +133,7 @@ export class PartitionLog {
       `${this.#store.url}/${missing[0]?.key}${others} of offsets ${entry.from} to ${entry.to - 1} ` +
         `of ${nameOf(this.partition)} was committed, but its upload is gone and the file is absent ` +
         'or differs. If it is lost, run `penstock repair`; if a reader moved it, run ' +
-        `\`penstock seek\` to offset ${entry.to}`,
+        seekCommand(this.partition, entry.to),
     );
   }
 

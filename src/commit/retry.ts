@@ -9,6 +9,7 @@ const ANSWERS: readonly ErrorCode[] = [
   'store.not-found',
   'store.upload-gone',
   'store.deleted-key',
+  'store.bad-name',
   'store.versioning-changed',
 ];
 
@@ -35,6 +36,26 @@ export function retryUntilAborted(
       }
       await sleep(clock, backoff(clock, failures, MAX_PAUSE_MS), signal);
     }
+  };
+}
+
+/**
+ * For chores that can wait. A bucket may refuse deletes for good, and retries of those would
+ * hold the places that commits need.
+ */
+export function stopOnRefusal(retry: Retry): Retry {
+  return async (attempt) => {
+    const outcome = await retry(() =>
+      attempt().then(
+        (value) => ({ value }),
+        (error: unknown) => {
+          if (isOutage(error) && !error.retryable) return { refusal: error };
+          throw error;
+        },
+      ),
+    );
+    if ('refusal' in outcome) throw outcome.refusal;
+    return outcome.value;
   };
 }
 

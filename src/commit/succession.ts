@@ -52,9 +52,10 @@ export function nextEntry(
     from: head.to,
     counts: noCounts(),
     files: [],
+    lost: undefined,
     ...changes,
   };
   // Kept while this entry's own offsets could be mistaken for the ones before the seek.
-  if (entry.ceiling !== undefined && entry.from >= entry.ceiling) delete entry.ceiling;
+  if (Math.min(entry.from, entry.to) >= (entry.ceiling ?? Infinity)) delete entry.ceiling;
   return entry;
 }

@@ -1,6 +1,7 @@
 import type { Upload } from '../stores/store.js';
 import { parseFileKey } from './file-name.js';
 import type { LogAccess } from './partition-log.js';
+import { stopOnRefusal } from './retry.js';
 
 /** What a claim's owner knows of its uploads. */
 export interface UploadOwner {
@@ -16,9 +17,11 @@ export interface UploadOwner {
  * Uploads of other logs, newer claims and other programs are left alone.
  */
 export async function sweepUploads(
-  { store, retry }: LogAccess,
+  access: LogAccess,
   owners: Iterable<UploadOwner>,
 ): Promise<number> {
+  const { store } = access;
+  const retry = stopOnRefusal(access.retry);
   const byLogId = new Map<string, UploadOwner>();
   for (const owner of owners) byLogId.set(owner.logId, owner);
 

@@ -33,6 +33,8 @@ export interface WriterParts {
   author: Author;
   policy: WriterPolicy;
   listener: WriterListener;
+  /** A chore failed, and will be tried again. */
+  onTrouble: (error: unknown) => void;
 }
 
 /**
@@ -97,7 +99,7 @@ export class PartitionWriter implements UploadOwner {
     if (this.#errors.exceeds(policy.maxErrorRatio)) return this.fail(this.#tooManyErrors(delivery));
 
     // Timed from the first record, so that a burst after a lull is not cut into two files.
-    if (this.#checkpoint !== 'none') return;
+    if (this.#checkpoint !== 'none' || this.progress.to === this.head.to) return;
     this.#checkpoint = 'timed';
     const hurryMs = this.#hurryUntil - author.clock.now();
     this.#setTimer(hurryMs > 0 ? hurryMs : policy.checkpointMs, () =>
@@ -205,11 +207,13 @@ export class PartitionWriter implements UploadOwner {
   }
 
   async #pruneIfDue(): Promise<void> {
-    const { log, author, policy } = this.#parts;
+    const { log, author, policy, onTrouble } = this.#parts;
     const now = author.clock.now();
     if (now < this.#pruneAt) return;
     this.#pruneAt = now + this.#pruneInterval();
-    await log.prune(now - policy.retentionMs);
+    await log.prune(now - policy.retentionMs).catch((error: unknown) => {
+      if (!this.ended) onTrouble(error);
+    });
   }
 
   #pruneInterval(): number {

@@ -27,7 +27,8 @@ export class Progress {
   }
 
   add({ to, last, maxTime, now, caughtUp, counts, blocks }: Delivery): void {
-    this.to = to;
+    // A broker that lost records reports an earlier end, and going back would store records twice.
+    this.to = Math.max(this.to, to);
     this.#last = last ?? this.#last;
     if (caughtUp) this.#caughtUpAt = now;
     if (counts.written > 0) this.#outputAt = now;

@@ -49,6 +49,7 @@ export class StoreSink implements Sink {
   #sweepIn = CHECKPOINTS_BETWEEN_SWEEPS;
   #mustProbe = false;
   #closing = false;
+  #tidying: Promise<void> | undefined;
 
   constructor(options: StoreSinkOptions) {
     this.#options = options;
@@ -92,6 +93,7 @@ export class StoreSink implements Sink {
 
   async close(drained: boolean): Promise<void> {
     this.#closing = true;
+    await this.#tidying;
     this.#sweepIn = 0;
     await this.#tidy(drained);
     this.#aborter.abort(new PenstockError('log.abandoned', 'the sink has closed'));
@@ -120,7 +122,7 @@ export class StoreSink implements Sink {
       { store, retry: this.#retry(signal), limit: this.#uploads, rollBytes },
     );
     const parts = { log, aborter, files, ledger: account, author, policy, listener };
-    const writer = new PartitionWriter(claim, parts);
+    const writer = new PartitionWriter(claim, { ...parts, onTrouble: this.#report });
     this.#writers.set(nameOf(partition), writer);
     account.writers.add(writer);
     signal.addEventListener('abort', () => {
@@ -151,32 +153,31 @@ export class StoreSink implements Sink {
     return retryUntilAborted(this.#options.author.clock, signal, (error) => {
       // A repeated request to begin an upload leaves a twin, which is stale after the checkpoint.
       this.#sweepIn = Math.min(this.#sweepIn, 3);
-      this.#options.onTrouble(toFailure(error));
+      this.#report(error);
     });
   }
+
+  readonly #report = (error: unknown): void => this.#options.onTrouble(toFailure(error));
 
   async #tidyRegularly(): Promise<void> {
     const { author, policy } = this.#options;
     for (;;) {
       await sleep(author.clock, policy.checkpointMs, this.#aborter.signal).catch(() => {});
       if (this.#closing) return;
-      await this.#tidy(false);
+      await (this.#tidying = this.#tidy(false));
     }
   }
 
   async #tidy(drained: boolean): Promise<void> {
+    const ended = [...this.#writers].filter(([, writer]) => writer.ended);
+    await Promise.all(ended.map(([, writer]) => writer.discarded));
     const writers = new Map(this.#writers);
-    const ended = [...writers].filter(([, writer]) => writer.ended);
-    try {
-      await Promise.all(ended.map(([, writer]) => writer.discarded));
-      if (--this.#sweepIn <= 0) {
-        this.#sweepIn = CHECKPOINTS_BETWEEN_SWEEPS;
-        await sweepUploads(this.#access, writers.values());
-      }
-      await this.#markers.mark(writers, drained);
-    } catch (error) {
-      this.#options.onTrouble(toFailure(error));
+    // An ended writer is about to be forgotten, and after a drain it has no successor to sweep.
+    if (--this.#sweepIn <= 0 || ended.length > 0) {
+      this.#sweepIn = CHECKPOINTS_BETWEEN_SWEEPS;
+      await sweepUploads(this.#access, writers.values()).catch(this.#report);
     }
+    await this.#markers.mark(writers, drained).catch(this.#report);
     if (this.#closing) return;
     for (const [name, writer] of ended) {
       if (this.#writers.get(name) === writer) this.#writers.delete(name);
