@@ -1,0 +1,69 @@
+import { PAGE_BYTES } from '../../src/bytes/arena.js';
+import type { Entry } from '../../src/commit/entry.js';
+import type { Upload } from '../../src/stores/store.js';
+import { MemoryStore } from '../support/memory-store.js';
+import type { Checker } from './checker.js';
+import type { Scenario } from './scenario.js';
+
+/** The store itself. It shows the checker each file at the moment when a reader could see it. */
+export class Bucket extends MemoryStore {
+  /** By partition: every entry that was the newest when it was written, pruned or not. */
+  readonly history: Entry[][];
+
+  constructor(
+    readonly scenario: Scenario,
+    readonly checker: Checker,
+  ) {
+    super({ ...scenario.settings, now: () => scenario.timeline.now() });
+    this.history = checker.topic.map(() => []);
+  }
+
+  override async create(key: string, bytes: Buffer) {
+    const outcome = await super.create(key, bytes);
+    if (outcome === 'exists') return outcome;
+    const entry = JSON.parse(bytes.toString()) as Entry;
+    const history = this.history[Number(key.split('/').at(-2))]!;
+    if (entry.seq >= history.length) history.push(entry);
+    else if (entry.nonce === history[entry.seq]?.nonce) this.scenario.saw('pruned entry repeated');
+    else this.scenario.saw(`stale ${entry.kind} entry at a pruned key`);
+    return outcome;
+  }
+
+  override async completeUpload(upload: Upload, etags: readonly string[]) {
+    const { key, uploadId } = upload;
+    // A versioned bucket overwrites, so only the protocol keeps a file from changing.
+    if (this.uploads.has(uploadId)) this.objects.delete(key);
+    const outcome = await super.completeUpload(upload, etags);
+    if (outcome === 'gone') return outcome;
+    const text = this.objects.get(key)!.bytes.toString();
+    this.checker.fileAppeared(key, text);
+    if (text.length > PAGE_BYTES) this.scenario.saw('file from shared memory');
+    if (etags.length > 1) this.scenario.saw('file of several parts');
+    if (key.startsWith('_dead-letter/')) this.scenario.saw('dead-letter file');
+    return outcome;
+  }
+
+  override async head(key: string) {
+    const found = await super.head(key);
+    if (found) this.scenario.saw('publish settled by HEAD');
+    else if (this.checker.files.has(key)) this.scenario.saw('publish of a moved file');
+    return found;
+  }
+
+  override async delete(key: string) {
+    if (this.checker.files.has(key)) this.scenario.violated(`changed: ${key} was deleted`);
+    await super.delete(key);
+  }
+
+  override async abortUpload(upload: Upload) {
+    if (this.uploads.has(upload.uploadId)) this.scenario.saw('upload aborted');
+    await super.abortUpload(upload);
+  }
+
+  /** What a reader does that takes away the files that the group's offset covers. */
+  moveFilesBelow(partition: number, groupOffset: number) {
+    for (const [key, file] of this.checker.files) {
+      if (file.partition === partition && file.lastOffset < groupOffset) this.objects.delete(key);
+    }
+  }
+}

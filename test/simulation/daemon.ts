@@ -1,0 +1,85 @@
+import type { SinkAccount } from '../../src/sink/pressure.js';
+import type { Sink } from '../../src/sink/sink.js';
+import { testSink } from '../support/store-sink.js';
+import { RemoteStore } from './network.js';
+import { CHECKPOINT_MS, RETENTION_MS } from './scenario.js';
+import { Tenure } from './tenure.js';
+import { Host } from './timeline.js';
+import type { TopicPart } from './topic.js';
+import { TrackedArena } from './tracked-arena.js';
+import type { World } from './world.js';
+
+/** One process: the real sink, on its own clock and its own way to the bucket. */
+export class Daemon {
+  readonly host: Host;
+  readonly arena = new TrackedArena();
+  readonly sink: Sink;
+  readonly #account: SinkAccount;
+  readonly #tenures = new Map<TopicPart, Tenure>();
+  closed = false;
+
+  constructor(
+    name: string,
+    readonly world: World,
+  ) {
+    const { scenario, bucket, network } = world;
+    this.host = new Host(name, scenario.timeline);
+    const { sink, account } = testSink({
+      store: new RemoteStore(bucket, network, this.host, (step) => this.step(step)),
+      clock: this.host,
+      arena: this.arena,
+      policy: { checkpointMs: CHECKPOINT_MS, retentionMs: RETENTION_MS, maxErrorRatio: 1 },
+      rollBytes: scenario.settings.rollBytes,
+      fillingLimit: scenario.settings.fillingLimit,
+      onTrouble: ({ code, message }) => {
+        if (code !== 'store.unavailable') scenario.violated(`trouble: ${code}: ${message}`);
+      },
+    });
+    this.sink = sink;
+    this.#account = account;
+  }
+
+  own(part: TopicPart) {
+    this.#tenures.get(part)?.drop();
+    const tenure = new Tenure(this, part);
+    this.#tenures.set(part, tenure);
+    return tenure;
+  }
+
+  /** A point at which the process may crash or freeze. */
+  step(step: string) {
+    const { host, world } = this;
+    const { scenario } = world;
+    if (host.state !== 'running') return;
+    if (scenario.strikes('crash')) {
+      host.state = 'dead';
+      scenario.saw(`crash at ${step}`, host.name);
+      const recovering = [...this.#tenures.values()].some(({ claiming }) => claiming);
+      if (recovering && step === 'complete') scenario.saw("crash while publishing another's files");
+    } else if (scenario.strikes('freeze')) {
+      host.state = 'frozen';
+      scenario.saw('freeze', host.name);
+      const checkpoints = scenario.dice.pick([0.5, 2, 5]);
+      scenario.timeline.after((0.5 + host.random()) * checkpoints * CHECKPOINT_MS, () =>
+        host.wake(),
+      );
+    } else {
+      return;
+    }
+    world.missHeartbeats(this);
+  }
+
+  async shutDown() {
+    const tenures = [...this.#tenures.values()];
+    await Promise.all(tenures.map((tenure) => new Promise<void>((done) => tenure.finish(done))));
+    await this.sink.close(false);
+    this.closed = true;
+  }
+
+  get leaks() {
+    const { leased, cost, freedTwice } = this.arena;
+    const { filling, load, writers } = this.#account;
+    const balanced = filling === 0 && load.absorbed === cost;
+    return leased.size > 0 || freedTwice || writers.size > 0 || !balanced;
+  }
+}

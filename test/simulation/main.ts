@@ -1,0 +1,30 @@
+import { Command, InvalidArgumentError } from 'commander';
+import { simulate, simulateSeeds } from './simulate.js';
+
+function wholeNumber(text: string) {
+  if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError('Expected a whole number.');
+  return Number(text);
+}
+
+const { seeds, from, trace } = new Command('npm run simulate --')
+  .description('Runs the commit protocol through seeded faults, on a virtual clock.')
+  .option('--seeds <count>', 'how many seeds to run', wholeNumber, 2000)
+  .option('--from <seed>', 'the first seed', wholeNumber, 1)
+  .option('--trace <seed>', 'replay one seed and print every step', wholeNumber)
+  .parse()
+  .opts<{ seeds: number; from: number; trace?: number }>();
+
+if (trace === undefined) {
+  const { failures, tally } = await simulateSeeds(from, seeds);
+  for (const name of Object.keys(tally).sort())
+    console.log(`${String(tally[name]).padStart(9)} ${name}`);
+  for (const { seed, violations } of failures) {
+    console.log(`Seed ${seed} failed:\n  ${violations.join('\n  ')}`);
+    console.log(`Replay it with: npm run simulate -- --trace ${seed}`);
+    process.exitCode = 1;
+  }
+  if (failures.length === 0) console.log(`Seeds ${from} to ${from + seeds - 1} passed.`);
+} else {
+  const { violations } = await simulate(trace, console.log);
+  if (violations.length > 0) process.exitCode = 1;
+}

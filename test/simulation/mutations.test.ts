@@ -1,0 +1,91 @@
+import t from 'tap';
+import { PartitionLog } from '../../src/commit/partition-log.js';
+import { MultipartTarget } from '../../src/sink/multipart-target.js';
+import { PartFile } from '../../src/sink/part-file.js';
+import { Checker } from './checker.js';
+import { simulate } from './simulate.js';
+
+/** Swaps some of a class's members, and looks for a seed that then fails in the expected way. */
+function mustFail<T>(name: string, target: T, mutant: Partial<T> & ThisType<T>, fault: RegExp) {
+  return t.test(`the simulation fails ${name}`, async (t) => {
+    const original = Object.getOwnPropertyDescriptors(target);
+    Object.defineProperties(target, Object.getOwnPropertyDescriptors(mutant));
+    t.teardown(() => void Object.defineProperties(target, original));
+    for (let seed = 1; seed <= 2000; seed++) {
+      const found = (await simulate(seed)).violations.find((violation) => fault.test(violation));
+      if (found) return void t.pass(`seed ${seed}: ${found}`);
+    }
+    t.fail(`no seed gave ${fault}`);
+  });
+}
+
+const log = PartitionLog.prototype;
+const { takeKey } = log;
+
+await mustFail(
+  'without the newest-entry check',
+  log,
+  {
+    async decide(entry) {
+      if (!(await this.takeKey(entry))) throw this.fenced();
+    },
+  },
+  /^duplicate/,
+);
+
+await mustFail(
+  'without the fence',
+  log,
+  {
+    async takeKey(entry) {
+      await takeKey.call(this, entry);
+      return true;
+    },
+  },
+  /^duplicate/,
+);
+
+await mustFail('if offsets move before files', log, { publish: async () => [] }, /^early commit/);
+
+await mustFail(
+  'if a part may be under the minimum',
+  PartFile.prototype,
+  { canShip: true },
+  /missing or small/,
+);
+
+await mustFail(
+  'if dropped work keeps its memory',
+  PartFile.prototype,
+  {
+    discard() {
+      return this.target.discard();
+    },
+  },
+  /^leak/,
+);
+
+const { finish } = MultipartTarget.prototype;
+await mustFail(
+  'if a part is left out',
+  MultipartTarget.prototype,
+  {
+    async finish() {
+      const staged = await finish.call(this);
+      return { ...staged, etags: staged.etags.slice(0, 1) };
+    },
+  },
+  /^torn/,
+);
+
+await t.test('the checker notices loss, disorder and a file that changes', async (t) => {
+  const faults: string[] = [];
+  const records = [0, 1, 2].map((offset) => ({ offset, arrivesAt: 0, dropped: false }));
+  const checker = new Checker({ violated: (text) => faults.push(text.split(':')[0]!) }, [
+    { records },
+  ]);
+  checker.fileAppeared('a', 'head\n0 1 1 0 1 .\n0 0 2 0 1 .\ntail 24\n');
+  checker.fileAppeared('a', 'head\n0 2 3 0 2 .\ntail 12\n');
+  checker.requireEverything();
+  t.same(faults, ['order', 'changed', 'loss']);
+});

@@ -1,0 +1,87 @@
+import { PAGE_BYTES } from '../../src/bytes/arena.js';
+import { noCounts } from '../../src/commit/entry.js';
+import type { Delivery } from '../../src/sink/sink.js';
+import type { Block } from '../../src/transform/contract.js';
+import type { Scenario } from './scenario.js';
+import type { TrackedArena } from './tracked-arena.js';
+
+export const TOPIC = 'events';
+
+export interface SourceRecord {
+  offset: number;
+  arrivesAt: number;
+  /** Every run of the transform drops it. All else differs from run to run. */
+  dropped: boolean;
+}
+
+/** One partition's records, with gaps between offsets as compaction and markers leave. */
+export class TopicPart {
+  readonly records: SourceRecord[] = [];
+  readonly start: number;
+  readonly end: number;
+  #runs = 0;
+
+  constructor(
+    readonly partition: number,
+    readonly scenario: Scenario,
+  ) {
+    const { dice, settings } = scenario;
+    this.start = dice.pick([0, 7]);
+    let offset = this.start;
+    for (let index = 0; index < settings.records; index++) {
+      const arrivesAt = (index / settings.records) * settings.stormMs;
+      this.records.push({ offset, arrivesAt, dropped: scenario.chance(0.1) });
+      offset += dice.pick([1, 1, 1, 2, 5]);
+    }
+    this.end = offset;
+  }
+
+  /** The next chunk, transformed, or undefined if no record has arrived. */
+  read(from: number, arena: TrackedArena): Delivery | undefined {
+    const { dice, timeline } = this.scenario;
+    const now = timeline.now();
+    const ahead = this.records.filter(({ offset }) => offset >= from);
+    const chunk = ahead.slice(0, dice.between(1, 5)).filter(({ arrivesAt }) => arrivesAt <= now);
+    if (chunk.length === 0) return undefined;
+
+    const counts = { ...noCounts(), read: chunk.length };
+    const outputs = chunk.flatMap((record) => this.#transform(record, counts));
+    const blocks = [...new Set(outputs.map(({ folder }) => folder))].map((folder): Block => {
+      const own = outputs.filter((output) => output.folder === folder);
+      const bytes = Buffer.from(own.map(({ line }) => line).join(''));
+      return {
+        kind: folder === '' ? 'dead-letter' : 'data',
+        folder,
+        variant: '',
+        lease: arena.keep(bytes),
+        records: own.length,
+        firstOffset: own[0]!.offset,
+        lastOffset: own.at(-1)!.offset,
+        rawBytes: bytes.length,
+        crc32: 0,
+      };
+    });
+    const to = ahead[chunk.length]?.offset ?? this.end;
+    return { to, blocks, counts, reasons: {}, now, caughtUp: to === this.end };
+  }
+
+  /** A line says which run of the transform made it, and how many lines that run made. */
+  #transform({ offset, dropped }: SourceRecord, counts: Delivery['counts']) {
+    const { dice, settings } = this.scenario;
+    if (dropped) {
+      counts.dropped++;
+      return [];
+    }
+    const failed = this.scenario.chance(0.07);
+    const total = failed ? 1 : dice.pick([1, 1, 1, 2, 3]);
+    counts[failed ? 'deadLetters' : 'written'] += total;
+    const run = ++this.#runs;
+    const large = settings.largeRecords && this.scenario.chance(0.2);
+    const padding = '.'.repeat(large ? PAGE_BYTES : dice.between(1, 30));
+    return Array.from({ length: total }, (_, index) => ({
+      offset,
+      folder: failed ? '' : `folder-${dice.between(0, settings.folders)}`,
+      line: `${this.partition} ${offset} ${run} ${index} ${total} ${padding}\n`,
+    }));
+  }
+}

@@ -1,0 +1,56 @@
+import type { Clock } from '../../src/base/clock.js';
+import type { Arena } from '../../src/bytes/arena.js';
+import type { FileLayout } from '../../src/formats/layout-contract.js';
+import type { WriterPolicy } from '../../src/sink/partition-writer.js';
+import { Pressure, SinkAccount } from '../../src/sink/pressure.js';
+import { Scratch } from '../../src/sink/spool.js';
+import { StoreSink, type StoreSinkOptions } from '../../src/sink/store-sink.js';
+
+/** Files start with `head` and end with `tail` and their blocks' size, so a torn one shows. */
+const FRAMED: FileLayout = {
+  extension: '.txt',
+  sealed: false,
+  frame() {
+    let size = 0;
+    return {
+      head: Buffer.from('head\n'),
+      add: ({ rawBytes }) => void (size += rawBytes),
+      tail: () => Buffer.from(`tail ${size}\n`),
+    };
+  },
+};
+
+/** These files are never spooled. */
+const NO_SCRATCH = new Scratch(
+  '',
+  () => Promise.reject(new Error('nothing to seal')),
+  () => {},
+);
+
+export interface TestSinkOptions extends Pick<StoreSinkOptions, 'store' | 'onTrouble'> {
+  clock: Clock;
+  arena: Arena;
+  policy: Omit<WriterPolicy, 'timeFolderOf'>;
+  group?: string;
+  rollBytes?: number;
+  fillingLimit?: number;
+}
+
+/** The real sink in this thread, with no `_SUCCESS` markers. */
+export function testSink(options: TestSinkOptions) {
+  const { store, onTrouble, clock, arena, policy } = options;
+  const account = new SinkAccount(arena, NO_SCRATCH, () => {});
+  const sink = new StoreSink({
+    store,
+    onTrouble,
+    account,
+    author: { group: options.group ?? 'group', config: 'config', clock },
+    policy: { ...policy, timeFolderOf: () => undefined },
+    rollBytes: options.rollBytes ?? Infinity,
+    success: { enabled: false, lateness: 0, idle: 0 },
+    layouts: { data: FRAMED, 'dead-letter': FRAMED },
+    pressure: new Pressure(options.fillingLimit ?? Infinity),
+    positions: async () => [],
+  });
+  return { sink, account };
+}
