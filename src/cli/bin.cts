@@ -3,4 +3,7 @@
 // broker is down. The size is read at first use, which an ES module entry point would already be.
 process.env.UV_THREADPOOL_SIZE ??= '16';
 
+// On a large machine V8 lets each thread's heap grow to four times what is alive in it.
+process.getBuiltinModule('node:v8').setFlagsFromString('--heap-growing-percent=30');
+
 void import('./main.js');
