@@ -19,6 +19,7 @@ async function setUp(t: Test, options: Partial<ExpressLaneOptions> = {}, arenaBy
     memory,
     leaderOf: async () => leader,
     tickMs: 5,
+    pauseMs: Infinity,
     ...reportToTaps,
     ...options,
   });
@@ -281,4 +282,21 @@ t.test('a tap with nothing new leaves as quiet, but not one that is held back', 
   held.wants = true;
   await until(() => held.isQuiet && broker.sockets.size === 0);
   t.strictSame(held.values(), ['a']);
+});
+
+t.test('after a pause, a partition must still hold the batch that was read last', async (t) => {
+  const { broker, add } = await setUp(t, { pauseMs: 0 });
+  // Each batch fills a response, so a proof comes with nothing new.
+  const log = logOf(3, 5 * MiB);
+  broker.script = serving([log.batches]);
+  const tap = add();
+  await until(() => tap.to === 3);
+  t.ok(tap.values().join() === log.values.join(), 'nothing is delivered twice');
+  const fetches = broker.fetches.length;
+  await until(() => broker.fetches.length > fetches);
+
+  broker.script = serving([logOf(5, 10).batches]);
+  await until(() => tap.failure ?? tap.to === 5);
+  t.match(tap.failure, { code: 'kafka.changed' });
+  t.equal(tap.to, 3);
 });

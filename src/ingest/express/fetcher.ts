@@ -1,12 +1,14 @@
 import { PenstockError, toFailure } from '../../base/errors.js';
 import { MiB, SECOND } from '../../base/units.js';
-import type { ChunkMemory, PartitionTap } from '../chunk.js';
+import { HEADER_BYTES } from '../batches/layout.js';
+import type { ChunkMemory } from '../chunk.js';
 import { Connection, type Address } from './connection.js';
+import type { Cursor } from './cursor.js';
 import { encodeFetch, FETCH, fetchRefused, parseFetch, type FetchedPartition } from './fetch.js';
 import type { ConnectionOptions } from './properties.js';
 import { authenticate } from './sasl.js';
 import { SharedLoan } from './shared-loan.js';
-import { findSpans } from './spans.js';
+import { crcOfOverlap, findSpans } from './spans.js';
 import { protocolError } from './wire.js';
 
 const RESPONSE_BYTES = 4 * MiB;
@@ -15,24 +17,12 @@ const MAX_THROTTLE_MS = 30 * SECOND;
 /** Replies in a row that owe a partition a batch and give none, before the lane gives it up. */
 const MAX_STALLS = 8;
 
-/** One stay of a tap in the lane. Adding the tap again makes another, which old replies miss. */
-export class Cursor {
-  /** More is known to be waiting, so it is fetched at once. Otherwise it waits for a tick. */
-  isBehind = true;
-  isDue = true;
-  stalls = 0;
-  lastDataAt = performance.now();
-
-  constructor(
-    readonly tap: PartitionTap,
-    public offset: number,
-  ) {}
-}
-
 export interface FetcherOptions {
   connection: ConnectionOptions;
   memory: ChunkMemory;
   quietMs: number;
+  /** Between two fetches of a partition; longer than any tick. */
+  pauseMs: number;
   /** Must `remove` the cursor. It has failed, or with no error it has gone quiet. */
   giveUp(cursor: Cursor, error?: PenstockError): void;
 }
@@ -116,13 +106,12 @@ export class Fetcher {
         MIN_PARTITION_BYTES,
         Math.floor(RESPONSE_BYTES / Math.max(busy, 1)),
       ),
-      partitions: cursors.map(({ tap: { topic, partition }, offset }) => ({
-        topic,
-        partition,
-        offset,
+      partitions: cursors.map((cursor) => ({
+        topic: cursor.tap.topic,
+        partition: cursor.tap.partition,
+        offset: cursor.ask(this.options.pauseMs),
       })),
     });
-    for (const cursor of cursors) cursor.isDue = false;
     const loan = await connection.request(
       FETCH,
       request,
@@ -178,11 +167,21 @@ export class Fetcher {
       return this.giveUp(cursor, protocolError('it gives no end offset'));
     }
 
+    const crc = crcOfOverlap(fetched.records, cursor.offset);
+    if (crc !== undefined && crc !== (cursor.lastCrc ?? crc)) {
+      const message = `The batch before offset ${cursor.offset} is no longer the one that was read`;
+      return this.giveUp(cursor, new PenstockError('kafka.changed', message, { retryable: true }));
+    }
+    if (cursor.proof === 'wanted' && fetched.records.length >= HEADER_BYTES)
+      cursor.proof = 'just-given';
+
     if (this.cursors.has(cursor)) cursor.tap.sawEnd(end);
     const { spans, error } = findSpans(fetched.records, cursor.offset, fetched.abortedTransactions);
     for (const span of spans) {
       if (!this.cursors.has(cursor)) return;
       cursor.offset = span.to;
+      cursor.lastCrc = span.crc;
+      cursor.proof = 'needless';
       cursor.tap.deliver(loan.cut(fetched.records, span));
     }
     if (error) return this.giveUp(cursor, error);
@@ -191,7 +190,7 @@ export class Fetcher {
     cursor.isBehind = cursor.offset < end;
     if (spans.length > 0) this.noteProgress(cursor);
     else if (!cursor.isBehind) this.noteIdle(cursor);
-    else if (isOwedBatch) this.noteStall(cursor, end);
+    else if (isOwedBatch && cursor.proof !== 'just-given') this.noteStall(cursor, end);
   }
 
   private noteProgress(cursor: Cursor): void {

@@ -2,7 +2,8 @@ import { messageOf, PenstockError } from '../../base/errors.js';
 import { MINUTE } from '../../base/units.js';
 import type { ChunkMemory, PartitionTap } from '../chunk.js';
 import type { Address } from './connection.js';
-import { Cursor, Fetcher } from './fetcher.js';
+import { Cursor } from './cursor.js';
+import { Fetcher } from './fetcher.js';
 import { connectionOptions, type ConnectionOptions, type Properties } from './properties.js';
 
 export { whyUnsupported } from './properties.js';
@@ -21,6 +22,8 @@ export interface ExpressLaneOptions {
   /** The tap has been removed, after `quietMs` at its end with nothing new. */
   onQuiet(tap: PartitionTap): void;
   quietMs?: number;
+  /** A partition that was not fetched for this long must prove that it is still the same one. */
+  pauseMs?: number;
   /** How often partitions that are caught up are fetched, so that a trickle makes few chunks. */
   tickMs?: number;
 }
@@ -28,6 +31,7 @@ export interface ExpressLaneOptions {
 const TICK_MS = 250;
 const TICK_MS_PER_PARTITION = 2;
 const MAX_TICK_MS = 2000;
+const PAUSE_MS = MAX_TICK_MS + 1000;
 
 interface Stay {
   cursor: Cursor;
@@ -106,6 +110,7 @@ export class ExpressLane {
         connection,
         memory: this.options.memory,
         quietMs: this.options.quietMs ?? MINUTE,
+        pauseMs: this.options.pauseMs ?? PAUSE_MS,
         giveUp: (cursor, error) => this.giveUp(cursor, error),
       });
       this.fetchers.set(broker, fetcher);

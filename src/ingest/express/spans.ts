@@ -17,6 +17,8 @@ export interface Span {
   end: number;
   to: number;
   aborted: number[];
+  /** Of its last batch. */
+  crc: number;
 }
 
 /** Passed only by a span of one batch. */
@@ -60,12 +62,19 @@ export function findSpans(
     if (to <= offset) continue;
 
     if (!span || end - span.start > SPAN_BYTES)
-      spans.push((span = { start, end, to, aborted: [] }));
+      spans.push((span = { start, end, to, aborted: [], crc: 0 }));
     span.end = end;
+    span.crc = records.readUInt32BE(start + Field.crc);
     span.to = offset = to;
     if (isAborted) span.aborted.push(baseOffset);
   }
   return { spans };
+}
+
+/** The CRC of the first batch in `records`, if that batch starts before `offset`. */
+export function crcOfOverlap(records: Buffer, offset: number): number | undefined {
+  const overlaps = records.length >= HEADER_BYTES && readInt64(records, 0) < offset;
+  return overlaps ? records.readUInt32BE(Field.crc) : undefined;
 }
 
 /**

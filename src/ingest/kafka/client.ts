@@ -9,6 +9,8 @@ export const FEATURES = Kafka.features;
 
 const CONNECT_TIMEOUT_MS = 8 * SECOND;
 const LOG_WARNING = 4;
+/** From any ID but the zero one, which a topic has until its first metadata. */
+const NEW_TOPIC_ID = /Topic (\S+) changed id from (?!A+ )/;
 
 export interface Polled {
   messages: Message[];
@@ -50,6 +52,22 @@ export class Client {
     );
   }
 
+  /** The binding gives errors as bare codes; librdkafka's log has the cause. */
+  explain(error: unknown): string {
+    return this.#lastComplaint ?? messageOf(error);
+  }
+
+  /**
+   * librdkafka reads on in a topic that was created anew, from the old offsets, and says so only
+   * in its debug log, before its first fetch. The properties must come from `withTopicIds`.
+   */
+  onTopicReplaced(listener: (topic: string) => void): void {
+    this.consumer.on('event.log', ({ message }: { message: string }) => {
+      const topic = NEW_TOPIC_ID.exec(message)?.[1];
+      if (topic) listener(topic);
+    });
+  }
+
   async connect(): Promise<this> {
     const connect = promisify(this.consumer.connect.bind(this.consumer));
     try {
@@ -58,7 +76,7 @@ export class Client {
     } catch (cause) {
       // No client could be made at all, as with a certificate file that is not there.
       if ((cause as { code?: number }).code === ERRORS.ERR__STATE) throw badProperties(cause);
-      const why = this.#lastComplaint ?? messageOf(cause);
+      const why = this.explain(cause);
       const message = `cannot reach Kafka at ${this.properties['bootstrap.servers']}: ${why}`;
       throw new PenstockError('kafka.unreachable', message, { cause, retryable: true });
     }
@@ -86,6 +104,10 @@ export class Client {
 export function outsideGroup(properties: Properties): Properties {
   const { 'group.instance.id': _, ...rest } = properties;
   return rest;
+}
+
+export function withTopicIds(properties: Properties): Properties {
+  return { ...properties, debug: [properties.debug, 'metadata'].filter(Boolean).join() };
 }
 
 function badProperties(cause: unknown): PenstockError {

@@ -3,10 +3,11 @@ import { backoff, sleep, systemClock } from '../../base/clock.js';
 import { type Failure, PenstockError, toFailure } from '../../base/errors.js';
 import { nameOf } from '../../base/partition.js';
 import { KiB, MINUTE, SECOND } from '../../base/units.js';
+import { seekCommand } from '../../operate/commands.js';
 import type { ChunkMemory, PartitionTap } from '../chunk.js';
 import { ExpressLane, whyUnsupported } from '../express/lane.js';
 import type { Reading, Source } from '../source.js';
-import { Client, type KafkaLog, outsideGroup } from './client.js';
+import { Client, type KafkaLog, outsideGroup, withTopicIds } from './client.js';
 import type { Cluster } from './cluster.js';
 import { LibrdkafkaLane } from './librdkafka-lane.js';
 import { type Finding, Probe } from './probe.js';
@@ -74,6 +75,7 @@ export class KafkaSource implements Source {
         onFailure: (tap, error) => this.#leaveExpress(tap, error),
         onQuiet: (tap) => this.#leaveExpress(tap),
       });
+    client.onTopicReplaced((topic) => this.#recheck(topic));
     this.#watch = new StallWatch(this.#plain, cluster);
     this.#plain.run().catch(options.onFatal);
   }
@@ -86,7 +88,8 @@ export class KafkaSource implements Source {
       'max.partition.fetch.bytes': String(256 * KiB),
       'fetch.max.bytes': String(1024 * KiB),
     };
-    const client = new Client({ ...bounded, ...outsideGroup(options.properties) }, options.log);
+    const properties = withTopicIds({ ...bounded, ...outsideGroup(options.properties) });
+    const client = new Client(properties, options.log);
     return new KafkaSource(await client.connect(), options);
   }
 
@@ -159,7 +162,7 @@ export class KafkaSource implements Source {
       throw new PenstockError(
         'kafka.out-of-range',
         `offsets ${offset} to ${first - 1} of ${name} were deleted before they were stored; ` +
-          'accept the loss with `penstock seek --to earliest`',
+          `accept the loss with ${seekCommand(reading, 'earliest')}`,
       );
     }
     // An open transaction holds the end back, so only a fetch can tell.
@@ -167,7 +170,7 @@ export class KafkaSource implements Source {
       throw new PenstockError(
         'kafka.out-of-range',
         `${name} was stored up to offset ${offset} but now ends at ${end}: the topic was ` +
-          'created anew or lost records. Choose where to go on with `penstock seek`',
+          `created anew or lost records. To store all that it has, run ${seekCommand(reading, 'earliest')}`,
       );
     }
     return { first, end };
@@ -224,6 +227,14 @@ export class KafkaSource implements Source {
       route.bannedUntil = now + FIRST_BAN_MS;
     }
     void this.#restart(route);
+  }
+
+  #recheck(topic: string): void {
+    for (const reading of this.#plain.positions().keys()) {
+      if (reading.topic !== topic) continue;
+      this.#plain.remove(reading);
+      this.#lost(reading, { kind: 'unknown' });
+    }
   }
 
   #lost(reading: Reading, finding: Finding): void {

@@ -1,11 +1,11 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Message } from 'node-rdkafka';
+import type { EofEvent, Message } from 'node-rdkafka';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { MiB } from '../../base/units.js';
 import { packChunk } from '../batches/packer.js';
 import type { ChunkMemory } from '../chunk.js';
 import type { Reading } from '../source.js';
-import type { Client, Polled } from './client.js';
+import type { Client } from './client.js';
 import type { Finding, Probe } from './probe.js';
 
 const CHUNK_BYTES = MiB;
@@ -25,8 +25,8 @@ interface Subscription {
   reading: Reading;
   /** The offset after the last message or end event. */
   next: number;
-  /** Nothing has arrived since librdkafka was told where to start. */
-  fresh: boolean;
+  /** The poll that brought its last message or end event, or the last one before it was added. */
+  heardAt: number;
 }
 
 /** Reads partitions through librdkafka, a record at a time, and packs them into chunks. */
@@ -36,8 +36,11 @@ export class LibrdkafkaLane {
   readonly #assigned = new Map<string, Subscription>();
   #changed = false;
   #pollRecords = 100;
-  /** The last poll ended early: for want of messages, or on an error that the binding dropped. */
-  #mayHaveLostError = false;
+  #polls = 0;
+  /** The last poll that ended on an error, or may have: the binding drops one that follows messages. */
+  #doubtfulAt = -1;
+  /** The last poll that left librdkafka's queue empty. */
+  #drainedAt = -1;
   #closed = false;
 
   constructor(
@@ -48,7 +51,7 @@ export class LibrdkafkaLane {
   ) {}
 
   add(reading: Reading, offset: number): void {
-    this.#wanted.set(nameOf(reading), { reading, next: offset, fresh: true });
+    this.#wanted.set(nameOf(reading), { reading, next: offset, heardAt: this.#polls });
     this.#changed = true;
   }
 
@@ -65,11 +68,14 @@ export class LibrdkafkaLane {
 
   /** Finds out why a partition has stood still at `offset`, though it does not end there. */
   async examine(reading: Reading, offset: number): Promise<void> {
+    const startedAt = this.#polls;
     const finding = await this.probe.look(reading, offset);
     const subscription = this.#wanted.get(nameOf(reading));
     if (subscription?.reading !== reading || subscription.next !== offset) return;
-    if (finding.kind === 'end') this.#reachEnd(subscription, finding.offset);
-    else if (finding.kind !== 'record' && finding.kind !== 'unknown') this.#lose(reading, finding);
+    if (finding.kind === 'end') return this.#reachEnd(subscription, finding.offset);
+    // A record that waits while the queue is empty: librdkafka gave up over a fault that has passed.
+    const isOnlyWaiting = finding.kind === 'record' && this.#drainedAt < startedAt;
+    if (!isOnlyWaiting && finding.kind !== 'unknown') this.#lose(reading, finding);
   }
 
   /** Polls until `close`. */
@@ -110,15 +116,14 @@ export class LibrdkafkaLane {
 
   async #pollOnce(): Promise<boolean> {
     const asked = this.#pollRecords;
-    const polled = await this.client.poll(asked);
-    const { messages, ends, error } = polled;
+    const { messages, ends, error } = await this.client.poll(asked);
+    this.#polls++;
     if (error) this.events.complained(error.message);
 
     const runs = splitByPartition(messages);
-    await this.#verifyGaps(runs, polled);
-    // With nothing at all in the queue, no batch can have been passed over.
-    const empty = !error && messages.length === 0 && ends.length === 0;
-    this.#mayHaveLostError = !empty && messages.length < asked;
+    await this.#verifyGaps(runs, ends);
+    if (error || (messages.length > 0 && messages.length < asked)) this.#doubtfulAt = this.#polls;
+    if (!error && messages.length < asked) this.#drainedAt = this.#polls;
 
     for (const [name, run] of runs) this.#deliver(name, run);
     for (const end of ends) {
@@ -126,16 +131,16 @@ export class LibrdkafkaLane {
       if (subscription) this.#reachEnd(subscription, end.offset);
     }
     if (messages.length > 0) this.#sizeNextPoll(messages);
-    return !empty && !error;
+    return messages.length > 0 || ends.length > 0;
   }
 
   /**
    * librdkafka passes over a batch that it cannot read, and the binding may drop the error, which
    * leaves only a gap in the offsets: just like compaction or a transaction's marker. An error
-   * always ends a poll, so only a gap at the very start of the next one can be such a loss.
+   * always ends a poll, so such a gap lies before the first that is next heard of its partition,
+   * which may be many polls later.
    */
-  async #verifyGaps(runs: Map<string, Message[]>, { messages, ends }: Polled): Promise<void> {
-    const leading: unknown[] = [messages[0], ends[0]];
+  async #verifyGaps(runs: Map<string, Message[]>, ends: EofEvent[]): Promise<void> {
     const firsts = [
       ...[...runs.values()].map(([first]) => first as Message),
       ...ends.filter((end) => !runs.has(nameOf(end))),
@@ -143,8 +148,8 @@ export class LibrdkafkaLane {
     for (const first of firsts) {
       const subscription = this.#current(nameOf(first));
       if (!subscription) continue;
-      const doubtful = subscription.fresh || (this.#mayHaveLostError && leading.includes(first));
-      subscription.fresh = false;
+      const doubtful = this.#doubtfulAt >= subscription.heardAt;
+      subscription.heardAt = this.#polls;
       if (!doubtful || first.offset <= subscription.next) continue;
       const finding = await this.probe.look(first, subscription.next);
       const harmless = 'offset' in finding && finding.offset >= first.offset;

@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { PenstockError } from '../../base/errors.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { SECOND } from '../../base/units.js';
+import { seekCommand } from '../../operate/commands.js';
 import { Client, ERRORS, FEATURES, type KafkaLog, outsideGroup } from './client.js';
 import type { Properties } from './properties.js';
 
@@ -35,17 +36,20 @@ export class Probe {
     readonly log: KafkaLog,
   ) {}
 
+  /** Never rejects. */
   look({ topic, partition }: TopicPartition, offset: number): Promise<Finding> {
-    return this.#oneAtATime(async () => {
-      const client = this.#closed ? undefined : await this.#connect().catch(() => undefined);
-      if (!client) return { kind: 'unknown' };
+    return this.#oneAtATime(async (): Promise<Finding> => {
+      if (this.#closed) return { kind: 'unknown' };
+      const client = await this.#connect();
+      // An out-of-range error outlives the assignment that met it.
+      await client.poll(1);
       client.consumer.incrementalAssign([{ topic, partition, offset }]);
       try {
         return await this.#firstFinding(client, { topic, partition }, offset);
       } finally {
         client.consumer.incrementalUnassign([{ topic, partition }]);
       }
-    });
+    }).catch((): Finding => ({ kind: 'unknown' }));
   }
 
   close(): Promise<void> {
@@ -82,7 +86,7 @@ function unreadable(
   const cure = lacksZstd
     ? 'librdkafka was built without zstd: install libzstd-dev (or libzstd-devel), then run ' +
       '`npm rebuild node-rdkafka`'
-    : "mend the broker's copy, or pass it with `penstock seek`";
+    : `mend the broker's copy, or pass it with ${seekCommand(partition, '<a later offset>')}`;
   const message = `the batch at or after offset ${offset} of ${nameOf(partition)} cannot be read (${cause.message}); ${cure}`;
   return new PenstockError('kafka.unreadable', message, { cause });
 }
