@@ -4,8 +4,13 @@ import { Command, CommanderError, Option } from 'commander';
 import { guardExit } from '../base/addon-guard.js';
 import { toFailure } from '../base/errors.js';
 import type { CatOptions } from './cat.js';
+import type { FilesOptions } from './files.js';
+import type { RepairOptions } from './repair.js';
+import type { ReplayOptions } from './replay.js';
 import type { RunOptions } from './run.js';
+import type { SeekOptions } from './seek.js';
 import type { TestOptions } from './test.js';
+import type { VerifyOptions } from './verify.js';
 
 const FAILED = 1;
 const BAD_USAGE = 2;
@@ -37,18 +42,67 @@ function jobCommand(name: string, description: string): Command {
   return withOssFlags(command);
 }
 
-const logLevel = new Option('--log-level <level>', 'the least level that is logged')
-  .choices(['debug', 'info', 'warn', 'error'])
-  .default('info');
+/** A command on a job that has run, or on some of its partitions. */
+function operatorCommand(name: string, description: string): Command {
+  return jobCommand(name, description)
+    .option('--pipeline <name>', 'only this pipeline')
+    .option('--topic <name>', 'only this topic')
+    .option('--partition <number>', 'only this partition');
+}
+
+function logLevel(byDefault: string): Option {
+  return new Option('--log-level <level>', 'the least level that is logged')
+    .choices(['debug', 'info', 'warn', 'error'])
+    .default(byDefault);
+}
 
 jobCommand('run', 'run pipelines')
   .option('--checkpoint <duration>', 'how often files are committed (default: 30s)')
   .option('--drain', 'stop at the end offsets seen at start')
   .option('--dry-run', 'print what would be written; claim and commit nothing')
   .option('--http <host:port>', 'where /metrics is served (default: 127.0.0.1:9464)')
-  .addOption(logLevel)
+  .addOption(logLevel('info'))
   .action(async (config: string | undefined, options: RunOptions) =>
     (await import('./run.js')).run(config, options),
+  );
+
+operatorCommand('verify', 'check the log against the files and Kafka')
+  .option('--json', 'print a JSON object on each line')
+  .action(async (config: string | undefined, options: VerifyOptions) =>
+    (await import('./verify.js')).verifyCommand(config, options),
+  );
+
+operatorCommand('seek', 'choose where partitions go on')
+  .option('--to <place>', 'an offset, a time with its zone, earliest or latest')
+  .option('--take-over', 'take logs from another group; without --to, at the offsets they have')
+  .option('-y, --yes', 'do not ask')
+  .action(async (config: string | undefined, options: SeekOptions) =>
+    (await import('./seek.js')).seekCommand(config, options),
+  );
+
+operatorCommand('repair', 'write again the lost files that stop a partition')
+  .option('-y, --yes', 'do not ask')
+  .action(async (config: string | undefined, options: RepairOptions) =>
+    (await import('./repair.js')).repairCommand(config, options),
+  );
+
+operatorCommand('replay', 'process a range again, into another prefix')
+  .requiredOption('--from <place>', 'an offset, a time with its zone, or earliest')
+  .requiredOption('--to <place>', 'an offset, a time with its zone, or latest; not included')
+  .requiredOption('--into <url>', 'where the files go')
+  .option('--dead-letters', "only the live sink's dead letters; needs no broker")
+  .addOption(logLevel('warn'))
+  .action(async (config: string | undefined, options: ReplayOptions) =>
+    (await import('./replay.js')).replayCommand(config, options),
+  );
+
+operatorCommand('files', 'list what was written, and by which config')
+  .requiredOption('--since <time>', 'a time with its zone, or a duration such as 2h')
+  .option('--until <time>', 'the same (default: now)')
+  .option('--config <hash>', 'only what this config wrote')
+  .option('--json', 'print a JSON object on each line')
+  .action(async (config: string | undefined, options: FilesOptions) =>
+    (await import('./files.js')).filesCommand(config, options),
   );
 
 withOssFlags(program.command('cat'))

@@ -1,0 +1,45 @@
+import { PenstockError } from '../base/errors.js';
+import { parseBound } from '../operate/bound.js';
+import { replay } from '../operate/replay.js';
+import { storeSettings, type StoreSettings } from '../stores/settings.js';
+import { createLogger } from '../telemetry/log.js';
+import { type JobOptions, loadJob } from './job.js';
+import { shutdownSignal } from './signals.js';
+
+export interface ReplayOptions extends JobOptions {
+  from: string;
+  to: string;
+  into: string;
+  deadLetters?: boolean;
+  logLevel: string;
+}
+
+const FLAGS: Record<PropertyKey, string> = {
+  url: '--into',
+  region: '--oss-region',
+  endpoint: '--oss-endpoint',
+};
+
+export async function replayCommand(
+  path: string | undefined,
+  options: ReplayOptions,
+): Promise<void> {
+  const shutdown = shutdownSignal();
+  const from = parseBound('--from', options.from);
+  const to = parseBound('--to', options.to);
+  const into = parseInto(options);
+  // Beside a config file, the OSS flags can only be meant for --into.
+  const { ossRegion: _region, ossEndpoint: _endpoint, ...withoutOss } = options;
+  const { config, selection } = await loadJob(path, path === undefined ? options : withoutOss);
+  const { deadLetters, logLevel } = options;
+  const log = createLogger(logLevel);
+  await replay(config, { ...selection, from, to, into, deadLetters, log, shutdown });
+}
+
+function parseInto({ into, ossRegion, ossEndpoint }: ReplayOptions): StoreSettings {
+  const place = /^\s*oss:/i.test(into) && { region: ossRegion, endpoint: ossEndpoint };
+  const { data, error } = storeSettings.safeParse({ url: into, ...place });
+  if (data) return data;
+  const { path, message } = error.issues[0]!;
+  throw new PenstockError('usage.invalid', `${FLAGS[path[0]!]}: ${message}`);
+}

@@ -1,0 +1,14 @@
+import { verify } from '../operate/verify.js';
+import { type JobOptions, loadJob } from './job.js';
+
+export interface VerifyOptions extends JobOptions {
+  json?: boolean;
+}
+
+export async function verifyCommand(
+  path: string | undefined,
+  options: VerifyOptions,
+): Promise<void> {
+  const { config, selection } = await loadJob(path, options);
+  await verify(config, { ...selection, json: options.json });
+}

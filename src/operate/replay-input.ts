@@ -1,0 +1,110 @@
+import { PenstockError } from '../base/errors.js';
+import { nameOf, type TopicPartition } from '../base/partition.js';
+import { PartitionLog } from '../commit/partition-log.js';
+import { connectCluster, connectSource, type Seat } from '../daemon/seat.js';
+import type { Source } from '../ingest/source.js';
+import { type Access, openAccess } from './access.js';
+import { type Bound, extentOf, offsetOf } from './bound.js';
+import { DeadLetterSource } from './dead-letter-source.js';
+import { historyOf } from './history.js';
+import { type Selection, selectLogs, selectPartitions } from './selection.js';
+import { offsetSpan } from './terminal.js';
+
+export interface ReplayRange extends Selection {
+  from: Bound;
+  /** Not included. */
+  to: Bound;
+}
+
+export interface Span {
+  from: number;
+  until: number;
+}
+
+/** Where a replay's records come from. */
+export interface ReplayInput {
+  partitions: TopicPartition[];
+  /** `resumeAt` is how far an earlier run got. Rejects if part of what is left is gone. */
+  spanOf(partition: TopicPartition, resumeAt: number | undefined): Promise<Span>;
+  connect(until: (partition: TopicPartition) => number): Promise<Source>;
+}
+
+export async function kafkaInput(seat: Seat, range: ReplayRange): Promise<ReplayInput> {
+  const { cluster, partitions } = await connectCluster(seat);
+  let live: Promise<Access> | undefined;
+
+  /** Kafka cannot tell the times of records that it has removed, but the live log may. */
+  async function removedBefore(
+    partition: TopicPartition,
+    first: number,
+    time: number,
+  ): Promise<boolean> {
+    const access = await (live ??= openAccess(seat.config.sink));
+    for await (const { entry, standing } of historyOf(access, partition)) {
+      if (standing !== 'void' && entry.at < time) return entry.to >= first;
+    }
+    return false;
+  }
+
+  return {
+    partitions: selectPartitions(partitions, range),
+    connect: () => connectSource(seat, cluster),
+    async spanOf(partition, resumeAt) {
+      const name = nameOf(partition);
+      const from = resumeAt ?? (await offsetOf(cluster, partition, range.from));
+      const until = await offsetOf(cluster, partition, range.to);
+      const { first, end } = await extentOf(cluster, partition);
+      if (Math.max(from, until) > end) {
+        const message = `${name} ends at offset ${end}, before ${Math.max(from, until)}`;
+        throw new PenstockError('usage.invalid', message);
+      }
+      if (from < first && from < until) {
+        throw removed(`Kafka no longer has ${offsetSpan(from, Math.min(first, until))} of ${name}`);
+      }
+      const mayBeCut = resumeAt === undefined && from === first && first > 0;
+      if (mayBeCut && range.from.kind === 'time') {
+        if (await removedBefore(partition, first, range.from.time)) return { from, until };
+        throw removed(`Kafka has removed ${name} below offset ${first}, maybe some of that time`);
+      }
+      return { from, until };
+    },
+  };
+}
+
+export async function deadLetterInput(seat: Seat, range: ReplayRange): Promise<ReplayInput> {
+  const { from, to } = range;
+  const live = await openAccess(seat.config.sink);
+  const times = {
+    fromTime: from.kind === 'time' ? from.time : -Infinity,
+    untilTime: to.kind === 'time' ? to.time : Infinity,
+  };
+  return {
+    partitions: await selectLogs(live, seat.config, range),
+    connect: (until) =>
+      Promise.resolve(new DeadLetterSource(live, seat.share, { until, ...times })),
+    spanOf: async (partition, resumeAt) => ({
+      from: resumeAt ?? (from.kind === 'offset' ? from.offset : 0),
+      until: Math.min(
+        await visibleEnd(live, partition),
+        to.kind === 'offset' ? to.offset : Infinity,
+      ),
+    }),
+  };
+}
+
+/** The offset below which every dead letter has been published. */
+async function visibleEnd(access: Access, partition: TopicPartition): Promise<number> {
+  const head = await new PartitionLog(partition, access).newest();
+  if (!head) return 0;
+  for (const { key, kind, firstOffset } of head.files) {
+    if (kind === 'data') continue;
+    if (!(await access.retry(() => access.store.head(key))))
+      return Math.min(head.from, firstOffset);
+  }
+  return Math.max(head.to, head.ceiling ?? 0);
+}
+
+function removed(what: string): PenstockError {
+  const message = `${what}; replay what is left with --from earliest, into a new prefix`;
+  return new PenstockError('kafka.out-of-range', message);
+}

@@ -1,0 +1,175 @@
+import { PenstockError } from '../base/errors.js';
+import { lookUp } from '../base/lookup.js';
+import { nameOf, type TopicPartition } from '../base/partition.js';
+import { MINUTE } from '../base/units.js';
+import type { Entry } from '../commit/entry.js';
+import { PartitionLog } from '../commit/partition-log.js';
+import { runDaemon } from '../daemon/daemon.js';
+import { openSink } from '../daemon/open-pipeline.js';
+import { Pipeline } from '../daemon/pipeline.js';
+import type { Seat } from '../daemon/seat.js';
+import type { Config, PipelineConfig } from '../daemon/settings.js';
+import { alone } from '../ingest/membership.js';
+import { parseLocation } from '../stores/location.js';
+import type { StoreSettings } from '../stores/settings.js';
+import type { Logger } from '../telemetry/log.js';
+import type { Metrics } from '../telemetry/metrics.js';
+import { mapAhead, openAccess } from './access.js';
+import { type Bound, checkOffsetsHaveOnePartition, formatBound } from './bound.js';
+import {
+  deadLetterInput,
+  kafkaInput,
+  type ReplayInput,
+  type ReplayRange,
+  type Span,
+} from './replay-input.js';
+import { selectPipeline } from './selection.js';
+import { counted, offsetSpan, print } from './terminal.js';
+
+const PARTITIONS_AT_ONCE = 16;
+
+export interface ReplayRequest extends ReplayRange {
+  /** What it leaves out is as in the live sink, if that is the same kind of store. */
+  into: StoreSettings;
+  deadLetters?: boolean;
+  log: Logger;
+  shutdown: AbortSignal;
+}
+
+/** Runs a range through a pipeline into another sink, whose own log makes it exactly once. */
+export async function replay(config: Config, request: ReplayRequest): Promise<void> {
+  const { log, shutdown } = request;
+  checkOrder(request.from, request.to);
+  const live = selectPipeline(config, request);
+  for (const { sink } of config.pipelines) checkApart(request.into.url, sink.url);
+  const target = targetOf(live, request);
+
+  let metrics: Metrics | undefined;
+  const open = (seat: Seat): Promise<Pipeline> => {
+    metrics = seat.engine.metrics;
+    return openReplay(seat, target, request);
+  };
+  await runDaemon({ ...config, pipelines: [live] }, { log, open, http: false, shutdown });
+  if (shutdown.aborted || !metrics) {
+    throw new PenstockError('system.unfinished', 'interrupted; the same command goes on from here');
+  }
+  const { values } = await metrics.committed.get();
+  const total = (outcome: string): number =>
+    values.find(({ labels }) => labels.outcome === outcome)?.value ?? 0;
+  await print(
+    `The replay into ${target.sink.url} is complete. This run wrote ` +
+      `${counted(total('written'), 'record')} and ${counted(total('dead_letter'), 'dead letter')}.`,
+  );
+}
+
+/** The group names the range, so that one prefix never holds parts of two. Kafka never hears it. */
+function targetOf(live: PipelineConfig, request: ReplayRequest): PipelineConfig {
+  const { from, to, into, deadLetters } = request;
+  const { region, endpoint, encryption, encryptionKeyId, storageClass, ...output } = live.sink;
+  const store = { region, endpoint, encryption, encryptionKeyId, storageClass };
+  const inherits = into.url.startsWith('oss:') && live.sink.url.startsWith('oss:');
+  const place = (into.region ?? into.endpoint) && { region: into.region, endpoint: into.endpoint };
+  const success = { ...output.success, enabled: false };
+  const what = deadLetters ? 'dead letters' : 'records';
+  const group = `replay of ${what} from ${formatBound(from)} to ${formatBound(to)}`;
+  return {
+    ...live,
+    source: { kafka: { ...live.source.kafka, group } },
+    sink: { ...output, ...(inherits && store), ...place, url: into.url, success },
+    // That most dead letters fail again is no sign of a bad deploy.
+    errors: deadLetters ? { ...live.errors, maxRatio: 1 } : live.errors,
+  };
+}
+
+async function openReplay(
+  seat: Seat,
+  target: PipelineConfig,
+  request: ReplayRequest,
+): Promise<Pipeline> {
+  const { workers, share, reporter } = seat;
+  const input = await (request.deadLetters ? deadLetterInput : kafkaInput)(seat, request);
+  checkOffsetsHaveOnePartition([request.from, request.to], input.partitions);
+  const spans = await findWork(input, target, seat.plan.hash);
+  const spanOf = (partition: TopicPartition): Span => lookUp(spans, nameOf(partition));
+  const until = (partition: TopicPartition): number => spanOf(partition).until;
+
+  const sink = await openSink({ ...seat, config: target }, () => Promise.resolve([]));
+  const source = await input.connect(until);
+  return new Pipeline({
+    partitions: input.partitions.filter((partition) => spans.has(nameOf(partition))),
+    membership: alone(() => Promise.resolve(undefined)),
+    sink,
+    bounds: { start: (partition) => Promise.resolve(spanOf(partition).from), until },
+    reporter,
+    reading: { source, workers, share, onTrouble: reporter.trouble },
+    recheckMs: MINUTE,
+    close: () => source.close(),
+  });
+}
+
+/** What is left to do, by partition name. */
+async function findWork(
+  input: ReplayInput,
+  target: PipelineConfig,
+  hash: string,
+): Promise<Map<string, Span>> {
+  const access = await openAccess(target.sink);
+  const found = mapAhead(input.partitions, PARTITIONS_AT_ONCE, async (partition) => {
+    const head = await new PartitionLog(partition, access).newest();
+    if (head) checkResumable(head, partition, target, hash);
+    return { name: nameOf(partition), head, span: await input.spanOf(partition, head?.to) };
+  });
+  const spans = new Map<string, Span>();
+  // A newest entry with files may still have to be published.
+  for await (const { name, head, span } of found) {
+    if (span.from < span.until || head?.files.length) spans.set(name, span);
+  }
+  for (const [name, { from, until }] of spans) {
+    if (from < until) await print(`Replaying ${offsetSpan(from, until)} of ${name}.`);
+  }
+  access.store.close();
+  return spans;
+}
+
+function checkResumable(
+  head: Entry,
+  partition: TopicPartition,
+  { source, sink }: PipelineConfig,
+  hash: string,
+): void {
+  const holds = `${sink.url} already holds ${nameOf(partition)}`;
+  if (head.group !== source.kafka.group)
+    refuse(`--into: ${holds} from "${head.group}"; choose a new prefix`);
+  if (head.config !== hash) {
+    refuse(`--into: ${holds} from config ${head.config}, and this is ${hash}; choose a new prefix`);
+  }
+}
+
+function checkOrder(from: Bound, to: Bound): void {
+  const isEmpty =
+    from.kind === 'latest' ||
+    to.kind === 'earliest' ||
+    (from.kind === 'offset' && to.kind === 'offset' && from.offset >= to.offset) ||
+    (from.kind === 'time' && to.kind === 'time' && from.time >= to.time);
+  if (isEmpty) refuse('--from must come before --to, which is not included');
+}
+
+/** A folder whose name starts with `_` is hidden from the live sink's readers. */
+function checkApart(intoUrl: string, liveUrl: string): void {
+  const [into, live] = [folderOf(intoUrl), folderOf(liveUrl)];
+  if (!into.startsWith(live) || /(^|\/)_/.test(into.slice(live.length))) return;
+  refuse(
+    `--into: readers of the live sink, ${liveUrl}, would see records twice; choose a prefix outside it`,
+  );
+}
+
+function folderOf(url: string): string {
+  const location = parseLocation(url);
+  return location.scheme === 'oss'
+    ? `${location.bucket}/${location.prefix}`
+    : `${location.directory}/`;
+}
+
+function refuse(message: string): never {
+  throw new PenstockError('usage.invalid', message);
+}

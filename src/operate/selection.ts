@@ -1,0 +1,89 @@
+import { PenstockError } from '../base/errors.js';
+import type { TopicPartition } from '../base/partition.js';
+import { LOG_ROOT, logFolder } from '../commit/entry.js';
+import type { Config, PipelineConfig } from '../daemon/settings.js';
+import type { KafkaSettings } from '../ingest/settings.js';
+import { LAST_CHARACTER } from '../stores/keys.js';
+import { type Access, listObjects } from './access.js';
+
+/** What `--pipeline`, `--topic` and `--partition` narrow a command to. */
+export interface Selection {
+  pipeline?: string;
+  topic?: string;
+  partition?: number;
+}
+
+export function selectPipelines(config: Config, { pipeline, topic }: Selection): PipelineConfig[] {
+  const named = config.pipelines.filter(({ name }) => (pipeline ?? name) === name);
+  if (named.length === 0) throw whichPipeline(config.pipelines);
+  const chosen = named.filter(({ source }) => topic === undefined || reads(source.kafka, topic));
+  if (chosen.length > 0) return chosen;
+  const subject = pipeline === undefined ? 'no pipeline reads' : `${pipeline} does not read`;
+  throw new PenstockError('usage.invalid', `--topic: ${subject} "${topic}"`);
+}
+
+/** For commands that write, which never take several pipelines at once. */
+export function selectPipeline(config: Config, selection: Selection): PipelineConfig {
+  const chosen = selectPipelines(config, selection);
+  if (chosen.length > 1) throw whichPipeline(chosen);
+  return chosen[0]!;
+}
+
+export function selectPartitions(all: TopicPartition[], selection: Selection): TopicPartition[] {
+  const chosen = all.filter((partition) => isSelected(partition, selection));
+  if (chosen.length > 0) return chosen;
+  throw new PenstockError('usage.invalid', `Kafka has no ${describe(selection)}`);
+}
+
+/** The selected partitions that have a log. None is an error, since the URL may be mistyped. */
+export async function selectLogs(
+  access: Access,
+  { source }: PipelineConfig,
+  selection: Selection,
+): Promise<TopicPartition[]> {
+  const chosen: TopicPartition[] = [];
+  for await (const log of logsIn(access)) {
+    if (reads(source.kafka, log.topic) && isSelected(log, selection)) chosen.push(log);
+  }
+  if (chosen.length > 0) {
+    return chosen.sort((a, b) => a.topic.localeCompare(b.topic, 'en') || a.partition - b.partition);
+  }
+  const topic = selection.topic ?? source.kafka.topics?.join(', ') ?? `/${source.kafka.pattern}/`;
+  const message = `${access.store.url} has no log of ${describe({ ...selection, topic })}`;
+  throw new PenstockError('log.absent', message);
+}
+
+/** One short listing for each log, however many entries it has. */
+async function* logsIn(access: Access): AsyncGenerator<TopicPartition> {
+  for (let after: string | undefined = ''; after !== undefined;) {
+    const listing = listObjects(access, LOG_ROOT, { after, pageSize: 1 });
+    after = undefined;
+    for await (const { key } of listing) {
+      const [, topic, partition] = /^([^/]+)\/(\d+)\/[^/]+$/.exec(key.slice(LOG_ROOT.length)) ?? [];
+      if (topic === undefined) continue;
+      const log = { topic, partition: Number(partition) };
+      if (!key.startsWith(logFolder(log))) continue;
+      yield log;
+      after = logFolder(log) + LAST_CHARACTER;
+      break;
+    }
+  }
+}
+
+function isSelected({ topic, partition }: TopicPartition, selection: Selection): boolean {
+  return (selection.topic ?? topic) === topic && (selection.partition ?? partition) === partition;
+}
+
+function reads({ topics, pattern }: KafkaSettings, topic: string): boolean {
+  return topics?.includes(topic) ?? new RegExp(`^(?:${pattern})$`).test(topic);
+}
+
+function describe({ topic, partition }: Selection): string {
+  const parts = [partition !== undefined && `partition ${partition}`, topic && `topic ${topic}`];
+  return parts.filter(Boolean).join(' of ');
+}
+
+function whichPipeline(pipelines: PipelineConfig[]): PenstockError {
+  const names = pipelines.map(({ name }) => name).join(', ');
+  return new PenstockError('usage.invalid', `--pipeline must be one of ${names}`);
+}

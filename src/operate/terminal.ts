@@ -1,0 +1,28 @@
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
+import { PenstockError } from '../base/errors.js';
+
+/** Waits for a slow reader, so that a long report is not held in memory. */
+export async function print(line: string): Promise<void> {
+  if (!process.stdout.write(`${line}\n`)) await once(process.stdout, 'drain');
+}
+
+/** Rejects unless the answer is yes. The answer may be piped; none at all is a no. */
+export async function confirm(alreadyAgreed: boolean | undefined): Promise<void> {
+  if (alreadyAgreed) return;
+  process.stderr.write('Go ahead? [y/N] ');
+  let answer = '';
+  for await (answer of createInterface({ input: process.stdin })) break;
+  if (!process.stdin.isTTY) process.stderr.write('\n');
+  if (/^y(es)?$/i.test(answer.trim())) return;
+  throw new PenstockError('system.declined', 'nothing was changed; answer y, or give --yes');
+}
+
+export function counted(count: number, noun: string, plural = `${noun}s`): string {
+  return `${count.toLocaleString('en')} ${count === 1 ? noun : plural}`;
+}
+
+/** Of `[from, until)`. */
+export function offsetSpan(from: number, until: number): string {
+  return until - from === 1 ? `offset ${from}` : `offsets ${from} to ${until - 1}`;
+}
