@@ -52,7 +52,7 @@ export function runChaos(plan: ChaosPlan, progress: (line: string) => void = () 
     const warmUp = kafka.startLoad(TOPIC, { seed, perSecond, records: 1e9 });
     for (let count = 0; count < DAEMONS; count++) fleet.add();
     await fleet.allAssigned();
-    const calm = [];
+    const calm: number[] = [];
     while (calm.length < plan.restarts) calm.push(await timeRestart(stage));
     const startedCalmly = fleet.everStarted.length;
 
