@@ -1,4 +1,3 @@
-import { rmSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { resolve } from 'node:path';
 import { MiB } from '../base/units.js';
@@ -9,7 +8,7 @@ import { Threads } from '../pool/threads.js';
 import { SinkThread } from '../sink/thread-client.js';
 import { type Logger, throttledWarnings } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
-import { makeScratchDirectory } from './scratch-directory.js';
+import { makeScratchDirectory, removeScratchDirectory } from './scratch-directory.js';
 import type { Config } from './settings.js';
 
 const MAX_DEFAULT_WORKERS = 8;
@@ -54,7 +53,7 @@ export class Engine {
 
   static async start(config: Config, log: Logger): Promise<Engine> {
     const scratchDir = await makeScratchDirectory(resolve(config.scratch ?? tmpdir()));
-    process.once('exit', () => rmSync(scratchDir, { recursive: true, force: true }));
+    process.once('exit', () => removeScratchDirectory(scratchDir));
     return new Engine(config, log, scratchDir);
   }
 

@@ -1,8 +1,9 @@
+import { renameSync, rmSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, PenstockError } from '../base/errors.js';
 
-const NAME = /^penstock-scratch-(\d+)-\w{6}$/;
+const NAME = /^penstock-scratch-(\d+)-\w{6}(?:\.gone)?$/;
 
 /** Makes this process's scratch directory, and removes those that killed daemons left. */
 export async function makeScratchDirectory(parent: string): Promise<string> {
@@ -18,6 +19,16 @@ export async function makeScratchDirectory(parent: string): Promise<string> {
   } catch (cause) {
     const message = `cannot use ${parent} as the scratch directory: ${messageOf(cause)}`;
     throw new PenstockError('system.scratch', message, { cause });
+  }
+}
+
+export function removeScratchDirectory(directory: string): void {
+  try {
+    // Other threads still run, and cannot add files under a name that they do not know.
+    renameSync(directory, `${directory}.gone`);
+    rmSync(`${directory}.gone`, { recursive: true });
+  } catch {
+    // The next daemon removes what is left.
   }
 }
 

@@ -4,6 +4,7 @@ import { HOUR, MINUTE } from '../base/units.js';
 import type { Arena } from '../bytes/arena.js';
 import type { ChunkOutput, Poison } from '../transform/contract.js';
 import type { RecordPlan } from '../transform/plan.js';
+import { exitAbruptlyWhile } from './abrupt-exit.js';
 import {
   type Outcome,
   PROGRESS,
@@ -67,6 +68,7 @@ export class Threads {
       resourceLimits: { maxOldGenerationSizeMb: WORKER_HEAP_MB, maxYoungGenerationSizeMb: 12 },
       workerData: { arena: arena.memory, slots: this.#slots } satisfies WorkerData,
     });
+    exitAbruptlyWhile(() => this.#freeSlots.length < threads.max);
     this.#piscina.on('error', (error) =>
       warn('transform.crashed', `an idle worker died: ${messageOf(error)}`),
     );

@@ -13,22 +13,33 @@ import { Scratch } from './spool.js';
 import { StoreSink } from './store-sink.js';
 import type { IngestCalls, SinkCalls, SinkSpec, SinkThreadData } from './thread-contract.js';
 
+interface OpenSink {
+  sink: StoreSink;
+  store: Store;
+  account: SinkAccount;
+}
+
 const data = workerData as SinkThreadData;
 const arena = new Arena(data.arena);
 const pressure = new Pressure(data.fillingLimit);
-const sinks = new Map<number, { sink: StoreSink; store: Store }>();
+const sinks = new Map<number, OpenSink>();
 const writers = new Map<number, Writer>();
 
 const ingest = connectThreads<IngestCalls, SinkCalls>(parentPort as MessagePort, {
   async open(id, spec) {
     const store = await openStore(spec.settings);
     await store.prepare();
-    sinks.set(id, { sink: createSink(id, spec, store), store });
+    sinks.set(id, createSink(id, spec, store));
   },
   pinStart: (id, topic, offsets) => lookUp(sinks, id).sink.pinStart(topic, offsets),
   claim(sinkId, id, partition, request) {
-    const writer = lookUp(sinks, sinkId).sink.writer(partition, {
-      committed: (checkpoint) => void ingest.committed.asEvent(id, checkpoint),
+    const { sink, account } = lookUp(sinks, sinkId);
+    const writer = sink.writer(partition, {
+      committed(checkpoint) {
+        void ingest.committed.asEvent(id, checkpoint);
+        // A pipeline that was stalled by these files sends nothing else that would wake it.
+        account.onChange();
+      },
       failed: (failure) => void ingest.failed.asEvent(id, failure),
     });
     writers.set(id, writer);
@@ -48,7 +59,7 @@ const ingest = connectThreads<IngestCalls, SinkCalls>(parentPort as MessagePort,
   },
 });
 
-function createSink(id: number, spec: SinkSpec, store: Store): StoreSink {
+function createSink(id: number, spec: SinkSpec, store: Store): OpenSink {
   const { plan, settings } = spec;
   let reporting = false;
   const reportLoad = (): void => {
@@ -62,7 +73,7 @@ function createSink(id: number, spec: SinkSpec, store: Store): StoreSink {
   const scratch = new Scratch(spec.scratchDir, (request) => ingest.seal(id, request), reportLoad);
   const account = new SinkAccount(arena, scratch, reportLoad);
 
-  return new StoreSink({
+  const sink = new StoreSink({
     store,
     author: { group: spec.group, config: plan.hash, clock: systemClock },
     policy: {
@@ -83,4 +94,5 @@ function createSink(id: number, spec: SinkSpec, store: Store): StoreSink {
     positions: () => ingest.positions(id),
     onTrouble: (failure) => void ingest.trouble.asEvent(id, failure),
   });
+  return { sink, store, account };
 }
