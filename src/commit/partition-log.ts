@@ -53,11 +53,9 @@ export class PartitionLog {
     for (;;) {
       const seq = await this.newestSeq();
       if (seq === undefined) return undefined;
-      // Absent only if it was pruned just now, which takes a newer one.
       const entry = await this.read(seq);
-      if (!entry) continue;
-      // Or a stale writer has filled the pruned key since, with files that must never be published.
-      if (entry.files.length === 0 || (await this.newestSeq()) === seq) return entry;
+      // The key may have been pruned since the listing, and even refilled by a stale writer.
+      if (entry && (await this.newestSeq()) === seq) return entry;
     }
   }
 
