@@ -24,6 +24,7 @@ async function play(t: Test, polls: Polled[], finding: Finding) {
   const client = {
     consumer: { incrementalAssign() {}, incrementalUnassign() {} },
     poll: async () => polls[seen.polls++] ?? NOTHING,
+    pollSingly: () => client.poll(),
   };
   const probe = {
     async look(_, offset: number) {
@@ -71,6 +72,12 @@ t.test('a gap after a poll that may have lost an error is looked into', async (t
 t.test('a gap that a second look confirms is passed', async (t) => {
   const { seen } = await play(t, [polled(0, 0), polled(0, 5)], { kind: 'record', offset: 5 });
   t.strictSame([seen.to[0], seen.lost], [6, []]);
+});
+
+t.test('a trickle with gaps is taken singly, so that the gaps need no look', async (t) => {
+  const polls = [0, 5, 10, 15].map((offset) => polled(0, offset));
+  const { seen } = await play(t, polls, { kind: 'record', offset: 10 });
+  t.strictSame([seen.to[0], seen.probed], [16, [1, 6]]);
 });
 
 t.test('a gap within one poll hides no error, and costs no look', async (t) => {

@@ -26,6 +26,7 @@ export type KafkaLog = (message: string) => void;
 export class Client {
   readonly consumer: KafkaConsumer;
   #ends: EofEvent[] = [];
+  #closing = false;
   #lastComplaint: string | undefined;
   #polling: Promise<unknown> = Promise.resolve();
 
@@ -93,7 +94,20 @@ export class Client {
     }));
   }
 
+  /** As `poll`, but many times slower, and no error is lost. */
+  async pollSingly(count: number): Promise<Polled> {
+    const all: Polled = { messages: [], ends: [] };
+    while (all.messages.length < count && !this.#closing) {
+      const { messages, ends, error } = await this.poll(1);
+      all.messages.push(...messages);
+      all.ends.push(...ends);
+      if (messages.length === 0) return { ...all, error };
+    }
+    return all;
+  }
+
   async close(): Promise<void> {
+    this.#closing = true;
     // Disconnecting under a poll crashes the binding.
     await this.#polling;
     await new Promise((resolve) => this.consumer.disconnect(resolve));

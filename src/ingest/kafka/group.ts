@@ -13,6 +13,8 @@ import { topicsOf } from './topics.js';
 /** Rebalances and the results of commits are reported only during a poll. */
 const POLL_MS = 100;
 const COMMIT_TIMEOUT_MS = 10 * SECOND;
+/** Under the new group protocol, a member that is given no partitions is told nothing. */
+const SILENT_JOIN_MS = 15 * SECOND;
 
 const REFUSALS = new Set([
   ERRORS.ERR__FATAL,
@@ -37,6 +39,7 @@ export class Group implements Membership {
   /** Kafka takes a member's commit for any partition, so the others' are held back here. */
   readonly #owned = new Set<string>();
   #revoking = false;
+  #silentJoin: NodeJS.Timeout | undefined;
   #listener: MembershipListener | undefined;
   #topics = '';
   #leaving = false;
@@ -64,8 +67,11 @@ export class Group implements Membership {
     const topics = topicsOf(partitions);
     if (topics.join() !== this.#topics) this.#client.consumer.subscribe(topics);
     this.#topics = topics.join();
-    if (!this.#listener) void this.#keepPolling(listener);
+    if (this.#listener) return;
     this.#listener = listener;
+    void this.#keepPolling(listener);
+    if (this.#client.properties['group.protocol'] !== 'consumer') return;
+    this.#silentJoin = setTimeout(() => listener.assigned([]), SILENT_JOIN_MS);
   }
 
   groupOffset(partition: TopicPartition): Promise<number | undefined> {
@@ -82,6 +88,7 @@ export class Group implements Membership {
 
   async leave(): Promise<void> {
     this.#leaving = true;
+    clearTimeout(this.#silentJoin);
     await this.#client.close();
   }
 
@@ -119,6 +126,7 @@ export class Group implements Membership {
   /** librdkafka tracks the group's assignment by itself; taking none of it means no fetching. */
   async #rebalance(event: number, changed: TopicPartition[]): Promise<void> {
     const { consumer } = this.#client;
+    clearTimeout(this.#silentJoin);
     const partitions = changed.map(({ topic, partition }) => ({ topic, partition }));
     try {
       if (event === ERRORS.ERR__ASSIGN_PARTITIONS && !this.#leaving) {

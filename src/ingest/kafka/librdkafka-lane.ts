@@ -41,6 +41,8 @@ export class LibrdkafkaLane {
   #doubtfulAt = -1;
   /** The last poll that left librdkafka's queue empty. */
   #drainedAt = -1;
+  /** Some partition has had a harmless gap, so more are likely. */
+  #hasGaps = false;
   #closed = false;
 
   constructor(
@@ -116,13 +118,18 @@ export class LibrdkafkaLane {
 
   async #pollOnce(): Promise<boolean> {
     const asked = this.#pollRecords;
-    const { messages, ends, error } = await this.client.poll(asked);
+    // A look at every transaction's marker costs more than taking a trickle one by one.
+    const singly = this.#hasGaps && this.#drainedAt === this.#polls;
+    const { messages, ends, error } = await (singly
+      ? this.client.pollSingly(asked)
+      : this.client.poll(asked));
     this.#polls++;
     if (error) this.events.complained(error.message);
 
     const runs = splitByPartition(messages);
     await this.#verifyGaps(runs, ends);
-    if (error || (messages.length > 0 && messages.length < asked)) this.#doubtfulAt = this.#polls;
+    const mayHideError = !singly && messages.length > 0 && messages.length < asked;
+    if (error || mayHideError) this.#doubtfulAt = this.#polls;
     if (!error && messages.length < asked) this.#drainedAt = this.#polls;
 
     for (const [name, run] of runs) this.#deliver(name, run);
@@ -153,7 +160,8 @@ export class LibrdkafkaLane {
       if (!doubtful || first.offset <= subscription.next) continue;
       const finding = await this.probe.look(first, subscription.next);
       const harmless = 'offset' in finding && finding.offset >= first.offset;
-      if (!harmless && this.#current(nameOf(first))) this.#lose(subscription.reading, finding);
+      if (harmless) this.#hasGaps = true;
+      else if (this.#current(nameOf(first))) this.#lose(subscription.reading, finding);
     }
   }
 

@@ -93,6 +93,11 @@ export class KafkaClient {
     return this.call('setGroupOffsets', { group, topic, offsets: { ...offsets } });
   }
 
+  /** With its offsets. The group must have no members. */
+  deleteGroup(group: string) {
+    return this.call('deleteGroup', { group });
+  }
+
   /** Gives every partition another leader, where it has a second replica in sync. */
   moveLeaders(topic: string) {
     return this.call('moveLeaders', { topic });

@@ -58,6 +58,7 @@ public class Client {
       case "deleteTopic" -> topics.delete(topic);
       case "deleteRecords" -> topics.deleteRecords(topic, command.get("offsets"));
       case "setGroupOffsets" -> topics.setGroupOffsets(group, topic, command.get("offsets"));
+      case "deleteGroup" -> topics.deleteGroup(group);
       case "moveLeaders" -> topics.moveLeaders(topic);
       case "begin" -> producers.begin(command);
       case "commit" -> producers.commit(command);

@@ -78,6 +78,10 @@ class Topics {
     admin.alterConsumerGroupOffsets(group, byPartition(topic, offsets, OffsetAndMetadata::new)).all().get();
   }
 
+  void deleteGroup(String group) throws Exception {
+    admin.deleteConsumerGroups(List.of(group)).all().get();
+  }
+
   /** Hands each partition to another in-sync replica, by making that one the preferred leader. */
   void moveLeaders(String topic) throws Exception {
     Map<TopicPartition, Optional<NewPartitionReassignment>> moves = new HashMap<>();
