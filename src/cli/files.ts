@@ -10,7 +10,7 @@ export interface FilesOptions extends JobOptions {
   json?: boolean;
 }
 
-export async function filesCommand(path: string | undefined, options: FilesOptions): Promise<void> {
+export async function runFiles(path: string | undefined, options: FilesOptions): Promise<void> {
   const { config: hash, json } = options;
   const since = parseMoment('--since', options.since);
   const until = options.until === undefined ? Infinity : parseMoment('--until', options.until);

@@ -69,7 +69,7 @@ jobCommand('run', 'run pipelines')
 operatorCommand('verify', 'check the log against the files and Kafka')
   .option('--json', 'print a JSON object on each line')
   .action(async (config: string | undefined, options: VerifyOptions) =>
-    (await import('./verify.js')).verifyCommand(config, options),
+    (await import('./verify.js')).runVerify(config, options),
   );
 
 operatorCommand('seek', 'choose where partitions go on')
@@ -77,13 +77,13 @@ operatorCommand('seek', 'choose where partitions go on')
   .option('--take-over', 'take logs from another group; without --to, at the offsets they have')
   .option('-y, --yes', 'do not ask')
   .action(async (config: string | undefined, options: SeekOptions) =>
-    (await import('./seek.js')).seekCommand(config, options),
+    (await import('./seek.js')).runSeek(config, options),
   );
 
 operatorCommand('repair', 'write again the lost files that stop a partition')
   .option('-y, --yes', 'do not ask')
   .action(async (config: string | undefined, options: RepairOptions) =>
-    (await import('./repair.js')).repairCommand(config, options),
+    (await import('./repair.js')).runRepair(config, options),
   );
 
 operatorCommand('replay', 'process a range again, into another prefix')
@@ -93,7 +93,7 @@ operatorCommand('replay', 'process a range again, into another prefix')
   .option('--dead-letters', "only the live sink's dead letters; needs no broker")
   .addOption(logLevel('warn'))
   .action(async (config: string | undefined, options: ReplayOptions) =>
-    (await import('./replay.js')).replayCommand(config, options),
+    (await import('./replay.js')).runReplay(config, options),
   );
 
 operatorCommand('files', 'list what was written, and by which config')
@@ -102,7 +102,7 @@ operatorCommand('files', 'list what was written, and by which config')
   .option('--config <hash>', 'only what this config wrote')
   .option('--json', 'print a JSON object on each line')
   .action(async (config: string | undefined, options: FilesOptions) =>
-    (await import('./files.js')).filesCommand(config, options),
+    (await import('./files.js')).runFiles(config, options),
   );
 
 withOssFlags(program.command('cat'))

@@ -5,10 +5,7 @@ export interface RepairOptions extends JobOptions {
   yes?: boolean;
 }
 
-export async function repairCommand(
-  path: string | undefined,
-  options: RepairOptions,
-): Promise<void> {
+export async function runRepair(path: string | undefined, options: RepairOptions): Promise<void> {
   const { config, selection } = await loadJob(path, options);
   await repair(config, { ...selection, yes: options.yes });
 }

@@ -20,10 +20,7 @@ const FLAGS: Record<PropertyKey, string> = {
   endpoint: '--oss-endpoint',
 };
 
-export async function replayCommand(
-  path: string | undefined,
-  options: ReplayOptions,
-): Promise<void> {
+export async function runReplay(path: string | undefined, options: ReplayOptions): Promise<void> {
   const shutdown = shutdownSignal();
   const from = parseBound('--from', options.from);
   const to = parseBound('--to', options.to);

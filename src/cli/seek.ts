@@ -10,7 +10,7 @@ export interface SeekOptions extends JobOptions {
   yes?: boolean;
 }
 
-export async function seekCommand(path: string | undefined, options: SeekOptions): Promise<void> {
+export async function runSeek(path: string | undefined, options: SeekOptions): Promise<void> {
   const { takeOver, yes } = options;
   if (options.to === undefined && !takeOver) {
     throw new PenstockError('usage.flags', 'give --to: an offset, a time, earliest or latest');

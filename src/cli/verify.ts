@@ -5,10 +5,7 @@ export interface VerifyOptions extends JobOptions {
   json?: boolean;
 }
 
-export async function verifyCommand(
-  path: string | undefined,
-  options: VerifyOptions,
-): Promise<void> {
+export async function runVerify(path: string | undefined, options: VerifyOptions): Promise<void> {
   const { config, selection } = await loadJob(path, options);
   await verify(config, { ...selection, json: options.json });
 }

@@ -9,10 +9,11 @@ import { openStore } from '../stores/open.js';
 import type { Seat } from './seat.js';
 import type { PipelineConfig } from './settings.js';
 
-/** The same pipeline with output that a person can read. */
+/** The same pipeline with output that a person can read. Only gzip is applied before the sink. */
 export function readable(config: PipelineConfig): PipelineConfig {
-  const compression = config.sink.format === 'parquet' ? config.sink.compression : 'none';
-  return { ...config, sink: { ...config.sink, compression } };
+  const { format, compression } = config.sink;
+  if (compression !== 'gzip' || format === 'parquet') return config;
+  return { ...config, sink: { ...config.sink, compression: 'none' } };
 }
 
 /** Reads the log to find where a real run would start, and prints in place of writing. */
@@ -28,7 +29,11 @@ export async function openDryRunSink({ config, share }: Seat): Promise<Sink> {
     for (const block of blocks) {
       const place = [store.url, folderOf(block)].filter(Boolean).join('/');
       const offsets = `offsets ${block.firstOffset} to ${block.lastOffset}`;
-      process.stdout.write(`==> ${place}/ (${nameOf(partition)}, ${offsets}) <==\n`);
+      const format = block.kind === 'data' ? config.sink.format : 'jsonl';
+      const note = format === 'parquet' ? ', Parquet rows as JSON' : '';
+      process.stdout.write(`==> ${place}/ (${nameOf(partition)}, ${offsets}${note}) <==\n`);
+      // A CSV block's variant is its file's header line.
+      if (format === 'csv') process.stdout.write(block.variant);
       // A slow reader of the output holds the memory, and so slows the pipeline.
       process.stdout.write(share.budget.arena.view(block.lease), () => {
         share.discard([block]);

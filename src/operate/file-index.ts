@@ -15,7 +15,7 @@ export class FileIndex {
 
   add(entry: Entry): void {
     if (entry.seq > (this.newest?.seq ?? -1)) this.newest = { ...entry, files: [] };
-    if (entry.seq < (this.#oldest?.seq ?? Infinity)) this.#oldest = { ...entry, files: [] };
+    if (entry.seq < (this.#oldest?.seq ?? Infinity)) this.prunedBefore(entry);
     for (const { key } of entry.files) {
       const name = parseFileKey(key);
       if (!name) continue;
@@ -23,6 +23,11 @@ export class FileIndex {
       this.#pages.set(pageOf(name), page);
       page[name.counter % PAGE_FILES] = checksumOf(key);
     }
+  }
+
+  /** Files of earlier entries can no longer be judged. */
+  prunedBefore(oldest: Entry): void {
+    this.#oldest = { ...oldest, files: [] };
   }
 
   explains(key: string, name: FileName): boolean {

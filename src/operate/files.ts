@@ -1,11 +1,11 @@
 import { nameOf, type TopicPartition } from '../base/partition.js';
 import type { Entry, FileRecord } from '../commit/entry.js';
 import type { Config } from '../daemon/settings.js';
-import { type Access, openAccess } from './access.js';
+import type { Access } from './access.js';
 import { partitionFlags } from './commands.js';
 import { historyOf } from './history.js';
-import { type Selection, selectLogs, selectPipelines } from './selection.js';
-import { counted, print } from './terminal.js';
+import { type Selection, selectAllLogs } from './selection.js';
+import { counted, print, warn } from './terminal.js';
 
 /** Widths suit most values; rows are printed as they are read, so a longer one only shifts its row. */
 const COLUMNS = {
@@ -33,11 +33,8 @@ interface Stretch extends TopicPartition, Pick<Entry, 'config' | 'from' | 'to'> 
 /** Lists committed files from the log alone, each partition's newest first. */
 export async function listFiles(config: Config, request: FilesRequest): Promise<void> {
   const listing = new Listing(request);
-  for (const pipeline of selectPipelines(config, request)) {
-    const access = await openAccess(pipeline.sink);
-    for (const partition of await selectLogs(access, pipeline, request)) {
-      await listing.addLog(pipeline.name, access, partition);
-    }
+  for await (const { pipeline, access, partitions } of selectAllLogs(config, request)) {
+    for (const partition of partitions) await listing.addLog(pipeline.name, access, partition);
   }
   if (!request.json) await listing.printSummary();
 }
@@ -50,10 +47,11 @@ class Listing {
 
   async addLog(pipeline: string, access: Access, partition: TopicPartition): Promise<void> {
     const { since, until, config = '' } = this.request;
+    const log = `the log of ${nameOf(partition)}`;
     let oldest: Entry | undefined;
     for await (const { entry, newer, standing } of historyOf(access, partition)) {
       if (standing === 'void') continue;
-      if (standing === 'after-hole') warn(partition, 'lacks entries; run `penstock verify`');
+      if (standing === 'after-hole') warn(`${log} lacks entries; run \`penstock verify\``);
       if (entry.at < since) return;
       oldest = entry;
       if (entry.at >= until || !entry.config.startsWith(config)) continue;
@@ -64,7 +62,7 @@ class Listing {
       }
     }
     if (oldest && oldest.seq > 0) {
-      warn(partition, `goes back only to ${new Date(oldest.at).toISOString()}`);
+      warn(`${log} goes back only to ${new Date(oldest.at).toISOString()}`);
     }
   }
 
@@ -112,8 +110,4 @@ function row(cells: (string | number)[]): string {
   return Object.values(COLUMNS)
     .map((width, index) => String(cells[index]).padEnd(width).padStart(-width))
     .join('  ');
-}
-
-function warn(partition: TopicPartition, predicate: string): void {
-  process.stderr.write(`penstock: the log of ${nameOf(partition)} ${predicate}\n`);
 }

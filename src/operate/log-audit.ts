@@ -86,11 +86,17 @@ export class LogAudit {
     await this.report(this.#about(key, 'unexplained-file', 'is in no entry of the log'));
   }
 
+  /** Takes in the entries that a daemon has written since they were last read. */
   async #catchUp(): Promise<void> {
-    const newestSeq = (await this.#log.newestSeq()) ?? 0;
-    for (let seq = (this.#index.newest?.seq ?? 0) + 1; seq <= newestSeq; seq++) {
-      const entry = await this.#log.read(seq);
-      if (entry) this.#index.add(entry);
+    const known = this.#index.newest?.seq ?? 0;
+    while (((await this.#log.newestSeq()) ?? 0) > known) {
+      let oldest: Entry | undefined;
+      for await (const { entry, standing } of historyOf(this.access, this.partition)) {
+        if (standing === 'void') continue;
+        if (entry.seq <= known) return;
+        this.#index.add((oldest = entry));
+      }
+      if (oldest) return this.#index.prunedBefore(oldest);
     }
   }
 

@@ -1,4 +1,4 @@
-import { PenstockError } from '../base/errors.js';
+import { hasCode, messageOf, PenstockError, toFailure } from '../base/errors.js';
 import { lookUp } from '../base/lookup.js';
 import { nameOf, type TopicPartition } from '../base/partition.js';
 import { MINUTE } from '../base/units.js';
@@ -27,6 +27,8 @@ import { selectPipeline } from './selection.js';
 import { counted, offsetSpan, print } from './terminal.js';
 
 const PARTITIONS_AT_ONCE = 16;
+/** Ends the daemon before it opens a sink; no failure. */
+const NOTHING_LEFT = 'log.nothing-left';
 
 export interface ReplayRequest extends ReplayRange {
   /** What it leaves out is as in the live sink, if that is the same kind of store. */
@@ -49,7 +51,12 @@ export async function replay(config: Config, request: ReplayRequest): Promise<vo
     metrics = seat.engine.metrics;
     return openReplay(seat, target, request);
   };
-  await runDaemon({ ...config, pipelines: [live] }, { log, open, http: false, shutdown });
+  try {
+    await runDaemon({ ...config, pipelines: [live] }, { log, open, http: false, shutdown });
+  } catch (error) {
+    if (hasCode(error, NOTHING_LEFT)) return print(messageOf(error));
+    throw withOwnCure(error);
+  }
   if (shutdown.aborted || !metrics) {
     throw new PenstockError('system.unfinished', 'interrupted; the same command goes on from here');
   }
@@ -60,6 +67,13 @@ export async function replay(config: Config, request: ReplayRequest): Promise<vo
     `The replay into ${target.sink.url} is complete. This run wrote ` +
       `${counted(total('written'), 'record')} and ${counted(total('dead_letter'), 'dead letter')}.`,
   );
+}
+
+/** `seek` and `repair` would act on the live sink, not on the replay's. */
+function withOwnCure(error: unknown): unknown {
+  if (!/`penstock (seek|repair)/.test(messageOf(error))) return error;
+  const message = `${messageOf(error)}. That cure is for the live sink only: replay into a new prefix`;
+  return PenstockError.from({ ...toFailure(error), message });
 }
 
 /** The group names the range, so that one prefix never holds parts of two. Kafka never hears it. */
@@ -90,6 +104,9 @@ async function openReplay(
   const input = await (request.deadLetters ? deadLetterInput : kafkaInput)(seat, request);
   checkOffsetsHaveOnePartition([request.from, request.to], input.partitions);
   const spans = await findWork(input, target, seat.plan.hash);
+  if (spans.size === 0) {
+    throw new PenstockError(NOTHING_LEFT, `Nothing of that range is left for ${target.sink.url}.`);
+  }
   const spanOf = (partition: TopicPartition): Span => lookUp(spans, nameOf(partition));
   const until = (partition: TopicPartition): number => spanOf(partition).until;
 

@@ -1,10 +1,11 @@
-import { PenstockError } from '../base/errors.js';
+import { hasCode, messageOf, PenstockError } from '../base/errors.js';
 import type { TopicPartition } from '../base/partition.js';
 import { LOG_ROOT, logFolder } from '../commit/entry.js';
 import type { Config, PipelineConfig } from '../daemon/settings.js';
 import type { KafkaSettings } from '../ingest/settings.js';
 import { LAST_CHARACTER } from '../stores/keys.js';
-import { type Access, listObjects } from './access.js';
+import { type Access, listObjects, openAccess } from './access.js';
+import { warn } from './terminal.js';
 
 /** What `--pipeline`, `--topic` and `--partition` narrow a command to. */
 export interface Selection {
@@ -13,7 +14,7 @@ export interface Selection {
   partition?: number;
 }
 
-export function selectPipelines(config: Config, { pipeline, topic }: Selection): PipelineConfig[] {
+function selectPipelines(config: Config, { pipeline, topic }: Selection): PipelineConfig[] {
   const named = config.pipelines.filter(({ name }) => (pipeline ?? name) === name);
   if (named.length === 0) throw whichPipeline(config.pipelines);
   const chosen = named.filter(({ source }) => topic === undefined || reads(source.kafka, topic));
@@ -51,6 +52,32 @@ export async function selectLogs(
   const topic = selection.topic ?? source.kafka.topics?.join(', ') ?? `/${source.kafka.pattern}/`;
   const message = `${access.store.url} has no log of ${describe({ ...selection, topic })}`;
   throw new PenstockError('log.absent', message);
+}
+
+export interface PipelineLogs {
+  pipeline: PipelineConfig;
+  access: Access;
+  partitions: TopicPartition[];
+}
+
+/** The logs of each selected pipeline. One with none is passed over, if another has some. */
+export async function* selectAllLogs(
+  config: Config,
+  selection: Selection,
+): AsyncGenerator<PipelineLogs> {
+  const pipelines = selectPipelines(config, selection);
+  let absent = 0;
+  for (const pipeline of pipelines) {
+    const access = await openAccess(pipeline.sink);
+    try {
+      yield { pipeline, access, partitions: await selectLogs(access, pipeline, selection) };
+    } catch (error) {
+      if (!hasCode(error, 'log.absent') || ++absent === pipelines.length) throw error;
+      warn(messageOf(error));
+    } finally {
+      access.store.close();
+    }
+  }
 }
 
 /** One short listing for each log, however many entries it has. */

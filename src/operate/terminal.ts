@@ -7,6 +7,10 @@ export async function print(line: string): Promise<void> {
   if (!process.stdout.write(`${line}\n`)) await once(process.stdout, 'drain');
 }
 
+export function warn(message: string): void {
+  process.stderr.write(`penstock: ${message}\n`);
+}
+
 /** Rejects unless the answer is yes. The answer may be piped; none at all is a no. */
 export async function confirm(alreadyAgreed: boolean | undefined): Promise<void> {
   if (alreadyAgreed) return;

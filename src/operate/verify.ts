@@ -3,15 +3,15 @@ import { PenstockError } from '../base/errors.js';
 import { nameOf } from '../base/partition.js';
 import { LOG_ROOT } from '../commit/entry.js';
 import { parseFileKey } from '../commit/file-name.js';
-import type { Config, PipelineConfig } from '../daemon/settings.js';
+import type { Config } from '../daemon/settings.js';
 import { Cluster } from '../ingest/kafka/cluster.js';
 import { clientProperties } from '../ingest/kafka/properties.js';
 import { LAST_CHARACTER } from '../stores/keys.js';
 import type { StoredObject } from '../stores/store.js';
-import { type Access, listObjects, openAccess, retryBriefly } from './access.js';
+import { type Access, listObjects, retryBriefly } from './access.js';
 import { IS_FAULT, type Report } from './finding.js';
 import { LogAudit } from './log-audit.js';
-import { type Selection, selectLogs, selectPipelines } from './selection.js';
+import { type PipelineLogs, selectAllLogs, type Selection } from './selection.js';
 import { counted, print } from './terminal.js';
 
 const PARTITIONS_AT_ONCE = 4;
@@ -23,14 +23,14 @@ export interface VerifyRequest extends Selection {
 /** Checks logs against the files and Kafka, changing nothing. Rejects if it finds a fault. */
 export async function verify(config: Config, request: VerifyRequest): Promise<void> {
   let faults = 0;
-  for (const pipeline of selectPipelines(config, request)) {
-    faults += await verifyPipeline(pipeline, request);
-  }
+  for await (const logs of selectAllLogs(config, request))
+    faults += await verifyPipeline(logs, request);
   if (faults > 0) throw new PenstockError('log.faults', `found ${counted(faults, 'fault')}`);
 }
 
-async function verifyPipeline(config: PipelineConfig, request: VerifyRequest): Promise<number> {
-  const { name: pipeline, source, sink } = config;
+async function verifyPipeline(logs: PipelineLogs, request: VerifyRequest): Promise<number> {
+  const { access, partitions } = logs;
+  const { name: pipeline, source } = logs.pipeline;
   const say = (fields: object, text: string): Promise<void> =>
     print(request.json ? JSON.stringify({ pipeline, ...fields }) : text);
   let faults = 0;
@@ -41,8 +41,6 @@ async function verifyPipeline(config: PipelineConfig, request: VerifyRequest): P
     return say({ ...finding, fault }, `${label}: ${finding.message}`);
   };
 
-  const access = await openAccess(sink);
-  const partitions = await selectLogs(access, config, request);
   const cluster = await Cluster.connect(clientProperties(source.kafka), () => {});
   const topics = await retryBriefly(() => cluster.topics());
   const audits = partitions.map((partition) => new LogAudit(partition, access, report));
