@@ -44,7 +44,7 @@ async function play(t: Test, polls: Polled[], finding: Finding) {
         partition,
         deliver: ({ to }) => void (seen.to[partition] = to),
         skipTo: (to) => void (seen.to[partition] = to),
-        sawEnd(_) {},
+        sawEnd: (offset) => void offset,
       }) as Reading,
   );
   for (const reading of readings) lane.add(reading, 0);

@@ -116,7 +116,8 @@ export class Client {
 
 /** A client that fetches and asks, but is no member of the group. */
 export function outsideGroup(properties: Properties): Properties {
-  const { 'group.instance.id': _, ...rest } = properties;
+  const rest = { ...properties };
+  delete rest['group.instance.id'];
   return rest;
 }
 
