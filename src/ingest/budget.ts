@@ -1,8 +1,11 @@
-import { MiB } from '../base/units.js';
+import { KiB, MiB } from '../base/units.js';
 import { type Arena, costOf, NO_TASK } from '../bytes/arena.js';
 import type { SinkLoad } from '../sink/pressure.js';
 import type { Block } from '../transform/contract.js';
 import type { ChunkMemory, Loan } from './chunk.js';
+
+/** A waiting chunk is also promises and a job, which outweigh the bytes of a trickle's. */
+const MIN_CHUNK_COST = 2 * KiB;
 
 /** How the `memory` setting is spent. Each stage has its own part, so none can starve another. */
 export function divideMemory(memory: number): Record<Stage, number> {
@@ -84,10 +87,11 @@ export class Share implements ChunkMemory {
   borrow(length: number): Loan {
     const { arena } = this.budget;
     const lease = arena.lease(length, NO_TASK);
-    this.chunks += costOf(lease);
+    const cost = Math.max(costOf(lease), MIN_CHUNK_COST);
+    this.chunks += cost;
     const release = (): void => {
       arena.free(lease);
-      this.chunks -= costOf(lease);
+      this.chunks -= cost;
       this.budget.changed();
     };
     return { lease, bytes: arena.view(lease), release };

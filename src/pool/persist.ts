@@ -9,7 +9,7 @@ import { WorkerLost } from './threads.js';
 
 /** A record is blamed the second time it costs a worker: the first may have been chance. */
 const STRIKES = 2;
-/** Beyond this, the fault is the module's rather than a record's. */
+/** Beyond this with no record getting through, the fault is the module's rather than a record's. */
 const MAX_LOST_WORKERS = 10;
 const MAX_PAUSE_MS = 5 * SECOND;
 
@@ -22,9 +22,12 @@ export async function processPersistently(
 ): Promise<ChunkOutput | undefined> {
   const poisoned: Poison[] = [];
   const losses: (number | undefined)[] = [];
+  let { until } = request;
   for (let attempt = 0; ; attempt++) {
     try {
-      return await workers.process({ ...request, poisoned }, gate);
+      const output = await workers.process({ ...request, until, poisoned }, gate);
+      const hasRest = output && output.to >= until && until < request.until;
+      return hasRest ? { ...output, consumedBytes: 0 } : output;
     } catch (error) {
       const failure = toFailure(error);
       if (!failure.retryable) throw error;
@@ -35,7 +38,11 @@ export async function processPersistently(
           throw new PenstockError(code, `${failure.message}; too many have, so mend the module`);
         }
         const strikes = losses.filter((lostAt) => lostAt === offset).length;
-        if (offset !== undefined && strikes === STRIKES) poisoned.push({ offset, code, message });
+        if (offset !== undefined && strikes === STRIKES) {
+          // Good records before it are handed on, so that scattered culprits do not add up.
+          if (offset - request.from > poisoned.length) until = offset + 1;
+          poisoned.push({ offset, code, message });
+        }
       }
       onTrouble(failure);
     }

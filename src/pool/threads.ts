@@ -1,6 +1,6 @@
 import { Piscina } from 'piscina';
 import { type ErrorCode, messageOf, PenstockError } from '../base/errors.js';
-import { HOUR, MINUTE } from '../base/units.js';
+import { MINUTE } from '../base/units.js';
 import type { Arena } from '../bytes/arena.js';
 import type { ChunkOutput, Poison } from '../transform/contract.js';
 import type { RecordPlan } from '../transform/plan.js';
@@ -16,12 +16,10 @@ import {
   type Work,
   type WorkerData,
 } from './task.js';
+import { Watchdog } from './watchdog.js';
 
-const TICK_MS = 100;
 const WORKER_HEAP_MB = 512;
 const MAX_TASK_ID = 2 ** 31 - 1;
-/** How long a task may take outside users' code. */
-const DEADLINES_MS = { load: MINUTE, chunk: 10 * MINUTE, seal: HOUR };
 
 /** A task's worker died, or was ended because it hung. */
 export class WorkerLost extends PenstockError {
@@ -91,10 +89,11 @@ export class Threads {
     const slot = this.#freeSlots.pop() as number;
     const id = (this.#lastTaskId = (this.#lastTaskId % MAX_TASK_ID) + 1);
     const cells = slotCells(this.#slots, slot).fill(-1);
-    const watchdog = this.#watch(cells, timeoutMs, DEADLINES_MS[work.kind]);
+    const unstarted = new AbortController();
+    const watchdog = new Watchdog(cells, work.kind, timeoutMs, () => this.#end(cells, unstarted));
     try {
       const outcome = await this.#piscina
-        .run({ ...work, id, slot, planId, plan })
+        .run({ ...work, id, slot, planId, plan }, { signal: unstarted.signal })
         .catch((cause: unknown) => Promise.reject(lost(cells, watchdog.expiredMs, cause)));
       if ('failure' in outcome) throw PenstockError.from(outcome.failure);
       return outcome.output;
@@ -102,34 +101,17 @@ export class Threads {
       this.arena.freeOwnedBy(id);
       throw error;
     } finally {
-      clearInterval(watchdog.timer);
+      watchdog.stop();
       this.#freeSlots.push(slot);
     }
   }
 
-  /** Counts ticks, not time, so that a process that was frozen blames no record when it wakes. */
-  #watch(
-    cells: Float64Array,
-    timeoutMs: number,
-    deadlineMs: number,
-  ): { timer: NodeJS.Timeout; expiredMs?: number } {
-    let seen = -1;
-    let stillMs = 0;
-    const watchdog: { timer: NodeJS.Timeout; expiredMs?: number } = {
-      timer: setInterval(() => {
-        const progress = cells[PROGRESS] as number;
-        stillMs = progress === seen ? stillMs + TICK_MS : 0;
-        seen = progress;
-        const limitMs = progress >= 0 ? timeoutMs : deadlineMs;
-        if (stillMs < limitMs) return;
-        watchdog.expiredMs = limitMs;
-        // Piscina's own abort would reject before the thread has let go of shared memory.
-        void this.#piscina.threads
-          .find(({ threadId }) => threadId === cells[THREAD_ID])
-          ?.terminate();
-      }, TICK_MS),
-    };
-    return watchdog;
+  #end(cells: Float64Array, unstarted: AbortController): void {
+    const thread = this.#piscina.threads.find(({ threadId }) => threadId === cells[THREAD_ID]);
+    // Piscina's own abort rejects before the thread has let go of shared memory, so it is only for
+    // a task that never began, whose thread only Piscina knows.
+    if (thread) void thread.terminate();
+    else if (cells[THREAD_ID] === -1) unstarted.abort();
   }
 }
 

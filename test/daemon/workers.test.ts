@@ -6,6 +6,8 @@ import { mapValues, metric, numbered, sideBySide, Site } from './site.js';
 
 const records = numbered(20);
 const CULPRIT = 7;
+/** Holds a thread as an endless loop would, and spares the CPU. */
+const BLOCK = 'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)';
 
 const MISDEEDS = {
   exits: { does: 'process.exit(1)', code: 'transform.crashed' },
@@ -80,11 +82,7 @@ await sideBySide(t, {
     await site.kafka.produce('slow', many);
     await site.kafka.createTopic('healthy');
     const files = {
-      'hung.js': moduleThat(
-        'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0)',
-        trace,
-        false,
-      ),
+      'hung.js': moduleThat(BLOCK, trace, false),
       'slow.js': 'export default (r) => new Promise((resolve) => setTimeout(resolve, 50, r));',
     };
     const daemon = site.run(
@@ -123,6 +121,43 @@ await sideBySide(t, {
     t.equal(daemon.exit, 0);
     t.same(site.lines('stray'), records);
     t.match(daemon.logs('trouble'), [{ code: 'transform.stray-error', reason: /forgotten/ }]);
+  },
+
+  async 'a worker that hangs between its tasks is replaced'(t) {
+    const site = await Site.start(t);
+    const trace = join(temporaryDirectory(t), 'hung');
+    const hangLater = `setTimeout(() => { writeFileSync(trace + '-now', ''); ${BLOCK}; }); return record`;
+    await site.kafka.produce('later', records);
+    const daemon = site.run(
+      { later: { transforms: [{ module: './later.js' }], errors: { timeout: '2s' } } },
+      { files: { 'later.js': moduleThat(hangLater, trace, true) } },
+    );
+    await daemon.until('the worker hangs', () => existsSync(`${trace}-now`));
+    await site.kafka.produce('later', numbered(1, records.length));
+    await site.stored(daemon, 'later', records.length + 1);
+    t.same(site.lines('later'), numbered(records.length + 1));
+    t.match(daemon.logs('trouble'), [{ code: 'transform.timeout' }]);
+    t.equal(await metric(daemon, 'worker_threads'), 1);
+  },
+
+  async 'culprits scattered through one chunk do not stop the partition'(t) {
+    const site = await Site.start(t);
+    const many = numbered(60);
+    const isCulprit = (offset: number) => offset % 10 === 9;
+    await site.kafka.produce('some', many);
+    const files = {
+      'some.js': 'export default (r) => (r.offset % 10 === 9 ? process.exit() : r);',
+    };
+    const daemon = await site.drain({ some: { transforms: [{ module: './some.js' }] } }, { files });
+    t.equal(daemon.exit, 0);
+    t.same(
+      site.lines('some'),
+      many.filter((_, offset) => !isCulprit(offset)),
+    );
+    t.same(
+      site.deadLetters('some').map(({ value }) => value),
+      many.filter((_, offset) => isCulprit(offset)),
+    );
   },
 
   async 'a module that fails most records stops its partition, with nothing committed'(t) {

@@ -45,6 +45,12 @@ await t.test('fetching waits until chunks are released, however large they are',
   }
 });
 
+await t.test('tiny chunks cannot pile up by the ten thousand', async (t) => {
+  const [share] = sharesOf(1);
+  for (let count = 0; count < 2000; count++) share.borrow(100);
+  t.notOk(await waitForRoom(share)());
+});
+
 await t.test('blocks that wait for their turn never hold up the oldest chunk', async (t) => {
   const [share] = sharesOf(1);
   share.enterReorder(blocks(MEMORY));
