@@ -5,6 +5,7 @@ import { daemonSettings } from '../src/daemon/settings.js';
 export const PAGE = fileURLToPath(new URL('../docs/configuration.md', import.meta.url));
 
 const MARKER = '<!-- `npm run docs` writes the rest of this page from the settings schemas. -->';
+const QUANTITIES = ['size', 'duration'];
 const TYPE_NAMES: Record<string, string> = {
   string: 'text',
   integer: 'whole number',
@@ -65,9 +66,9 @@ function row(parent: Shape, key: string, name: string) {
 
 function formatTypes({ branches }: Shape) {
   const names = branches.flatMap(
-    ({ type = 'anything', const: only, enum: choices }) =>
+    ({ type = 'anything', format = '', const: only, enum: choices }) =>
       (only !== undefined ? [only] : choices)?.map((choice) => `\`${choice}\``) ??
-      [type].flat().map((name) => TYPE_NAMES[name] ?? name),
+      [QUANTITIES.includes(format) ? format : type].flat().map((name) => TYPE_NAMES[name] ?? name),
   );
   return [...new Set(names)].join(', ');
 }

@@ -1,9 +1,10 @@
 import { PenstockError } from '../base/errors.js';
+import { survivesDouble } from '../transform/json/numbers.js';
 import type { Shape } from './shape.js';
 
 const BOOLEAN = /^(true|false)$/i;
 const INTEGER = /^([-+]?\d+|0x[\da-f]+|0o[0-7]+)$/i;
-const DECIMAL = /^[-+]?(\d+(?:\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
+const DECIMAL = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
 /** Postcodes and phone numbers, which would lose a character as numbers. */
 const CODE = /^(\+|-?0\d)/;
 
@@ -28,14 +29,9 @@ function readLiteral(word: string): boolean | number | bigint | undefined {
   const number = Number(word);
   if (INTEGER.test(word)) return Number.isSafeInteger(number) ? number : BigInt(word);
   if (!DECIMAL.test(word)) return undefined;
-  if (significantDigits(word) === significantDigits(String(number))) return number;
+  if (survivesDouble(word)) return number;
   throw new PenstockError(
     'config.inexact',
     'a number cannot hold this value exactly; shorten it, or quote it to keep it as text',
   );
-}
-
-function significantDigits(decimal: string): string | undefined {
-  const digits = DECIMAL.exec(decimal)?.[1]?.replace('.', '');
-  return digits && (/[1-9](\d*[1-9])?/.exec(digits)?.[0] ?? '0');
 }

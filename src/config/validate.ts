@@ -32,7 +32,7 @@ function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
       if (typeof issue.input === 'bigint' && issue.expected === 'number') {
         return `expected a number of at most ${Number.MAX_SAFE_INTEGER}`;
       }
-      return `expected ${TYPE_NAMES[issue.expected] ?? issue.expected}${hintFor(issue.input)}`;
+      return `expected ${TYPE_NAMES[issue.expected] ?? issue.expected}${hintFor(issue)}`;
     case 'invalid_value':
       return `expected one of ${issue.values.join(', ')}`;
     case 'too_small':
@@ -57,10 +57,11 @@ function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
   }
 }
 
-function hintFor(found: unknown): string {
+function hintFor({ input: found, expected }: { input: unknown; expected: string }): string {
   if (found === null) return '; found no value';
   if (Array.isArray(found)) return '; found a list';
-  return typeof found === 'object' ? '; found a mapping' : '';
+  if (typeof found !== 'object') return '';
+  return `; found a mapping${expected === 'string' ? '. Quote text that starts with {' : ''}`;
 }
 
 function problemsOf(issue: Issue, parent: Path): Problem[] {

@@ -9,8 +9,9 @@ const CLEARER: Partial<Record<YAMLError['code'], string>> = {
   BAD_DQ_ESCAPE: 'unknown escape; write a backslash twice, or use single quotes',
 };
 
-/** What pasting from a web page or typing with a Chinese keyboard leaves in a line's first words. */
+/** Unquoted templates, and what a web page or a Chinese keyboard leaves in a line's first words. */
 const SLIPS: [RegExp, string][] = [
+  [/^[ -]*[\w.]+: +\{[^\s{}]*\}[^\s,\]}]/, 'put quotes around text that starts with {'],
   [/^```/, 'remove the Markdown fence around the YAML'],
   [/^[ \w.:-]*[\u00a0\u3000]/, 'replace the non-breaking or full-width space with a plain one'],
   [/^[ \w.-]*\uff1a/, 'replace the full-width colon with a plain one and a space'],

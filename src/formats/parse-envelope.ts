@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { messageOf, PenstockError } from '../base/errors.js';
+import { BASE64 } from './columns/values.js';
 import type { Header } from './encoder.js';
 
 /** A line of the `envelope` format, or a dead letter, which also has `code` and `reason`. */
@@ -17,10 +18,7 @@ export interface Envelope {
 }
 
 const text = z.string().nullish();
-const base64 = z
-  .string()
-  .regex(/^[A-Za-z0-9+/]*={0,2}$/)
-  .nullish();
+const base64 = z.string().regex(BASE64).nullish();
 
 const envelope = z
   .object({
@@ -30,7 +28,10 @@ const envelope = z
     timestamp: z.number().nullable(),
     key: text,
     keyBase64: base64,
-    headers: z.array(z.object({ name: z.string(), value: text, valueBase64: base64 })),
+    headers: z.array(
+      z.object({ name: z.string(), value: text, valueBase64: base64 }),
+      'expected a list such as [{"name":"a","value":"b"}]',
+    ),
     value: text,
     valueBase64: base64,
     code: z.string().optional(),
@@ -41,6 +42,10 @@ const envelope = z
 function bytesOf(text?: string | null, base64?: string | null): Buffer | null {
   if (typeof base64 === 'string') return Buffer.from(base64, 'base64');
   return typeof text === 'string' ? Buffer.from(text) : null;
+}
+
+function describeIssue({ path, message }: z.core.$ZodIssue): string {
+  return path.length > 0 ? `${path.join('.')}: ${message}` : message;
 }
 
 /** Throws `format.bad-envelope`. */
@@ -58,7 +63,7 @@ export function parseEnvelope(line: string): Envelope {
       value: bytesOf(fields.value, valueBase64),
     };
   } catch (cause) {
-    const why = cause instanceof z.ZodError ? z.prettifyError(cause) : messageOf(cause);
+    const why = cause instanceof z.ZodError ? describeIssue(cause.issues[0]!) : messageOf(cause);
     throw new PenstockError('format.bad-envelope', `Not an envelope: ${why}`, { cause });
   }
 }

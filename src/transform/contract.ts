@@ -76,7 +76,7 @@ export interface ChunkOutput {
   counts: Counts;
   /** Dead letters by error code. */
   reasons: Record<string, number>;
-  /** The greatest event time among the outputs, those from the future aside. */
+  /** The greatest event time among the outputs, fallbacks and those from the future aside. */
   maxTime?: number;
   /** Of the last wanted record that was read. */
   last?: Fingerprint;

@@ -1,5 +1,6 @@
-import { hasCode } from '../base/errors.js';
+import { hasCode, messageOf, PenstockError } from '../base/errors.js';
 import { badField, parseFieldPath, type FieldPath } from './field-path.js';
+import { NO_VERSION } from './history.js';
 import { isSpace, OPEN_BRACE, OPEN_BRACKET } from './json/chars.js';
 import type { JsonDocument } from './json/document.js';
 import { find, put, update, type Change, type Segment } from './json/edit.js';
@@ -49,7 +50,7 @@ export function fieldReader(path: FieldPath, scope: Scope): ReadField {
       if (segments.length === 0) return (row) => stringOf(row.key());
       return (row) => {
         const key = row.key();
-        return key ? find(json, json.addJson(key), segments) : MISSING;
+        return key ? find(json, parseKey(json, key, path), segments) : MISSING;
       };
     case 'headers':
       return (row) => stringOf(row.headers().findLast(({ name }) => name === path.steps[0])?.value);
@@ -69,9 +70,19 @@ export function fieldReader(path: FieldPath, scope: Scope): ReadField {
   }
 }
 
+function parseKey(json: JsonDocument, key: Buffer, { text }: FieldPath): JsonNode {
+  try {
+    return json.addJson(key);
+  } catch (cause) {
+    if (!hasCode(cause, 'record.invalid-json')) throw cause;
+    const message = `${text} needs a key that is JSON. ${messageOf(cause)}`;
+    throw new PenstockError('record.invalid-json', message, { cause });
+  }
+}
+
 /**
  * For the time and the folder, which are found after the transforms. A field that those took away
- * is read from the record as it arrived, so a folder's column need not be repeated in its files.
+ * is read as it last was, masks included, so a folder's column need not be repeated in its files.
  */
 export function routingReader(path: FieldPath, scope: Scope): ReadField {
   const read = fieldReader(path, scope);
@@ -82,7 +93,11 @@ export function routingReader(path: FieldPath, scope: Scope): ReadField {
     if (!row.edited) return read(row);
     const isText = row.form === 'bytes' && !startsAsContainer(row.bytes, row.start, row.end);
     const node = isText ? MISSING : rootIfJson(row);
-    const found = find(json, node, segments);
+    const { history } = row.source;
+    let found = find(json, node, segments);
+    for (let at = row.previous; found === MISSING && at !== NO_VERSION; at = history.before(at)) {
+      found = find(json, history.rootOf(at), segments);
+    }
     return found === MISSING ? find(json, rootIfJson(row.source), segments) : found;
   };
 }

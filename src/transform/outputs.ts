@@ -67,7 +67,7 @@ export class Outputs {
     if (row.edited && data.rows.length - start > MAX_RECORD_BYTES) throw tooLarge();
     data.file(folder, variant, row.offset, data.rows.length);
     this.counts.written++;
-    this.noteTime(time);
+    if (!this.clock.fellBack) this.noteTime(time);
   }
 
   /** Writes all of a record's outputs or, if one throws, none. */
@@ -96,7 +96,7 @@ export class Outputs {
     return { blocks, counts, reasons, ...(maxTime > -Infinity && { maxTime }) };
   }
 
-  /** A time from the future is a fault of one record, and must not finish everyone's folders. */
+  /** Like a fallback, a time from the future is one record's fault, and must finish no folder. */
   private noteTime(time: number): void {
     if (time > this.maxTime && time <= this.latestTrusted) this.maxTime = time;
   }
@@ -112,11 +112,11 @@ export class Outputs {
       const folder = this.router.folderOf(row, time);
       const variant = encoder.encode(row, data.rows, folder.path);
       if (data.rows.length > limit) throw tooLarge();
-      encoded.push({ time, folder, variant, end: data.rows.length });
+      encoded.push({ time, fellBack: this.clock.fellBack, folder, variant, end: data.rows.length });
     }
-    for (const { time, folder, variant, end } of encoded) {
+    for (const { time, fellBack, folder, variant, end } of encoded) {
       data.file(folder, variant, rows.at(0).offset, end);
-      this.noteTime(time);
+      if (!fellBack) this.noteTime(time);
     }
     this.counts.written += encoded.length;
     this.counts.tombstones += rows.count - encoded.length;

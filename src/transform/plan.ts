@@ -84,6 +84,9 @@ function checkCombinations(records: RecordSettings, output: RecordPlan['output']
     if (!isChosen && records[decoder])
       refuse(`${decoder}: has no effect without \`decode: ${decoder}\``);
   }
+  if (output.format !== 'csv' && output.csv.columns) {
+    refuse('sink.csv: has no effect without `format: csv`');
+  }
   if (output.format !== 'parquet') {
     if (output.compression === 'snappy') refuse('sink.compression: snappy is for Parquet only');
     if (output.schema) refuse('sink.schema: has no effect without `format: parquet`');

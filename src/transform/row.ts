@@ -4,6 +4,7 @@ import type { ByteWriter } from '../bytes/byte-writer.js';
 import type { Header, OutputRecord } from '../formats/encoder.js';
 import { BatchReader } from '../ingest/batches/reader.js';
 import type { SourceSchema } from './decode/decoder.js';
+import { History, NO_VERSION } from './history.js';
 import { JsonDocument } from './json/document.js';
 import { MISSING, type JsonNode } from './json/view.js';
 import { MAX_OUTPUTS_PER_RECORD } from './limits.js';
@@ -22,11 +23,13 @@ export class Source {
   /** The value as JSON, when a decoder had to make that. */
   decoded: ByteWriter | undefined;
   schema: SourceSchema | undefined;
+  readonly history = new History();
   private node = MISSING;
 
   /** Call when the reader has moved. */
   advance(): void {
     this.node = MISSING;
+    this.history.clear();
     this.json.reset();
   }
 
@@ -61,6 +64,8 @@ export class Row implements OutputRecord {
   newKey: Buffer | null | undefined;
   newHeaders: readonly Header[] | undefined;
   newTimestamp: number | undefined;
+  /** In the source's history, the last edited value that was replaced in turn. */
+  previous = NO_VERSION;
   private node = MISSING;
 
   constructor(readonly source: Source) {
@@ -127,6 +132,7 @@ export class Row implements OutputRecord {
     this.start = valueStart;
     this.end = valueStart + valueLength;
     this.edited = false;
+    this.previous = NO_VERSION;
     this.newKey = this.newHeaders = this.newTimestamp = undefined;
     return this;
   }
@@ -137,8 +143,7 @@ export class Row implements OutputRecord {
 
   setRoot(node: JsonNode): void {
     this.form = 'json';
-    this.node = node;
-    this.edited = true;
+    this.replace(node);
   }
 
   /** `null` makes a tombstone. */
@@ -147,7 +152,14 @@ export class Row implements OutputRecord {
     this.bytes = bytes ?? NO_BYTES;
     this.start = 0;
     this.end = this.bytes.length;
-    this.node = MISSING;
+    this.replace(MISSING);
+  }
+
+  private replace(node: JsonNode): void {
+    if (this.edited && this.node !== MISSING) {
+      this.previous = this.source.history.add(this.node, this.previous);
+    }
+    this.node = node;
     this.edited = true;
   }
 }

@@ -40,6 +40,13 @@ t.test('a wrong value gets its place and what was expected', async (t) => {
   t.match(await refusal(`${pipeline()}---\n${pipeline()}`), 'expected one document');
 });
 
+t.test('a template that lacks its quotes is told so', async (t) => {
+  for (const path of ['{topic}/dt={time:yyyy}', '{time:yyyy-MM-dd}']) {
+    const text = pipeline().replace(/( +)url:/, `$1path: ${path}\n$&`);
+    t.match(await refusal(text), /quote.* text that starts with \{/i, path);
+  }
+});
+
 t.test('all wrong values are reported together', async (t) => {
   const message = await refusal(`workers: 0\n${pipeline({ rest: 'decode: xml' })}`);
   t.match(message.split('\n'), [/workers: expected at least 1/, /decode: expected one of/]);

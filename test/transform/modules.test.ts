@@ -33,6 +33,7 @@ t.test('only what changed is written anew', async (t) => {
     ['return { ...r, value: { z: 0, ...v } }', `{${odd}}`, `{"z":0,${odd}}`],
     ['const { a, ...value } = v; return { value }', `{"a":1,${odd}}`, `{${odd}}`],
     ['return { value: structuredClone(v) }', `{${odd}}`, `{${odd}}`],
+    ['v.d = new v.d.constructor(v.d); return r', `{${odd}}`, `{${odd}}`],
     ['return { value: { moved: [v.o] } }', `{"o":{${odd}}}`, `{"moved":[{${odd}}]}`],
     ['return { value: [v.id, v.d, v.s] }', `{${odd}}`, '[9007199254740993,0.12345678901234567890123,"\xff"]'],
     ['v.l.reverse().pop(); return r', '{"l":[{"a":1.0},{"a":2.0}]}', '{"l":[{"a":2.0}]}'],
@@ -243,12 +244,32 @@ t.test('packages, penstock itself and neighbouring files are found', async (t) =
   t.strictSame(lines, ['["old","new","old1","beside",1.10]']);
 });
 
+t.test('a CommonJS package gives all of its names, and its default', async (t) => {
+  const files = {
+    'node_modules/built/index.js': 'module.exports = Object.fromEntries([["get", 1]]);',
+    'node_modules/compiled/package.json': '{}',
+    'node_modules/compiled/index.js': 'exports.__esModule = true; exports.default = 2;',
+  };
+  const code = `import built, { get } from 'built';
+    import compiled from 'compiled';
+    export default () => ({ value: [get, built.get, compiled] });`;
+  t.strictSame((await processRecords(withModule(code, { files }), ['{}'])).lines, ['[1,1,2]']);
+});
+
+t.test('what a record has no place for is not dropped in silence', async (t) => {
+  const metric = '{"name":"cpu","value":0.5}';
+  t.match(await apply('return v', metric), /no property "name"/);
+  t.match(await apply('r.total = 1; return r', metric), /no property "total"/);
+  t.match(await apply('return { ...r, topic: "other" }', metric), /topic cannot be changed/);
+});
+
 t.test('a module that cannot run is a config error with its place', async (t) => {
   const cases: [string, RegExp][] = [
     ['\nexport default (r) => {{ r ]', /m.ts:2:\d+: /],
     ['export const transform = () => null;', /m.ts:1: no default export/],
     ['import "absent"; export default () => null;', /m.ts:1:8: Could not resolve "absent"/],
     ['import "node-rdkafka"; export default () => null;', /m.ts:1:8: node-rdkafka cannot/],
+    ['throw new Error("a\\r\\n  b\\n"); export default () => null;', /^.*: a b, while loading$/],
     ['export default 5;', /m.ts: the default export is no function/],
     ['\n\nthrow new Error("boom"); export default () => null;', /m.ts:3:\d+: Error: boom/],
   ];

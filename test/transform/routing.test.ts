@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import { DateTime } from 'luxon';
 import t from 'tap';
-import { openPipeline, planOf, processRecords, type Settings } from '../support/process.js';
+import { NOW, openPipeline, planOf, processRecords, type Settings } from '../support/process.js';
 import { RUNS } from './json-text.js';
 
 type Time = Partial<Extract<Settings['time'], object>>;
@@ -43,14 +43,54 @@ t.test('a missing or absurd time follows the policy, and is never 1970', async (
     '"2023-02-29"', '"2022-09-01T24:00Z"', '"2022-09-01T10:00Zulu"', '"01/02/2024"', '"0001-01-01"'];
   for (const json of bad) t.equal(await timeOf(json), 'record.bad-time', json);
   t.equal(await timeOf('1662022799999', { unit: 'iso' }), 'record.bad-time');
-  t.equal(await timeOf('-1', { onInvalid: 'kafka' }), '2024-01-15T10:30:00.000Z');
-  t.equal(await timeOf('null', { onInvalid: 'processing' }), '2025-06-01T12:00:00.000Z');
 
   const stamped = [-1, 0, 1662022799].map((timestamp) => ({ timestamp, value: 'a' }));
   t.strictSame((await processRecords({}, stamped)).folders, { '2025-06-01--12': ['a', 'a', 'a'] });
   t.strictSame((await processRecords({ time: 'processing' }, ['a'])).folders, {
     '2025-06-01--12': ['a'],
   });
+});
+
+t.test('a fallback time files its record, and finishes no folder', async (t) => {
+  const old = 1662022777000;
+  const fallbacks = { kafka: '2024-01-15--10', processing: '2025-06-01--12' };
+  for (const onInvalid of ['kafka', 'processing'] as const) {
+    const settings: Settings = { decode: 'json', time: { field: 't', onInvalid } };
+    const single = await processRecords(settings, ['{"t":-1}', `{"t":${old}}`, '{}']);
+    const split = await processRecords({ ...settings, transforms: [{ split: 'value' }] }, [
+      `[{},{"t":${old}},{}]`,
+    ]);
+    for (const { folders, outputs } of [single, split]) {
+      t.strictSame(Object.keys(folders), [fallbacks[onInvalid], '2022-09-01--08']);
+      t.equal(outputs[0]!.maxTime, old);
+    }
+  }
+  const stamped = [-1, old, 0].map((timestamp) => ({ timestamp, value: 'a' }));
+  t.equal((await processRecords({}, stamped)).outputs[0]!.maxTime, old);
+  t.equal((await processRecords({ time: 'processing' }, stamped)).outputs[0]!.maxTime, NOW);
+});
+
+t.test('a field that was taken away names its folder as it last was', async (t) => {
+  const files = { 'm.ts': 'export default () => ({ value: "text" });' };
+  const cases: [Settings['transforms'], string[]][] = [
+    [[{ mask: { fields: 'u.id', with: 'x' } }, { remove: 'u.id' }], ['x']],
+    [[{ mask: { fields: 'u.id', with: 'x' } }, { flatten: 'value' }, { keep: 'l' }], ['x']],
+    [[{ set: { 'u.id': 'new' } }, { module: './m.ts' }], ['new']],
+    [
+      [{ split: 'l' }, { set: { 'u.id': { from: 'l' } } }, { remove: 'u' }],
+      ['1', '2'],
+    ],
+    [[{ set: { a: 1 } }, { remove: 'u' }], ['secret']],
+  ];
+  for (const [transforms, expected] of cases) {
+    const value = '{"u":{"id":"secret"},"l":[1,2]}';
+    const settings: Settings = { decode: 'json', transforms, files, sink: { path: '{u.id}' } };
+    t.strictSame(Object.keys((await processRecords(settings, [value, value])).folders), expected);
+  }
+});
+
+t.test('a zone abbreviation with several meanings is refused', async (t) => {
+  await t.rejects(planOf({ sink: { timezone: 'CST' } }), /could be several.*Asia\/Shanghai/);
 });
 
 t.test("a time field called timestamp is the value's", async (t) => {

@@ -33,6 +33,11 @@ const cases: [Steps[number], string, string][] = [
   [{ rename: { 'a.b': 'c' } }, '{"a":{"b":1.50}}', '{"a":{},"c":1.50}'],
   [{ rename: { 'l.a': 'l.b' } }, '{"l":[{"a":1},2]}', '{"l":[{"b":1},2]}'],
   [{ remove: ['a', 'l.x', 'l[0]', 'none.x'] }, '{"a":1,"l":[0,{"x":1,"y":2}],"\\u0061":2}', '{"l":[{"y":2}]}'],
+  [{ remove: ['l[0]', 'l[1]', 'value.l[1]', 'l[2].x'] }, '{"l":[0,1,{"x":2},3]}', '{"l":[{},3]}'],
+  [{ filter: 'a > 0' }, '{"a":"12.50"}', 'record.wrong-type'],
+  [{ mask: 'name', when: 'age < 18' }, '{"age":"9","name":"Ken"}', 'record.wrong-type'],
+  [{ filter: 'a > 0' }, '{"a":null}', ''],
+  [{ filter: String.raw`a matches '^[\u4e00-\u9fa5]+$'` }, '{"a":"杭州"}', '{"a":"杭州"}'],
   [{ keep: ['l.x', 'a', 's.x'] }, '{"a":{"b":1},"c":2,"l":[{"x":1,"y":2}],"s":"secret"}', '{"a":{"b":1},"l":[{"x":1}]}'],
   [{ keep: 'a' }, '"secret"', 'record.wrong-type'],
   [{ cast: { a: 'string', b: 'string', c: 'string' } }, '{"a":9007199254740993,"b":[1],"c":null}', '{"a":"9007199254740993","b":"[1]","c":null}'],
@@ -94,9 +99,22 @@ t.test('conditions', async (t) => {
     t.ok(await holds(condition), condition);
     t.notOk(await holds(`not (${condition})`), `not ${condition}`);
   }
-  for (const condition of ['id == 9007199254740992', 'none < 1', 's > 1', 'n', 'exists(none)']) {
+  for (const condition of ['id == 9007199254740992', 'none < 1', 'n', 'exists(none)']) {
     t.notOk(await holds(condition), condition);
   }
+});
+
+t.test('no value makes a pattern hang or overflow the stack', async (t) => {
+  const value = JSON.stringify({ a: `${'a'.repeat(1e6)}!` });
+  for (const pattern of ['^(a+)+$', '.*a.*a.*a$', '^(a|b)*$']) {
+    t.equal(await apply([{ filter: `a matches '${pattern}'` }], value), '', pattern);
+  }
+});
+
+t.test('a key that is not JSON is named as the cause', async (t) => {
+  const transforms = [{ filter: 'key.id == 1' }];
+  const { deadLetters } = await processRecords({ transforms }, [{ key: 'k', value: '{}' }]);
+  t.match(deadLetters[0]!.reason, /^key.id needs a key that is JSON/);
 });
 
 t.test('an edit leaves the other values their digits and bytes', async (t) => {
@@ -167,7 +185,9 @@ t.test('steps that would quietly do the wrong thing are refused', async (t) => {
     [{ filter: "a == 'x" }, /expected a field/],
     [{ filter: '' }, /expected a field/],
     [{ filter: 'headers.v == 2' }, /write '2' in quotes/],
-    [{ filter: "a matches '('" }, /Invalid regular expression/],
+    [{ filter: "a matches '('" }, /missing closing \)/],
+    [{ filter: "a matches '(?!b)'" }, /no look-around/],
+    [{ rename: { 'at[0]': 'x', 'at[1]': 'y' } }, /would move the elements/],
     [{ filter: `${'('.repeat(1e4)}a` }, /nests more than/],
     [{ filter: `${'not '.repeat(1e5)}a` }, /nests more than/],
     [{ mask: 'key' }, /write value.key/],
@@ -181,5 +201,6 @@ t.test('steps that would quietly do the wrong thing are refused', async (t) => {
     await t.rejects(planOf({ decode: 'json', transforms: [step] }), { code: /^config\./, message });
   }
   await t.rejects(planOf({ transforms: [{ remove: 'a' }] }), /transforms\[0\]: .*decode: json/);
+  await t.rejects(planOf({ sink: { csv: { columns: ['a'] } } }), /without `format: csv`/);
   await t.rejects(planOf({ transforms: [{ remove: 'a', keep: 'b' }] }), /exactly one of/);
 });

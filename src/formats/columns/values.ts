@@ -1,11 +1,11 @@
+import { JSON_NUMBER } from '../../transform/json/numbers.js';
 import { Kind, type JsonNode, type JsonView } from '../../transform/json/view.js';
 import { LONG_DIGITS, Numeral } from './numbers.js';
 import { isDateText, isTimestampText, isTimeText, timestampText } from './times.js';
 import { typeName, UNIT_DIGITS } from './types.js';
 import type { ColumnType, ScalarType, TimestampType } from './types.js';
 
-const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
-const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
+export const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
 const NOT_FINITE = new Set(['NaN', 'Infinity', '-Infinity']);
 const EXCERPT_LENGTH = 60;
 

@@ -15,7 +15,7 @@ export function variantOf(record: OutputRecord): string {
   const { schema } = record;
   if (!schema) return '';
   let variants = known.get(schema);
-  if (!variants) known.set(schema, (variants = new Variants(schema.definition as ColumnType)));
+  if (!variants) known.set(schema, (variants = new Variants(schema.type)));
   return variants.of(record);
 }
 

@@ -65,7 +65,7 @@ export class AvroDecoder implements Decoder {
 function compile(id: number, texts: string[]): WriterSchema {
   try {
     const type = parseAvroSchemas(texts);
-    return { id: String(id), definition: columnTypeOf(type), toJson: new AvroToJson(type) };
+    return { type: columnTypeOf(type), toJson: new AvroToJson(type) };
   } catch (error) {
     throw unusableSchema(id, messageOf(error));
   }

@@ -6,32 +6,16 @@ import type { Column, ScalarType } from '../../formats/columns/types.js';
 import { describeType, excerpt, numberFits, textFits } from '../../formats/columns/values.js';
 import { CLOSE_BRACE } from '../json/chars.js';
 import { JsonDocument } from '../json/document.js';
+import { asJsonBoolean, asJsonNumber } from '../json/from-text.js';
 import type { CsvInputSettings } from './csv-settings.js';
 import type { Decoded, Decoder, SourceSchema } from './decoder.js';
 import { writeLatin1 } from './latin1.js';
 
 const BYTE_ORDER_MARK = asLatin1('\uFEFF');
-const NUMBER = /^(?:\+|(-))?(?=\.?\d)0*([1-9]\d*)?(?:\.(\d*))?([eE][+-]?\d+)?$/;
-const PLAIN_INTEGER = /^(?:0|-?[1-9]\d*)$/;
-const BOOLEANS = new Map([
-  ['true', 'true'],
-  ['1', 'true'],
-  ['false', 'false'],
-  ['0', 'false'],
-]);
 
 /** Rows are handled as Latin-1, one character a byte, so that any bytes pass through unchanged. */
 function asLatin1(text: string): string {
   return Buffer.from(text).toString('latin1');
-}
-
-/** `+07` and `.5` are numbers in CSV, but not in JSON. */
-function asJsonNumber(text: string): string | undefined {
-  if (PLAIN_INTEGER.test(text)) return text;
-  const match = NUMBER.exec(text);
-  if (!match) return undefined;
-  const [, sign = '', whole = '0', fraction, exponent = ''] = match;
-  return `${sign}${whole}${fraction ? `.${fraction}` : ''}${exponent}`;
 }
 
 /** Reads each value as one row, and makes an object of it. */
@@ -47,7 +31,7 @@ export class CsvDecoder implements Decoder {
 
   constructor(private readonly settings: CsvInputSettings) {
     const { columns, delimiter, quoting, nullText, skipHeaders } = settings;
-    this.schema = { id: 'csv', definition: { kind: 'struct', fields: columns } };
+    this.schema = { type: { kind: 'struct', fields: columns } };
     this.parser = new Papa.Parser({
       delimiter: asLatin1(delimiter),
       newline: '\n',
@@ -105,7 +89,7 @@ export class CsvDecoder implements Decoder {
     if (type.kind === 'binary') return textFits(text, type) && writeString(text, out);
     if (text === '') return write('null', out);
     if (type.kind === 'json') return this.writeJson(field, out);
-    if (type.kind === 'boolean') return write(BOOLEANS.get(text.toLowerCase()), out);
+    if (type.kind === 'boolean') return write(asJsonBoolean(text), out);
 
     const start = out.length;
     if (write(asJsonNumber(text), out)) {

@@ -1,11 +1,9 @@
 import type { ByteWriter } from '../../bytes/byte-writer.js';
+import type { ColumnType } from '../../formats/columns/types.js';
 
 /** The types that a value had before it became JSON. It travels with the record to the encoder. */
 export interface SourceSchema {
-  /** Equal for equal schemas, in every worker. */
-  readonly id: string;
-  /** Read only by the encoders that type their columns. */
-  readonly definition: unknown;
+  readonly type: ColumnType;
 }
 
 /**

@@ -6,6 +6,8 @@ import type { JsonNode, JsonView } from './view.js';
 const EXACT_DIGITS = 15;
 const POWERS_OF_TEN = Array.from({ length: EXACT_DIGITS + 1 }, (_, power) => Number(`1e${power}`));
 
+export const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
+
 /** `sign × 0.digits × 10^exponent`, with no zero at either end of `digits`. */
 export interface Decimal {
   sign: -1 | 0 | 1;
@@ -30,7 +32,15 @@ export function parseDecimal(text: string): Decimal | undefined {
   };
 }
 
-export function compareDecimals(a: Decimal, b: Decimal): number {
+/** Whether the nearest double prints as this number. */
+export function survivesDouble(text: string): boolean {
+  const printed = String(Number(text));
+  if (printed === text) return true;
+  const rounded = parseDecimal(printed);
+  return rounded !== undefined && compareDecimals(rounded, parseDecimal(text)!) === 0;
+}
+
+function compareDecimals(a: Decimal, b: Decimal): number {
   if (a.sign !== b.sign) return a.sign - b.sign;
   if (a.exponent !== b.exponent) return a.sign * (a.exponent - b.exponent);
   return a.digits === b.digits ? 0 : a.digits < b.digits ? -a.sign : a.sign;

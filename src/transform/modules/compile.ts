@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { isBuiltin } from 'node:module';
-import { dirname, extname, isAbsolute, join, relative, resolve } from 'node:path';
+import { basename, dirname, extname, isAbsolute, join, relative, resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { build, stop, type BuildFailure, type BuildOptions, type Plugin } from 'esbuild';
 import { PenstockError } from '../../base/errors.js';
@@ -11,6 +12,7 @@ const PUBLIC_ENTRY = fileURLToPath(
   new URL(`../../index${extname(import.meta.url)}`, import.meta.url),
 );
 const ALREADY_RESOLVING = Symbol('resolving');
+const COMMON_JS = 'commonjs';
 
 let buildsRunning = 0;
 
@@ -18,6 +20,11 @@ let buildsRunning = 0;
 const externalPackages: Plugin = {
   name: 'external-packages',
   setup(bundler) {
+    // Node's `import` sees few of a CommonJS package's names, and fails on `{ get } from 'lodash'`.
+    bundler.onLoad({ filter: /./, namespace: COMMON_JS }, ({ path }) => ({
+      contents: `module.exports = require(${JSON.stringify(path)});`,
+    }));
+    bundler.onResolve({ filter: /./, namespace: COMMON_JS }, () => ({ external: true }));
     bundler.onResolve({ filter: /^[^.]/ }, async ({ path, kind, resolveDir, pluginData }) => {
       if (pluginData === ALREADY_RESOLVING || isAbsolute(path) || isBuiltin(path)) return undefined;
       if (/^node-rdkafka($|\/)/.test(path)) {
@@ -35,10 +42,22 @@ const externalPackages: Plugin = {
       });
       const isPackage =
         /[\\/]node_modules[\\/]/.test(found.path) && !/\.[cm]?tsx?$/.test(found.path);
-      return isPackage ? external(found.path) : undefined;
+      if (!isPackage) return undefined;
+      if (kind.startsWith('require') || (await isEsModule(found.path))) return external(found.path);
+      return { path: found.path, namespace: COMMON_JS };
     });
   },
 };
+
+async function isEsModule(file: string): Promise<boolean> {
+  if (extname(file) !== '.js') return extname(file) === '.mjs';
+  for (let folder = dirname(file); basename(folder) !== 'node_modules'; folder = dirname(folder)) {
+    const manifest = join(folder, 'package.json');
+    if (!existsSync(manifest)) continue;
+    return (JSON.parse(await readFile(manifest, 'utf8')) as { type?: string }).type === 'module';
+  }
+  return false;
+}
 
 type Options = BuildOptions & { write: false; metafile: true };
 
@@ -97,7 +116,9 @@ export async function compileModule(
     );
   }
 
-  const sources = Object.keys(metafile.inputs).map((input) => resolve(baseDir, input));
+  const sources = Object.keys(metafile.inputs)
+    .filter((input) => !input.startsWith(`${COMMON_JS}:`))
+    .map((input) => resolve(baseDir, input));
   const hash = createHash('sha256');
   for (const source of sources) hash.update(await readFile(source));
   const bundle = outputFiles[0]!.contents;

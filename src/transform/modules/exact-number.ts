@@ -1,6 +1,5 @@
-import { compareDecimals, parseDecimal } from '../json/numbers.js';
+import { JSON_NUMBER, survivesDouble } from '../json/numbers.js';
 
-const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?$/i;
 /** Making a bigint takes more than linear time. */
 const MAX_BIGINT_DIGITS = 1000;
 
@@ -9,9 +8,13 @@ const MAX_BIGINT_DIGITS = 1000;
  * Arithmetic on it uses the nearest double.
  */
 export class ExactNumber extends Number {
-  constructor(readonly text: string) {
+  readonly text: string;
+
+  constructor(text: string) {
     super(text);
-    if (!JSON_NUMBER.test(text)) throw new TypeError(`${text} is not a JSON number`);
+    // Libraries that clone, such as lodash, pass the original in place of its text.
+    this.text = String(text);
+    if (!JSON_NUMBER.test(this.text)) throw new TypeError(`${text} is not a JSON number`);
     Object.freeze(this);
   }
 
@@ -32,9 +35,5 @@ export function exactValue(text: string, isInteger: boolean): number | bigint | 
     if (Number.isSafeInteger(double)) return double;
     return text.length <= MAX_BIGINT_DIGITS ? BigInt(text) : new ExactNumber(text);
   }
-  const printed = String(double);
-  if (printed === text) return double;
-  const rounded = parseDecimal(printed);
-  const isHeld = rounded && compareDecimals(rounded, parseDecimal(text)!) === 0;
-  return isHeld ? double : new ExactNumber(text);
+  return survivesDouble(text) ? double : new ExactNumber(text);
 }

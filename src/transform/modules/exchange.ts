@@ -13,6 +13,16 @@ const UNREAD = Symbol('unread');
 
 type Given = Partial<Record<keyof KafkaRecord, unknown>>;
 
+const PROPERTIES = new Set([
+  'value',
+  'key',
+  'headers',
+  'timestamp',
+  'topic',
+  'partition',
+  'offset',
+]);
+
 function badResult(why: string): PenstockError {
   return new PenstockError('transform.bad-result', why);
 }
@@ -113,6 +123,7 @@ export class Exchange {
       throw badResult('The module returned no record. Return { ...record, value }, not the value');
     }
     const given: Given = result;
+    checkNothingIsLost(given, row);
     const isUnread = this.value === UNREAD && result === this.record && hasGetter(result);
     if (!isUnread) this.applyValue(given.value, row);
     if (given.key !== undefined && given.key !== this.key) {
@@ -155,6 +166,17 @@ export class Exchange {
       if (!seen.has(name) || !isKept(name)) headers.push({ name, value });
     }
     row.newHeaders = headers;
+  }
+}
+
+/** A field put beside `value`, or a bare value that has a field of that name, would vanish. */
+function checkNothingIsLost(given: Given, { topic }: Row): void {
+  for (const name in given) {
+    if (PROPERTIES.has(name)) continue;
+    throw badResult(`A record has no property "${name}". Fields belong inside its value`);
+  }
+  if (given.topic !== undefined && given.topic !== topic) {
+    throw badResult('The topic cannot be changed. To choose a folder, name a field in sink.path');
   }
 }
 

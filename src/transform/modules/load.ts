@@ -27,7 +27,9 @@ export async function loadModule(
   const describe = (thrown: unknown): string => describeThrown(thrown, module, context.baseDir);
   process.setSourceMapsEnabled(true);
   const { default: transform } = (await import(module.url).catch((cause: unknown) => {
-    throw new PenstockError('config.module', `${describe(cause)}, while loading`, { cause });
+    const lines = describe(cause).split(/[\r\n]/);
+    const what = lines.flatMap((line) => line.trim() || []).join(' ');
+    throw new PenstockError('config.module', `${what}, while loading`, { cause });
   })) as { default: unknown };
   if (typeof transform !== 'function') {
     throw new PenstockError('config.module', `${module.name}: the default export is no function`);

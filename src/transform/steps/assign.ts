@@ -83,8 +83,15 @@ function move(from: string, to: string, scope: Scope): (row: Row) => void {
   const source = editableField(from, scope);
   const target = editableField(to, scope);
   const remove = (): JsonNode => MISSING;
-  if (parseFieldPath(from).root === 'value' && parseFieldPath(from).steps.length === 0) {
+  const { root, steps } = parseFieldPath(from);
+  if (root === 'value' && steps.length === 0) {
     throw new PenstockError('config.transform', 'the whole value cannot be renamed');
+  }
+  if (typeof steps.at(-1) === 'number') {
+    throw new PenstockError(
+      'config.transform',
+      `renaming ${from} would move the elements after it. Copy it with \`set\` and \`from\``,
+    );
   }
   return (row) => {
     const node = source.read(row);

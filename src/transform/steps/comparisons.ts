@@ -1,11 +1,18 @@
+import { PenstockError } from '../../base/errors.js';
 import type { JsonDocument } from '../json/document.js';
 import { compareNumbers } from '../json/numbers.js';
 import { compareBytes } from '../json/strings.js';
 import { Kind, MISSING, type JsonNode } from '../json/view.js';
 
-export type Comparison = (json: JsonDocument, left: JsonNode, right: JsonNode) => boolean;
+/** `field` names the left side. */
+export type Comparison = (
+  json: JsonDocument,
+  left: JsonNode,
+  right: JsonNode,
+  field: string,
+) => boolean;
 
-/** NaN, which fails every test, unless both are numbers or both are strings. */
+/** NaN unless both are numbers or both are strings. */
 function order(json: JsonDocument, a: JsonNode, b: JsonNode): number {
   if (a === MISSING || b === MISSING || json.kind(a) !== json.kind(b)) return NaN;
   if (json.kind(a) === Kind.Number) return compareNumbers(json, a, b);
@@ -26,7 +33,20 @@ function unescaped(json: JsonDocument, string: JsonNode): Buffer | undefined {
   return json.isEscaped(string) ? Buffer.from(json.textBytes(string)) : undefined;
 }
 
-const equal: Comparison = (json, a, b) => {
+/** To call `"12.50" > 0` false would drop good records, or skip a mask, with no word. */
+function ordering(holds: (difference: number) => boolean): Comparison {
+  return (json, a, b, field) => {
+    if (json.isAbsent(a) || json.isAbsent(b)) return false;
+    const difference = order(json, a, b);
+    if (!Number.isNaN(difference)) return holds(difference);
+    throw new PenstockError(
+      'record.wrong-type',
+      `${field} cannot be compared: both sides must be numbers, or both text. Use \`cast\` first`,
+    );
+  };
+}
+
+function equal(json: JsonDocument, a: JsonNode, b: JsonNode): boolean {
   if (json.isAbsent(a) || json.isAbsent(b)) return json.isAbsent(a) && json.isAbsent(b);
   const kind = json.kind(a);
   if (kind === Kind.Number || kind === Kind.String) return order(json, a, b) === 0;
@@ -38,9 +58,9 @@ const equal: Comparison = (json, a, b) => {
     if (!equal(json, json.valueAt(a, i), json.valueAt(b, i))) return false;
   }
   return true;
-};
+}
 
-function textTest(test: (text: string, part: string) => boolean): Comparison {
+function textTest(test: (text: string, part: string) => boolean): typeof equal {
   return (json, a, b) => isString(json, a) && isString(json, b) && test(json.text(a), json.text(b));
 }
 
@@ -50,21 +70,21 @@ export function isString(json: JsonDocument, node: JsonNode): boolean {
 
 const includesText = textTest((text, part) => text.includes(part));
 
-const contains: Comparison = (json, whole, part) => {
+function contains(json: JsonDocument, whole: JsonNode, part: JsonNode): boolean {
   if (whole === MISSING || json.kind(whole) !== Kind.Array) return includesText(json, whole, part);
   for (let i = json.count(whole) - 1; i >= 0; i--) {
     if (equal(json, json.valueAt(whole, i), part)) return true;
   }
   return false;
-};
+}
 
 export const COMPARISONS = new Map<string, Comparison>([
   ['==', equal],
   ['!=', (json, a, b) => !equal(json, a, b)],
-  ['<', (json, a, b) => order(json, a, b) < 0],
-  ['<=', (json, a, b) => order(json, a, b) <= 0],
-  ['>', (json, a, b) => order(json, a, b) > 0],
-  ['>=', (json, a, b) => order(json, a, b) >= 0],
+  ['<', ordering((difference) => difference < 0)],
+  ['<=', ordering((difference) => difference <= 0)],
+  ['>', ordering((difference) => difference > 0)],
+  ['>=', ordering((difference) => difference >= 0)],
   ['in', (json, a, b) => contains(json, b, a)],
   ['not in', (json, a, b) => !contains(json, b, a)],
   ['contains', contains],

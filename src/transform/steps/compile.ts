@@ -1,4 +1,5 @@
 import { PenstockError } from '../../base/errors.js';
+import { parseFieldPath } from '../field-path.js';
 import { editableField, type Scope } from '../fields.js';
 import type { Change } from '../json/edit.js';
 import { MISSING } from '../json/view.js';
@@ -36,7 +37,7 @@ function compileAction(step: StepSettings, scope: Scope): Step {
   }
   if (step.set) return setStep(step.set, scope);
   if (step.rename) return renameStep(step.rename, scope);
-  if (step.remove) return changing(step.remove, () => () => MISSING);
+  if (step.remove) return changing(inRemovalOrder(step.remove), () => () => MISSING);
   if (step.keep) return keepStep(step.keep, scope);
   if (step.cast) return changing(Object.keys(step.cast), (to) => cast(json, to, step.cast![to]!));
   if (step.mask) return changing(step.mask.fields, () => mask(json, step.mask!));
@@ -44,4 +45,19 @@ function compileAction(step: StepSettings, scope: Scope): Step {
   if (step.flatten) return flattenStep(step.flatten, scope);
   if (step.split !== undefined) return splitStep(step.split, scope);
   throw new PenstockError('config.transform', 'the step has nothing to do');
+}
+
+/** Removing an element moves those after it, so the deepest go first, and then the last. */
+function inRemovalOrder(fields: readonly string[]): string[] {
+  const places = new Map(
+    fields.map((field) => {
+      const { root, steps } = parseFieldPath(field);
+      const last = steps.at(-1);
+      const index = typeof last === 'number' ? last : -1;
+      return [JSON.stringify([root, steps]), { field, depth: steps.length, index }];
+    }),
+  );
+  return [...places.values()]
+    .sort((a, b) => b.depth - a.depth || b.index - a.index)
+    .map(({ field }) => field);
 }

@@ -1,6 +1,9 @@
+import { createRequire } from 'node:module';
+import type * as Re2 from 're2js';
 import { messageOf, PenstockError } from '../../base/errors.js';
 import { FIELD, parseFieldPath, QUOTED, unquote, type FieldPath } from '../field-path.js';
 import { fieldReader, type Scope } from '../fields.js';
+import { JSON_NUMBER } from '../json/numbers.js';
 import { Kind, MISSING, type JsonNode } from '../json/view.js';
 import type { Row } from '../row.js';
 import { COMPARISONS, isString } from './comparisons.js';
@@ -9,13 +12,16 @@ export type Condition = (row: Row) => boolean;
 
 const MAX_DEPTH = 64;
 const QUOTED_LENGTH = 200;
-const CONSTANT = /^(true|false|null|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?)$/;
 const NUMBER = String.raw`-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?(?![\p{L}\p{N}_.-])`;
 // A bracket that starts a token opens a list, so the bare form `["odd name"]` is not offered here.
 const TOKEN = new RegExp(String.raw`${QUOTED}|${NUMBER}|(?!\[)${FIELD}|[=!<>&|]+|\S`, 'gu');
 
 export function compileCondition(text: string, scope: Scope): Condition {
   return new ConditionParser(text, scope).parse();
+}
+
+function isConstant(token: string): boolean {
+  return ['true', 'false', 'null'].includes(token) || JSON_NUMBER.test(token);
 }
 
 class ConditionParser {
@@ -87,7 +93,7 @@ class ConditionParser {
       };
     }
     const constant = this.constant(field);
-    if (constant !== undefined) return (row) => compare(json, left(row), constant);
+    if (constant !== undefined) return (row) => compare(json, left(row), constant, field.text);
 
     // `status == paid` would find no field `paid`, and quietly drop every record.
     const other = this.field();
@@ -95,7 +101,7 @@ class ConditionParser {
       throw this.error(`write '${other.text}' for text, or value.${other.text} for a field`);
     }
     const right = fieldReader(other, this.scope);
-    return (row) => compare(json, left(row), right(row));
+    return (row) => compare(json, left(row), right(row), field.text);
   }
 
   private constant(comparedWith: FieldPath): JsonNode | undefined {
@@ -104,7 +110,7 @@ class ConditionParser {
     if (text !== undefined) return json.addText(text);
     if (this.take('[')) return this.list(comparedWith);
     const token = this.tokens[this.at] ?? '';
-    if (!CONSTANT.test(token)) return undefined;
+    if (!isConstant(token)) return undefined;
     const { root, steps } = comparedWith;
     const isText = root === 'headers' || root === 'topic' || (root === 'key' && !steps.length);
     if (isText && token !== 'null') {
@@ -126,19 +132,23 @@ class ConditionParser {
     return this.before(']', json.build(mark, Kind.Array));
   }
 
-  private pattern(): RegExp {
+  /** RE2 takes linear time. With JavaScript's own engine, one value could hang a partition. */
+  private pattern(): Re2.RE2JS {
     const source = this.quoted();
     if (source === undefined) throw this.expected('a regular expression in quotes');
+    const { RE2JS } = createRequire(import.meta.url)('re2js') as typeof Re2;
     try {
-      return new RegExp(source);
+      return RE2JS.compile(RE2JS.translateRegExp(source));
     } catch (error) {
-      throw this.error(messageOf(error));
+      throw this.error(
+        `${messageOf(error)}. The syntax is RE2's: no look-around or backreferences`,
+      );
     }
   }
 
   private field(): FieldPath {
     const token = this.tokens[this.at] ?? '';
-    if (!/^[\p{L}\p{N}_$@]/u.test(token) || CONSTANT.test(token)) throw this.expected('a field');
+    if (!/^[\p{L}\p{N}_$@]/u.test(token) || isConstant(token)) throw this.expected('a field');
     this.at++;
     return parseFieldPath(token);
   }

@@ -2,19 +2,13 @@ import { createHash, createHmac } from 'node:crypto';
 import { PenstockError } from '../../base/errors.js';
 import type { JsonDocument } from '../json/document.js';
 import type { Change } from '../json/edit.js';
+import { asJsonBoolean, asJsonNumber } from '../json/from-text.js';
 import { parseDecimal } from '../json/numbers.js';
 import { Kind, type JsonNode } from '../json/view.js';
 import type { CastType, HashSettings, MaskSettings } from './settings.js';
 
 /** Keeps `1e999999999` from being written out. */
 const MAX_INTEGER_DIGITS = 1000;
-
-const BOOLEANS = new Map([
-  ['true', 'true'],
-  ['false', 'false'],
-  ['1', 'true'],
-  ['0', 'false'],
-]);
 
 /** Each returns JSON text, or undefined if the value does not fit. */
 const CONVERSIONS = {
@@ -25,12 +19,8 @@ const CONVERSIONS = {
     if (number.digits.length > number.exponent) return undefined;
     return (number.sign < 0 ? '-' : '') + number.digits.padEnd(number.exponent, '0');
   },
-  number(text: string): string | undefined {
-    if (!parseDecimal(text)) return undefined;
-    const [, sign, whole, rest] = /^([+-]?)0*(\d*)(.*)$/.exec(text)!;
-    return (sign === '-' ? '-' : '') + (whole || '0') + rest!.replace(/^\.(?!\d)/, '');
-  },
-  boolean: (text: string): string | undefined => BOOLEANS.get(text.toLowerCase()),
+  number: asJsonNumber,
+  boolean: asJsonBoolean,
 };
 
 export function cast(json: JsonDocument, field: string, type: CastType): Change {

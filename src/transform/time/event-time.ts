@@ -21,29 +21,36 @@ const QUOTED_LENGTH = 40;
 /** Finds a row's time, in milliseconds. */
 export interface Clock {
   timeOf(row: Row): number;
+  /** The last row had no usable time of the kind that was asked for, and was given another. */
+  readonly fellBack: boolean;
 }
 
 function isPlausible(time: number): boolean {
   return time >= EARLIEST && time < LATEST;
 }
 
-const processingClock: Clock = { timeOf: (row) => row.source.now };
+const processingClock: Clock = { timeOf: (row) => row.source.now, fellBack: false };
 
 /** A record with no usable timestamp is still good data, so it is filed by the clock. */
-const kafkaClock: Clock = {
-  timeOf({ timestamp, source }) {
-    return isPlausible(timestamp) ? timestamp : source.now;
-  },
-};
+class KafkaClock implements Clock {
+  fellBack = false;
+
+  timeOf({ timestamp, source }: Row): number {
+    this.fellBack = !isPlausible(timestamp);
+    return this.fellBack ? source.now : timestamp;
+  }
+}
 
 export async function openClock(time: TimeSettings, sinkZone: Zone, scope: Scope): Promise<Clock> {
-  if (time === 'kafka') return kafkaClock;
+  if (time === 'kafka') return new KafkaClock();
   if (time === 'processing') return processingClock;
   const zone = time.timezone === undefined ? sinkZone : await Zone.open(time.timezone);
   return new FieldClock(time, zone, scope);
 }
 
 class FieldClock implements Clock {
+  fellBack = false;
+  private readonly kafka = new KafkaClock();
   private readonly read: ReadField;
   private readonly iso: IsoReader;
   /** Undefined if only ISO text will do. */
@@ -64,10 +71,11 @@ class FieldClock implements Clock {
   timeOf(row: Row): number {
     const node = this.read(row);
     const time = row.json.isAbsent(node) ? NaN : this.timeIn(row, node);
-    if (isPlausible(time)) return time;
+    this.fellBack = !isPlausible(time);
+    if (!this.fellBack) return time;
     const { onInvalid } = this.settings;
     if (onInvalid === 'processing') return processingClock.timeOf(row);
-    if (onInvalid === 'kafka' || row.form === 'tombstone') return kafkaClock.timeOf(row);
+    if (onInvalid === 'kafka' || row.form === 'tombstone') return this.kafka.timeOf(row);
     throw this.badTime(row, node, time);
   }
 

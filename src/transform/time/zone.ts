@@ -2,6 +2,8 @@ import { PenstockError } from '../../base/errors.js';
 import { DAY } from '../../base/units.js';
 
 const CACHED_DAYS = 50_000;
+/** Each stands for several zones. The database takes CST for Chicago, and BST for Dhaka. */
+const AMBIGUOUS = /^(AST|BST|CST|IST|SST)$/i;
 
 /** A UTC day's offsets: `before` until the instant `change`, and `after` from then on. */
 interface DayOffsets {
@@ -23,10 +25,10 @@ export class Zone {
     if (name === 'UTC') return new Zone(undefined);
     const { FixedOffsetZone, Info } = await import('luxon');
     const zone = FixedOffsetZone.parseSpecifier(name) ?? Info.normalizeZone(name);
-    if (!zone.isValid) {
+    if (!zone.isValid || AMBIGUOUS.test(name)) {
       throw new PenstockError(
         'config.timezone',
-        `\`${name}\` is not a time zone. Use an IANA name such as Asia/Shanghai, or UTC+8`,
+        `\`${name}\` is not a time zone, or could be several. Use an IANA name such as Asia/Shanghai, or UTC+8`,
       );
     }
     return new Zone((instant) => Math.round(zone.offset(instant) * 60_000));
