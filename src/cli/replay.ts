@@ -26,7 +26,7 @@ export async function runReplay(path: string | undefined, options: ReplayOptions
   const to = parseBound('--to', options.to);
   const into = parseInto(options);
   // Beside a config file, the OSS flags can only be meant for --into.
-  const { ossRegion: _region, ossEndpoint: _endpoint, ...withoutOss } = options;
+  const withoutOss = { ...options, ossRegion: undefined, ossEndpoint: undefined };
   const { config, selection } = await loadJob(path, path === undefined ? options : withoutOss);
   const { deadLetters, logLevel } = options;
   const log = createLogger(logLevel);

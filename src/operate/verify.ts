@@ -73,7 +73,8 @@ async function verifyPipeline(logs: PipelineLogs, request: VerifyRequest): Promi
 async function* objectsOutsideLogs(access: Access): AsyncGenerator<StoredObject> {
   for await (const object of listObjects(access, '')) {
     if (object.key.startsWith(LOG_ROOT)) {
-      return yield* listObjects(access, '', { after: LOG_ROOT + LAST_CHARACTER });
+      yield* listObjects(access, '', { after: LOG_ROOT + LAST_CHARACTER });
+      return;
     }
     yield object;
   }
