@@ -1,6 +1,6 @@
 import { PenstockError } from '../base/errors.js';
 import { nameOf } from '../base/partition.js';
-import { seekCommand } from '../operate/commands.js';
+import { seekCommand } from '../base/seek-hint.js';
 import type { Entry, FileRecord } from './entry.js';
 import type { PartitionLog } from './partition-log.js';
 import { type Author, firstEntry, nextEntry } from './succession.js';

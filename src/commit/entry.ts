@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { messageOf, PenstockError } from '../base/errors.js';
 import type { TopicPartition } from '../base/partition.js';
-import type { Counts } from '../transform/contract.js';
 
 export const LOG_VERSION = 1;
 export const LOG_ROOT = '_penstock/log/';
@@ -104,12 +103,4 @@ export function decodeEntry(bytes: Buffer, url: string): Entry {
     'log.unknown-version',
     `${url} has log format ${String(version)} and this Penstock reads ${LOG_VERSION}; upgrade it`,
   );
-}
-
-export function noCounts(): Counts {
-  return { read: 0, written: 0, dropped: 0, tombstones: 0, deadLetters: 0 };
-}
-
-export function addCounts(sum: Counts, more: Counts): void {
-  for (const name of Object.keys(sum) as (keyof Counts)[]) sum[name] += more[name];
 }

@@ -1,5 +1,6 @@
 import type { Clock } from '../base/clock.js';
-import { type Entry, LOG_VERSION, noCounts } from './entry.js';
+import { noCounts } from '../transform/counts.js';
+import { type Entry, LOG_VERSION } from './entry.js';
 
 const NONCE_DIGITS = 24;
 const LOG_ID_DIGITS = 8;

@@ -1,11 +1,11 @@
 import { type Failure, PenstockError, toFailure } from '../base/errors.js';
 import type { TopicPartition } from '../base/partition.js';
 import { lengthOf, skipBytes } from '../bytes/arena.js';
-import { noCounts } from '../commit/entry.js';
 import { processPersistently } from '../pool/persist.js';
 import type { Gate, Workers } from '../pool/pool.js';
 import type { Delivery } from '../sink/sink.js';
 import type { Fingerprint } from '../transform/contract.js';
+import { noCounts } from '../transform/counts.js';
 import type { Share } from './budget.js';
 import type { Chunk } from './chunk.js';
 import type { Reading, Source } from './source.js';

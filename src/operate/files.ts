@@ -2,7 +2,7 @@ import { nameOf, type TopicPartition } from '../base/partition.js';
 import type { Entry, FileRecord } from '../commit/entry.js';
 import type { Config } from '../daemon/settings.js';
 import type { Access } from './access.js';
-import { partitionFlags } from './commands.js';
+import { partitionFlags } from '../base/seek-hint.js';
 import { historyOf } from './history.js';
 import { type Selection, selectAllLogs } from './selection.js';
 import { counted, print, warn } from './terminal.js';

@@ -12,7 +12,7 @@ import type { Cluster } from '../ingest/kafka/cluster.js';
 import { createLogger } from '../telemetry/log.js';
 import { type Access, mapAhead, openAccess, retryBriefly } from './access.js';
 import { extentOf } from './bound.js';
-import { seekCommand } from './commands.js';
+import { seekCommand } from '../base/seek-hint.js';
 import { decideOnce } from './decide-once.js';
 import { Rebuilder } from './rebuild.js';
 import { type Selection, selectLogs, selectPipeline } from './selection.js';

@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
-import { addCounts, type FileRecord, noCounts, type RollReason } from '../commit/entry.js';
+import type { FileRecord, RollReason } from '../commit/entry.js';
 import { DEAD_LETTER_FOLDER } from '../commit/file-name.js';
 import type { FileLayout } from '../formats/layout-contract.js';
 import type { Block } from '../transform/contract.js';
+import { addCounts, noCounts } from '../transform/counts.js';
 import type { FileTarget } from './multipart-target.js';
 import { type BlockLedger, PartFile } from './part-file.js';
 import type { Delivery } from './sink.js';

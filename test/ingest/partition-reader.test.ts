@@ -4,7 +4,7 @@ import t from 'tap';
 import { PenstockError } from '../../src/base/errors.js';
 import { KiB, MiB } from '../../src/base/units.js';
 import { Arena, lengthOf } from '../../src/bytes/arena.js';
-import { noCounts } from '../../src/commit/entry.js';
+import { noCounts } from '../../src/transform/counts.js';
 import { Budget } from '../../src/ingest/budget.js';
 import { PartitionReader } from '../../src/ingest/partition-reader.js';
 import type { Source } from '../../src/ingest/source.js';

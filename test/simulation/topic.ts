@@ -1,5 +1,5 @@
 import { PAGE_BYTES } from '../../src/bytes/arena.js';
-import { noCounts } from '../../src/commit/entry.js';
+import { noCounts } from '../../src/transform/counts.js';
 import type { Delivery } from '../../src/sink/sink.js';
 import type { Block } from '../../src/transform/contract.js';
 import type { Scenario } from './scenario.js';

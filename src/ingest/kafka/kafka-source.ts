@@ -3,7 +3,7 @@ import { backoff, sleep, systemClock } from '../../base/clock.js';
 import { type Failure, PenstockError, toFailure } from '../../base/errors.js';
 import { nameOf } from '../../base/partition.js';
 import { KiB, MINUTE, SECOND } from '../../base/units.js';
-import { seekCommand } from '../../operate/commands.js';
+import { seekCommand } from '../../base/seek-hint.js';
 import type { ChunkMemory, PartitionTap } from '../chunk.js';
 import { ExpressLane, whyUnsupported } from '../express/lane.js';
 import type { Reading, Source } from '../source.js';

@@ -1,4 +1,4 @@
-import type { TopicPartition } from '../base/partition.js';
+import type { TopicPartition } from './partition.js';
 
 export function partitionFlags({ topic, partition }: TopicPartition): string {
   return `--topic ${topic} --partition ${partition}`;
