@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Writable } from 'node:stream';
 import { PenstockError } from '../base/errors.js';
+import { SECOND } from '../base/units.js';
 import { loadConfig } from '../config/load.js';
 import type { Config, PipelineConfig } from '../daemon/settings.js';
 import { parseEnvelope } from '../formats/parse-envelope.js';
@@ -107,20 +108,37 @@ async function runSamples(
       scratchDir,
     });
     const { format } = plan.output;
-    const processor = await createProcessor({
-      ...plan,
-      output: { ...plan.output, compression: 'none' },
-    });
+    const { timeout } = pipeline.errors;
+    const processor = await within(
+      timeout,
+      'loading',
+      createProcessor({
+        ...plan,
+        output: { ...plan.output, compression: 'none' },
+      }),
+    );
     const report = new Report(format, options.folders ?? false, notes);
     for (const sample of samples) {
       const { topic, partition } = sample;
       const chunk = { topic, partition, now, bytes: batchOf(sample) };
-      for (const output of await processWhole(processor, chunk)) report.add(output, sample.place);
+      const outputs = await within(timeout, sample.place, processWhole(processor, chunk));
+      for (const output of outputs) report.add(output, sample.place);
     }
     return report.lines;
   } finally {
     await rm(scratchDir, { recursive: true, force: true });
   }
+}
+
+/** Left with only a promise that never settles, Node would exit with 0, and the test would pass. */
+function within<T>(timeoutMs: number, place: string, work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => {
+      const message = `${place}: no result in ${timeoutMs / SECOND}s (errors.timeout)`;
+      reject(new PenstockError('transform.timeout', message));
+    }, timeoutMs);
+    void work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
 }
 
 function batchOf(sample: Sample): Buffer {

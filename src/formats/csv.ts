@@ -35,7 +35,7 @@ export class CsvEncoder implements Encoder {
     this.scratch.reset();
     const root = writeRowJson(record, this.scratch);
 
-    let table = this.tables.get(topic) ?? this.tableOf(this.settings.columns ?? []);
+    let table = this.tableFor(topic, json.count(root));
     const stranger = this.findCells(json, root, table);
     if (stranger !== undefined) {
       if (this.settings.columns) throw unknownField(stranger, 'add it to csv.columns');
@@ -47,12 +47,27 @@ export class CsvEncoder implements Encoder {
     }
     this.tables.set(topic, table);
 
+    const start = out.length;
     for (let index = 0; index < this.cells.length; index++) {
       if (index > 0) out.copy(this.delimiter);
       this.writeCell(json, this.cells[index]!, out);
     }
+    if (out.length === start) {
+      throw new PenstockError(
+        'record.no-fields',
+        'a lone null would be an empty line, which readers skip: set csv.nullText',
+      );
+    }
     out.byte(LF);
     return table.header;
+  }
+
+  private tableFor(topic: string, fieldCount: number): Table {
+    const { columns } = this.settings;
+    const table = this.tables.get(topic) ?? this.tableOf(columns ?? []);
+    // One very wide record must not pad every row after it.
+    const isTooWide = table.columns.all.length > Math.max(MAX_REMEMBERED_COLUMNS, 2 * fieldCount);
+    return isTooWide && !columns ? this.tableOf([]) : table;
   }
 
   /** Fills `cells`, or returns the name of a field that has no column. */

@@ -1,4 +1,5 @@
 import { PenstockError } from '../base/errors.js';
+import { seekCommand } from '../base/seek-hint.js';
 import { ByteWriter } from '../bytes/byte-writer.js';
 import { openEncoder } from '../formats/open.js';
 import { batchSize } from '../ingest/batches/layout.js';
@@ -202,7 +203,7 @@ class ChunkProcessor implements Processor {
       'kafka.record-differs',
       `The record at offset ${offset} of ${topic}/${partition} is not the one that was stored ` +
         'from there: the topic was created again, or its log was cut back. Choose where to go on ' +
-        'with `penstock seek`',
+        `with ${seekCommand({ topic, partition }, '<offset|earliest>')}`,
     );
   }
 }

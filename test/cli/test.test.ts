@@ -67,6 +67,17 @@ t.test('an unexpected dead letter is one difference', async (t) => {
   t.equal(out, '+ dead letter: record.invalid-json    (in.jsonl:3)\n');
 });
 
+t.test('a module that never answers fails the test', async (t) => {
+  const extra = {
+    'p.yaml': `${config}\n    errors: { timeout: 1s }`,
+    'double.ts': 'export default () => new Promise(() => {});',
+  };
+  t.match((await run(t, extra, {})).error, {
+    code: 'transform.timeout',
+    message: /no result in 1s/,
+  });
+});
+
 for (const [name, content] of Object.entries({
   'windows.jsonl': '\uFEFF{"n":1}\r\n\r\n  \r\n{"n":2}',
   'utf16.txt': Buffer.from('\uFEFF{"n":1}\r\n{"n":2}\r\n', 'utf16le'),

@@ -50,3 +50,24 @@ t.test('what cannot be a row is a dead letter, and adds no column', async (t) =>
     'record.not-utf8',
   ]);
 });
+
+t.test('one very wide record does not pad the rows after it', async (t) => {
+  const wide = Object.fromEntries(Array.from({ length: 5000 }, (_, i) => [`k${i}`, i]));
+  const { files } = await processRecords({ sink: { format: 'csv' } }, [
+    JSON.stringify(wide),
+    '{"k1":1}',
+    '{"k1":2}',
+  ]);
+  t.equal(files[1]!.bytes.toString(), 'k1\n1\n2\n');
+});
+
+t.test('no row is an empty line, which readers would skip', async (t) => {
+  const values = ['{"a":""}', '{"a":null}'];
+  const plain = await processRecords({ sink: { format: 'csv' } }, values);
+  t.strictSame([plain.lines, plain.codes], [['a', '""'], ['record.no-fields']]);
+  const marked = await processRecords(
+    { sink: { format: 'csv', csv: { nullText: 'NULL' } } },
+    values,
+  );
+  t.strictSame(marked.lines, ['a', '""', 'NULL']);
+});

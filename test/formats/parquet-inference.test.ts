@@ -7,7 +7,7 @@ import { MAX_COLUMN_DEPTH, MAX_COLUMNS } from '../../src/formats/parquet/limits.
 import { ExactNumber, parseJson } from '../../src/index.js';
 import { parseDecimal } from '../../src/transform/json/numbers.js';
 import { columnsOf, queryParquet } from '../support/parquet.js';
-import { openPipeline } from '../support/process.js';
+import { openPipeline, processRecords } from '../support/process.js';
 
 const pipeline = await openPipeline({ decode: 'json', sink: { format: 'parquet' } });
 
@@ -170,4 +170,25 @@ t.test('whatever the records, one file holds them with nothing lost', async (t) 
       chunks.flat().map((row) => normal(parseJson(row))),
     );
   }
+});
+
+t.test('no record changes the declared types of its neighbours', async (t) => {
+  const schema = { c: { id: 'long' }, l: [{ a: 'int', b: 'date' }], m: { '*': { a: 'int' } } };
+  const { files, codes } = await processRecords(
+    { sink: { format: 'parquet', schema, undeclared: 'infer' } },
+    [
+      '{"c":{"id":1},"l":[{"z":true,"a":1}],"m":{"k":{}}}',
+      '{"c":{"id":2,"ID":3.0},"l":[{"":1}]}',
+      '{"c":{"x":1,"x":2}}',
+    ],
+  );
+  t.strictSame(codes, ['record.repeated-field']);
+  const { c, l, m } = await columnsOf(files[0]!.bytes);
+  t.strictSame(c, [
+    'STRUCT(id BIGINT, _extra JSON)',
+    "{'id': 1, '_extra': NULL}",
+    `{'id': 2, '_extra': '{"ID":3.0}'}`,
+  ]);
+  t.equal(l![0], 'STRUCT(a INTEGER, b DATE, z BOOLEAN, _extra JSON)[]');
+  t.equal(m![0], 'MAP(VARCHAR, STRUCT(a INTEGER))');
 });

@@ -263,6 +263,14 @@ t.test('what a record has no place for is not dropped in silence', async (t) => 
   t.match(await apply('return { ...r, topic: "other" }', metric), /topic cannot be changed/);
 });
 
+t.test(
+  'a large object that is put in many places is refused before it is written out',
+  async (t) => {
+    const value = JSON.stringify({ o: { text: 'x'.repeat(1e6) } });
+    t.match(await apply('return { value: Array(1e4).fill(v.o) }', value), /over 64 MiB/);
+  },
+);
+
 t.test('a module that cannot run is a config error with its place', async (t) => {
   const cases: [string, RegExp][] = [
     ['\nexport default (r) => {{ r ]', /m.ts:2:\d+: /],

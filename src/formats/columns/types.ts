@@ -47,6 +47,8 @@ export interface Column<Type = ColumnType> {
 export interface StructType {
   kind: 'struct';
   fields: Column[];
+  /** Found by inference: the JSON column that gathers fields which can have none of their own. */
+  extra?: string;
 }
 
 /** Plain data, so it crosses threads. Every column may be null. */
@@ -55,6 +57,10 @@ export type ColumnType =
   | StructType
   | { kind: 'list'; element: ColumnType }
   | { kind: 'map'; element: ColumnType };
+
+export function storedColumns({ fields, extra }: StructType): Column[] {
+  return extra === undefined ? fields : [...fields, { name: extra, type: { kind: 'json' } }];
+}
 
 export function isScalar(type: ColumnType): type is ScalarType {
   return type.kind !== 'struct' && type.kind !== 'list' && type.kind !== 'map';

@@ -101,6 +101,7 @@ export function describeType(type: ColumnType): string {
   const name = typeName(type);
   if (type.kind === 'binary') return `${name} (base64 text)`;
   if (type.kind !== 'timestamp') return name;
-  const text = `ISO 8601 text with ${type.local ? 'no' : 'an'} offset`;
+  const seconds = `seconds of up to ${UNIT_DIGITS[type.nanos ? 'ns' : 'us']} decimals`;
+  const text = `ISO 8601 text with ${type.local ? 'no' : 'an'} offset and ${seconds}`;
   return type.unit ? `${name} (a number, or ${text})` : `${name} (${text}; numbers need a unit)`;
 }

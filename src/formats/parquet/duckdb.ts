@@ -1,6 +1,6 @@
 import { DuckDBInstance, quotedIdentifier, quotedString } from '@duckdb/node-api';
 import { MiB } from '../../base/units.js';
-import { UNIT_DIGITS, type Column, type ColumnType } from '../columns/types.js';
+import { storedColumns, UNIT_DIGITS, type Column, type ColumnType } from '../columns/types.js';
 
 export interface CopyJob {
   /** JSON lines that fit `columns`, in the form that `rowRewrite` gives them. */
@@ -34,7 +34,7 @@ const PLAIN_SQL_TYPES = {
 function sqlType(type: ColumnType, stage: 'read' | 'stored'): string {
   switch (type.kind) {
     case 'struct': {
-      const fields = type.fields.map(
+      const fields = storedColumns(type).map(
         (f) => `${quotedIdentifier(f.name)} ${sqlType(f.type, stage)}`,
       );
       return `STRUCT(${fields.join(', ')})`;

@@ -40,7 +40,7 @@ class FixedEncoder implements Encoder {
 
   constructor(columns: Column[]) {
     this.check = rowCheck(columns, false);
-    this.rewrite = rowRewrite({ columns });
+    this.rewrite = rowRewrite({ kind: 'struct', fields: columns });
   }
 
   encode(record: OutputRecord, out: ByteWriter): string {

@@ -2,16 +2,10 @@ import { Kind, type JsonNode, type JsonView } from '../../transform/json/view.js
 import { repeatedName, type Field } from '../columns/fields.js';
 import { SURE_DOUBLE_DIGITS } from '../columns/numbers.js';
 import { repeatedField } from '../columns/row.js';
-import type { Column, ColumnType } from '../columns/types.js';
+import type { Column, ColumnType, StructType } from '../columns/types.js';
 import { numberFits, numeralOf, valueFits } from '../columns/values.js';
 import { MAX_COLUMN_DEPTH, MAX_COLUMNS, MAX_STRUCT_FIELDS } from './limits.js';
 import { Members, Seen, Shape } from './shape.js';
-
-export interface Table {
-  columns: Column[];
-  /** The JSON column, if one is needed, that gathers fields which can have none of their own. */
-  extra?: string;
-}
 
 /** Finds column types that hold every row it is shown with nothing lost. */
 export class Inference {
@@ -22,7 +16,6 @@ export class Inference {
   hasForgotten = false;
   private readonly root: Shape;
   private fieldCount = 0;
-  private needsExtra = false;
   /** A limit was met, so the result depends on the order of the rows. */
   private isCrowded = false;
   private hasGrown = false;
@@ -33,7 +26,7 @@ export class Inference {
    */
   constructor(declared: Column[], expected: Column[]) {
     this.root = new Shape({ kind: 'struct', fields: expected });
-    this.declare(this.root, declared);
+    declare(this.root, { kind: 'struct', fields: declared });
   }
 
   /**
@@ -43,35 +36,23 @@ export class Inference {
   add(json: JsonView, row: JsonNode): boolean {
     this.hasGrown = false;
     const members = this.root.members!;
-    let hasExtra = false;
+    let hasStray = false;
     members.beginObject();
     for (let index = 0, count = json.count(row); index < count; index++) {
       const name = json.nameAt(row, index);
       const field = members.find(json, name) ?? this.addField(this.root, json.text(name));
-      if (!field) hasExtra = this.needsExtra = this.isCrowded = true;
+      if (!field) hasStray = true;
       else if (members.isRepeat(field)) throw repeatedField(field.name.text);
       else this.addValue(field.value, json, json.valueAt(row, index), 1);
     }
-    const repeated = hasExtra ? repeatedName(json, row) : undefined;
+    if (hasStray) this.noteStray(this.root);
+    const repeated = hasStray ? repeatedName(json, row) : undefined;
     if (repeated !== undefined) throw repeatedField(repeated);
     return this.hasGrown || this.isCrowded;
   }
 
-  table(): Table {
-    const columns = this.root.columns(true);
-    if (columns.length > 0 && !this.needsExtra) return { columns };
-    let extra = '_extra';
-    while (columns.some(({ name }) => name.toLowerCase() === extra)) extra = `_${extra}`;
-    return { columns, extra };
-  }
-
-  private declare(shape: Shape, columns: Column[]): void {
-    const members = (shape.members = new Members());
-    for (const { name, type } of columns) {
-      members.names.claim(name);
-      const { value } = members.add(name, new Shape(type));
-      if (type.kind === 'struct') this.declare(value, type.fields);
-    }
+  table(): StructType {
+    return this.root.struct(true);
   }
 
   private addValue(shape: Shape, json: JsonView, node: JsonNode, depth: number): void {
@@ -132,9 +113,15 @@ export class Inference {
     for (let index = 0, count = json.count(object); index < count; index++) {
       const name = json.nameAt(object, index);
       const field = members.find(json, name) ?? this.addField(shape, json.text(name));
-      if (!field) return this.giveUpStruct(shape, json, object, depth);
-      if (members.isRepeat(field)) return this.note(shape, Seen.Irregular);
-      this.addValue(field.value, json, json.valueAt(object, index), depth + 1);
+      if (field) {
+        if (members.isRepeat(field)) return this.note(shape, Seen.Irregular);
+        this.addValue(field.value, json, json.valueAt(object, index), depth + 1);
+      } else if (shape.expected?.kind === 'struct') {
+        // A map has one type for all values, which would undo the types expected of the fields.
+        this.noteStray(shape);
+      } else {
+        return this.giveUpStruct(shape, json, object, depth);
+      }
     }
   }
 
@@ -153,18 +140,33 @@ export class Inference {
   }
 
   private giveUpStruct(shape: Shape, json: JsonView, object: JsonNode, depth: number): void {
-    // A map has one type for all values, which would undo the types expected of the fields.
-    if (shape.expected?.kind === 'struct') return this.note(shape, Seen.Irregular);
     this.fieldCount -= shape.fieldCount();
     shape.members = undefined;
     this.hasGrown = this.hasForgotten = true;
     this.addMap(shape, json, object, depth);
   }
 
+  private noteStray(shape: Shape): void {
+    this.note(shape, Seen.Stray);
+    this.isCrowded = true;
+  }
+
   private note(shape: Shape, seen: number): void {
     if ((shape.seen & seen) === seen) return;
     shape.seen |= seen;
     this.hasGrown = true;
+  }
+}
+
+/** Gives every declared field its place, at any depth, before rows can add their own. */
+function declare(shape: Shape, type: ColumnType): void {
+  const element = elementOf(type);
+  if (element) declare((shape.element = new Shape(element)), element);
+  if (type.kind !== 'struct') return;
+  const members = (shape.members = new Members());
+  for (const field of type.fields) {
+    members.names.claim(field.name);
+    declare(members.add(field.name, new Shape(field.type)).value, field.type);
   }
 }
 

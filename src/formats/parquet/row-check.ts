@@ -42,16 +42,22 @@ export function rowCheck(columns: Column[], isOpen: boolean): RowCheck {
     for (const { name, type } of declared) fields.add(name, checkOf(type, prefix + name));
     return (json, object) => {
       fields.beginObject();
+      let hasUndeclared = false;
       for (let index = 0, count = json.count(object); index < count; index++) {
         const name = json.nameAt(object, index);
         const field = fields.find(json, name);
         if (field) {
           if (fields.isRepeat(field)) throw repeatedField(prefix + field.name.text);
           field.value(json, json.valueAt(object, index));
-        } else if (!isOpen) {
+        } else if (isOpen) {
+          hasUndeclared = true;
+        } else {
           throw unknownField(prefix + json.text(name), 'add it to schema, set undeclared: infer');
         }
       }
+      // Inference refuses a row's own repeats, but would turn a nested struct into JSON text.
+      const repeated = hasUndeclared && prefix ? repeatedName(json, object) : undefined;
+      if (repeated !== undefined) throw repeatedField(prefix + repeated);
     };
   }
 

@@ -7,9 +7,8 @@ import { KEPT_BUFFER_BYTES } from '../../transform/limits.js';
 import { Fields } from '../columns/fields.js';
 import { decimalText } from '../columns/numbers.js';
 import { MAX_DECIMAL_DIGITS } from '../columns/types.js';
-import type { Column, ColumnType, DecimalType, TimestampType } from '../columns/types.js';
+import type { ColumnType, DecimalType, StructType, TimestampType } from '../columns/types.js';
 import { countedTimestamp, numeralOf } from '../columns/values.js';
-import type { Table } from './inference.js';
 
 /** Appends a value that is known to fit its type. */
 export type Rewrite = (json: JsonView, node: JsonNode, out: ByteWriter) => void;
@@ -23,15 +22,6 @@ const BLOB_BYTES = Array.from({ length: 256 }, (_, byte) => {
 
 const scratch = new ByteWriter();
 
-/**
- * DuckDB's JSON reader takes every number with a point through a double, and knows neither base64
- * nor counts since 1970. So such values are handed to it as strings that it casts exactly.
- * Returns nothing if the table's rows can be read as they are.
- */
-export function rowRewrite({ columns, extra }: Table): Rewrite | undefined {
-  return structRewrite(columns, extra);
-}
-
 const copy: Rewrite = (json, node, out) => json.write(node, out);
 
 function orNull(rewrite: Rewrite | undefined): Rewrite | undefined {
@@ -42,7 +32,7 @@ function orNull(rewrite: Rewrite | undefined): Rewrite | undefined {
 function rewriteOf(type: ColumnType): Rewrite | undefined {
   switch (type.kind) {
     case 'struct':
-      return orNull(structRewrite(type.fields));
+      return orNull(rowRewrite(type));
     case 'list':
     case 'map':
       return orNull(elementsRewrite(type.kind === 'map', rewriteOf(type.element)));
@@ -59,7 +49,12 @@ function rewriteOf(type: ColumnType): Rewrite | undefined {
   }
 }
 
-function structRewrite(columns: Column[], extra?: string): Rewrite | undefined {
+/**
+ * DuckDB's JSON reader takes every number with a point through a double, and knows neither base64
+ * nor counts since 1970. So such values are handed to it as strings that it casts exactly.
+ * Returns nothing if the table's rows can be read as they are.
+ */
+export function rowRewrite({ fields: columns, extra }: StructType): Rewrite | undefined {
   const fields = new Fields<Rewrite>();
   for (const { name, type } of columns) fields.add(name, rewriteOf(type) ?? copy);
   if (extra === undefined && fields.all.every(({ value }) => value === copy)) return undefined;

@@ -3,10 +3,10 @@ import { GiB, MiB } from '../../base/units.js';
 import { ByteWriter } from '../../bytes/byte-writer.js';
 import { LF } from '../../transform/json/chars.js';
 import { JsonDocument } from '../../transform/json/document.js';
-import { isScalar, type Column } from '../columns/types.js';
+import { isScalar, storedColumns, type Column, type StructType } from '../columns/types.js';
 import { copyToParquet, isOutOfMemory, type CopyJob } from './duckdb.js';
 import { fixedColumns, inferenceFor } from './encoder.js';
-import type { Inference, Table } from './inference.js';
+import type { Inference } from './inference.js';
 import { rowRewrite, type Rewrite } from './row-rewrite.js';
 import type { ParquetSettings } from './settings.js';
 import { forEachRow, forEachTellingRow, readPieces, rowLengthBound } from './spool.js';
@@ -33,7 +33,7 @@ export async function sealParquet(job: ParquetJob): Promise<void> {
   } catch (error) {
     // A long list of sparse structs takes far more room as columns than as text.
     if (!isOutOfMemory(error)) throw error;
-    await rewriteAndCopy(job, { ...table, columns: table.columns.map(nestedAsJson) });
+    await rewriteAndCopy(job, { ...table, fields: table.fields.map(nestedAsJson) });
   }
 }
 
@@ -41,7 +41,7 @@ function nestedAsJson(column: Column): Column {
   return isScalar(column.type) ? column : { name: column.name, type: { kind: 'json' } };
 }
 
-async function inferTable(inference: Inference, spoolPath: string): Promise<Table> {
+async function inferTable(inference: Inference, spoolPath: string): Promise<StructType> {
   const json = new JsonDocument();
   do {
     inference.hasForgotten = false;
@@ -52,9 +52,8 @@ async function inferTable(inference: Inference, spoolPath: string): Promise<Tabl
   return inference.table();
 }
 
-async function rewriteAndCopy(job: ParquetJob, table: Table): Promise<void> {
-  const columns = [...table.columns];
-  if (table.extra !== undefined) columns.push({ name: table.extra, type: { kind: 'json' } });
+async function rewriteAndCopy(job: ParquetJob, table: StructType): Promise<void> {
+  const columns = storedColumns(table);
   const rewrite = rowRewrite(table);
   if (!rewrite) return copy(job, job.spoolPath, columns);
 

@@ -1,7 +1,7 @@
 import { Fields } from '../columns/fields.js';
 import { SURE_DOUBLE_DIGITS } from '../columns/numbers.js';
 import { isScalar, MAX_DECIMAL_DIGITS } from '../columns/types.js';
-import type { Column, ColumnType, ScalarType } from '../columns/types.js';
+import type { ColumnType, ScalarType, StructType } from '../columns/types.js';
 import { ColumnNames } from './limits.js';
 
 /** What has been seen in one place. Bits are only ever added. */
@@ -19,6 +19,8 @@ export const Seen = {
   BeyondDouble: 256,
   /** A value that the expected type cannot hold. */
   Unexpected: 512,
+  /** A field that can have no column, in a struct that must stay one. */
+  Stray: 1024,
 } as const;
 
 const KINDS = Seen.Boolean | Seen.Number | Seen.String | Seen.Array | Seen.Object | Seen.Irregular;
@@ -58,11 +60,15 @@ export class Shape {
     return inMembers + (this.element?.fieldCount() ?? 0);
   }
 
-  columns(areTopLevel: boolean): Column[] {
-    return (this.members?.all ?? []).map(({ name, value }) => ({
+  struct(isRow: boolean): StructType {
+    const fields = (this.members?.all ?? []).map(({ name, value }) => ({
       name: name.text,
-      type: value.type(areTopLevel),
+      type: value.type(isRow),
     }));
+    if (fields.length > 0 && !(this.seen & Seen.Stray)) return { kind: 'struct', fields };
+    let extra = '_extra';
+    while (fields.some(({ name }) => name.toLowerCase() === extra)) extra = `_${extra}`;
+    return { kind: 'struct', fields, extra };
   }
 
   private type(isTopLevel = false): ColumnType {
@@ -82,8 +88,8 @@ export class Shape {
         return { kind: 'list', element: this.elementType() };
       case Seen.Object:
         // Parquet has no empty struct.
-        return this.members?.all.length
-          ? { kind: 'struct', fields: this.columns(false) }
+        return this.members?.all.length || this.seen & Seen.Stray
+          ? this.struct(false)
           : { kind: 'map', element: this.elementType() };
       default:
         return { kind: 'json' };

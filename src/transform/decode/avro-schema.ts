@@ -4,7 +4,7 @@ import type { Column, ColumnType } from '../../formats/columns/types.js';
 import { ColumnNames, MAX_COLUMN_DEPTH, MAX_COLUMNS } from '../../formats/parquet/limits.js';
 
 /** Above any database's numeric type; printing far longer numbers would take more than linear time. */
-export const MAX_DECIMAL_SCALE = 16_383;
+const MAX_DECIMAL_SCALE = 16_383;
 
 export interface AvroRecord {
   kind: 'record';

@@ -134,9 +134,10 @@ export class JsonDocument extends NodeTable implements JsonView {
     else out.copy(bytes, start, end);
   }
 
-  write(node: JsonNode, out: ByteWriter): void {
+  /** Edits can put one large node in many places, so they are stopped once `out` passes `limit`. */
+  write(node: JsonNode, out: ByteWriter, limit = out.length + MAX_RECORD_BYTES): void {
     const tag = this.tag(node);
-    if (tag & BUILT) this.writeBuilt(node, out);
+    if (tag & BUILT) this.writeBuilt(node, out, limit);
     else if (tag & MULTILINE) this.writeJoined(node, out);
     else out.copy(this.bytesOf(node), this.start(node), this.end(node));
   }
@@ -197,7 +198,7 @@ export class JsonDocument extends NodeTable implements JsonView {
     }
   }
 
-  private writeBuilt(container: JsonNode, out: ByteWriter): void {
+  private writeBuilt(container: JsonNode, out: ByteWriter, limit: number): void {
     const isObject = this.kind(container) === Kind.Object;
     out.byte(isObject ? Char.OPEN_BRACE : Char.OPEN_BRACKET);
     for (let i = 0, count = this.count(container); i < count; i++) {
@@ -213,7 +214,8 @@ export class JsonDocument extends NodeTable implements JsonView {
         this.write(this.nameAt(container, i), out);
         out.byte(Char.COLON);
       }
-      this.write(this.valueAt(container, i), out);
+      this.write(this.valueAt(container, i), out, limit);
+      if (out.length > limit) throw tooLarge();
     }
     out.byte(isObject ? Char.CLOSE_BRACE : Char.CLOSE_BRACKET);
   }

@@ -40,6 +40,7 @@ export function update(
   const kind = json.kind(node);
   const segment = path[depth]!;
   const isIndex = typeof segment === 'number';
+  if (kind === Kind.String && !isIndex) refuseJsonInText(json.text(node), segment);
   if (kind !== Kind.Array && (kind !== Kind.Object || isIndex)) return node;
 
   const mark = json.open();
@@ -60,6 +61,15 @@ export function update(
   if (isChanged) return json.build(mark, kind);
   json.abandon(mark);
   return node;
+}
+
+/** Change feeds often carry a row as text. To call its field missing would let it escape a mask. */
+function refuseJsonInText(text: string, name: NameSegment): void {
+  if (!/^\s*[{[]/.test(text) || !text.includes(JSON.stringify(name.text))) return;
+  throw new PenstockError(
+    'record.wrong-type',
+    `${name.text} is inside a string of JSON. Cast that string to json first`,
+  );
 }
 
 /** Puts `value` at `path`, and makes the objects on the way that are missing or null. */
