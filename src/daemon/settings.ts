@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { duration, GiB, HOUR, MiB, MINUTE, SECOND, size } from '../base/units.js';
+import { duration, size } from '../base/quantities.js';
+import { GiB, HOUR, MiB, MINUTE, SECOND } from '../base/units.js';
 import { kafkaSettings } from '../ingest/settings.js';
 import { sinkSettings } from '../sink/settings.js';
 import { recordSettings } from '../transform/settings.js';

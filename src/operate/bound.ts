@@ -1,6 +1,6 @@
 import { PenstockError } from '../base/errors.js';
 import type { TopicPartition } from '../base/partition.js';
-import { duration } from '../base/units.js';
+import { duration } from '../base/quantities.js';
 import type { Cluster } from '../ingest/kafka/cluster.js';
 import { instant } from '../ingest/settings.js';
 import { retryBriefly } from './access.js';

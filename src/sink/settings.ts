@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { duration, GiB, KiB, size } from '../base/units.js';
+import { duration, size } from '../base/quantities.js';
+import { GiB, KiB } from '../base/units.js';
 import { outputSettings } from '../formats/settings.js';
 import { storeSettings } from '../stores/settings.js';
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { size } from '../../base/units.js';
+import { size } from '../../base/quantities.js';
 import {
   columnsSetting,
   entriesOf,

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { duration } from '../../base/units.js';
+import { duration } from '../../base/quantities.js';
 
 /** None of this shapes the output, and some of it is secret: keep it out of hashes and logs. */
 export const avroSettings = z

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { duration, size } from '../../src/base/units.js';
+import { duration, size } from '../../src/base/quantities.js';
 
 t.test('sizes and durations are read with their unit', async (t) => {
   t.equal(size.parse('128MiB'), 134_217_728);
