@@ -14,6 +14,8 @@ export const SUCCESS_FILE = '_SUCCESS';
 export class SuccessMarkers {
   /** The last watermark of each partition that is known to be visible. */
   readonly #passed = new Map<string, number>();
+  /** When each unmarked folder is due. It outlives the writers, which in a drain end one by one. */
+  readonly #unmarked = new Map<string, number>();
 
   constructor(
     readonly access: LogAccess,
@@ -26,14 +28,13 @@ export class SuccessMarkers {
   async mark(writers: Map<string, PartitionWriter>, drained: boolean): Promise<void> {
     const { store, clock, retry } = this.access;
     const now = clock.now();
-    const due = new Map<string, number>();
     for (const { head, progress } of writers.values()) {
       for (const [folder, end] of head.unmarked) {
-        const dueAt = end + this.settings.lateness;
-        if (dueAt <= now && progress.isUnmarked(folder)) due.set(folder, dueAt);
+        if (progress.isUnmarked(folder)) this.#unmarked.set(folder, end + this.settings.lateness);
       }
     }
-    if (due.size === 0) return;
+    const due = [...this.#unmarked].filter(([, dueAt]) => dueAt <= now);
+    if (due.length === 0) return;
 
     const idleMs = drained ? 0 : this.settings.idle;
     const watermarks = (await this.positions()).map(async (position) => {
@@ -44,10 +45,11 @@ export class SuccessMarkers {
     });
     const watermark = (await Promise.all(watermarks)).reduce((a, b) => Math.min(a, b), now);
 
-    const done = [...due].filter(([, dueAt]) => dueAt <= watermark);
+    const done = due.filter(([, dueAt]) => dueAt <= watermark);
     await Promise.all(
       done.map(async ([folder]) => {
         await retry(() => store.create(`${folder}/${SUCCESS_FILE}`, Buffer.alloc(0)));
+        this.#unmarked.delete(folder);
         for (const { progress } of writers.values()) progress.marked(folder);
       }),
     );

@@ -107,6 +107,9 @@ await sideBySide(t, {
     t.same(site.marked('orders'), []);
 
     await site.kafka.produce('orders', [order('CN', at(34)), order('CN', Date.now() + HOUR)]);
+    // Another partition keeps the drain going for some checkpoints after this one is done.
+    await site.kafka.produce('orders', [{ ...order('SG', at(34)), partition: 1 }]);
+    site.oss.inject({ ...HOLD, ms: 2000 }, { operation: 'UploadPart', key: '/part-1-' });
     t.equal((await site.drain(specs)).exit, 0);
     t.same(site.marked('orders'), ['dt=2024-01-15', 'dt=2024-01-16']);
   },
