@@ -135,9 +135,10 @@ function report(error: unknown): number {
 }
 
 guardExit();
-// A reader such as `head` has seen enough.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  process.exit(error.code === 'EPIPE' ? 0 : report(error));
+  if (error.code !== 'EPIPE') process.exit(report(error));
+  // A reader such as `head` has seen enough, but a check or a change that is cut short is not done.
+  process.exit(['cat', 'files', 'run'].includes(program.args[0] ?? '') ? 0 : FAILED);
 });
 const exitCode = await program.parseAsync().then(() => 0, report);
 // Threads, and sockets that users' modules left open, would keep the process alive.

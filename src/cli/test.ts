@@ -145,7 +145,6 @@ function batchOf(sample: Sample): Buffer {
   const headers = sample.headers.map(({ name, value }) => ({ [name]: value }));
   let bytes = Buffer.alloc(0);
   packChunk([{ ...sample, headers }], {
-    room: () => Promise.resolve(),
     borrow(length) {
       bytes = Buffer.alloc(length);
       return { bytes, lease: { bytes }, release() {} };

@@ -1,10 +1,11 @@
 import type { PipelineConfig } from '../daemon/settings.js';
 import type { KafkaSettings } from '../ingest/settings.js';
+import { defaultPath } from '../formats/settings.js';
 import type { Problem } from './problem.js';
 
 /** Pairs of pipelines that would fence each other, or each get only some of a topic's records. */
 export function findConflicts(pipelines: PipelineConfig[]): Problem[] {
-  return [
+  const problems = [
     ...clashes(pipelines, ({ sink }) => sink.url).map(({ name, other, topic }) => ({
       path: ['pipelines', name, 'sink', 'url'],
       message: `pipeline "${other}" also writes ${topic} here, so the two would share one log; give each its own URL`,
@@ -14,6 +15,27 @@ export function findConflicts(pipelines: PipelineConfig[]): Problem[] {
       message: `pipeline "${other}" also reads ${topic} in this group, so each would get only some records; give each its own group`,
     })),
   ];
+  return problems.length > 0 ? problems : sharedMarkers(pipelines);
+}
+
+/** A pipeline judges a time folder by its own partitions, and would mark it too early for another. */
+function sharedMarkers(pipelines: PipelineConfig[]): Problem[] {
+  const byFolder = new Map<string, PipelineConfig>();
+  return pipelines.flatMap((pipeline) => {
+    const { name, sink, source } = pipeline;
+    const timeFolder = timeFolderOf(sink.path, source.kafka.topics?.length !== 1);
+    if (timeFolder === undefined || /\{\s*topic\s*\}/.test(timeFolder)) return [];
+    const other = byFolder.get(`${sink.url}/${timeFolder}`);
+    byFolder.set(`${sink.url}/${timeFolder}`, pipeline);
+    if (!other || !(sink.success.enabled || other.sink.success.enabled)) return [];
+    const message = `pipeline "${other.name}" writes the same time folders, so either could mark one with _SUCCESS too early; put {topic} before the time in \`path\`, read both topics in one pipeline, or turn \`success\` off in both`;
+    return [{ path: ['pipelines', name, 'sink', 'url'], message }];
+  });
+}
+
+/** The template up to the end of its last name with a time in it. */
+function timeFolderOf(path: string | undefined, severalTopics: boolean): string | undefined {
+  return /^.*\{\s*time:[^}]*\}[^/]*/.exec(path ?? defaultPath(severalTopics))?.[0];
 }
 
 interface Clash {

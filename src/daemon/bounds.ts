@@ -1,4 +1,5 @@
 import { nameOf, type TopicPartition } from '../base/partition.js';
+import { retryAtStart } from '../base/retry-briefly.js';
 import type { Cluster } from '../ingest/kafka/cluster.js';
 import { topicsOf } from '../ingest/kafka/topics.js';
 import type { KafkaSettings } from '../ingest/settings.js';
@@ -20,7 +21,9 @@ export async function boundsOf(options: BoundsOptions): Promise<Bounds> {
   const ends = new Map<string, number>();
   if (drain || start === 'latest') {
     await Promise.all(
-      partitions.map(async (one) => ends.set(nameOf(one), await cluster.endOffset(one))),
+      partitions.map(async (one) =>
+        ends.set(nameOf(one), await retryAtStart(() => cluster.endOffset(one))),
+      ),
     );
   }
 

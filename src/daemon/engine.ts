@@ -1,4 +1,4 @@
-import { availableParallelism, tmpdir } from 'node:os';
+import { availableParallelism } from 'node:os';
 import { resolve } from 'node:path';
 import { MiB } from '../base/units.js';
 import { Arena } from '../bytes/arena.js';
@@ -8,7 +8,11 @@ import { Threads } from '../pool/threads.js';
 import { SinkThread } from '../sink/thread-client.js';
 import { type Logger, throttledWarnings } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
-import { makeScratchDirectory, removeScratchDirectory } from './scratch-directory.js';
+import {
+  defaultScratchParent,
+  makeScratchDirectory,
+  removeScratchDirectory,
+} from './scratch-directory.js';
 import type { Config } from './settings.js';
 
 const MAX_DEFAULT_WORKERS = 8;
@@ -52,7 +56,9 @@ export class Engine {
   }
 
   static async start(config: Config, log: Logger): Promise<Engine> {
-    const scratchDir = await makeScratchDirectory(resolve(config.scratch ?? tmpdir()));
+    const scratchDir = await makeScratchDirectory(
+      resolve(config.scratch ?? defaultScratchParent()),
+    );
     process.once('exit', () => removeScratchDirectory(scratchDir));
     return new Engine(config, log, scratchDir);
   }

@@ -1,6 +1,6 @@
 import { MINUTE } from '../base/units.js';
 import { Group } from '../ingest/kafka/group.js';
-import { findPartitions } from '../ingest/kafka/topics.js';
+import { findPartitions, requirePartitions } from '../ingest/kafka/topics.js';
 import { alone } from '../ingest/membership.js';
 import type { Position, Sink } from '../sink/sink.js';
 import { boundsOf } from './bounds.js';
@@ -64,7 +64,7 @@ export function openSink(seat: Seat, positions: () => Promise<Position[]>): Prom
 }
 
 async function positionsOf({ config }: Seat, { cluster }: KafkaInput): Promise<Position[]> {
-  const partitions = await findPartitions(cluster, config.source.kafka);
+  const partitions = await requirePartitions(cluster, config.source.kafka);
   return Promise.all(
     partitions.map(async (partition) => {
       const asked = [cluster.groupOffset(partition), cluster.endOffset(partition)] as const;

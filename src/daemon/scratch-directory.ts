@@ -1,9 +1,23 @@
-import { renameSync, rmSync } from 'node:fs';
-import { mkdir, mkdtemp, readdir, rm } from 'node:fs/promises';
+import { createHash } from 'node:crypto';
+import { accessSync, constants, renameSync, rmSync } from 'node:fs';
+import { mkdir, mkdtemp, readdir, rm, utimes } from 'node:fs/promises';
+import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { messageOf, PenstockError } from '../base/errors.js';
 
-const NAME = /^penstock-scratch-(\d+)-\w{6}(?:\.gone)?$/;
+/** Containers may share a volume, and cannot see each other's processes. */
+const PREFIX = `penstock-scratch-${createHash('sha256').update(hostname()).digest('hex').slice(0, 8)}`;
+const NAME = new RegExp(`^${PREFIX}-(\\d+)-\\w{6}(?:\\.gone)?$`);
+
+/** Not `/tmp` if there is a choice, since on many systems that is memory. */
+export function defaultScratchParent(): string {
+  try {
+    accessSync('/var/tmp', constants.W_OK);
+    return process.env.TMPDIR || '/var/tmp';
+  } catch {
+    return tmpdir();
+  }
+}
 
 /** Makes this process's scratch directory, and removes those that killed daemons left. */
 export async function makeScratchDirectory(parent: string): Promise<string> {
@@ -15,11 +29,27 @@ export async function makeScratchDirectory(parent: string): Promise<string> {
     });
     // Another user's directory cannot be removed, and need not be.
     await Promise.allSettled(stale.map((name) => rm(join(parent, name), { recursive: true })));
-    return await mkdtemp(join(parent, `penstock-scratch-${process.pid}-`));
+    return await mkdtemp(join(parent, `${PREFIX}-${process.pid}-`));
   } catch (cause) {
     const message = `cannot use ${parent} as the scratch directory: ${messageOf(cause)}`;
     throw new PenstockError('system.scratch', message, { cause });
   }
+}
+
+/** Keeps cleaners of old temporary files away from `paths`, and reports it if one is gone. */
+export function keepScratch(
+  paths: string[],
+  everyMs: number,
+  onLost: (error: Error) => void,
+): void {
+  const touch = (path: string): void => {
+    utimes(path, new Date(), new Date()).catch((cause: NodeJS.ErrnoException) => {
+      if (cause.code !== 'ENOENT') return;
+      const message = `${path} was removed from the scratch directory; start Penstock again`;
+      onLost(new PenstockError('system.scratch', message, { cause }));
+    });
+  };
+  setInterval(() => paths.forEach(touch), everyMs).unref();
 }
 
 export function removeScratchDirectory(directory: string): void {

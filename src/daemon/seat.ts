@@ -1,6 +1,10 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import type { TopicPartition } from '../base/partition.js';
+import { retryAtStart } from '../base/retry-briefly.js';
+import { MINUTE } from '../base/units.js';
+import { fileLayout } from '../formats/layout.js';
 import { Cluster } from '../ingest/kafka/cluster.js';
 import { KafkaSource } from '../ingest/kafka/kafka-source.js';
 import { clientProperties, type Properties } from '../ingest/kafka/properties.js';
@@ -10,6 +14,7 @@ import type { Workers } from '../pool/pool.js';
 import { Reporter } from '../telemetry/reporter.js';
 import { planRecords, type RecordPlan } from '../transform/plan.js';
 import type { Engine } from './engine.js';
+import { keepScratch } from './scratch-directory.js';
 import type { PipelineConfig } from './settings.js';
 
 /** A pipeline's place in the engine, before it has connected to anything. */
@@ -37,6 +42,11 @@ export async function takeSeat(engine: Engine, config: PipelineConfig): Promise<
     baseDir: config.baseDir,
     scratchDir,
   });
+  const bundles = Object.values(plan.modules).map(({ url }) => fileURLToPath(url));
+  if (bundles.length > 0 || fileLayout(plan, 'data').sealed) {
+    const paths = [engine.scratchDir, scratchDir, ...bundles];
+    keepScratch(paths, Math.min(config.checkpoint, MINUTE), engine.fail);
+  }
   const workers = engine.pool.join(plan, config.errors.timeout);
   await workers.load();
   const reporter = new Reporter(config.name, engine.log, engine.metrics);
@@ -51,7 +61,8 @@ export interface KafkaInput {
 
 export async function connectCluster({ config, properties, reporter }: Seat): Promise<KafkaInput> {
   const cluster = await Cluster.connect(properties, reporter.kafkaSaid);
-  return { cluster, partitions: await requirePartitions(cluster, config.source.kafka) };
+  const partitions = await retryAtStart(() => requirePartitions(cluster, config.source.kafka));
+  return { cluster, partitions };
 }
 
 export function connectSource(seat: Seat, cluster: Cluster): Promise<KafkaSource> {

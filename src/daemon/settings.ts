@@ -63,8 +63,8 @@ export const daemonSettings = z.strictObject({
     .string()
     .optional()
     .describe(
-      'Where zstd and Parquet files are built, up to 4GiB a pipeline. A restart needs nothing ' +
-        "from it. The default is the system's temporary directory.",
+      'Where zstd and Parquet files are built: about 4GiB a pipeline at most, and less on a ' +
+        'small disk. A restart needs nothing from it. The default is `$TMPDIR`, else `/var/tmp`.',
     ),
   shutdownTimeout: duration
     .prefault('60s')

@@ -29,6 +29,7 @@ export async function sealFile({ plan, variant, spoolPath, outputPath }: SealJob
     const [reason] = messageOf(cause).split('\n');
     throw new PenstockError('format.seal-failed', `cannot write ${outputPath}: ${reason}`, {
       cause,
+      retryable: /no space left/i.test(messageOf(cause)),
     });
   }
 }

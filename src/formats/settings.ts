@@ -30,3 +30,7 @@ export const outputSettings = z.strictObject({
 });
 
 export type OutputSettings = z.output<typeof outputSettings>;
+
+export function defaultPath(severalTopics: boolean): string {
+  return `${severalTopics ? '{topic}/' : ''}{time:yyyy-MM-dd--HH}`;
+}

@@ -39,11 +39,13 @@ export class Budget {
   }
 
   /** A pipeline can always have half of an equal part, whatever stalled neighbours hold. */
-  allows(stage: 'chunks' | 'moving', used: number): boolean {
+  allows(stage: 'chunks' | 'moving', used: number, expected = 0): boolean {
     const limit = this.limits[stage];
     if (used >= this.#enough[stage]) return false;
-    if (used < limit / this.shares.length / 2) return true;
-    return this.shares.reduce((total, share) => total + share[stage], 0) < limit;
+    if (used + expected < limit / this.shares.length / 2) return true;
+    const held = (share: Share): number =>
+      stage === 'chunks' ? share.chunks + share.expected : share.moving;
+    return this.shares.reduce((total, share) => total + held(share), 0) < limit;
   }
 
   changed(): void {
@@ -55,6 +57,8 @@ export class Budget {
 /** One pipeline's part of the budget. */
 export class Share implements ChunkMemory {
   chunks = 0;
+  /** What fetches that are under way may bring. */
+  expected = 0;
   /** Blocks that wait for an earlier chunk of their partition. */
   #reordering = 0;
   #handedToSink = 0;
@@ -80,6 +84,22 @@ export class Share implements ChunkMemory {
   room(): Promise<void> {
     return new Promise((resolve) => {
       this.#waiting.push(resolve);
+      this.offerRoom();
+    });
+  }
+
+  withRoom(bytes: number, fetch: () => Promise<void>): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.#waiting.push(() => {
+        this.expected += bytes;
+        void Promise.resolve()
+          .then(fetch)
+          .then(resolve, reject)
+          .finally(() => {
+            this.expected -= bytes;
+            this.budget.changed();
+          });
+      });
       this.offerRoom();
     });
   }
@@ -121,9 +141,11 @@ export class Share implements ChunkMemory {
   }
 
   offerRoom(): void {
-    if (this.#waiting.length === 0) return;
-    if (!this.budget.allows('chunks', this.chunks) || !this.mayProcess(false)) return;
-    for (const resolve of this.#waiting.splice(0)) resolve();
+    while (this.#waiting.length > 0 && this.#mayFetch()) this.#waiting.shift()?.();
+  }
+
+  #mayFetch(): boolean {
+    return this.budget.allows('chunks', this.chunks, this.expected) && this.mayProcess(false);
   }
 }
 

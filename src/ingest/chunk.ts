@@ -22,6 +22,8 @@ export interface Loan {
 export interface ChunkMemory {
   /** Resolves when more may be fetched. */
   room(): Promise<void>;
+  /** Runs `fetch` when there is room, and keeps `bytes` for it: many brokers may answer at once. */
+  withRoom(bytes: number, fetch: () => Promise<void>): Promise<void>;
   /** Never fails: bytes that were fetched always have a place. */
   borrow(length: number): Loan;
 }

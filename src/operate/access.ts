@@ -1,30 +1,14 @@
-import { backoff, sleep, systemClock } from '../base/clock.js';
-import { toFailure } from '../base/errors.js';
-import { SECOND } from '../base/units.js';
+import { systemClock } from '../base/clock.js';
+import { retryBriefly } from '../base/retry-briefly.js';
 import type { LogAccess } from '../commit/partition-log.js';
-import type { Retry } from '../commit/retry.js';
 import type { BrowsableStore, ListOptions } from '../stores/browsable.js';
 import { openStore } from '../stores/open.js';
 import type { StoreSettings } from '../stores/settings.js';
 import type { StoredObject } from '../stores/store.js';
 
-const ATTEMPTS = 4;
-
 export interface Access extends LogAccess {
   store: BrowsableStore;
 }
-
-/** A person is waiting, so an outage ends the command; a daemon would wait it out. */
-export const retryBriefly: Retry = async (attempt) => {
-  for (let failures = 1; ; failures++) {
-    try {
-      return await attempt();
-    } catch (error) {
-      if (failures === ATTEMPTS || !toFailure(error).retryable) throw error;
-    }
-    await sleep(systemClock, backoff(systemClock, failures, SECOND));
-  }
-};
 
 export async function openAccess(settings: StoreSettings): Promise<Access> {
   const store = await retryBriefly(() => openStore(settings));

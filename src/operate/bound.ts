@@ -1,9 +1,9 @@
 import { PenstockError } from '../base/errors.js';
 import type { TopicPartition } from '../base/partition.js';
 import { duration } from '../base/quantities.js';
+import { retryBriefly } from '../base/retry-briefly.js';
 import type { Cluster } from '../ingest/kafka/cluster.js';
 import { instant } from '../ingest/settings.js';
-import { retryBriefly } from './access.js';
 
 /** A place in a partition, as a person names it. */
 export type Bound =

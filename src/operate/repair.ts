@@ -10,9 +10,10 @@ import { connectCluster, connectSource, type Seat, takeSeat } from '../daemon/se
 import type { Config } from '../daemon/settings.js';
 import type { Cluster } from '../ingest/kafka/cluster.js';
 import { createLogger } from '../telemetry/log.js';
-import { type Access, mapAhead, openAccess, retryBriefly } from './access.js';
+import { type Access, mapAhead, openAccess } from './access.js';
 import { extentOf } from './bound.js';
 import { seekCommand } from '../base/seek-hint.js';
+import { retryBriefly } from '../base/retry-briefly.js';
 import { decideOnce } from './decide-once.js';
 import { Rebuilder } from './rebuild.js';
 import { type Selection, selectLogs, selectPipeline } from './selection.js';

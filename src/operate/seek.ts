@@ -2,6 +2,7 @@ import { backoff, sleep, systemClock } from '../base/clock.js';
 import { messageOf, PenstockError } from '../base/errors.js';
 import { nameOf, type TopicPartition } from '../base/partition.js';
 import { SECOND } from '../base/units.js';
+import { retryBriefly } from '../base/retry-briefly.js';
 import { unpublishedFiles } from '../commit/claim.js';
 import type { Entry, FileRecord } from '../commit/entry.js';
 import { PartitionLog } from '../commit/partition-log.js';
@@ -11,7 +12,7 @@ import { ERRORS } from '../ingest/kafka/client.js';
 import { Cluster } from '../ingest/kafka/cluster.js';
 import { clientProperties } from '../ingest/kafka/properties.js';
 import { requirePartitions } from '../ingest/kafka/topics.js';
-import { type Access, mapAhead, openAccess, retryBriefly } from './access.js';
+import { type Access, mapAhead, openAccess } from './access.js';
 import { type Bound, checkOffsetsHaveOnePartition, extentOf, offsetOf } from './bound.js';
 import { decideOnce } from './decide-once.js';
 import { type Selection, selectPartitions } from './selection.js';
@@ -158,7 +159,9 @@ class Seeker {
     if (!head) return { ...firstEntry(offset, author), kind: 'seek', ceiling };
     const keys = lost.length > 0 ? lost.map(({ key }) => key) : undefined;
     const changes = { from: offset, to: offset, last: undefined, ceiling, lost: keys };
-    return nextEntry(head, 'seek', author, changes);
+    // Time starts over too, or folders would get their `_SUCCESS` while they are being refilled.
+    const rewound = { watermark: undefined, caughtUpAt: undefined, outputAt: systemClock.now() };
+    return nextEntry(head, 'seek', author, { ...changes, ...(offset !== head.to && rewound) });
   }
 }
 

@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import { PenstockError } from '../base/errors.js';
 import { nameOf } from '../base/partition.js';
+import { retryBriefly } from '../base/retry-briefly.js';
 import { LOG_ROOT } from '../commit/entry.js';
 import { parseFileKey } from '../commit/file-name.js';
 import type { Config } from '../daemon/settings.js';
@@ -8,7 +9,7 @@ import { Cluster } from '../ingest/kafka/cluster.js';
 import { clientProperties } from '../ingest/kafka/properties.js';
 import { LAST_CHARACTER } from '../stores/keys.js';
 import type { StoredObject } from '../stores/store.js';
-import { type Access, listObjects, retryBriefly } from './access.js';
+import { type Access, listObjects } from './access.js';
 import { IS_FAULT, type Report } from './finding.js';
 import { LogAudit } from './log-audit.js';
 import { type PipelineLogs, selectAllLogs, type Selection } from './selection.js';

@@ -170,7 +170,7 @@ export class PartitionWriter implements UploadOwner {
       files: staged.map(({ size, rolled }) => ({ size, rolled })),
       durationMs: author.clock.now() - startedAt,
     });
-    await this.#pruneIfDue();
+    void this.#pruneIfDue();
   }
 
   async #decide(entry: Entry, stage: Stage): Promise<void> {
@@ -193,7 +193,7 @@ export class PartitionWriter implements UploadOwner {
         const stale = author.clock.now() - this.head.at >= DAY;
         if (this.head.files.length > 0 || stale) await this.#writeIdleEntry();
         else if (checkpoints > 1) await log.confirmNewest(this.head);
-        await this.#pruneIfDue();
+        void this.#pruneIfDue();
         if (this.#checkpoint === 'none') this.#whenIdle(IDLE_CHECKPOINTS);
       }),
     );
@@ -206,14 +206,16 @@ export class PartitionWriter implements UploadOwner {
     this.head = entry;
   }
 
+  /** Thousands of deletes take minutes, and write no entry, so no step waits for them. */
   async #pruneIfDue(): Promise<void> {
     const { log, author, policy, onTrouble } = this.#parts;
     const now = author.clock.now();
     if (now < this.#pruneAt) return;
-    this.#pruneAt = now + this.#pruneInterval();
+    this.#pruneAt = Infinity;
     await log.prune(now - policy.retentionMs).catch((error: unknown) => {
       if (!this.ended) onTrouble(error);
     });
+    this.#pruneAt = now + this.#pruneInterval();
   }
 
   #pruneInterval(): number {

@@ -1,4 +1,3 @@
-import { GiB } from '../base/units.js';
 import { type Arena, costOf } from '../bytes/arena.js';
 import type { Block } from '../transform/contract.js';
 import type { BlockLedger, PartFile } from './part-file.js';
@@ -9,8 +8,6 @@ import type { Stage } from './stage.js';
 /** Files that may gather before a checkpoint comes early. It bounds memory and an entry's size. */
 const MAX_OPEN_FILES = 10_000;
 const MAX_STAGED_FILES = 3 * MAX_OPEN_FILES;
-/** For open files, and as much again for closed ones. */
-const MAX_SCRATCH_BYTES = 2 * GiB;
 /** Relief goes this far below a limit, so that it is not needed again at the next block. */
 const RELIEF = 0.8;
 
@@ -38,7 +35,7 @@ export class SinkAccount implements BlockLedger {
     const stagedFiles = sum(this.writers, (writer) => writer.stagedFiles);
     return {
       absorbed: this.#released + this.filling,
-      stalled: stagedFiles > MAX_STAGED_FILES || this.scratch.closedBytes > MAX_SCRATCH_BYTES,
+      stalled: stagedFiles > MAX_STAGED_FILES || this.scratch.closedBytes > this.scratch.limitBytes,
     };
   }
 
@@ -91,11 +88,11 @@ export class Pressure {
 }
 
 function relieveScratch(account: SinkAccount): void {
-  if (account.scratch.openBytes <= MAX_SCRATCH_BYTES) return;
+  if (account.scratch.openBytes <= account.scratch.limitBytes) return;
   const spooled = ({ target }: PartFile): number =>
     target instanceof SpoolTarget ? target.size : 0;
   for (const { file, stage } of largestFirst([account], spooled)) {
-    if (account.scratch.openBytes <= MAX_SCRATCH_BYTES * RELIEF) return;
+    if (account.scratch.openBytes <= account.scratch.limitBytes * RELIEF) return;
     stage.roll(file, 'scratch');
   }
 }

@@ -1,13 +1,14 @@
-import { open, rm } from 'node:fs/promises';
+import { open, rm, statfs } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { messageOf, PenstockError } from '../base/errors.js';
-import { MiB } from '../base/units.js';
+import { GiB, MiB } from '../base/units.js';
 import type { FileTarget, MultipartTarget, StagedUpload } from './multipart-target.js';
 
 /** A first guess at a sealed file's size over its spool's; each seal corrects it. */
 const FIRST_RATIO = 0.4;
-const MAX_SPOOL_BYTES = 1024 * MiB;
+const MAX_SPOOL_BYTES = GiB;
+const MAX_SCRATCH_BYTES = 2 * GiB;
 
 export interface SealRequest {
   variant: string;
@@ -18,6 +19,8 @@ export interface SealRequest {
 /** One pipeline's scratch files, for formats whose blocks cannot simply be joined. */
 export class Scratch {
   ratio = FIRST_RATIO;
+  /** For open files, and as much again for closed ones. */
+  limitBytes = MAX_SCRATCH_BYTES;
   /** Bytes of files that are still filling, and of those that wait to be sealed and sent. */
   openBytes = 0;
   closedBytes = 0;
@@ -31,6 +34,12 @@ export class Scratch {
     readonly seal: (request: SealRequest) => Promise<void>,
     readonly onShrink: () => void,
   ) {}
+
+  /** Leaves room for closed files, for what sealing makes of them, and for other pipelines. */
+  async fitToDisk(): Promise<void> {
+    const { bavail, bsize } = await statfs(this.directory);
+    this.limitBytes = Math.min(MAX_SCRATCH_BYTES, (bavail * bsize) / 8);
+  }
 
   newPath(): string {
     return join(this.directory, String(this.#files++));
@@ -72,6 +81,7 @@ export class SpoolTarget implements FileTarget {
     this.#moveTo('closedBytes');
     return this.#then(async () => {
       await this.scratch.seal(this.#request);
+      await rm(this.#request.spoolPath);
       await this.scratch.sending(() => this.#send());
       const staged = await this.upload.finish();
       // Small files are mostly header and footer, and say little about large ones.

@@ -12,8 +12,8 @@ export const SUCCESS_FILE = '_SUCCESS';
  * other daemons are judged by their logs, so daemons need not talk to each other.
  */
 export class SuccessMarkers {
-  /** The last watermark of each partition that is known to be visible. */
-  readonly #passed = new Map<string, number>();
+  /** The last watermark of each partition that is known to be visible. A new claim voids it. */
+  readonly #passed = new Map<string, { claim: number; watermark: number }>();
   /** When each unmarked folder is due. It outlives the writers, which in a drain end one by one. */
   readonly #unmarked = new Map<string, number>();
 
@@ -37,7 +37,11 @@ export class SuccessMarkers {
     if (due.length === 0) return;
 
     const idleMs = drained ? 0 : this.settings.idle;
-    const watermarks = (await this.positions()).map(async (position) => {
+    const positions = await this.positions();
+    // Kafka leaves out a topic that is in error, and that must not pass for having finished.
+    const listed = new Set(positions.map(nameOf));
+    if ([...writers.keys()].some((name) => !listed.has(name))) return;
+    const watermarks = positions.map(async (position) => {
       const head =
         writers.get(nameOf(position))?.head ??
         (await new PartitionLog(position, this.access).newest());
@@ -57,13 +61,15 @@ export class SuccessMarkers {
 
   #watermarkOf(position: Position, head: Entry, now: number, idleMs: number): number {
     const name = nameOf(position);
-    const passed = this.#passed.get(name) ?? -Infinity;
+    const passed = this.#passed.get(name);
     // The entry is decided, but its files may not be visible until the group's offset says so.
-    if (position.groupOffset !== head.to && head.files.length > 0) return passed;
+    if (position.groupOffset !== head.to && head.files.length > 0) {
+      return passed?.claim === head.claim ? passed.watermark : -Infinity;
+    }
 
     const watermark = head.watermark ?? -Infinity;
-    this.#passed.set(name, watermark);
-    const caughtUpAt = head.to >= position.end ? now : (head.caughtUpAt ?? -Infinity);
+    this.#passed.set(name, { claim: head.claim, watermark });
+    const caughtUpAt = head.to === position.end ? now : (head.caughtUpAt ?? -Infinity);
     return caughtUpAt - head.outputAt >= idleMs ? Math.max(watermark, caughtUpAt) : watermark;
   }
 }

@@ -2,6 +2,7 @@
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { systemClock } from '../base/clock.js';
 import { lookUp } from '../base/lookup.js';
+import { retryAtStart } from '../base/retry-briefly.js';
 import { connectThreads } from '../base/rpc.js';
 import { Arena } from '../bytes/arena.js';
 import { fileLayout } from '../formats/layout.js';
@@ -27,9 +28,11 @@ const writers = new Map<number, Writer>();
 
 const ingest = connectThreads<IngestCalls, SinkCalls>(parentPort as MessagePort, {
   async open(id, spec) {
-    const store = await openStore(spec.settings);
-    await store.prepare();
-    sinks.set(id, createSink(id, spec, store));
+    const store = await retryAtStart(() => openStore(spec.settings));
+    await retryAtStart(() => store.prepare());
+    const opened = createSink(id, spec, store);
+    await opened.account.scratch.fitToDisk();
+    sinks.set(id, opened);
   },
   pinStart: (id, topic, offsets) => lookUp(sinks, id).sink.pinStart(topic, offsets),
   claim(sinkId, id, partition, request) {

@@ -2,11 +2,11 @@ import { createHash } from 'node:crypto';
 import { realpath } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { PenstockError } from '../base/errors.js';
-import { outputSettings, type OutputSettings } from '../formats/settings.js';
+import { defaultPath, outputSettings, type OutputSettings } from '../formats/settings.js';
 import { JsonDocument } from './json/document.js';
 import type { CompiledModule } from './modules/load.js';
 import { compileProgram } from './program.js';
-import { HOURLY_PATH, segmentsAfterTime } from './route/path-template.js';
+import { segmentsAfterTime } from './route/path-template.js';
 import { recordSettings, type RecordSettings } from './settings.js';
 import { inPlace } from './steps/step.js';
 
@@ -41,7 +41,7 @@ export async function planRecords(request: PlanRequest): Promise<RecordPlan> {
   const records = pick(request.records, recordSettings.shape);
   const output = {
     ...pick(request.output, outputSettings.shape),
-    path: path ?? (request.severalTopics ? `{topic}/${HOURLY_PATH}` : HOURLY_PATH),
+    path: path ?? defaultPath(request.severalTopics),
     compression: compression ?? (format === 'parquet' ? 'snappy' : 'none'),
   };
   checkCombinations(records, output);

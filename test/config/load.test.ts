@@ -52,7 +52,7 @@ t.test('anchors and merge keys share settings', async (t) => {
 pipelines:
   a:
     source: { kafka: &kafka { brokers: b:9092, topics: [a], group: g } }
-    sink: &sink { url: oss://bucket/all }
+    sink: &sink { url: oss://bucket/all, path: "{topic}" }
   b:
     source: { kafka: { topics: [2024], <<: *kafka } }
     sink: *sink`);
@@ -148,4 +148,11 @@ pipelines:
   t.match(await refusal(pair('pattern: y.*', 'pattern: y.*', 'h', 'a')), 'the same pattern');
   await t.resolves(load(pair('topics: [xy]', 'pattern: y.*', 'g', 'a')), 'may share both');
   await t.resolves(load(pair('topics: [y]', 'topics: [y]', 'h', 'b')), 'may share a topic');
+
+  const sameFolders = pair('topics: [x]', 'topics: [y]', 'h', 'a');
+  const withSink = (more: string) => sameFolders.replaceAll('bucket/a }', `bucket/a, ${more} }`);
+  t.match(await refusal(sameFolders), 'pipeline "a" writes the same time folders');
+  t.match(await refusal(withSink("path: 'dt={time:yyyy}/{topic}'")), 'the same time folders');
+  await t.resolves(load(withSink("path: '{topic}/dt={time:yyyy}'")));
+  await t.resolves(load(withSink('success: { enabled: false }')));
 });

@@ -61,6 +61,9 @@ await sideBySide(t, {
   'an unknown Kafka property': refusal(2, /fetch\.speed/, {
     kafka: { properties: { 'fetch.speed': 11 } },
   }),
+  'a certificate file that is not there': refusal(2, /ssl\.ca\.location/, {
+    kafka: { properties: { 'security.protocol': 'ssl', 'ssl.ca.location': '/no/such.pem' } },
+  }),
   'a Kafka property that would break the guarantee': refusal(2, /enable\.auto\.commit/, {
     kafka: { properties: { 'enable.auto.commit': true } },
   }),

@@ -45,6 +45,22 @@ await t.test('fetching waits until chunks are released, however large they are',
   }
 });
 
+await t.test('fetches from many brokers are let out only as the budget allows', async (t) => {
+  const [share] = sharesOf(1);
+  const underWay: (() => void)[] = [];
+  const fetches = Array.from({ length: 30 }, () =>
+    share.withRoom(MiB, () => new Promise((resolve) => underWay.push(resolve))),
+  );
+  for (let left = fetches.length; left > 0; left--) {
+    await settle();
+    t.equal(underWay.length, Math.min(2, left));
+    underWay.shift()!();
+  }
+  await t.rejects(share.withRoom(MiB, () => Promise.reject(new Error('reset'))));
+  await settle();
+  t.equal(share.expected, 0);
+});
+
 await t.test('tiny chunks cannot pile up by the ten thousand', async (t) => {
   const [share] = sharesOf(1);
   for (let count = 0; count < 2000; count++) share.borrow(100);

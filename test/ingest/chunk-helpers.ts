@@ -36,6 +36,10 @@ export class TestMemory implements ChunkMemory {
     return this.gate;
   }
 
+  withRoom(_bytes: number, fetch: () => Promise<void>) {
+    return this.gate.then(fetch);
+  }
+
   /** Like the real one, gives a buffer of its own when the arena is spent. */
   borrow(length: number) {
     const start = this.used;

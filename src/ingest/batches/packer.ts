@@ -27,7 +27,10 @@ const BYTE_LOOP_MAX = 32;
  * Lays out one partition's messages, at least one and in offset order, as uncompressed v2 record
  * batches in borrowed memory: one batch, unless their offsets lie further apart than it can say.
  */
-export function packChunk(messages: readonly PackableMessage[], memory: ChunkMemory): Chunk {
+export function packChunk(
+  messages: readonly PackableMessage[],
+  memory: Pick<ChunkMemory, 'borrow'>,
+): Chunk {
   const last = messages.at(-1);
   if (!last) throw new RangeError('A chunk needs at least one message');
   const batches = splitAtGaps(messages).map((part) => new Batch(part));

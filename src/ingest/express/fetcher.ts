@@ -83,9 +83,10 @@ export class Fetcher {
         await new Promise<void>((resolve) => (this.endWait = resolve));
         continue;
       }
-      await memory.room();
-      const cursors = this.ready();
-      if (cursors.length > 0) await this.fetch(connection, cursors);
+      await memory.withRoom(RESPONSE_BYTES, async () => {
+        const cursors = this.ready();
+        if (cursors.length > 0) await this.fetch(connection, cursors);
+      });
     }
   }
 

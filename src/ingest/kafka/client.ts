@@ -76,7 +76,8 @@ export class Client {
       return this;
     } catch (cause) {
       // No client could be made at all, as with a certificate file that is not there.
-      if ((cause as { code?: number }).code === ERRORS.ERR__STATE) throw badProperties(cause);
+      const { code } = cause as { code?: number };
+      if (code === ERRORS.ERR__STATE || code === ERRORS.ERR_UNKNOWN) throw badProperties(cause);
       const why = this.explain(cause);
       const message = `cannot reach Kafka at ${this.properties['bootstrap.servers']}: ${why}`;
       throw new PenstockError('kafka.unreachable', message, { cause, retryable: true });

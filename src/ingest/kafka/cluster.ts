@@ -21,6 +21,8 @@ export interface Broker {
 
 /** Questions for the Kafka cluster. Each is one attempt, and fails with a retryable error. */
 export class Cluster {
+  #asking: Promise<unknown> | undefined;
+
   private constructor(readonly client: Client) {}
 
   static async connect(properties: Properties, log: KafkaLog): Promise<Cluster> {
@@ -66,13 +68,15 @@ export class Cluster {
       const committed = promisify<TopicPartition[], number, Reply[]>(
         consumer.committed.bind(consumer),
       );
-      return committed(asked, TIMEOUT_MS);
+      return (this.#asking = committed(asked, TIMEOUT_MS));
     });
     return replies.map((reply) => (typeof reply === 'number' && reply < 0 ? undefined : reply));
   });
 
-  close(): Promise<void> {
-    return this.client.close();
+  async close(): Promise<void> {
+    // The binding takes no lock for this call, and would delete the client under it.
+    for (let asking; asking !== this.#asking;) await Promise.allSettled([(asking = this.#asking)]);
+    await this.client.close();
   }
 
   readonly #metadata = coalesce(async (askers: undefined[]): Promise<Metadata[]> => {

@@ -2,7 +2,7 @@ import type { Message } from 'node-rdkafka';
 import { backoff, sleep, systemClock } from '../../base/clock.js';
 import { type Failure, PenstockError, toFailure } from '../../base/errors.js';
 import { nameOf } from '../../base/partition.js';
-import { KiB, MINUTE, SECOND } from '../../base/units.js';
+import { KiB, MiB, MINUTE, SECOND } from '../../base/units.js';
 import { seekCommand } from '../../base/seek-hint.js';
 import type { ChunkMemory, PartitionTap } from '../chunk.js';
 import { ExpressLane, whyUnsupported } from '../express/lane.js';
@@ -86,7 +86,10 @@ export class KafkaSource implements Source {
       'queued.max.messages.kbytes': String(Math.ceil(options.prefetchBytes / 2 / KiB)),
       'queued.min.messages': '50000',
       'max.partition.fetch.bytes': String(256 * KiB),
-      'fetch.max.bytes': String(1024 * KiB),
+      // librdkafka refuses a fetch size below the message size.
+      'fetch.max.bytes': String(
+        Math.max(MiB, Number(options.properties['message.max.bytes']) || 0),
+      ),
     };
     const properties = withTopicIds({ ...bounded, ...outsideGroup(options.properties) });
     const client = new Client(properties, options.log);

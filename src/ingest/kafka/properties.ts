@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { PenstockError } from '../../base/errors.js';
 import type { KafkaSettings } from '../settings.js';
 
@@ -20,6 +21,8 @@ const SET_ELSEWHERE: Record<string, string> = {
   'metadata.broker.list': 'brokers',
 };
 
+const TLS_FILE = /^ssl\.(ca|certificate|key|keystore|crl)\.location$/;
+
 const DEFAULTS: Properties = {
   'client.id': 'penstock',
   'allow.auto.create.topics': 'false',
@@ -39,6 +42,10 @@ export function clientProperties({ brokers, group, properties }: KafkaSettings):
     const [forced, reason] = (Object.hasOwn(FORCED, name) && FORCED[name]) || [value];
     if (forced !== value) refuse(name, `must be ${forced}: ${reason}`);
     if (Object.hasOwn(SET_ELSEWHERE, name)) refuse(name, `is set by \`${SET_ELSEWHERE[name]}\``);
+    // OpenSSL's own complaint names neither the property nor the file.
+    if (TLS_FILE.test(name) && value !== 'probe' && !existsSync(value)) {
+      refuse(name, `names ${value}, which is not there`);
+    }
   }
 
   const classic = properties['group.protocol'] !== 'consumer';

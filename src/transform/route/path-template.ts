@@ -3,8 +3,6 @@ import { parseFieldPath, type FieldPath } from '../field-path.js';
 import { parseTemplate } from '../template.js';
 import { parseTimePattern, type PatternPart } from '../time/pattern.js';
 
-export const HOURLY_PATH = '{time:yyyy-MM-dd--HH}';
-
 export interface FieldPart {
   field: FieldPath;
   /** The character that parts this value from another in the same name, or ''. */
