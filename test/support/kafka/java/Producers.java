@@ -28,6 +28,8 @@ class Producers {
     Map<String, Object> properties = new HashMap<>(Map.of(
         "bootstrap.servers", brokers,
         "enable.idempotence", "true",
+        // A broker takes any sequence from a new producer, so a second batch must not overtake the first.
+        "max.in.flight.requests.per.connection", "1",
         "delivery.timeout.ms", "600000",
         "max.block.ms", "120000",
         "max.request.size", "67108864",
