@@ -1,6 +1,6 @@
 import type { AddressInfo } from 'node:net';
 import { unlessAborted } from '../base/clock.js';
-import { messageOf } from '../base/errors.js';
+import { messageOf, PenstockError } from '../base/errors.js';
 import { kernelsInUse } from '../bytes/native.js';
 import { type Address, listen } from '../telemetry/listener.js';
 import type { Logger } from '../telemetry/log.js';
@@ -46,7 +46,16 @@ export async function runDaemon(config: Config, options: DaemonOptions): Promise
 
 async function start(engine: Engine, { open, http }: DaemonOptions): Promise<Pipeline[]> {
   const { config, log, metrics, workers } = engine;
-  const seats = await Promise.all(config.pipelines.map((pipeline) => takeSeat(engine, pipeline)));
+  const seats = await Promise.all(
+    config.pipelines.map((pipeline) =>
+      takeSeat(engine, pipeline).catch((cause: unknown) => {
+        if (!(cause instanceof PenstockError) || config.pipelines.length === 1) throw cause;
+        throw new PenstockError(cause.code, `pipelines.${pipeline.name}: ${cause.message}`, {
+          cause,
+        });
+      }),
+    ),
+  );
   const pipelines = await Promise.all(seats.map(open));
   for (const pipeline of pipelines) {
     metrics.pipelines.set(pipeline.parts.reporter.pipeline, () => pipeline.state);

@@ -16,6 +16,13 @@ await sideBySide(t, {
     t.same(site.lines('events'), numbered(5));
   },
 
+  async 'among several pipelines, a mistake names its own'(t) {
+    const site = await Site.start(t);
+    const daemon = await site.drain({ good: {}, bad: { transforms: [{ filter: 'a ==' }] } });
+    t.equal(daemon.exit, 2);
+    t.match(daemon.stderr, /^penstock: pipelines\.bad: transforms\[0\]: /);
+  },
+
   async 'a daemon whose scratch directory is removed exits, and says why'(t) {
     const site = await Site.start(t);
     const scratch = temporaryDirectory(t);

@@ -29,6 +29,10 @@ t.test('it shows, asks, and starts a partition that stopped for want of an offse
     const back = await job.run('seek --partition 0 --to 7 --yes');
     t.match(back, { exit: 0, stdout: /up to 3 records \(offsets 7 to 9\) will be stored twice/ });
     await daemon.logged('committed', { partition: 0, from: 7, to: 10 });
+    const entries = job.entries();
+    const at = entries.findLastIndex(({ kind }) => kind === 'seek');
+    t.type(entries[at - 1]!.watermark, 'number');
+    t.equal(entries[at]!.watermark, undefined, 'so refilled folders get no early _SUCCESS');
     await kafka.produce('orders', numbered(10, 12));
     await daemon.logged('committed', { partition: 0, to: 12 });
     t.same(job.lines(), [...numbered(4, 12), ...numbered(7, 10)].sort());
