@@ -74,6 +74,7 @@ export function connectSource(seat: Seat, cluster: Cluster): Promise<KafkaSource
     express: config.source.kafka.fetch === 'auto',
     prefetchBytes: engine.budget.limits.prefetch / engine.config.pipelines.length,
     log: reporter.kafkaSaid,
+    onLane: reporter.enteredLane,
     onTrouble: reporter.trouble,
     onFatal: engine.fail,
   });

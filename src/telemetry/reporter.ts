@@ -34,6 +34,14 @@ export class Reporter {
     this.#log.info({ topic, partition, claim, offset: to }, 'claimed');
   }
 
+  readonly enteredLane = (
+    { topic, partition }: TopicPartition,
+    lane: string,
+    offset: number,
+  ): void => {
+    this.#log.debug({ topic, partition, lane, offset }, 'fetching');
+  };
+
   processed({ counts, reasons }: Delivery, lane: string): void {
     const { pipeline, metrics } = this;
     if (counts.read === 0) return;

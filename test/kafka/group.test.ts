@@ -182,14 +182,16 @@ t.test(
       await stage.caughtUp(daemon, 'busy');
     };
 
-    await daemon.until('its claim', async () => (await stage.groupOffsets('busy')).length > 0);
+    await daemon.logged('fetching', { lane: 'librdkafka' });
+    await stage.send('busy', values('a', sent, ++sent));
+    await stage.caughtUp(daemon, 'busy');
+    t.equal(await readThrough(daemon, 'librdkafka'), 1, 'a trickle stays with librdkafka');
     await sendUntilExpress();
     await kafka.killBroker(0);
     await daemon.until('the lane to give up', () => /leaves the express lane/.test(daemon.stderr));
     await kafka.restartBroker(0);
     await sendUntilExpress();
     t.strictSame(stage.stored('busy'), values('a', 0, sent));
-    t.ok(await readThrough(daemon, 'librdkafka'), 'both lanes carried records');
     t.equal(await daemon.end(), 0);
   },
 );

@@ -68,7 +68,8 @@ export class Stage {
   }
 
   run(t: Test, pipelines: Pipelines, files?: Record<string, string>) {
-    return startDaemon(t, [this.config(t, pipelines, files)], { env: this.oss.env });
+    const args = [this.config(t, pipelines, files), '--log-level', 'debug'];
+    return startDaemon(t, args, { env: this.oss.env });
   }
 
   drain(t: Test, pipelines: Pipelines) {

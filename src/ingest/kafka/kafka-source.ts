@@ -1,7 +1,7 @@
 import type { Message } from 'node-rdkafka';
 import { backoff, sleep, systemClock } from '../../base/clock.js';
 import { type Failure, PenstockError, toFailure } from '../../base/errors.js';
-import { nameOf } from '../../base/partition.js';
+import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { KiB, MiB, MINUTE, SECOND } from '../../base/units.js';
 import { seekCommand } from '../../base/seek-hint.js';
 import type { ChunkMemory, PartitionTap } from '../chunk.js';
@@ -30,6 +30,7 @@ export interface KafkaSourceOptions {
   express: boolean;
   prefetchBytes: number;
   log: KafkaLog;
+  onLane: (partition: TopicPartition, lane: LaneName, offset: number) => void;
   onTrouble: (failure: Failure) => void;
   onFatal: (error: unknown) => void;
 }
@@ -184,6 +185,7 @@ export class KafkaSource implements Source {
     route.recentRecords = 0;
     route.countingSince = Date.now();
     (express ? this.#express : this.#plain)?.add(route.reading, offset);
+    this.#options.onLane(route.reading, route.lane, offset);
   }
 
   #mayExpress(route: Route): boolean {
