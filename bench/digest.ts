@@ -4,6 +4,7 @@ import { basename, dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { crc32, createGunzip } from 'node:zlib';
 import pLimit from 'p-limit';
+import zstd from 'zstd-napi';
 import { MiB } from '../src/base/units.js';
 import type { OutputFile } from './outputs.js';
 
@@ -18,7 +19,7 @@ export interface Digest {
 }
 
 export interface Reading {
-  format: 'lines' | 'gzip' | 'parquet';
+  format: 'lines' | 'gzip' | 'zstd' | 'parquet';
   /** Whether a line's folder is part of it. */
   folders?: boolean;
   /** The values of a Parquet row, in SQL. By default all, in the file's order. */
@@ -44,6 +45,7 @@ export async function digestOf(
       if (rest.length > 0) throw new Error(`${file.name} ends in the middle of a line`);
     };
     if (format === 'gzip') await pipeline(file.read(), createGunzip({ chunkSize: MiB }), add);
+    else if (format === 'zstd') await pipeline(file.read(), new zstd.DecompressStream(), add);
     else await add(file.read());
   };
   const limit = pLimit(FILES_AT_ONCE);

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { KiB, SECOND } from '../src/base/units.js';
 import { recordsIn, startKafka, type Codec, type Kafka } from '../test/support/kafka.js';
 import { bytesWrittenBy } from './proc.js';
+import { recode, type Encoding } from './recode.js';
 import { SEED, type Workload } from './workloads.js';
 
 export const PARTITIONS = 12;
@@ -14,6 +15,7 @@ const QUIET_BYTES = 64 * KiB;
 export interface Feed {
   size: number;
   shape?: Workload['shape'];
+  encoding?: Encoding | undefined;
   records: number;
   partitions?: number;
   codec?: Codec;
@@ -63,7 +65,7 @@ export class RealBroker implements Broker {
     const loaded = this.backlogs.get(JSON.stringify(feed));
     if (loaded) return { topics: [loaded] };
 
-    const { partitions = PARTITIONS, ...options } = feed;
+    const { partitions = PARTITIONS, encoding, ...options } = feed;
     const topic = `bench-${crypto.randomUUID()}`;
     await this.kafka.createTopic(topic, partitions);
     const load = () => this.kafka.loadEvents(topic, { ...options, seed: SEED });
@@ -72,7 +74,12 @@ export class RealBroker implements Broker {
       const ends = Array.from({ length: partitions }, (_, at) => recordsIn(at, whole));
       return { topics: [topic], live: { ends, send: () => load().then(() => this.quiet()) } };
     }
-    await load();
+    if (encoding) {
+      const { topics } = await this.provide({ ...feed, encoding: undefined });
+      await recode(encoding, this.brokers, topics[0]!, topic);
+    } else {
+      await load();
+    }
     // Otherwise the first contender would share the disk with the load.
     execFileSync('sync');
     this.backlogs.set(JSON.stringify(feed), topic);

@@ -28,12 +28,12 @@ const options = new Command('npm run bench --')
   .option('--suites <list>', `all, or some of ${SUITE_NAMES}`, listOf(SUITE_NAMES), SUITE_NAMES)
   .option(
     '--workloads <list>',
-    'for all suites but variations',
+    'for all suites but variations and features',
     listOf(WORKLOAD_NAMES),
     WORKLOAD_NAMES,
   )
   .addOption(new Option('--vary <workload>', 'for variations').choices(WORKLOAD_NAMES).default('C'))
-  .option('--only <text>', 'only the variations whose name has this text')
+  .option('--only <pattern>', 'only the variations and features whose name matches')
   .option('--runs <count>', 'of the main rows', wholeNumber, 3)
   .option('--scale <factor>', 'of the record counts; below 1, Flink may not get warm', decimal, 1)
   .option('--no-java', 'Penstock alone on a mock broker, as where there is no JDK or Maven')

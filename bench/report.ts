@@ -10,6 +10,7 @@ import {
 } from './figures.js';
 import {
   medianOf,
+  nanosEach,
   outputSize,
   PEER,
   peakRss,
@@ -19,6 +20,7 @@ import {
   perSecond,
   ratioOf,
   rowsOf,
+  timesCopy,
   valuesOf,
   type Figure,
   type Results,
@@ -116,6 +118,16 @@ function sectionsOf(results: Results): Section[] {
       'Variations',
       ['variations'],
       [['Variation', (row) => row.variation], WORKLOAD, PROGRAM, ...usual],
+    ),
+    section(
+      "Decoders, steps and formats, on E's records",
+      ['features'],
+      [
+        ['Pipeline', (row) => row.variation],
+        ['ns of CPU a record', figure(nanosEach, rounded, { range: true })],
+        ['Of copying', (row) => times(timesCopy(results, row))],
+        RSS,
+      ],
     ),
     section('Into the OSS emulator, over TLS with checksums', ['oss'], alone),
     section('With `fetch: librdkafka`', ['librdkafka'], alone),

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import type { Digest } from './digest.js';
+import { COPY } from './features.js';
 import { median } from './figures.js';
 import type { ByRole, Times, Usage } from './measure.js';
 import type { OutputFile } from './outputs.js';
@@ -95,6 +96,14 @@ export function peerOf(results: Results, row: Row) {
       other.workload?.[0] === row.workload?.[0] &&
       (!isVaried || other.variation === row.variation),
   );
+}
+
+export const nanosEach: Figure = (run, row) => ((run.warm ?? run).cpuMs * 1e6) / row.records;
+
+/** A feature's CPU time, as a multiple of copying as many records unchanged. */
+export function timesCopy(results: Results, row: Row) {
+  const copy = rowsOf(results, 'features').find(({ variation }) => variation === COPY);
+  return copy?.records === row.records ? ratioOf(row, copy, nanosEach) : NaN;
 }
 
 /** Penstock's rows of a suite, each with Flink's, where both have run. */

@@ -2,6 +2,7 @@ import { KiB } from '../src/base/units.js';
 import { CODECS } from '../test/support/kafka.js';
 import { connectors } from './connectors.js';
 import { penstock, type Contender } from './contenders.js';
+import { COPY, featuresLike, feedOfFeature } from './features.js';
 import type { Feed } from './feeds.js';
 import { whole } from './figures.js';
 import { FLINK, TUTORIAL_FLINK } from './flink.js';
@@ -14,7 +15,7 @@ export interface Plan {
   workloads: WorkloadName[];
   /** The workload that variations start from. */
   vary: WorkloadName;
-  /** Only the variations whose name has this text. */
+  /** Only the variations and features whose name matches this pattern. */
   only?: string;
   /** Multiplies record counts. */
   scale: number;
@@ -92,7 +93,7 @@ const variations: Suite = async function* (stage, { vary, only = '', scale }) {
   };
   const failures: Error[] = [];
   for (const [variation, { workload, feed }] of Object.entries(cases)) {
-    if (!variation.includes(only)) continue;
+    if (!new RegExp(only, 'i').test(variation)) continue;
     const entrants = [OURS, FLINK].map((contender) => ({ contender, workload }));
     try {
       yield* stage.run({ variation, feed, entrants });
@@ -102,6 +103,21 @@ const variations: Suite = async function* (stage, { vary, only = '', scale }) {
     await stage.broker.forget(feed);
   }
   if (failures.length > 0) throw new AggregateError(failures, 'some variations failed');
+};
+
+/** Enough for the second half of a run to be warm. */
+const FEATURE_SHARE = 0.6;
+
+/** Every row is a multiple of the first, so that one runs several times. */
+const features: Suite = async function* (stage, { only = '', scale, runs }) {
+  for (const feature of featuresLike(only)) {
+    yield* stage.run({
+      variation: feature,
+      feed: feedOfFeature(feature, scale * FEATURE_SHARE),
+      entrants: [{ contender: OURS, workload: 'E', feature }],
+      runs: feature === COPY ? runs : 1,
+    });
+  }
 };
 
 /** The smaller run of each pair is already large enough to fill the memory budget. */
@@ -122,6 +138,7 @@ export const SUITES = {
   main,
   minio,
   variations,
+  features,
   growth,
   idle,
   connectors,
@@ -134,4 +151,4 @@ export const SUITES = {
 export type SuiteName = keyof typeof SUITES;
 
 /** These are about Flink, or need a broker that can shape a topic. */
-export const NEED_JAVA: SuiteName[] = ['minio', 'tutorial', 'variations', 'idle'];
+export const NEED_JAVA: SuiteName[] = ['minio', 'tutorial', 'variations', 'features', 'idle'];

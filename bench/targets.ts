@@ -9,6 +9,7 @@ import {
   perSecond,
   ratioOf,
   rowsOf,
+  timesCopy,
   type Results,
   type Row,
 } from './results.js';
@@ -17,6 +18,7 @@ import { WORKLOADS } from './workloads.js';
 /** What "the same memory" allows. */
 const SAME_MEMORY = 1.1;
 const INTO_MINIO = { label: 'B into MinIO', target: 4 };
+const TIMES_COPY = 6;
 const GENERATED_PER_CPU_SECOND = 400_000;
 
 export interface Verdict {
@@ -68,6 +70,7 @@ export function verdictsOf(all: Results): Verdict[] {
       const worst = Math.min(...rates.map((rate) => ratioOf(ours, theirs, rate)));
       return atLeast(`${ours.variation}: the worse rate against Flink`, worst, 1);
     }),
+    ...featureVerdicts(results),
     ...threadRows(results).map((row) =>
       under(
         "C in YAML: the ingest and sink threads' share of CPU",
@@ -102,6 +105,16 @@ export const threadRows = (results: Results) =>
 
 export const shareOf = (row: Row, role: 'ingest' | 'sink' | 'workers' | 'other') =>
   medianOf(row, (run) => run.warm?.threadShares?.[role]);
+
+/** One for each feature that misses, or else one for the dearest. */
+function featureVerdicts(results: Results) {
+  const verdicts = rowsOf(results, 'features')
+    .toSorted((a, b) => timesCopy(results, b) - timesCopy(results, a))
+    .map((row) =>
+      atMost(`${row.variation}: CPU against copying`, timesCopy(results, row), TIMES_COPY),
+    );
+  return verdicts.filter(({ met }, index) => !met || index === 0);
+}
 
 function growthVerdicts(rows: Row[]) {
   return rows.flatMap((large) => {

@@ -4,16 +4,19 @@ import { join } from 'node:path';
 import { until } from '../test/support/daemon.js';
 import type { Contender } from './contenders.js';
 import { digestOf, type Digest } from './digest.js';
+import { workloadOf } from './features.js';
 import type { Broker, Feed } from './feeds.js';
 import { measure } from './measure.js';
 import { OUTPUTS } from './outputs.js';
 import { withRegistry } from './registry.js';
 import { runOf, type Row } from './results.js';
-import { WORKLOADS, type WorkloadName } from './workloads.js';
+import { WORKLOADS, type Workload, type WorkloadName } from './workloads.js';
 
 export interface Entrant {
   contender: Contender;
   workload: WorkloadName;
+  /** Takes the place of the workload's own work. */
+  feature?: string;
   store?: keyof typeof OUTPUTS;
 }
 
@@ -57,7 +60,7 @@ export class Stage {
   private async runOnce(entrant: Entrant, feed: Feed, registry: string) {
     const { broker, directory } = this;
     const { contender, store = 'file' } = entrant;
-    const workload = WORKLOADS[entrant.workload];
+    const workload = entrant.feature ? workloadOf(entrant.feature) : WORKLOADS[entrant.workload];
     const { topics, live } = await broker.provide(feed);
     const folder = join(directory, 'output');
     const output = await OUTPUTS[store](folder);
@@ -74,20 +77,26 @@ export class Stage {
       const usage = await measure(command, { brokerPid: broker.pid, beside: sendLive });
       const files = await output.dataFiles();
       const digest = await digestOf(files, workload.output);
-      this.check(entrant, feed, digest);
+      this.check(entrant, workload, feed, digest);
       return { run: runOf(usage, files), digest };
     } finally {
       await output.discard();
     }
   }
 
-  private check({ contender, workload }: Entrant, { size, records }: Feed, digest: Digest) {
-    const { kept, flink } = WORKLOADS[workload];
+  private check(
+    entrant: Entrant,
+    { kept, addsLines, flink }: Workload,
+    feed: Feed,
+    digest: Digest,
+  ) {
+    const { contender, workload, feature } = entrant;
+    const { size, records } = feed;
     const expected = Math.round(records * kept);
-    if (digest.records !== expected) {
+    if (addsLines ? digest.records <= expected : digest.records !== expected) {
       throw new Error(`${contender.name} wrote ${digest.records} records of ${expected}`);
     }
-    const work = [flink.job, size, records].join();
+    const work = [feature ?? flink.job, size, records].join();
     const first = this.firstOutputs.get(work) ?? { contender: contender.name, digest };
     this.firstOutputs.set(work, first);
     if (first.digest.sum !== digest.sum) {

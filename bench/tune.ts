@@ -1,26 +1,42 @@
 // For work on the product: one process keeps a loaded broker, and others run builds against it.
 import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { Argument, program } from 'commander';
-import { startKafka } from '../test/support/kafka.js';
+import { Argument, Option, program } from 'commander';
 import { kafkaClassPath, runJavaTool } from '../test/support/kafka/java.js';
 import { penstock } from './contenders.js';
-import { PARTITIONS } from './feeds.js';
+import { featuresLike, feedOfFeature, workloadOf } from './features.js';
+import { RealBroker, type Feed } from './feeds.js';
 import { mebibytes, whole } from './figures.js';
 import { measure } from './measure.js';
 import { decimal, listOf, wholeNumber } from './options.js';
 import { OUTPUTS } from './outputs.js';
 import { withRegistry } from './registry.js';
 import { warmCost } from './warm-cost.js';
-import { feedOf, SEED, WORKLOAD_NAMES, WORKLOADS, type WorkloadName } from './workloads.js';
+import {
+  feedOf,
+  SEED,
+  WORKLOAD_NAMES,
+  WORKLOADS,
+  type Workload,
+  type WorkloadName,
+} from './workloads.js';
 
 interface Served {
   brokers: string;
   brokerPid: number;
   scale: number;
+  /** By feed, as JSON. */
+  topics: Record<string, string[]>;
+}
+
+interface ServeOptions {
+  scale: number;
+  features?: string;
 }
 
 interface RunOptions {
+  features?: string;
+  store: keyof typeof OUTPUTS;
   build?: string;
   runs: number;
   librdkafka?: boolean;
@@ -28,17 +44,19 @@ interface RunOptions {
 }
 
 const workloadArgument = new Argument('<workload>').choices(WORKLOAD_NAMES);
-const topicOf = (name: WorkloadName) =>
-  `${feedOf(name, 1).shape ?? 'size'}-${WORKLOADS[name].size}`;
+const featuresOption = new Option('--features <pattern>', "the rows of E's table that match");
 
-async function serve(folder: string, names: WorkloadName[], { scale }: { scale: number }) {
+async function serve(folder: string, names: WorkloadName[], { scale, features }: ServeOptions) {
   for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit());
-  const kafka = await startKafka();
-  for (const [topic, name] of new Map(names.map((name) => [topicOf(name), name]))) {
-    await kafka.createTopic(topic, PARTITIONS);
-    await kafka.loadEvents(topic, { ...feedOf(name, scale), seed: SEED });
+  const broker = await RealBroker.start();
+  const served: Served = { brokers: broker.brokers, brokerPid: broker.pid, scale, topics: {} };
+  const feeds = [
+    ...names.map((name) => feedOf(name, scale)),
+    ...(features ? featuresLike(features).map((name) => feedOfFeature(name, scale)) : []),
+  ];
+  for (const feed of feeds) {
+    served.topics[JSON.stringify(feed)] = (await broker.provide(feed)).topics;
   }
-  const served: Served = { brokers: kafka.brokers, brokerPid: kafka.brokerPid(0), scale };
   await mkdir(folder, { recursive: true });
   await writeFile(join(folder, 'broker.json'), JSON.stringify(served));
   console.log(`Ready. End process ${process.pid} to stop the broker.`);
@@ -47,19 +65,20 @@ async function serve(folder: string, names: WorkloadName[], { scale }: { scale: 
 async function run(folder: string, name: WorkloadName, options: RunOptions) {
   const directory = resolve(folder);
   const served: Served = JSON.parse(await readFile(join(directory, 'broker.json'), 'utf8'));
-  const workload = WORKLOADS[name];
-  const { records } = feedOf(name, served.scale);
-  const each = (ms: number) => whole((ms * 1e6) / records);
   const contender = penstock('Penstock', {
     bin: options.build && resolve(options.build, 'dist/cli/bin.cjs'),
     fetch: options.librdkafka ? 'librdkafka' : 'auto',
     env: { PENSTOCK_KERNELS: process.env.PENSTOCK_KERNELS ?? '' },
     nodeFlags: options.node,
   });
-  for (let left = options.runs; left > 0; left--) {
+
+  async function runOnce(label: string, workload: Workload, feed: Feed) {
+    const each = (ms: number) => whole((ms * 1e6) / feed.records);
+    const topics = served.topics[JSON.stringify(feed)];
+    if (!topics) return program.error(`The broker was not loaded for ${label}`);
     await rm(join(directory, 'output'), { recursive: true, force: true });
-    const output = await OUTPUTS.file(join(directory, 'output'));
-    const job = { workload, brokers: served.brokers, topics: [topicOf(name)], output, directory };
+    const output = await OUTPUTS[options.store](join(directory, 'output'));
+    const job = { workload, brokers: served.brokers, topics, output, directory };
     const usage = await withRegistry(async (registry) =>
       measure(await contender.prepare({ ...job, registry }), served),
     );
@@ -67,11 +86,19 @@ async function run(folder: string, name: WorkloadName, options: RunOptions) {
       ([role, ms]) => `${role} ${each(ms)}`,
     );
     const bytes = (await output.dataFiles()).reduce((sum, file) => sum + file.bytes, 0);
+    if (options.store !== 'file') await output.discard();
     console.log(
-      `${name}: ns of CPU a record: warm ${each(warmCost(usage)?.cpuMs ?? NaN)}, ` +
+      `${label}: ns of CPU a record: warm ${each(warmCost(usage)?.cpuMs ?? NaN)}, ` +
         `whole run ${each(usage.cpuMs)} (${threads.join(', ')}); ` +
         `peak RSS ${mebibytes(usage.peakRssBytes)}; output ${mebibytes(bytes)}`,
     );
+  }
+
+  for (let left = options.runs; left > 0; left--) {
+    if (!options.features) await runOnce(name, WORKLOADS[name], feedOf(name, served.scale));
+    for (const feature of options.features ? featuresLike(options.features) : []) {
+      await runOnce(feature, workloadOf(feature), feedOfFeature(feature, served.scale));
+    }
   }
 }
 
@@ -86,12 +113,15 @@ program
   .argument('<folder>', 'where `run` finds the broker')
   .argument('<workloads>', `all, or some of ${WORKLOAD_NAMES}`, listOf(WORKLOAD_NAMES))
   .option('--scale <factor>', "of the benchmark's record counts", decimal, 0.3)
+  .addOption(featuresOption)
   .action(serve);
 program
   .command('run')
   .description('Runs Penstock alone, and leaves its unchecked output and config in the folder.')
   .argument('<folder>')
   .addArgument(workloadArgument)
+  .addOption(featuresOption)
+  .addOption(new Option('--store <kind>').choices(Object.keys(OUTPUTS)).default('file'))
   .option('--build <folder>', 'another checkout, already compiled')
   .option('--runs <count>', 'repetitions', wholeNumber, 1)
   .option('--librdkafka', 'with `fetch: librdkafka`')

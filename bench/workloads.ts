@@ -15,6 +15,8 @@ export interface Workload {
   records: number;
   /** The share of records that pass the filter. */
   kept: number;
+  /** The output has more lines than that. */
+  addsLines?: true | undefined;
   /** Penstock's settings, apart from the source and the sink's place. */
   pipeline: { sink?: object; [setting: string]: unknown };
   /** The same work in Peer.java, at Penstock's default checkpoint interval for the format. */
@@ -27,6 +29,10 @@ export interface Workload {
   /** Records per CPU-second, as a multiple of Flink's. */
   target: number;
 }
+
+export const moduleNamed = (name: string) => ({
+  module: fileURLToPath(new URL(`modules/${name}.ts`, import.meta.url)),
+});
 
 const copy = {
   kept: 1,
@@ -92,7 +98,7 @@ export const WORKLOADS = {
     target: 3.5,
   },
   Cmodule: {
-    ...enrich([{ module: fileURLToPath(new URL('enrich.ts', import.meta.url)) }]),
+    ...enrich([moduleNamed('enrich')]),
     label: 'C as a module',
     title: '300 B JSON, transformed, gzip',
     target: 2.2,
