@@ -149,6 +149,9 @@ export const ERROR_CODES = {
   'log.unpublished': "An archive's newest records are not published yet, and wait for a later run.",
   'log.unreadable': 'A stored position is damaged, or from a newer Penstock.',
 
+  'schema.changed': 'A new column got another type than staged records have. They are read again.',
+  'schema.damaged': "A version of a sink's schema cannot be read.",
+  'schema.retyped': 'A column has a new type, so older files differ from newer ones.',
   'store.archived': 'The object is archived. Restore it first.',
   'store.bad-key': 'The access key, its secret or its token is wrong or has expired.',
   'store.bad-name': 'A name is too long for the store, or not allowed. Mend `sink.path`; reload.',

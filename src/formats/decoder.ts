@@ -1,4 +1,5 @@
 import type { ByteWriter } from '../base/bytes/byte-writer.js';
+import type { Table, ValueReader } from './columns/table.js';
 import type { SourceSchema } from './columns/types.js';
 
 /**
@@ -17,4 +18,9 @@ export type Decoded = SourceSchema | 'skip' | Promise<void>;
  */
 export interface Decoder {
   decode(bytes: Buffer, start: number, end: number, out: ByteWriter): Decoded;
+  /**
+   * Appends the row that `tree` would make of the value's JSON, without making that. It may give
+   * up at any point, by returning false; the value then goes to `decode`.
+   */
+  fill?(bytes: Buffer, start: number, end: number, table: Table, tree: ValueReader): boolean;
 }

@@ -4,7 +4,9 @@ import type { ByteWriter } from '../base/bytes/byte-writer.js';
 import type { JsonDocument } from '../base/json/document.js';
 import type { JsonNode } from '../base/json/view.js';
 import type { SourceSchema } from './columns/types.js';
+import type { Decoder } from './decoder.js';
 import type { Original } from './layout-contract.js';
+import type { Shape } from './schema/shape.js';
 
 /** One output of the transforms. The object is reused, so keep nothing of it. */
 export interface OutputRecord {
@@ -54,10 +56,39 @@ export interface Encoder {
    * the variant ''. If it returns false, what it appended is taken back and `encode` gets each.
    */
   encodeAll?(records: RecordWindow, out: ByteWriter): boolean;
-  /** A chunk begins. With `original`, only that file's rows get its header as their variant. */
-  begin?(original: Original | undefined): void;
+  begin?(chunk: ChunkContext): void;
   /** Changes whenever a learnt header does. */
   readonly revision?: number;
-  /** Later rows may not share a block with earlier ones: a chunk begins, or rows were taken back. */
-  forget?(): void;
+  /** Set if it keeps rows itself, and appends nothing for them. */
+  readonly held?: HeldRows;
+}
+
+export interface ChunkContext {
+  /** Set by `repair`. Only that file's rows get its header as their variant. */
+  original?: Original | undefined;
+  /** Without it, a format that has a schema uses the declared one, and shows its rows. */
+  schema?: ChunkSchema | undefined;
+}
+
+/** The sink's schema for a chunk's topic. */
+export interface ChunkSchema {
+  /** A `StructType`, as JSON. */
+  columns: string;
+  /** The rows are for a person to read, so each is a line of JSON. */
+  isShown?: boolean;
+}
+
+/** The rows that an encoder keeps until the end of their chunk. */
+export interface HeldRows {
+  /** About what they take. */
+  readonly byteLength: number;
+  /** Takes an untouched value straight from its bytes, for good. If false, `encode` gets it. */
+  fill(record: OutputRecord, folder: string, decoder: Decoder | undefined): boolean;
+  /** The rows since the last call of either are to stay, or to go. */
+  accept(): void;
+  rollBack(): void;
+  /** Appends a folder's rows. They come before those that `encode` appended for it. */
+  write(folder: string, out: ByteWriter): void;
+  /** Ends the chunk. Returns the shape of the rows that its schema did not cover, if any. */
+  finish(): Shape | undefined;
 }

@@ -3,6 +3,7 @@
 import type { z } from 'zod';
 import type { JsonDocument } from '../base/json/document.js';
 import type { JsonNode } from '../base/json/view.js';
+import type { StructType } from './columns/types.js';
 import type { Decoder } from './decoder.js';
 import type { Encoder, OutputRecord } from './encoder.js';
 import type { TimeReader } from './time/reader.js';
@@ -102,11 +103,26 @@ export interface Writing extends Pick<Reading, 'declared' | 'readsTimes'> {
   keepsHeaders?: boolean;
   /** A row's variant is the header line of its file. See `FileLayout` for a learnt one. */
   header?: 'declared' | 'learnt';
-  /** How `test` and `--dry-run` show rows that are not yet what the file will hold. */
-  preview?: { note: string; show: (row: string) => string };
+  /** What `test` and `--dry-run` say of rows that are not yet what the file will hold. */
+  previewNote?: string;
   open(context: WritingContext): Promise<Encoder>;
-  /** Set if files are built, and compressed, from a spool of rows. They need a `url` sink. */
-  openSealer?: (compression: Compression, level: number) => Promise<Sealer>;
+  /** Set if its files have the sink's one schema. They need a `url` sink. */
+  grouping?: Grouping;
+}
+
+/** Rows wait in blocks until they are enough for a group, which a worker then encodes. */
+export interface Grouping {
+  declared: StructType | undefined;
+  /** A field that is not declared makes a dead letter. */
+  isClosed: boolean;
+  /** Of the blocks that make one group. */
+  groupBytes: number;
+  openBuilder(context: BuildingContext): Promise<GroupBuilder>;
+}
+
+export interface BuildingContext extends Pick<Context, 'openTimes'> {
+  compression: Compression;
+  level: number;
 }
 
 export interface WritingContext extends Context {
@@ -117,15 +133,38 @@ export interface WritingContext extends Context {
   forMessages: boolean;
 }
 
-export interface SealJob {
-  variant: string;
+/** Compresses a spooled file. */
+export interface SpoolJob {
   /** The file's uncompressed blocks, in order and framed. It is left as it is. */
   spoolPath: string;
   /** Replaced if it exists. */
   outputPath: string;
 }
 
-export type Sealer = (job: SealJob) => Promise<void> | void;
+/** Encodes the next group of a file's rows. */
+export interface GroupJob {
+  /** The file's `StructType`, as JSON. */
+  columns: string;
+  /** Holds the first of the blocks, if they had to leave memory. */
+  spoolPath?: string | undefined;
+  buffers: Uint8Array[];
+  /** Of all the blocks. */
+  size: number;
+  isFirst: boolean;
+  /** Set for the last job of a file, which also ends it: the notes of those before. */
+  earlier?: unknown[] | undefined;
+}
+
+export type SealJob = SpoolJob | GroupJob;
+
+/** The next bytes of a file, valid until the next job, and what its end will need to know of them. */
+export interface Group {
+  pieces: Uint8Array[];
+  note: unknown;
+}
+
+/** Throws `schema.changed` if the job's columns do not hold its rows. */
+export type GroupBuilder = (job: GroupJob) => Group;
 
 /** These two only let the compiler infer the name and the settings' types. */
 export function inputFormat<const Name extends string, Shape extends z.ZodRawShape>(

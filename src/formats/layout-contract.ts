@@ -9,11 +9,10 @@ export interface FileFrame {
 export interface FileLayout {
   /** With its dot, or ''. */
   extension: string;
-  /**
-   * The blocks cannot simply be joined (zstd, Parquet). The sink spools them, framed, to a
-   * scratch file, and a worker seals that into the real file.
-   */
-  sealed: boolean;
+  /** The blocks are spooled, framed, to a scratch file, which a worker compresses whole. */
+  isSpooled?: boolean;
+  /** Set if a worker encodes the blocks, this many bytes at a time. */
+  groupBytes?: number;
   /**
    * A row's variant is a header that depends on what its worker saw before. Reading the row again
    * does not find it, so the log records an `Original` for the file.

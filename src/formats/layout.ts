@@ -14,14 +14,14 @@ export function fileLayout(
   plan: { output: PlannedOutput },
   kind: 'data' | 'dead-letter',
 ): FileLayout {
-  if (kind === 'dead-letter') return { extension: '.jsonl', sealed: false, frame: () => plain() };
+  if (kind === 'dead-letter') return { extension: '.jsonl', frame: () => plain() };
   const { compression } = plan.output;
-  const { extension, header, openSealer } = writingOf(plan.output);
-  if (openSealer) return { extension, sealed: true, frame: () => plain() };
+  const { extension, header, grouping } = writingOf(plan.output);
+  if (grouping) return { extension, groupBytes: grouping.groupBytes, frame: () => plain() };
   const frame = compression === 'gzip' ? gzipMember : plain;
   return {
     extension: extension + COMPRESSION_EXTENSIONS[compression],
-    sealed: compression === 'zstd',
+    isSpooled: compression === 'zstd',
     learnsHeader: header === 'learnt',
     frame: (variant) => frame(header ? Buffer.from(variant) : NO_BYTES),
   };

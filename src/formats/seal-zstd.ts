@@ -1,16 +1,13 @@
 import { open, writeFile, type FileHandle } from 'node:fs/promises';
 import zstd from 'zstd-napi/binding.js';
 import { MiB } from '../base/units.js';
+import type { SpoolJob } from './format.js';
 
 /**
  * Compresses a file as one frame, since common readers stop after the first. It uses two fixed
  * buffers, where the library's stream would leave a new one behind for each piece.
  */
-export async function sealZstd(
-  spoolPath: string,
-  outputPath: string,
-  level: number,
-): Promise<void> {
+export async function sealZstd({ spoolPath, outputPath }: SpoolJob, level: number): Promise<void> {
   const spool = await open(spoolPath);
   try {
     const compressor = new zstd.CCtx();

@@ -1,36 +1,42 @@
 import { loadAddon } from '../base/addons.js';
 import { messageOf, PenstockError, shortageOf } from '../base/errors.js';
-import type { Sealer, SealJob } from './format.js';
+import type { Group, GroupJob, SealJob, SpoolJob } from './format.js';
 import { type PlannedOutput, writingOf } from './settings.js';
-
-type Plan = { output: PlannedOutput };
+import type { TimeReader } from './time/reader.js';
 
 /** How V8, zstd and zlib say that memory ran out. */
 const NO_MEMORY = /allocation (failed|error)|not enough memory|insufficient memory/i;
 
+/** Makes a file, or its next group, for the formats whose blocks cannot simply be joined. */
+export type Sealer = (job: SealJob) => Promise<Group | undefined>;
+
 /** To be called at start: Node never tries an import again, not even after a passing EMFILE. */
-export async function loadSealer({ output }: Plan): Promise<Sealer | undefined> {
+export async function openSealer(
+  output: PlannedOutput,
+  openTimes: () => Promise<TimeReader>,
+): Promise<Sealer | undefined> {
   const { compression, compressionLevel: level } = output;
-  const { openSealer } = writingOf(output);
-  if (openSealer) return openSealer(compression, level);
+  const build = await writingOf(output).grouping?.openBuilder({ compression, level, openTimes });
+  if (build) return explaining((job) => Promise.resolve(build(job as GroupJob)));
   if (compression !== 'zstd') return undefined;
   const { sealZstd } = await loadAddon(() => import('./seal-zstd.js'));
-  return ({ spoolPath, outputPath }) => sealZstd(spoolPath, outputPath, level);
+  return explaining((job) => sealZstd(job as SpoolJob, level).then(() => undefined));
 }
 
-/**
- * Makes the real file from a spool, for the formats whose blocks cannot simply be joined. Each
- * record was checked when it was encoded, so only the machine can make this fail.
- */
-export async function sealFile({ plan, ...job }: SealJob & { plan: Plan }): Promise<void> {
-  try {
-    await (await loadSealer(plan))!(job);
-  } catch (cause) {
-    const reason = shortageOf(cause) ?? messageOf(cause);
-    const isSystemError = cause instanceof Error && 'syscall' in cause;
-    throw new PenstockError('format.seal-failed', `cannot write ${job.outputPath}: ${reason}`, {
-      cause,
-      retryable: isSystemError || NO_MEMORY.test(reason),
-    });
-  }
+/** Each record was checked when it was encoded, so only the machine or a newer schema can fail it. */
+function explaining(seal: Sealer): Sealer {
+  return async (job) => {
+    try {
+      return await seal(job);
+    } catch (cause) {
+      if (cause instanceof PenstockError) throw cause;
+      const reason = shortageOf(cause) ?? messageOf(cause);
+      const isSystemError = cause instanceof Error && 'syscall' in cause;
+      const file = 'outputPath' in job ? job.outputPath : 'a group of rows';
+      throw new PenstockError('format.seal-failed', `cannot write ${file}: ${reason}`, {
+        cause,
+        retryable: isSystemError || NO_MEMORY.test(reason),
+      });
+    }
+  };
 }

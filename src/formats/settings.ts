@@ -90,6 +90,11 @@ export function writingOf(settings: OutputSettings): Writing {
   return outputOf(settings).writing(settings);
 }
 
+/** The sink's first commit of a column that is not declared fixes its type. */
+export function infersTypes(settings: OutputSettings): boolean {
+  return writingOf(settings).grouping?.isClosed === false;
+}
+
 export function defaultFormat(settings: InputSettings): OutputSettings['format'] {
   return outputSettings.shape.format.parse(readingOf(settings).format);
 }

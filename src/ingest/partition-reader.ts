@@ -1,5 +1,6 @@
 import { type Failure, isInArea, PenstockError, toFailure } from '../base/errors.js';
 import { seekCommand, type TopicPartition } from '../base/partition.js';
+import type { ChunkSchema } from '../formats/encoder.js';
 import type { Original } from '../formats/layout-contract.js';
 import type { Fingerprint, Chunk } from '../kafka/batches/chunk.js';
 import { Field, HEADER_BYTES, readInt64 } from '../kafka/batches/layout.js';
@@ -16,6 +17,8 @@ export interface ReaderTools {
   sourceReader: SourceReader;
   workers: Workers;
   share: Share;
+  /** By topic, the sink's schema as it last told it. */
+  schemas?: ReadonlyMap<string, ChunkSchema>;
   onTrouble: (failure: Failure) => void;
 }
 
@@ -150,7 +153,8 @@ export class PartitionReader implements Reading {
 
     try {
       for (let { lease } = chunk; ;) {
-        const request = { ...fixed, lease, from, expected: this.expected };
+        const schema = this.tools.schemas?.get(topic);
+        const request = { ...fixed, lease, from, schema, expected: this.expected };
         const output = await processPersistently(workers, request, gate, onTrouble);
         if (!output || turn.state === 'dropped') return share.discard(output?.blocks ?? []);
 

@@ -7,14 +7,16 @@ import { connectThreads } from './rpc.js';
 import { SECOND } from '../base/units.js';
 import type { CallTiming } from './insight.js';
 import type { Position, Sink, SinkShare, Writer, WriterListener } from './sink.js';
-import type { SealJob } from '../formats/format.js';
+import type { Seal } from '../worker/contract.js';
+import type { SchemaNews } from './schema/keeper.js';
 import type { IngestCalls, SinkCalls, SinkSpec, SinkThreadData } from './thread.js';
 
 /** What a pipeline does for its sink. */
 export interface SinkHost {
   share: SinkShare;
   trouble(failure: Failure): void;
-  seal(request: SealJob): Promise<void>;
+  seal: Seal;
+  onSchema: (topic: string, news: SchemaNews) => void;
   positions(only?: TopicPartition): Promise<Position[]>;
 }
 
@@ -51,6 +53,7 @@ export class SinkThread {
       failed: (id, failure) => this.listeners.get(id)?.failed(failure),
       load: (id, load) => this.sinks.get(id)?.host.share.setSinkLoad(load),
       trouble: (id, failure) => this.sinks.get(id)?.host.trouble(failure),
+      schema: (id, topic, news) => this.sinks.get(id)?.host.onSchema(topic, news),
       timed: (id, timings) => this.sinks.get(id)?.onTimings?.(timings),
       seal: (id, request) => {
         const sink = lookUp(this.sinks, id);

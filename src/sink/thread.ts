@@ -9,13 +9,16 @@ import type { TopicPartition } from '../base/partition.js';
 import { retryAtStart } from '../base/retry.js';
 import type { SealJob } from '../formats/format.js';
 import { fileLayout } from '../formats/layout.js';
+import { writingOf } from '../formats/settings.js';
 import { openStore } from '../stores/open.js';
+import type { Seal } from '../worker/contract.js';
 import type { RecordPlan } from '../worker/plan.js';
 import type { ClaimRequest } from './commit/claim.js';
 import { withoutRetry } from './commit/access.js';
 import { PartitionLog } from './commit/partition-log.js';
 import { type CallTiming, type LastWriter, timedStore } from './insight.js';
 import { connectThreads } from './rpc.js';
+import type { SchemaNews } from './schema/keeper.js';
 import type { Committed, Delivery, Position, SinkLoad, Writer } from './sink.js';
 import type { FilesPolicy } from './targets/files/files-claim.js';
 import { Pressure, SinkAccount } from './targets/files/pressure.js';
@@ -42,7 +45,8 @@ export interface IngestCalls {
   load(sink: number, load: SinkLoad): void;
   trouble(sink: number, failure: Failure): void;
   timed(sink: number, timings: CallTiming[]): void;
-  seal(sink: number, request: SealJob): Promise<void>;
+  schema(sink: number, topic: string, news: SchemaNews): void;
+  seal(sink: number, request: SealJob): ReturnType<Seal>;
   positions(sink: number, only?: TopicPartition): Promise<Position[]>;
 }
 
@@ -126,6 +130,8 @@ async function open(id: number, spec: SinkSpec): Promise<void> {
     rollBytes: settings.roll.size,
     success: settings.success,
     layouts: { data: fileLayout(plan, 'data'), 'dead-letter': fileLayout(plan, 'dead-letter') },
+    schemaRules: writingOf(plan.output).grouping,
+    onSchema: (topic, news) => void ingest.schema.asEvent(id, topic, news),
     account,
     pressure,
     positions: (only) => ingest.positions(id, only),

@@ -2,6 +2,7 @@ import { KEPT_BUFFER_BYTES } from '../base/record-limits.js';
 import { ByteWriter } from '../base/bytes/byte-writer.js';
 import { crc32 } from '../base/bytes/checksums.js';
 import { deflateBlock } from '../base/bytes/deflate.js';
+import type { HeldRows } from '../formats/encoder.js';
 import type { Block, Keep } from './contract.js';
 import type { Folder } from './route/router.js';
 
@@ -20,6 +21,8 @@ export class BlockCollector {
   readonly rows = new ByteWriter();
   /** Rows up to here have a target. */
   private filed = 0;
+  /** Where the latest rows of the current target start. */
+  private rangeStart = 0;
   private current: BlockRows | undefined;
   private readonly targets = new Map<string, Map<string, BlockRows>>();
   private readonly joined = new ByteWriter();
@@ -28,6 +31,7 @@ export class BlockCollector {
   constructor(
     private readonly kind: Block['kind'],
     private readonly gzipLevel?: number,
+    private readonly held?: HeldRows,
   ) {}
 
   get unfiledBytes(): number {
@@ -55,13 +59,14 @@ export class BlockCollector {
   /** Takes back what was written but not filed. */
   rollBack(): void {
     this.rows.length = this.filed;
+    this.held?.rollBack();
   }
 
   finish(keep: Keep): Block[] {
-    this.current?.ranges.push(this.filed);
+    this.endRange();
     const targets = [...this.targets.values()].flatMap((byFolder) => [...byFolder.values()]);
     return targets.map(({ folder, ranges, ...target }) => {
-      const raw = this.join(ranges);
+      const raw = this.join(folder, ranges);
       const { gzipLevel } = this;
       return {
         kind: this.kind,
@@ -78,7 +83,7 @@ export class BlockCollector {
   reset(): void {
     this.rows.reset(KEPT_BUFFER_BYTES);
     this.joined.reset(KEPT_BUFFER_BYTES);
-    this.filed = 0;
+    this.filed = this.rangeStart = 0;
     this.current = undefined;
     this.targets.clear();
   }
@@ -92,17 +97,20 @@ export class BlockCollector {
       byFolder.set(folder.path, target);
     }
     target.folder = folder;
-    if (target !== this.current) {
-      this.current?.ranges.push(this.filed);
-      target.ranges.push(this.filed);
-    }
+    if (target !== this.current) this.endRange();
     return (this.current = target);
   }
 
-  private join(ranges: readonly number[]): Buffer {
+  private endRange(): void {
+    if (this.filed > this.rangeStart) this.current!.ranges.push(this.rangeStart, this.filed);
+    this.rangeStart = this.filed;
+  }
+
+  private join(folder: Folder, ranges: readonly number[]): Buffer {
     const { rows, joined } = this;
-    if (ranges.length === 2) return rows.buffer.subarray(ranges[0], ranges[1]);
     joined.reset();
+    this.held?.write(folder.path, joined);
+    if (joined.length === 0 && ranges.length === 2) return rows.buffer.subarray(...ranges);
     for (let i = 0; i < ranges.length; i += 2) joined.copy(rows.buffer, ranges[i], ranges[i + 1]);
     return joined.view();
   }

@@ -1,6 +1,8 @@
 import type { Fingerprint } from '../kafka/batches/chunk.js';
 import type { Lease } from '../base/bytes/arena.js';
-import type { Original } from '../formats/layout-contract.js';
+import type { ChunkContext } from '../formats/encoder.js';
+import type { SealJob } from '../formats/format.js';
+import type { Shape } from '../formats/schema/shape.js';
 import type { FieldReport } from './fields/field-watch.js';
 
 /** A record that killed or hung a worker. It becomes a dead letter without being transformed. */
@@ -11,7 +13,7 @@ export interface Poison {
 }
 
 /** One partition's records, laid out as whole Kafka v2 record batches. */
-export interface ChunkInput {
+export interface ChunkInput extends ChunkContext {
   topic: string;
   partition: number;
   bytes: Buffer;
@@ -25,8 +27,6 @@ export interface ChunkInput {
   /** Processing time of every record in the chunk, in milliseconds. */
   now: number;
   poisoned: readonly Poison[];
-  /** Set by `repair`: the file that is being made again. */
-  original?: Original | undefined;
   /**
    * Two shared cells: the offset of the record inside users' code, else -1, and that of the last
    * record taken. They tell the pool which record a dead or hung worker held.
@@ -41,7 +41,7 @@ export interface Block {
   folder: string;
   /** When the time span that the folder stands for ends, if its path has one. */
   folderEnd?: number;
-  /** Blocks of one folder share a file only if this is equal: a schema, a CSV header, or ''. */
+  /** Blocks of one folder share a file only if this is equal: a CSV header, a topic, or ''. */
   variant: string;
   lease: Lease;
   records: number;
@@ -79,9 +79,20 @@ export interface ChunkOutput {
   maxTime?: number;
   /** What this worker has seen so far of the fields that steps name. */
   fields?: FieldReport[];
+  /** Of the rows that the sink's schema did not cover. */
+  shape?: Shape | undefined;
   /** Of the last wanted record that was read. */
   last?: Fingerprint;
 }
+
+/** The next bytes of a file, and what its end will need to know of them. */
+export interface SealedGroup {
+  lease: Lease;
+  note: unknown;
+}
+
+/** Has a worker do the job. Only a `GroupJob` has a result. */
+export type Seal = (job: SealJob) => Promise<SealedGroup | undefined>;
 
 /** Copies bytes out of a worker's reusable buffers. */
 export type Keep = (bytes: Uint8Array) => Lease;

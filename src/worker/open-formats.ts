@@ -2,8 +2,14 @@ import type { JsonDocument } from '../base/json/document.js';
 import type { Encoder } from '../formats/encoder.js';
 import type { Reader } from '../formats/format.js';
 import { readingOf, writingOf } from '../formats/settings.js';
+import { openSealer, type Sealer } from '../formats/seal.js';
 import type { RecordPlan } from './plan.js';
 import { openTimeReader } from '../formats/time/reader.js';
+
+/** Undefined if the pipeline's files are only their blocks, joined. */
+export function openSealerOf({ records, output }: RecordPlan): Promise<Sealer | undefined> {
+  return openSealer(output, () => openTimeReader(records.time, output.timezone));
+}
 
 /** Loads the code of a pipeline's two formats. */
 export async function openFormats(

@@ -6,6 +6,7 @@ import {
 } from '../base/record-limits.js';
 import { MINUTE } from '../base/units.js';
 import type { RecordWindow } from '../kafka/batches/window.js';
+import type { Decoder } from '../formats/decoder.js';
 import type { Encoder } from '../formats/encoder.js';
 import { BlockCollector } from './blocks.js';
 import type { ChunkInput, ChunkOutput, Keep } from './contract.js';
@@ -44,10 +45,11 @@ export class Outputs {
     private readonly encoder: Encoder,
     gzipLevel: number | undefined,
   ) {
-    this.data = new BlockCollector('data', gzipLevel);
+    this.data = new BlockCollector('data', gzipLevel, encoder.held);
   }
 
-  begin({ topic, partition, now, original }: ChunkInput): void {
+  begin(chunk: ChunkInput): void {
+    const { topic, partition, now } = chunk;
     this.now = now;
     this.counts = noCounts();
     this.reasons = {};
@@ -56,12 +58,16 @@ export class Outputs {
     this.data.reset();
     this.deadLetters.reset();
     this.program.router.beginChunk(topic, partition);
-    this.encoder.begin?.(original);
-    this.encoder.forget?.();
+    this.encoder.begin?.(chunk);
   }
 
   byteLength(): number {
-    return this.data.rows.length + this.deadLetters.rows.length;
+    const held = this.encoder.held?.byteLength ?? 0;
+    return this.data.rows.length + held + this.deadLetters.rows.length;
+  }
+
+  get takesBytes(): boolean {
+    return this.encoder.held !== undefined;
   }
 
   /** Counts a tombstone that the format has no row for, and returns true for it. */
@@ -80,9 +86,18 @@ export class Outputs {
     const start = data.rows.length;
     const variant = this.encoder.encode(row, data.rows, folder.path);
     if (row.edited && data.rows.length - start > MAX_RECORD_BYTES) throw tooLarge();
-    data.file(folder, variant, row.offset, data.rows.length);
-    this.counts.written++;
-    if (!timestamps.fellBack) this.noteTime(time);
+    this.encoder.held?.accept();
+    this.file(row, time, folder, variant);
+  }
+
+  /** The same for an untouched value that nothing reads, if the encoder can take its bytes. */
+  fill(row: Row, decoder: Decoder | undefined): boolean {
+    const { timestamps, router } = this.program;
+    const time = timestamps.timeOf(row);
+    const folder = router.folderOf(row, time);
+    if (!this.encoder.held!.fill(row, folder.path, decoder)) return false;
+    this.file(row, time, folder, '');
+    return true;
   }
 
   /** Writes all of a record's outputs or, if one throws, none. */
@@ -128,6 +143,7 @@ export class Outputs {
       this.data.rollBack();
       return false;
     }
+    this.encoder.held?.accept();
     for (const { time, fellBack, folder, variant, end } of held) {
       this.data.file(folder, variant, offset, end);
       if (!fellBack) this.noteTime(time);
@@ -170,19 +186,32 @@ export class Outputs {
     const { code } = reason;
     this.dropHeld();
     this.data.rollBack();
-    this.encoder.forget?.();
     this.program.writeDeadLetter(row, reason, deadLetters.rows);
     deadLetters.file(NO_FOLDER, '', row.offset, deadLetters.rows.length);
     this.counts.deadLetters++;
     this.reasons[code] = (this.reasons[code] ?? 0) + 1;
   }
 
-  finish(keep: Keep): Pick<ChunkOutput, 'blocks' | 'counts' | 'reasons' | 'maxTime'> {
+  finish(keep: Keep): Pick<ChunkOutput, 'blocks' | 'counts' | 'reasons' | 'maxTime' | 'shape'> {
     const { counts, reasons, maxTime } = this;
     const blocks = [...this.data.finish(keep), ...this.deadLetters.finish(keep)];
     this.data.reset();
     this.deadLetters.reset();
-    return { blocks, counts, reasons, ...(maxTime > -Infinity && { maxTime }) };
+    const shape = this.encoder.held?.finish();
+    return {
+      blocks,
+      counts,
+      reasons,
+      ...(shape && { shape }),
+      ...(maxTime > -Infinity && { maxTime }),
+    };
+  }
+
+  private file(row: Row, time: number, folder: Folder, variant: string): void {
+    const { data } = this;
+    data.file(folder, variant, row.offset, data.rows.length);
+    this.counts.written++;
+    if (!this.program.timestamps.fellBack) this.noteTime(time);
   }
 
   private noteTime(time: number): void {

@@ -37,7 +37,7 @@ export async function createProcessor(plan: RecordPlan): Promise<Processor> {
   const context = { json, reading: readingOf(records), aroundModule, baseDir };
   const program = await compileProgram(plan, json, (index) => loadModule(modules[index]!, context));
   if (edits) program.steps.unshift(inPlace(edits));
-  const isGzip = output.compression === 'gzip' && !writingOf(output).openSealer;
+  const isGzip = output.compression === 'gzip' && !writingOf(output).grouping;
   const outputs = new Outputs(program, encoder, isGzip ? output.compressionLevel : undefined);
   return new ChunkProcessor(input, decoder, program, outputs, plan);
 }
@@ -49,6 +49,8 @@ class ChunkProcessor implements Processor {
   /** The output is a Kafka record again, whose untouched value keeps a registry's header. */
   private readonly copiesValues: boolean;
   private readonly findsJson: boolean;
+  /** Nothing reads a value but the encoder, which can take it from its bytes. */
+  private readonly fillsColumns: boolean;
   /** One batch may take very long, or give very much output. */
   private readonly mayExpand: boolean;
   /** Buffers are reused, so a chunk waits for the one before it. */
@@ -79,6 +81,7 @@ class ChunkProcessor implements Processor {
     this.copiesValues = keepsRecord || (!!messages && isValue);
     this.mayExpand = this.hasSteps || decoder !== undefined || header !== undefined;
     this.findsJson = isJson && (readsFields || !this.copiesValues);
+    this.fillsColumns = outputs.takesBytes && !readsFields && (isJson || decoder !== undefined);
   }
 
   process(chunk: ChunkInput, keep: Keep): Promise<ChunkOutput> {
@@ -188,6 +191,7 @@ class ChunkProcessor implements Processor {
     if (this.outputs.skips(row)) return undefined;
     if (this.input.isTooLarge()) throw tooLarge();
     if (row.form === 'tombstone') return this.transform();
+    if (this.fillsColumns && this.outputs.fill(row, this.decoder)) return undefined;
     if (this.decoder) return this.decode();
     if (this.findsJson && this.input.findJson()) {
       if (this.input.documents) return this.transformEach(this.input.documents);

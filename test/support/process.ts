@@ -6,13 +6,19 @@ import { gunzipSync } from 'node:zlib';
 import type { z } from 'zod';
 import { fileLayout } from '../../src/formats/layout.js';
 import { parseEnvelope } from '../../src/formats/envelope/parse.js';
-import { outputSettings } from '../../src/formats/settings.js';
+import { hasCode } from '../../src/base/errors.js';
+import type { Sealer } from '../../src/formats/seal.js';
+import { outputSettings, writingOf } from '../../src/formats/settings.js';
+import { type Access, withoutRetry } from '../../src/sink/commit/access.js';
+import { SchemaKeeper, type SchemaNews } from '../../src/sink/schema/keeper.js';
+import { openSealerOf } from '../../src/worker/open-formats.js';
 import type { Block, ChunkInput } from '../../src/worker/contract.js';
 import { planRecords, type RecordPlan } from '../../src/worker/plan.js';
 import { createProcessor } from '../../src/worker/processor.js';
 import { recordSettings } from '../../src/worker/settings.js';
 import { processWhole } from '../../src/worker/whole-chunk.js';
 import { buildBatch } from './batches.js';
+import { MemoryStore } from './memory-store.js';
 
 /** As in a pipeline's YAML, plus the `files` that lie next to it. */
 export type Settings = z.input<typeof recordSettings> & {
@@ -47,19 +53,21 @@ function bytesOf({ lease }: Block) {
   return Buffer.from((lease as { bytes: Uint8Array }).bytes);
 }
 
-async function fileOf(plan: RecordPlan, blocks: Block[]) {
+async function fileOf(plan: RecordPlan, blocks: Block[], seal?: Sealer, schema?: SchemaKeeper) {
   const { kind, folder, folderEnd, variant } = blocks[0]!;
   const layout = fileLayout(plan, kind);
   const frame = layout.frame(variant);
   for (const block of blocks) frame.add(block);
   let bytes = Buffer.concat([frame.head, ...blocks.map(bytesOf), frame.tail()]);
 
-  const directory = layout.sealed ? mkdtempSync(join(root, 'file-')) : undefined;
-  if (directory) {
-    const { sealFile } = await import('../../src/formats/seal.js');
+  if (layout.groupBytes) {
+    const job = { columns: schema!.columns, buffers: [bytes], size: bytes.length };
+    bytes = Buffer.concat((await seal!({ ...job, isFirst: true, earlier: [] }))!.pieces);
+  } else if (layout.isSpooled) {
+    const directory = mkdtempSync(join(root, 'file-'));
     const [spoolPath, outputPath] = [join(directory, 'spool'), join(directory, 'sealed')];
     writeFileSync(spoolPath, bytes);
-    await sealFile({ plan, variant, spoolPath, outputPath });
+    await seal!({ spoolPath, outputPath });
     bytes = readFileSync(outputPath);
   }
   const records = blocks.reduce((sum, block) => sum + block.records, 0);
@@ -70,20 +78,53 @@ function linesOf(bytes: Buffer) {
   return bytes.toString().split('\n').slice(0, -1);
 }
 
-/** A pipeline that can be run many times, as a worker runs it. */
-export async function openPipeline(settings: Settings) {
+/** Where a sink's schema is kept. Pipelines that share one are like daemons that share a bucket. */
+export function schemaStore() {
+  return withoutRetry(new MemoryStore());
+}
+
+/**
+ * A pipeline that can be run many times, as a worker runs it. A run is a checkpoint: of a new sink,
+ * or of the one whose schema is in `store`.
+ */
+export async function openPipeline(settings: Settings, store?: Access) {
   const plan = await planOf(settings);
   const processor = await createProcessor(plan);
+  const seal = await openSealerOf(plan);
+  const { grouping } = writingOf(plan.output);
+  const news: SchemaNews[] = [];
 
   /** Each chunk is records, or batches that are built already. One file per folder and variant. */
   async function runChunks(chunks: (Records | Buffer)[], input: Partial<ChunkInput> = {}) {
+    const tell = (one: SchemaNews) => void news.push(one);
+    const keeper = grouping && new SchemaKeeper(store ?? schemaStore(), 'orders', grouping, tell);
+    await keeper?.load();
+    for (let rereads = 0; ; rereads++) {
+      try {
+        return { ...(await checkpoint(chunks, input, keeper)), rereads };
+      } catch (error) {
+        if (!hasCode(error, 'schema.changed') || rereads > 1) throw error;
+      }
+    }
+  }
+
+  async function checkpoint(
+    chunks: (Records | Buffer)[],
+    input: Partial<ChunkInput>,
+    keeper?: SchemaKeeper,
+  ) {
     const outputs = [];
     for (const chunk of chunks) {
       const baseOffset = outputs.at(-1)?.to;
       const bytes = Buffer.isBuffer(chunk) ? chunk : buildBatch(chunk, { baseOffset });
       const defaults = { topic: 'orders', partition: 0, now: NOW, bytes };
-      outputs.push(...(await processWhole(processor, { ...defaults, ...input })));
+      const schema = news.at(-1)?.schema;
+      for (const output of await processWhole(processor, { ...defaults, schema, ...input })) {
+        if (output.shape) keeper!.learn(structuredClone(output.shape));
+        outputs.push(output);
+      }
     }
+    if (outputs.some(({ counts }) => counts.written > 0)) await keeper?.publish();
 
     const counts = { read: 0, written: 0, dropped: 0, tombstones: 0, deadLetters: 0 };
     const groups = new Map<string, Block[]>();
@@ -97,7 +138,7 @@ export async function openPipeline(settings: Settings) {
       }
     }
     const all = [];
-    for (const blocks of groups.values()) all.push(await fileOf(plan, blocks));
+    for (const blocks of groups.values()) all.push(await fileOf(plan, blocks, seal, keeper));
 
     const files = all.filter(({ kind }) => kind === 'data');
     const plain = files.map(({ bytes, extension }) =>
@@ -120,7 +161,7 @@ export async function openPipeline(settings: Settings) {
   }
 
   const run = (chunk: Records | Buffer, input?: Partial<ChunkInput>) => runChunks([chunk], input);
-  return { plan, processor, run, runChunks };
+  return { plan, processor, news, run, runChunks };
 }
 
 export async function processRecords(

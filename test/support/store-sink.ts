@@ -9,7 +9,6 @@ import { StoreSink, type StoreSinkOptions } from '../../src/sink/targets/files/s
 /** Files start with `head` and end with `tail` and their blocks' size, so a torn one shows. */
 const FRAMED: FileLayout = {
   extension: '.txt',
-  sealed: false,
   frame() {
     let size = 0;
     return {

@@ -37,10 +37,14 @@ export class JsonDocument extends Tag.NodeTable {
     return this.scan(this.sourceScanner, bytes, start, end);
   }
 
-  /** Forgets the last record, and finds where the first value in these bytes ends. */
-  endOfFirst(bytes: Buffer, start: number, end: number): number {
+  /** Forgets the last record, and reads the first value in these bytes, whatever follows it. */
+  parseFirst(bytes: Buffer, start: number, end: number): JsonNode {
     this.reset();
-    return this.sourceScanner.scanFirst(bytes, start, end);
+    this.source = bytes;
+    this.sourceScanner.scanFirst(bytes, start, end);
+    const node = this.pop();
+    this.seenTags = this.tag(node);
+    return node;
   }
 
   addJson(bytes: Uint8Array, start = 0, end = bytes.length): JsonNode {

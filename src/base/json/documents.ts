@@ -47,7 +47,7 @@ export function documentsIn(
     if (!isNewLine && !(mayShareLine && isContainer)) return undefined;
     if (spans.length === MAX_OUTPUTS_PER_RECORD) throw tooManyOutputs();
     try {
-      spans.push([at, (at = json.endOfFirst(bytes, at, end))]);
+      spans.push([at, (at = json.end(json.parseFirst(bytes, at, end)))]);
     } catch (cause) {
       if (spans.length === 0 || !hasCode(cause, 'record.invalid-json')) throw cause;
       const message = `${messageOf(cause)}, in document ${spans.length + 1} of the value`;

@@ -30,17 +30,17 @@ const TOP_BITS = 0x80808080 | 0;
 // These two set the top bit of the first byte that ends a run, and of none before it.
 
 /** A quote, a backslash or a control character. Flipping one bit puts the quote beside those. */
-function stringStops(word: number): number {
+export function stringStops(word: number): number {
   const quotesAndControls = (word ^ 0x02020202) - 0x21212121;
   const backslashes = (word ^ 0x5c5c5c5c) - 0x01010101;
   return (quotesAndControls | backslashes) & ~word & TOP_BITS;
 }
 
-function digitStops(word: number): number {
+export function digitStops(word: number): number {
   return ((word - 0x30303030) | (word + 0x46464646)) & TOP_BITS;
 }
 
-function firstStop(stops: number): number {
+export function firstStop(stops: number): number {
   return (31 - Math.clz32(stops & (0 - stops))) >> 3;
 }
 

@@ -9,6 +9,8 @@ import type { PartitionLog } from '../../sink/commit/partition-log.js';
 import type { PipelineContext } from '../../daemon/lifecycle/context.js';
 import { ELSEWHERE } from '../../formats/layout-contract.js';
 import { fileLayout } from '../../formats/layout.js';
+import { writingOf } from '../../formats/settings.js';
+import { SchemaKeeper } from '../../sink/schema/keeper.js';
 import { PartitionReader, type ReaderTools } from '../../ingest/partition-reader.js';
 import { FileFactory, type FileSetup } from '../../sink/targets/files/file-factory.js';
 import { SinkAccount } from '../../sink/targets/files/pressure.js';
@@ -43,11 +45,8 @@ export class Rebuilder {
     private readonly access: Access,
   ) {
     const { plan, scratchDir, workers, share } = context;
-    this.account = SinkAccount.reporting(
-      share.budget.arena,
-      scratchDir,
-      (request) => workers.seal(request),
-      (load) => share.setSinkLoad(load),
+    this.account = SinkAccount.reporting(share.budget.arena, scratchDir, workers.seal, (load) =>
+      share.setSinkLoad(load),
     );
     this.setup = {
       layouts: { data: fileLayout(plan, 'data'), 'dead-letter': fileLayout(plan, 'dead-letter') },
@@ -66,7 +65,8 @@ export class Rebuilder {
     const { store, retry } = this.access;
     const uploads = { store, retry, limit: pLimit(UPLOADS_AT_ONCE), rollBytes: Infinity };
     const next = { logId, claim: claim + 1 };
-    const factory = new FileFactory(partition.partition, next, this.setup, uploads);
+    const schema = await this.loadSchema(partition.topic);
+    const factory = new FileFactory(partition.partition, next, this.setup, uploads, schema);
     const stages: OpenFiles[] = [];
     const discard = (): Promise<unknown> => Promise.all(stages.map((stage) => stage.discard()));
     const files: FileRecord[] = [];
@@ -74,11 +74,22 @@ export class Rebuilder {
       for (const file of await this.withHeaders(loss)) {
         files.push(...(await this.stage(partition, file, factory, stages)));
       }
+      const columns = stages.flatMap((stage) => [...stage.columns()]);
+      if (columns.length > 0) await schema?.confirm(columns);
     } catch (error) {
       await discard();
       throw error;
     }
     return { files, discard };
+  }
+
+  private async loadSchema(topic: string): Promise<SchemaKeeper | undefined> {
+    const { plan, onSchema } = this.context;
+    const { grouping } = writingOf(plan.output);
+    const keeper =
+      grouping && new SchemaKeeper(this.access, topic, grouping, (news) => onSchema(topic, news));
+    await keeper?.load();
+    return keeper;
   }
 
   /** Gives each file with a learnt header its `header` and `gaps`, as far as they can be known. */
@@ -128,8 +139,7 @@ export class Rebuilder {
     const isLearnt = this.setup.layouts[file.kind].learnsHeader;
     const original = isLearnt ? { header: file.header, gaps: file.gaps } : undefined;
     const isWanted = (block: Block): boolean =>
-      sharesFolder(file, block) &&
-      (original ? block.variant !== ELSEWHERE : variantId(block.variant) === file.variant);
+      sharesFolder(file, block) && (!original || block.variant !== ELSEWHERE);
     const reader = new PartitionReader(
       partition,
       { ...range, original },

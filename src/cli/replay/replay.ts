@@ -2,6 +2,7 @@ import { type ErrorCode, hasCode, messageOf, PenstockError, toFailure } from '..
 import { lookUp } from '../../base/collections.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { MINUTE } from '../../base/units.js';
+import { infersTypes } from '../../formats/settings.js';
 import { type Access, mapAhead, openAccess } from '../../sink/commit/access.js';
 import type { Entry } from '../../sink/commit/entry.js';
 import { PartitionLog } from '../../sink/commit/partition-log.js';
@@ -176,6 +177,7 @@ async function openReplay(
     reporter,
     checkpointMs: MINUTE,
     takesTurns: false,
+    infersTypes: infersTypes(target.settings),
   });
 }
 

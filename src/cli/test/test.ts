@@ -159,9 +159,7 @@ class Report {
     if (this.writing.header && variant !== this.header)
       text = (this.header = variant).replace(/^\uFEFF/, '') + text;
     const lines = text.split('\n').slice(0, -1);
-    const { preview } = this.writing;
-    const rows = preview ? lines.map(preview.show) : lines;
-    return this.showsFolders ? rows.map((row) => `${folder}/ ${row}`) : rows;
+    return this.showsFolders ? lines.map((line) => `${folder}/ ${line}`) : lines;
   }
 }
 

@@ -1,8 +1,10 @@
 import { fileURLToPath } from 'node:url';
 import { MINUTE } from '../../base/units.js';
+import type { ChunkSchema } from '../../formats/encoder.js';
 import { fileLayout } from '../../formats/layout.js';
 import type { Share } from '../../ingest/budget.js';
 import type { Membership } from '../../kafka/membership.js';
+import type { SchemaNews } from '../../sink/schema/keeper.js';
 import type { Workers } from '../../worker/pool/pool.js';
 import type { Threads } from '../../worker/pool/threads.js';
 import { Reporter } from '../telemetry/reporter.js';
@@ -21,6 +23,8 @@ export class PipelineContext {
   readonly workers: Workers;
   readonly share: Share;
   readonly reporter: Reporter;
+  /** By topic. The sink keeps them up to date. */
+  readonly schemas = new Map<string, ChunkSchema>();
   /** Set before the pipeline opens, if it is to inherit one. */
   membership: SharedMembership | undefined;
   private readonly stopKeepingScratch: (() => void) | undefined;
@@ -39,7 +43,8 @@ export class PipelineContext {
     this.reporter = new Reporter(config.name, runtime.log, runtime.metrics);
 
     const bundles = Object.values(plan.modules).map(({ url }) => fileURLToPath(url));
-    if (bundles.length > 0 || fileLayout(plan, 'data').sealed) {
+    const { isSpooled, groupBytes } = fileLayout(plan, 'data');
+    if (bundles.length > 0 || isSpooled || groupBytes) {
       const paths = [runtime.scratchDir, scratchDir, ...bundles];
       const everyMs = Math.min(config.checkpoint, MINUTE);
       this.stopKeepingScratch = keepScratch(paths, everyMs, runtime.fail);
@@ -49,6 +54,11 @@ export class PipelineContext {
   get name(): string {
     return this.config.name;
   }
+
+  readonly onSchema = (topic: string, { schema, ...version }: SchemaNews): void => {
+    this.schemas.set(topic, schema);
+    this.reporter.schema(topic, version);
+  };
 
   /** For a connection that is made while the pipeline opens, in case the opening fails. */
   onRelease(close: () => unknown): void {

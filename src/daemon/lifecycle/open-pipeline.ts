@@ -1,6 +1,6 @@
 import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { retryAtStart } from '../../base/retry.js';
-import { writingOf } from '../../formats/settings.js';
+import { infersTypes, writingOf } from '../../formats/settings.js';
 import type { Source } from '../../ingest/source.js';
 import { topicsOf } from '../../kafka/librdkafka/topics.js';
 import { alone, type Membership } from '../../kafka/membership.js';
@@ -21,7 +21,7 @@ export interface RunMode {
 
 /** The same pipeline with output that a person can read. Only gzip is applied before the sink. */
 export function readable(config: PipelineConfig): PipelineConfig {
-  if (config.sink.compression !== 'gzip' || writingOf(config.sink).openSealer) return config;
+  if (config.sink.compression !== 'gzip' || writingOf(config.sink).grouping) return config;
   return { ...config, sink: { ...config.sink, compression: 'none' } };
 }
 
@@ -66,6 +66,7 @@ export async function openPipeline(
     reporter,
     checkpointMs: config.checkpoint,
     takesTurns: !group,
+    infersTypes: !dryRun && infersTypes(config.sink),
   });
 }
 

@@ -22,7 +22,7 @@ export interface StoreTarget {
 }
 
 export function openSink(
-  { runtime, config, plan, scratchDir, workers, share, reporter }: PipelineContext,
+  { runtime, config, plan, scratchDir, workers, share, reporter, onSchema }: PipelineContext,
   survey: Survey,
   dryRun: boolean,
   /** In place of the pipeline's own. */
@@ -39,7 +39,8 @@ export function openSink(
     dryRun,
     thread: () => runtime.sinkThread,
     trouble: reporter.trouble,
-    seal: (request) => workers.seal(request),
+    seal: workers.seal,
+    onSchema,
     positions: survey.positions,
   });
 }

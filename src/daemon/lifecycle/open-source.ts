@@ -40,5 +40,5 @@ export async function connectReader(
     onFatal: runtime.fail,
   });
   context.onRelease(() => sourceReader.close());
-  return { sourceReader, workers, share, onTrouble: reporter.trouble };
+  return { sourceReader, workers, share, schemas: context.schemas, onTrouble: reporter.trouble };
 }

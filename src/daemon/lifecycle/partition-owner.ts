@@ -12,6 +12,7 @@ import { OffsetMirror } from './offset-mirror.js';
 import type { PipelineParts } from './parts.js';
 import { Standby } from './standby.js';
 
+const OTHERS_POLL_MS = 20;
 const BACKOFF = { firstPauseMs: 200, maxPauseMs: 10 * SECOND };
 /** The log holds the truth, so a release does not wait out a Kafka outage for its mirror. */
 const LAST_COMMIT_MS = 10 * SECOND;
@@ -24,6 +25,8 @@ export interface OwnerTools extends PipelineParts {
   /** How often a stopped partition looks for an operator's seek or repair. */
   recheckMs: number;
   onStop: (failure: Failure) => void;
+  /** Whether the last checkpoint of a range should wait for the other partitions. */
+  mustWait: () => boolean;
 }
 
 /** One partition for as long as it is assigned: claim, read, finish, and again if need be. */
@@ -32,6 +35,7 @@ export class PartitionOwner {
   stop: Failure | undefined;
   /** The whole range is stored. */
   isDone = false;
+  hasReadAll = false;
   /** What the scratch directory has done to the last checkpoint, if anything. */
   scratch: PipelineState['scratch'];
   readonly lag: PartitionLag;
@@ -139,6 +143,7 @@ export class PartitionOwner {
     const { sink, reporter } = this.tools;
     const { partition } = this;
     const failed = new AbortController();
+    this.hasReadAll = false;
     const writer = sink.writer(partition, {
       committed: (checkpoint) => {
         reporter.committed(partition, checkpoint);
@@ -152,12 +157,23 @@ export class PartitionOwner {
     try {
       const claimed = await this.claimWith(writer);
       const readFailure = await this.read(claimed, writer, failed.signal);
+      if (!readFailure) await this.awaitOthers(failed.signal);
       failed.signal.throwIfAborted();
       // What came before a fault in the input is good, and is kept.
       await unlessAborted(writer.finish(), this.dropping.signal);
       if (readFailure && !this.releasing.signal.aborted) throw readFailure;
     } finally {
       writer.abandon();
+    }
+  }
+
+  /** So that a short partition does not choose the types of a whole drain. Checkpoints go on. */
+  private async awaitOthers(failed: AbortSignal): Promise<void> {
+    this.hasReadAll = true;
+    const signal = AbortSignal.any([failed, this.releasing.signal]);
+    const isStaged = (): boolean => (this.mirror.stored ?? 0) < (this.reader?.fetchedTo ?? 0);
+    while (!signal.aborted && isStaged() && this.tools.mustWait()) {
+      await sleep(systemClock, OTHERS_POLL_MS, signal).catch(() => {});
     }
   }
 

@@ -28,4 +28,6 @@ export interface PipelineParts {
   checkpointMs: number;
   /** Nothing chooses between rival daemons, so one that is fenced stands by. */
   takesTurns: boolean;
+  /** The sink's first commit of a column fixes its type. */
+  infersTypes: boolean;
 }

@@ -108,6 +108,7 @@ export class Pipeline implements MembershipListener, Subject {
       const owner = new PartitionOwner(partition, {
         ...this.parts,
         recheckMs: Math.min(this.parts.checkpointMs, MINUTE),
+        mustWait: () => this.parts.infersTypes && this.isStillReading(partition.topic),
         onStop: (failure) => {
           // Most likely a mistake in the config, which should not look like a healthy service.
           if (atStart && failure.code === 'log.other-group')
@@ -186,6 +187,12 @@ export class Pipeline implements MembershipListener, Subject {
     if (done + left === 0) return `${name}: starting`;
     return `${name}: ${fractionDone(done, done + left, 'offsets')}`;
   };
+
+  private isStillReading(topic: string): boolean {
+    return [...this.owners.values()].some(
+      ({ partition, hasReadAll, stop }) => partition.topic === topic && !hasReadAll && !stop,
+    );
+  }
 
   private ownersAreFinished(): boolean {
     return this.hasJoined && [...this.owners.values()].every(({ isDone, stop }) => isDone || stop);

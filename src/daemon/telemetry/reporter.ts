@@ -3,6 +3,7 @@ import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { conceal } from '../../base/secrets.js';
 import { SECOND } from '../../base/units.js';
 import type { CallTiming } from '../../sink/insight.js';
+import type { SchemaNews } from '../../sink/schema/keeper.js';
 import type { Claimed, Committed, Delivery } from '../../sink/sink.js';
 import { type Logger, throttledWarnings } from '../../base/log.js';
 import type { Metrics } from './metrics.js';
@@ -10,10 +11,13 @@ import type { Trouble } from './status.js';
 import { UnseenFields } from './unseen-fields.js';
 
 const RECENT_MS = 30 * SECOND;
+const MAX_LOGGED_COLUMNS = 100;
 
 /** One pipeline's events. Each is reported here once, to the log and the metrics together. */
 export class Reporter {
   recordsRead = 0;
+  /** By topic, the newest version of the sink's schema that this daemon knows. */
+  readonly schemaVersions = new Map<string, number>();
   readonly unseenFields = new UnseenFields();
   private readonly log: Logger;
   private readonly warn: ReturnType<typeof throttledWarnings>;
@@ -45,6 +49,20 @@ export class Reporter {
 
   claimed({ topic, partition }: TopicPartition, { claim, to }: Claimed): void {
     this.log.info({ topic, partition, claim, offset: to }, 'claimed');
+  }
+
+  schema(topic: string, { version, changes }: Omit<SchemaNews, 'schema'>): void {
+    const { added = [], retyped = [] } = changes ?? {};
+    if (version > 0) this.schemaVersions.set(topic, version);
+    if (added.length > 0) {
+      const columns = added.slice(0, MAX_LOGGED_COLUMNS);
+      this.log.info({ topic, version, count: added.length, columns }, 'new columns');
+    }
+    if (retyped.length > 0) {
+      const columns = retyped.slice(0, MAX_LOGGED_COLUMNS);
+      const message = 'columns have new types; older files keep the old ones';
+      this.log.warn({ topic, version, code: 'schema.retyped', columns }, message);
+    }
   }
 
   readonly enteredLane = (

@@ -3,7 +3,9 @@ import { messageOf, PenstockError } from '../../base/errors.js';
 import { sum } from '../../base/collections.js';
 import { MiB, SECOND } from '../../base/units.js';
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
+import type { Table, ValueReader } from '../columns/table.js';
 import type { SourceSchema } from '../columns/types.js';
+import { AvroToColumns } from './columns.js';
 import { invalidAvro } from './input.js';
 import { AvroToJson } from './json.js';
 import { SchemaRegistry, unusableSchema } from './registry.js';
@@ -21,6 +23,7 @@ const REFUSAL_LIFETIME = 5 * SECOND;
 
 interface WriterSchema extends SourceSchema {
   readonly toJson: AvroToJson;
+  readonly toColumns: AvroToColumns;
 }
 
 /** Reads each value with the schema that wrote it, so versions can be mixed freely. */
@@ -34,6 +37,7 @@ export class AvroDecoder implements Decoder {
     max: MAX_CACHED_SCHEMAS,
     ttl: REFUSAL_LIFETIME,
   });
+  private last: { id: number; schema: WriterSchema } | undefined;
 
   constructor(settings: AvroSettings) {
     this.registry = new SchemaRegistry(settings);
@@ -44,9 +48,22 @@ export class AvroDecoder implements Decoder {
       throw invalidAvro('it does not start with a zero byte and a schema id');
     }
     const id = bytes.readInt32BE(start + 1);
-    const schema = this.schemas.get(id);
+    const schema = this.schemaOf(id);
     if (!schema) return this.load(id);
     schema.toJson.write(bytes, start + HEADER_BYTES, end, out);
+    return schema;
+  }
+
+  fill(bytes: Buffer, start: number, end: number, table: Table, tree: ValueReader): boolean {
+    if (end - start < HEADER_BYTES || bytes[start] !== 0) return false;
+    const schema = this.schemaOf(bytes.readInt32BE(start + 1));
+    return !!schema && schema.toColumns.fill(bytes, start + HEADER_BYTES, end, table, tree);
+  }
+
+  private schemaOf(id: number): WriterSchema | undefined {
+    if (id === this.last?.id) return this.last.schema;
+    const schema = this.schemas.get(id);
+    if (schema) this.last = { id, schema };
     return schema;
   }
 
@@ -67,7 +84,8 @@ export class AvroDecoder implements Decoder {
 function compile(id: number, texts: string[]): WriterSchema {
   try {
     const type = parseAvroSchemas(texts);
-    return { type: columnTypeOf(type), toJson: new AvroToJson(type) };
+    const [columns, toJson] = [columnTypeOf(type), new AvroToJson(type)];
+    return { type: columns, toJson, toColumns: new AvroToColumns(type, columns, toJson) };
   } catch (error) {
     throw unusableSchema(id, messageOf(error));
   }

@@ -1,4 +1,5 @@
 import { PenstockError } from '../../base/errors.js';
+import { NO_VIEWS, viewsOf } from '../../base/bytes/views.js';
 
 /** Seven bytes of a varint hold 49 bits, which a double keeps exactly. */
 const SMALL_VARINT_BYTES = 7;
@@ -14,11 +15,12 @@ export function invalidAvro(reason: string): PenstockError {
  */
 export class AvroInput {
   bytes: Buffer = Buffer.alloc(0);
-  private position = 0;
+  views = NO_VIEWS;
+  position = 0;
   private end = 0;
 
   open(bytes: Buffer, start: number, end: number): void {
-    this.bytes = bytes;
+    if (bytes !== this.bytes) this.views = viewsOf((this.bytes = bytes));
     this.position = start;
     this.end = end;
   }
@@ -40,14 +42,19 @@ export class AvroInput {
 
   /** A number if it is small, as most are. */
   long(): number | bigint {
-    let zigzag = 0;
-    let weight = 1;
-    for (let count = 0; count < SMALL_VARINT_BYTES; count++, weight *= 128) {
-      const byte = this.byte();
-      zigzag += (byte & 0x7f) * weight;
-      if (byte < 0x80) return zigzag % 2 === 0 ? zigzag / 2 : -(zigzag + 1) / 2;
+    const { bytes, end } = this;
+    let at = this.position;
+    // The first four bytes hold 28 bits, and need only 32-bit arithmetic.
+    let low = 0;
+    for (let shift = 0; shift < 28 && at < end; shift += 7) {
+      const byte = bytes[at++]!;
+      low |= (byte & 0x7f) << shift;
+      if (byte >= 0x80) continue;
+      this.position = at;
+      return (low >> 1) ^ -(low & 1);
     }
-    return this.restOfLong(BigInt(zigzag));
+    this.position = at;
+    return this.largerLong(low);
   }
 
   int(): number {
@@ -76,6 +83,18 @@ export class AvroInput {
     const choice = choices[index];
     if (choice === undefined) throw invalidAvro(`it picks number ${index} of ${choices.length}`);
     return choice;
+  }
+
+  private largerLong(low: number): number | bigint {
+    let high = 0;
+    for (let shift = 0; shift < 7 * (SMALL_VARINT_BYTES - 4); shift += 7) {
+      const byte = this.byte();
+      high |= (byte & 0x7f) << shift;
+      if (byte >= 0x80) continue;
+      const half = high * 2 ** 27 + (low >> 1);
+      return low & 1 ? -half - 1 : half;
+    }
+    return this.restOfLong(BigInt(high * 2 ** 28 + low));
   }
 
   private restOfLong(lowBits: bigint): bigint {

@@ -20,7 +20,7 @@ type Transcode = (input: AvroInput, out: ByteWriter) => void;
 
 /** Writes the values of one Avro schema as JSON, with no objects in between. */
 export class AvroToJson {
-  private readonly input = new AvroInput();
+  readonly input = new AvroInput();
   private readonly records = new Map<AvroRecord, Transcode>();
   private readonly transcode: Transcode;
   private depth = 0;
@@ -35,16 +35,21 @@ export class AvroToJson {
   }
 
   write(bytes: Buffer, start: number, end: number, out: ByteWriter): void {
-    const allowed = JSON_BYTES_ALWAYS_ALLOWED + (end - start) * JSON_BYTES_PER_BYTE;
-    this.outputLimit = out.length + Math.min(allowed, MAX_RECORD_BYTES);
-    this.depth = 0;
     this.input.open(bytes, start, end);
-    this.transcode(this.input, out);
+    this.writeNext(this.transcode, out);
     const { remaining } = this.input;
     if (remaining > 0) throw invalidAvro(`${remaining} bytes follow the end of its schema`);
   }
 
-  private compile(type: AvroType): Transcode {
+  /** Writes the value that `input` is at. */
+  writeNext(transcode: Transcode, out: ByteWriter): void {
+    const allowed = JSON_BYTES_ALWAYS_ALLOWED + this.input.remaining * JSON_BYTES_PER_BYTE;
+    this.outputLimit = out.length + Math.min(allowed, MAX_RECORD_BYTES);
+    this.depth = 0;
+    transcode(this.input, out);
+  }
+
+  compile(type: AvroType): Transcode {
     switch (type.kind) {
       case 'record':
         return this.records.get(type) ?? this.compileRecord(type);

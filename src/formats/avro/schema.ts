@@ -168,6 +168,8 @@ export function columnTypeOf(root: AvroType): ColumnType {
         return { kind: 'timestamp', local: type.local, nanos: type.digits === UNIT_DIGITS.ns };
       case 'bytes':
         return { kind: 'binary' };
+      // Spark refuses a file that has a time of day.
+      case 'time':
       case 'null':
       case 'enum':
       case 'uuid':

@@ -2,12 +2,15 @@ import { PenstockError } from '../../base/errors.js';
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
 import type { JsonDocument } from '../../base/json/document.js';
 import { Kind, type JsonNode } from '../../base/json/view.js';
+import * as Char from '../../base/json/chars.js';
 import type { OutputRecord } from '../encoder.js';
 import { repeatedName } from './repeated-name.js';
 import { excerpt } from './values.js';
 
-const MAYBE_SURROGATE = /\\u[dD][89a-fA-F]/g;
-const PAIR = /\\u[dD][89abAB]..\\u[dD][c-fC-F]../y;
+const { BACKSLASH, LOWER_CASE, LOWER_U, hexValue } = Char;
+const LOWER_D = 0x64;
+const PAIR = /^\\u[dD][89abAB]..\\u[dD][c-fC-F]/;
+const PAIR_BYTES = 12;
 
 /**
  * Appends the record as JSON and returns its root, if it can be a table's row: an object whose
@@ -28,21 +31,19 @@ export function writeRowJson(record: OutputRecord, out: ByteWriter): JsonNode {
   return root;
 }
 
-function refuseHalfCharacters(bytes: Buffer, start: number, end: number): void {
-  const text = bytes.toString('latin1', start, end);
-  for (MAYBE_SURROGATE.lastIndex = 0; MAYBE_SURROGATE.test(text);) {
-    const at = MAYBE_SURROGATE.lastIndex - 4;
-    let slashes = 1;
-    while (text[at - slashes] === '\\') slashes++;
-    if (slashes % 2 === 0) continue;
-    PAIR.lastIndex = at;
+/** The bytes are valid JSON. */
+export function refuseHalfCharacters(bytes: Buffer, start: number, end: number): void {
+  for (let at = start; at < end; at++) {
+    if (bytes[at] !== BACKSLASH || bytes[++at] !== LOWER_U) continue;
+    if ((bytes[at + 1]! | LOWER_CASE) !== LOWER_D || hexValue(bytes[at + 2]!) < 8) continue;
+    const text = bytes.toString('latin1', at - 1, Math.min(end, at + PAIR_BYTES - 1));
     if (!PAIR.test(text)) {
       throw new PenstockError(
         'record.not-utf8',
-        `${text.slice(at, at + 6)} is half of a character, which readers refuse. \`lines\` and \`envelope\` keep it`,
+        `${text.slice(0, 6)} is half of a character, which readers refuse. \`lines\` and \`envelope\` keep it`,
       );
     }
-    MAYBE_SURROGATE.lastIndex = PAIR.lastIndex;
+    at += PAIR_BYTES - 2;
   }
 }
 

@@ -16,9 +16,14 @@ const iso = new IsoTime();
 // Neighbouring records mostly share a day, and Date is slow.
 let lastPrinted = { day: 0, text: '1970-01-01' };
 
+/** Whether a date column holds this day since 1970. */
+export function isDay(day: number): boolean {
+  return day >= FIRST_DAY && day <= LAST_DAY;
+}
+
 /** A day since 1970 as `2022-09-01`, if it is in the years 0001 to 9999. */
 export function dateText(day: number): string | undefined {
-  if (!(day >= FIRST_DAY && day <= LAST_DAY)) return undefined;
+  if (!isDay(day)) return undefined;
   if (day !== lastPrinted.day) {
     lastPrinted = { day, text: new Date(day * DAY).toISOString().slice(0, 10) };
   }

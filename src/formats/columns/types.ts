@@ -1,3 +1,5 @@
+import { sum } from '../../base/collections.js';
+
 export const PLAIN_KINDS = [
   'string',
   'boolean',
@@ -45,19 +47,49 @@ export interface Column<Type = ColumnType> {
 export interface StructType {
   kind: 'struct';
   fields: Column[];
-  /** Found by inference: the JSON column that gathers fields which can have none of their own. */
+  /** The name of the JSON field that gathers the members which can have no column. */
   extra?: string;
 }
 
-/** Plain data, so it crosses threads. Every column may be null. */
-export type ColumnType =
-  | ScalarType
-  | StructType
-  | { kind: 'list'; element: ColumnType }
-  | { kind: 'map'; element: ColumnType };
+/** What a sink's schema adds to the type of each of its fields. */
+export interface Numbered {
+  id?: number;
+  /** Of a map's keys. */
+  keyId?: number;
+  /** No committed file has the field yet, so its type may still widen. */
+  isTentative?: boolean;
+}
 
-export function storedColumns({ fields, extra }: StructType): Column[] {
-  return extra === undefined ? fields : [...fields, { name: extra, type: { kind: 'json' } }];
+/** Plain data, so it crosses threads. Every column may be null. */
+export type ColumnType = Numbered &
+  (
+    | ScalarType
+    | StructType
+    | { kind: 'list'; element: ColumnType }
+    | { kind: 'map'; element: ColumnType }
+  );
+
+export const NO_COLUMNS: StructType = { kind: 'struct', fields: [] };
+
+export function elementOf(type: ColumnType | undefined): ColumnType | undefined {
+  return type?.kind === 'list' || type?.kind === 'map' ? type.element : undefined;
+}
+
+const indexes = new WeakMap<Column[], Map<string, ColumnType>>();
+
+/** The type of a struct's field, or of a map's values. */
+export function memberOf(type: ColumnType | undefined, name: string): ColumnType | undefined {
+  if (type?.kind !== 'struct') return type?.kind === 'map' ? type.element : undefined;
+  const { fields } = type;
+  let index = indexes.get(fields);
+  if (!index) indexes.set(fields, (index = new Map(fields.map((one) => [one.name, one.type]))));
+  return index.get(name);
+}
+
+/** The named fields in a type, at any depth. */
+export function fieldCount(type: ColumnType | undefined): number {
+  if (type?.kind !== 'struct') return type ? fieldCount(elementOf(type)) : 0;
+  return sum(type.fields, (field) => 1 + fieldCount(field.type));
 }
 
 export function isScalar(type: ColumnType): type is ScalarType {
@@ -78,6 +110,17 @@ export function typeName(type: ColumnType): string {
     default:
       return type.kind;
   }
+}
+
+/** The type as files hold it. A timestamp's unit only says how numbers are read. */
+export function storedName(type: ColumnType): string {
+  if (type.kind !== 'timestamp') return typeName(type);
+  return typeName({ ...type, unit: type.nanos ? 'ns' : undefined });
+}
+
+/** The fewest bytes that hold a decimal of this precision, with its sign. */
+export function decimalWidth({ precision }: DecimalType): number {
+  return Math.ceil((precision * Math.log2(10) + 1) / 8);
 }
 
 /** The types that a value had before it became JSON. It travels with the record to the encoder. */

@@ -1,4 +1,3 @@
-import { JSON_NUMBER } from '../../base/json/numbers.js';
 import type { JsonDocument } from '../../base/json/document.js';
 import { Kind, type JsonNode } from '../../base/json/view.js';
 import { LONG_DIGITS, numeral, type Numeral } from './numbers.js';
@@ -58,31 +57,6 @@ export function textFits(text: string, type: ScalarType): boolean {
   }
 }
 
-/** Whether a column of this type holds the value with nothing lost. */
-export function valueFits(json: JsonDocument, node: JsonNode, type: ScalarType): boolean {
-  if (type.kind === 'json') return true;
-  switch (json.kind(node)) {
-    case Kind.Null:
-      return true;
-    case Kind.False:
-    case Kind.True:
-      return type.kind === 'boolean';
-    case Kind.Number:
-      return numberFits(numeralOf(json, node), type);
-    case Kind.String:
-      if (type.kind === 'string') return true;
-      if (isTimeType(type) && !json.isEscaped(node)) {
-        return isoFits(json.bytesOf(node), json.start(node) + 1, json.end(node) - 1, type);
-      }
-      // Money is often sent in quotes, to keep it away from doubles.
-      return type.kind === 'decimal'
-        ? JSON_NUMBER.test(json.text(node)) && numeralOf(json, node).fits(type)
-        : textFits(json.text(node), type);
-    default:
-      return false;
-  }
-}
-
 export function excerpt(text: string): string {
   return text.length > EXCERPT_LENGTH ? `${text.slice(0, EXCERPT_LENGTH)}…` : text;
 }
@@ -91,10 +65,10 @@ export function excerpt(text: string): string {
 export function describeType(type: ColumnType): string {
   const name = typeName(type);
   if (type.kind === 'binary') return `${name} (base64 text)`;
-  if (!isTimeType(type)) return name;
   const other = 'other forms, and digits that spell a date, need `time.pattern`';
   if (type.kind === 'date') return `${name} (a day with no time; ${other})`;
   if (type.kind === 'time') return `${name} (a time of day, to 6 decimals; ${other})`;
+  if (type.kind !== 'timestamp') return name;
   const decimals = UNIT_DIGITS[type.nanos ? 'ns' : 'us'];
   const form = `a time${type.local ? ' with no offset' : ''}, to ${decimals} decimals`;
   const numbers = type.unit ? '' : 'numbers need a unit, as in timestamp(s); ';

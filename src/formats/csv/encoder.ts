@@ -8,15 +8,14 @@ import { refuseRepeats, repeatedField, unknownField, writeRowJson } from '../col
 import { CsvCells } from './cells.js';
 import type { CsvOutputSettings } from './settings.js';
 import { CsvTable, MAX_COLUMNS, NARROW_COLUMNS } from './table.js';
-import type { Encoder, OutputRecord } from '../encoder.js';
-import { ELSEWHERE, type Original } from '../layout-contract.js';
+import type { ChunkContext, Encoder, OutputRecord } from '../encoder.js';
+import { ELSEWHERE } from '../layout-contract.js';
 
 /**
  * Rows end with a line feed, and a row's variant is its file's header. Whether a record is a dead
  * letter never depends on the records before it, or `repair` could not find the same ones.
  */
 export class CsvEncoder implements Encoder {
-  readonly keepsTombstones = false;
   revision = 0;
   private readonly cells: CsvCells;
   private readonly declared: CsvTable | undefined;
@@ -33,7 +32,7 @@ export class CsvEncoder implements Encoder {
     this.declared = settings.columns && CsvTable.of(this.cells, settings.columns, false);
   }
 
-  begin(original: Original | undefined): void {
+  begin({ original }: ChunkContext): void {
     const { cells } = this;
     const { header, mayGrow, gaps = [] } = original ?? {};
     const table = header

@@ -69,10 +69,6 @@ export class MessageEncoder implements Encoder {
     );
   }
 
-  forget(): void {
-    this.format.rows?.forget?.();
-  }
-
   private takeValue(record: OutputRecord): void {
     const { message, value } = this;
     const { rows, writesDecoded } = this.format;

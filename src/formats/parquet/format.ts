@@ -1,22 +1,39 @@
-import { MINUTE } from '../../base/units.js';
-import { outputFormat } from '../format.js';
-import { parquetSettings } from './settings.js';
+import { GiB, MINUTE } from '../../base/units.js';
+import { type Grouping, outputFormat } from '../format.js';
+import { parquetSettings, type ParquetSettings } from './settings.js';
+
+/** A row group is held in one buffer, which has a limit of 32 bits. */
+const MAX_ROW_GROUP_BYTES = GiB;
+
+function groupingOf(settings: ParquetSettings): Grouping {
+  const { schema, undeclared, rowGroupSize, timestamps } = settings;
+  const grouping: Grouping = {
+    declared: schema && { kind: 'struct', fields: schema },
+    isClosed: schema !== undefined && undeclared === 'dead-letter',
+    groupBytes: Math.min(rowGroupSize, MAX_ROW_GROUP_BYTES),
+    openBuilder: async (context) =>
+      (await import('./builder.js')).openBuilder(grouping, timestamps === 'int96', context),
+  };
+  return grouping;
+}
 
 export const output = outputFormat({
   name: 'parquet',
   title: 'Parquet',
   settings: parquetSettings.shape,
-  given: ({ schema }) => schema && 'schema',
+  given: ({ schema, timestamps }) => (schema && 'schema') ?? (timestamps && 'timestamps'),
   compressions: ['snappy', 'none', 'gzip', 'zstd'],
-  writing: (settings) => ({
-    extension: '.parquet',
-    checkpointMs: 10 * MINUTE,
-    declared: settings.schema,
-    readsTimes: settings.schema !== undefined,
-    preview: { note: 'Parquet rows as JSON', show: (row) => row.trimEnd() },
-    open: async ({ openTimes }) =>
-      new (await import('./encoder.js')).ParquetEncoder(settings, await openTimes()),
-    openSealer: async (compression, level) =>
-      (await import('./seal.js')).openParquetSealer(settings, compression, level),
-  }),
+  writing(settings) {
+    const grouping = groupingOf(settings);
+    return {
+      extension: '.parquet',
+      checkpointMs: 10 * MINUTE,
+      declared: settings.schema,
+      readsTimes: settings.schema !== undefined,
+      previewNote: 'Parquet rows as JSON',
+      grouping,
+      open: async ({ openTimes }) =>
+        new (await import('../columns/gatherer.js')).ColumnGatherer(grouping, await openTimes()),
+    };
+  },
 });

@@ -49,7 +49,7 @@ export const parquetSettings = z.strictObject({
     .optional()
     .describe(
       'Parquet columns by name, such as `id: long`. Without it, types come from Avro or the CSV ' +
-        'columns, or are inferred for each file.',
+        'columns, or are inferred.',
     ),
   undeclared: z
     .enum(['dead-letter', 'infer'])
@@ -58,6 +58,10 @@ export const parquetSettings = z.strictObject({
   rowGroupSize: size
     .prefault('24MiB')
     .describe('The size of a Parquet row group before it is encoded and compressed.'),
+  timestamps: z
+    .enum(['int64', 'int96'])
+    .optional()
+    .describe('How Parquet stores timestamps. The default is `int64`; Hive 2 and 3 need `int96`.'),
 });
 
 export type ParquetSettings = z.output<typeof parquetSettings>;

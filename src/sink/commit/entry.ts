@@ -9,7 +9,8 @@ export const LOG_ROOT = '_penstock/log/';
 
 const whole = z.int().nonnegative();
 
-export type RollReason = 'checkpoint' | 'size' | 'memory' | 'file-count' | 'scratch' | 'close';
+export type RollReason =
+  'checkpoint' | 'size' | 'memory' | 'file-count' | 'scratch' | 'schema' | 'close';
 
 const fileSchema = openRecord({
   key: z.string(),
@@ -22,7 +23,7 @@ const fileSchema = openRecord({
   firstOffset: whole,
   lastOffset: whole,
   records: whole,
-  /** Tells apart the files of one folder that differ in schema; '' if there is only one kind. */
+  /** Tells apart the files of one folder that differ in header; '' if there is only one kind. */
   variant: z.string(),
   /** A learnt CSV header. Of an entry's files with one variant, only the first has it. */
   header: z.string().optional(),

@@ -28,9 +28,9 @@ export function describeDirect(
 
 function checkFormat(output: OutputSettings, takesHeader: boolean): void {
   const { format } = output;
-  const { openSealer, header } = writingOf(output);
-  if (openSealer || (header && !takesHeader)) {
-    const where = openSealer ? '`url`' : '`url` or `file`';
+  const { grouping, header } = writingOf(output);
+  if (grouping || (header && !takesHeader)) {
+    const where = grouping ? '`url`' : '`url` or `file`';
     throw badCombination(`sink.format: ${format} needs a ${where} sink`);
   }
   if (header === 'learnt') {

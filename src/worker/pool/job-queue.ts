@@ -1,6 +1,5 @@
 import { nameOf } from '../../base/partition.js';
-import type { ChunkOutput } from '../contract.js';
-import type { Work } from './task.js';
+import type { Result, Work } from './task.js';
 
 /** Asked before a chunk starts. A chunk that is dropped resolves to undefined. */
 export type Gate = () => 'start' | 'wait' | 'drop';
@@ -8,7 +7,7 @@ export type Gate = () => 'start' | 'wait' | 'drop';
 export interface Job {
   work: Exclude<Work, { kind: 'samples' }>;
   gate: Gate;
-  resolve: (output: ChunkOutput | undefined) => void;
+  resolve: (result: Result<Job['work']>) => void;
   reject: (error: unknown) => void;
 }
 

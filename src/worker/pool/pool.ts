@@ -1,11 +1,10 @@
 import { sum } from '../../base/collections.js';
 import { PenstockError } from '../../base/errors.js';
 import { SECOND } from '../../base/units.js';
-import type { SealJob } from '../../formats/format.js';
-import type { ChunkOutput } from '../contract.js';
+import type { ChunkOutput, Seal } from '../contract.js';
 import type { RecordPlan } from '../plan.js';
 import { type Gate, type Job, JobQueue } from './job-queue.js';
-import { assign, type Assignment, type ChunkRequest } from './task.js';
+import { assign, type Assignment, type ChunkRequest, type Result } from './task.js';
 import type { Threads } from './threads.js';
 
 export type { Gate };
@@ -21,7 +20,7 @@ export interface Workers {
   /** Proves that the pipeline's modules load, on its own threads or on others. */
   load(threads?: Threads): Promise<void>;
   process(request: ChunkRequest, gate: Gate): Promise<ChunkOutput | undefined>;
-  seal(request: SealJob): Promise<void>;
+  seal: Seal;
   /** A gate's answer may have changed. */
   wake(): void;
   /** The time that workers have spent on this pipeline, tasks under way included. */
@@ -66,7 +65,7 @@ export class Pool {
         await this.submit(prover, { kind: 'load' }).finally(() => this.remove(prover));
       },
       process: (request, gate) => this.submit(client, { kind: 'chunk', request }, gate),
-      seal: async (request) => void (await this.submit(client, { kind: 'seal', request })),
+      seal: (request) => this.submit(client, { kind: 'seal', request }),
       wake: () => this.wake(),
       busySeconds: () => (client.spentMs + sum(client.running, ageMs)) / SECOND,
       waitingJobs: () => client.jobs.startable,
@@ -102,13 +101,13 @@ export class Pool {
     client.jobs.takeAll().forEach(turnAway);
   }
 
-  private submit(
+  private submit<Of extends Job['work']>(
     client: Client,
-    work: Job['work'],
+    work: Of,
     gate: Gate = () => 'start',
-  ): Promise<ChunkOutput | undefined> {
+  ): Promise<Result<Of>> {
     return new Promise((resolve, reject) => {
-      const job = { work, gate, resolve, reject };
+      const job = { work, gate, resolve: resolve as Job['resolve'], reject };
       if (!this.clients.includes(client)) return turnAway(job);
       client.jobs.add(job);
       this.wake();

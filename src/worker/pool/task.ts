@@ -2,7 +2,7 @@ import { deserialize, serialize } from 'node:v8';
 import type { Failure } from '../../base/errors.js';
 import type { Lease } from '../../base/bytes/arena.js';
 import type { SealJob } from '../../formats/format.js';
-import type { ChunkInput, ChunkOutput } from '../contract.js';
+import type { ChunkInput, ChunkOutput, SealedGroup } from '../contract.js';
 import type { RecordPlan } from '../plan.js';
 
 export type ChunkRequest = Omit<ChunkInput, 'bytes' | 'progress'> & {
@@ -24,7 +24,7 @@ export type Work =
 /** Of samples: the outputs of as many as there was time for. */
 export type Result<Of extends Work = Work> = Of extends { kind: 'samples' }
   ? ChunkOutput[][]
-  : ChunkOutput | undefined;
+  : (Of extends { kind: 'seal' } ? SealedGroup : ChunkOutput) | undefined;
 
 export type Task = Work & {
   /** Owns the arena pages that the task takes. */

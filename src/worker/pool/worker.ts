@@ -3,11 +3,13 @@ import { parentPort, threadId } from 'node:worker_threads';
 import { Piscina } from 'piscina';
 import { messageOf, PenstockError, shortageOf, toFailure } from '../../base/errors.js';
 import { explainUnbuiltAddon } from '../../base/addons.js';
+import { sum } from '../../base/collections.js';
 import { SECOND } from '../../base/units.js';
-import { Arena, type ArenaMemory } from '../../base/bytes/arena.js';
+import { Arena, type ArenaMemory, type Lease } from '../../base/bytes/arena.js';
 import { copyShared } from '../../base/bytes/byte-writer.js';
-import { loadSealer, sealFile } from '../../formats/seal.js';
+import type { Sealer } from '../../formats/seal.js';
 import type { ChunkOutput, Keep, Processor } from '../contract.js';
+import { openSealerOf } from '../open-formats.js';
 import type { RecordPlan } from '../plan.js';
 import { createProcessor } from '../processor.js';
 import { modulesSeeHidden } from '../steps/hiding.js';
@@ -30,6 +32,7 @@ const SAMPLES_MS = 50;
 const arena = new Arena(Piscina.workerData as ArenaMemory);
 const plans = new Map<number, RecordPlan>();
 const processors = new Map<number, Processor>();
+const sealers = new Map<number, Sealer | undefined>();
 let strayReportedAt = -Infinity;
 
 // An error from a module's timer or forgotten promise surfaces while some other record, or another
@@ -72,23 +75,40 @@ async function load<T>(cells: Float64Array, loading: () => Promise<T>): Promise<
   return loaded;
 }
 
-async function openProcessor(plan: RecordPlan): Promise<Processor> {
-  await loadSealer(plan);
-  return createProcessor(plan);
+async function open(plan: RecordPlan, id: number, needsProcessor: boolean): Promise<void> {
+  if (!sealers.has(id)) sealers.set(id, await openSealerOf(plan));
+  if (needsProcessor) processors.set(id, await createProcessor(plan));
+}
+
+/** Copies pieces, one after another, into memory that the task owns. */
+function leaseOf(pieces: Uint8Array[], task: Task): Lease {
+  const lease = arena.lease(
+    sum(pieces, ({ length }) => length),
+    task.id,
+  );
+  const bytes = arena.view(lease);
+  let at = 0;
+  for (const piece of pieces) {
+    copyShared(piece, bytes, at);
+    at += piece.length;
+  }
+  return lease;
 }
 
 async function perform(task: Task): Promise<Result> {
   const planId = task.plan.id;
   const plan = plans.get(planId) ?? readPlan(task.plan);
   plans.set(planId, plan);
-  if (task.kind === 'seal') {
-    await load(task.cells, () => loadSealer(plan));
-    await sealFile({ plan, ...task.request });
-    return undefined;
+  const isSeal = task.kind === 'seal';
+  if (!(isSeal ? sealers : processors).has(planId)) {
+    await load(task.cells, () => open(plan, planId, !isSeal));
+  }
+  if (isSeal) {
+    const group = await sealers.get(planId)!(task.request);
+    return group && { lease: leaseOf(group.pieces, task), note: group.note };
   }
 
-  const processor = processors.get(planId) ?? (await load(task.cells, () => openProcessor(plan)));
-  processors.set(planId, processor);
+  const processor = processors.get(planId)!;
   if (task.kind === 'load') return undefined;
   if (task.kind === 'samples') {
     const outputs: ChunkOutput[][] = [];
@@ -102,11 +122,7 @@ async function perform(task: Task): Promise<Result> {
     return outputs;
   }
 
-  const keep: Keep = (bytes) => {
-    const lease = arena.lease(bytes.length, task.id);
-    copyShared(bytes, arena.view(lease), 0);
-    return lease;
-  };
+  const keep: Keep = (bytes) => leaseOf([bytes], task);
   const { lease, ...input } = task.request;
   return processor.process({ ...input, bytes: arena.view(lease), progress: task.cells }, keep);
 }

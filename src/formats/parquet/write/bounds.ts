@@ -1,6 +1,5 @@
 import type { Statistics } from 'hyparquet/src/types.js';
-import { BOUND_BYTES, type Comparable, type PhysicalType } from './physical.js';
-import { sizeAt, type PlainValues } from './plain.js';
+import { BOUND_BYTES, type Comparable } from './physical.js';
 
 /** The greatest bytes and the greatest character, in UTF-8. No shorter value need lie above them. */
 const TOPMOST_START = /^(?:\xff\xff|\xf4\x8f\xbf\xbf)/;
@@ -12,19 +11,7 @@ export class Bounds {
   /** Readers disagree on where NaN belongs, so no bounds are safe with one. */
   private hasNaN = false;
 
-  constructor(private readonly type: PhysicalType) {}
-
-  include(values: PlainValues): void {
-    const { type } = this;
-    if (values.length === 0) return;
-    const { words } = values;
-    let least = 0;
-    let greatest = 0;
-    for (let at = 0; at < values.length; at += sizeAt(words, at, type.width)) {
-      if (type.isLess(words, greatest, at)) greatest = at;
-      else if (type.isLess(words, at, least)) least = at;
-    }
-    const [min, max] = [type.read(values.buffer, least), type.read(values.buffer, greatest)];
+  add(min: Comparable, max: Comparable): void {
     this.hasNaN ||= Number.isNaN(min) || Number.isNaN(max);
     if (this.min === undefined || min < this.min) this.min = min;
     if (this.max === undefined || max > this.max) this.max = max;

@@ -1,15 +1,17 @@
 import { randomInt } from 'node:crypto';
 import { areEqual } from '../../../base/bytes/views.js';
-import { PlainValues, sizeAt } from './plain.js';
+import { PlainValues, sizeAt } from '../../columns/plain.js';
+import { longer } from '../../columns/table.js';
 
 const FIRST_SLOTS = 64;
 const GROWTH = 4;
 const WORD = 4;
+export const MIN_VALUE_BYTES = WORD;
 const GOLDEN_RATIO = 0x9e3779b1;
 /** So that no producer can choose values that collide. It has no effect on the file. */
 const SEED = randomInt(2 ** 30);
 
-/** The distinct values of a column chunk, each of at least four bytes, in the order they came. */
+/** The distinct values of a column chunk, in the order they came. */
 export class Dictionary {
   readonly values = new PlainValues();
   count = 0;
@@ -77,12 +79,6 @@ export class Dictionary {
       slots[slot] = index + 1;
     }
   }
-}
-
-function longer(cells: Int32Array, length: number): Int32Array<ArrayBuffer> {
-  const result = new Int32Array(length);
-  result.set(cells);
-  return result;
 }
 
 /** The last word may overlap the one before it. */

@@ -4,6 +4,7 @@ import { writePageHeader } from 'hyparquet-writer/src/datapage.js';
 import { writeRleBitPackedHybrid } from 'hyparquet-writer/src/encoding.js';
 import { ByteWriter } from '../../../base/bytes/byte-writer.js';
 import type { Codec } from './codecs.js';
+import type { Levels } from './levels.js';
 
 /** The name that the oldest readers know, for both the dictionary and the indexes into it. */
 export const DICTIONARY_ENCODING = 'PLAIN_DICTIONARY';
@@ -26,25 +27,32 @@ export class PageBuilder {
   /** The row group's finished pages, in the order that they filled. */
   private readonly finished = new ByteWriter();
 
+  constructor(private readonly codec: Codec) {}
+
   capacity(): number {
     return this.finished.buffer.length + this.body.buffer.byteLength;
   }
 
-  /** Takes every finished page, in any order. */
-  drain(pages: Page[], output: (bytes: Uint8Array) => void): void {
-    for (const { start, size } of pages) output(this.finished.buffer.subarray(start, start + size));
+  /** Takes every finished page, in any order. They are valid until the next is begun. */
+  drain(pages: Page[]): Uint8Array[] {
+    const { buffer } = this.finished;
     this.finished.reset();
+    return pages.map(({ start, size }) => buffer.subarray(start, start + size));
   }
 
-  /** Returns their encoded size. Levels that can only be 0 are left out. */
-  levels(levels: Uint8Array, greatest: number): number {
-    if (greatest === 0) return 0;
+  /** Levels that can only be 0 are left out. */
+  levels(levels: Levels, count: number, greatest: number): void {
+    if (greatest === 0) return;
     const { body } = this;
-    const lengthAt = body.index;
+    const start = body.index + 4;
     body.appendUint32(0);
-    const length = writeRleBitPackedHybrid(body, levels, bitWidth(greatest));
-    body.view.setUint32(lengthAt, length, true);
-    return length;
+    if (typeof levels === 'number') {
+      body.appendVarInt(count << 1);
+      body.appendUint8(levels);
+    } else {
+      writeRleBitPackedHybrid(body, levels, bitWidth(greatest));
+    }
+    body.view.setUint32(start - 4, body.index - start, true);
   }
 
   indexes(indexes: Int32Array, dictionarySize: number): void {
@@ -68,24 +76,24 @@ export class PageBuilder {
     }
   }
 
-  finishData(count: number, encoding: Encoding, codec: Codec): Page {
+  finishData(count: number, encoding: Encoding): Page {
     const data_page_header = {
       num_values: count,
       encoding,
       definition_level_encoding: 'RLE',
       repetition_level_encoding: 'RLE',
     } as const;
-    return this.finish({ type: 'DATA_PAGE', data_page_header }, codec);
+    return this.finish({ type: 'DATA_PAGE', data_page_header });
   }
 
-  finishDictionary(count: number, codec: Codec): Page {
+  finishDictionary(count: number): Page {
     const dictionary_page_header = { num_values: count, encoding: DICTIONARY_ENCODING } as const;
-    return this.finish({ type: 'DICTIONARY_PAGE', dictionary_page_header }, codec);
+    return this.finish({ type: 'DICTIONARY_PAGE', dictionary_page_header });
   }
 
-  private finish(fields: Omit<PageHeader, `${string}_page_size`>, codec: Codec): Page {
+  private finish(fields: Omit<PageHeader, `${string}_page_size`>): Page {
     const { body, header, finished } = this;
-    const compressed = codec.compress(body.getBytes());
+    const compressed = this.codec.compress(body.getBytes());
     writePageHeader(header, {
       ...fields,
       uncompressed_page_size: body.index,

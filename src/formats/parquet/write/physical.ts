@@ -1,98 +1,173 @@
 import type { ParquetType } from 'hyparquet';
-import { LENGTH_BYTES } from './plain.js';
+import { LENGTH_BYTES, type PlainValues } from '../../columns/plain.js';
 
 /** A value that `<` orders as Parquet does. Bytes are Latin-1 text. */
 export type Comparable = number | bigint | string;
 
-/** One of the few ways that Parquet stores a value. Positions are those of `PlainValues`. */
+/** The least and the greatest of some values, of which there is at least one. */
+type Extremes = (values: PlainValues) => [Comparable, Comparable];
+
+/** One of the few ways that Parquet stores a value. */
 export interface PhysicalType {
   name: ParquetType;
   /** In bytes, or 0 if it varies. */
   width: number;
-  isLess(words: DataView, a: number, b: number): boolean;
-  read(bytes: Buffer, at: number): Comparable;
+  /** Undefined if readers agree on no order. Each type has its own loop, which V8 can make tight. */
+  extremes?: Extremes;
+  /** Set if a table holds the values in another form. */
+  convert?: (values: PlainValues, out: PlainValues) => void;
 }
 
 /** Longer byte arrays are rounded outwards in the statistics, which takes one byte more to see. */
 export const BOUND_BYTES = 64;
 
-/** NaN comes last, where the statistics will notice it. */
-function isLessFloat(a: number, b: number): boolean {
-  return a < b || Number.isNaN(b);
+const NANOS_A_DAY = 86_400_000_000_000n;
+const JULIAN_DAY_OF_1970 = 2_440_588;
+
+/** A NaN among the cells comes out as both. */
+function extremesOf(cells: Float64Array | Float32Array | Int32Array): [number, number] {
+  let least = Infinity;
+  let greatest = -Infinity;
+  for (let i = 0; i < cells.length; i++) {
+    const cell = cells[i]!;
+    if (cell < least) least = cell;
+    if (cell > greatest) greatest = cell;
+    if (cell !== cell) return [cell, cell];
+  }
+  return [least, greatest];
 }
 
 export const BOOLEAN: PhysicalType = {
   name: 'BOOLEAN',
   width: 1,
-  isLess: (words, a, b) => words.getUint8(a) < words.getUint8(b),
-  read: (bytes, at) => bytes.readUInt8(at),
+  extremes: (values) => [Number(!values.view().includes(0)), Number(values.view().includes(1))],
 };
 
 export const INT32: PhysicalType = {
   name: 'INT32',
   width: 4,
-  isLess: (words, a, b) => words.getInt32(a, true) < words.getInt32(b, true),
-  read: (bytes, at) => bytes.readInt32LE(at),
-};
-
-/** Its bounds are given unscaled, which the footer's writer takes only from a bigint. */
-export const INT32_DECIMAL: PhysicalType = {
-  ...INT32,
-  read: (bytes, at) => BigInt(bytes.readInt32LE(at)),
-};
-
-export const INT64: PhysicalType = {
-  name: 'INT64',
-  width: 8,
-  isLess(words, a, b) {
-    const high = words.getInt32(a + 4, true) - words.getInt32(b + 4, true);
-    return high === 0 ? words.getUint32(a, true) < words.getUint32(b, true) : high < 0;
-  },
-  read: (bytes, at) => bytes.readBigInt64LE(at),
-};
-
-export const INT128: PhysicalType = {
-  name: 'FIXED_LEN_BYTE_ARRAY',
-  width: 16,
-  isLess(words, a, b) {
-    let difference = words.getInt32(a) - words.getInt32(b);
-    for (let i = 4; difference === 0 && i < 16; i += 4) {
-      difference = words.getUint32(a + i) - words.getUint32(b + i);
-    }
-    return difference < 0;
-  },
-  read: (bytes, at) => (bytes.readBigInt64BE(at) << 64n) + bytes.readBigUInt64BE(at + 8),
+  extremes: ({ buffer, length }) => extremesOf(new Int32Array(buffer.buffer, 0, length / 4)),
 };
 
 export const FLOAT: PhysicalType = {
   name: 'FLOAT',
   width: 4,
-  isLess: (words, a, b) => isLessFloat(words.getFloat32(a, true), words.getFloat32(b, true)),
-  read: (bytes, at) => bytes.readFloatLE(at),
+  extremes: ({ buffer, length }) => extremesOf(new Float32Array(buffer.buffer, 0, length / 4)),
 };
 
 export const DOUBLE: PhysicalType = {
   name: 'DOUBLE',
   width: 8,
-  isLess: (words, a, b) => isLessFloat(words.getFloat64(a, true), words.getFloat64(b, true)),
-  read: (bytes, at) => bytes.readDoubleLE(at),
+  extremes: ({ buffer, length }) => extremesOf(new Float64Array(buffer.buffer, 0, length / 8)),
 };
+
+export const INT64: PhysicalType = {
+  name: 'INT64',
+  width: 8,
+  extremes({ words, length }) {
+    const isLess = (a: number, b: number): boolean => {
+      const high = words.getInt32(a + 4, true) - words.getInt32(b + 4, true);
+      return high === 0 ? words.getUint32(a, true) < words.getUint32(b, true) : high < 0;
+    };
+    let least = 0;
+    let greatest = 0;
+    for (let at = 8; at < length; at += 8) {
+      if (isLess(greatest, at)) greatest = at;
+      else if (isLess(at, least)) least = at;
+    }
+    return [words.getBigInt64(least, true), words.getBigInt64(greatest, true)];
+  },
+};
+
+/** Big-endian and signed, as decimals are. */
+export function fixedInteger(width: number): PhysicalType {
+  return {
+    name: 'FIXED_LEN_BYTE_ARRAY',
+    width,
+    extremes({ words, buffer, length }) {
+      const isLess = (a: number, b: number): boolean => {
+        let difference = words.getInt8(a) - words.getInt8(b);
+        for (let i = 1; difference === 0 && i < width; i++) {
+          difference = words.getUint8(a + i) - words.getUint8(b + i);
+        }
+        return difference < 0;
+      };
+      let least = 0;
+      let greatest = 0;
+      for (let at = width; at < length; at += width) {
+        if (isLess(greatest, at)) greatest = at;
+        else if (isLess(at, least)) least = at;
+      }
+      const read = (at: number): bigint =>
+        BigInt.asIntN(8 * width, BigInt(`0x${buffer.toString('hex', at, at + width)}`));
+      return [read(least), read(greatest)];
+    },
+  };
+}
+
+/** Impala's timestamp: the nanosecond of the day, then the Julian day. */
+export function int96(nanosPerCount: bigint): PhysicalType {
+  return {
+    name: 'INT96',
+    width: 12,
+    convert({ words, length }, out) {
+      for (let at = 0; at < length; at += 8) {
+        const nanos = words.getBigInt64(at, true) * nanosPerCount;
+        const ofDay = ((nanos % NANOS_A_DAY) + NANOS_A_DAY) % NANOS_A_DAY;
+        const to = out.extend(8);
+        out.words.setBigInt64(to, ofDay, true);
+        out.int32(Number((nanos - ofDay) / NANOS_A_DAY) + JULIAN_DAY_OF_1970);
+      }
+    },
+  };
+}
 
 export const BYTE_ARRAY: PhysicalType = {
   name: 'BYTE_ARRAY',
   width: 0,
-  isLess(words, a, b) {
-    const aLength = words.getInt32(a, true);
-    const bLength = words.getInt32(b, true);
-    for (let i = LENGTH_BYTES, end = i + Math.min(aLength, bLength); i < end; i++) {
-      const difference = words.getUint8(a + i) - words.getUint8(b + i);
-      if (difference !== 0) return difference < 0;
+  extremes({ words, buffer, length }) {
+    let least = 0;
+    let greatest = 0;
+    // Most values are told from both by their first four bytes.
+    let leastStart = startOf(words, 0);
+    let greatestStart = leastStart;
+    for (let at = 0; at < length; at += LENGTH_BYTES + words.getInt32(at, true)) {
+      const start = startOf(words, at);
+      if (start >= greatestStart && areInOrder(words, greatest, at)) {
+        greatest = at;
+        greatestStart = start;
+      } else if (start <= leastStart && areInOrder(words, at, least)) {
+        least = at;
+        leastStart = start;
+      }
     }
-    return aLength < bLength;
-  },
-  read(bytes, at) {
-    const start = at + LENGTH_BYTES;
-    const length = Math.min(bytes.readInt32LE(at), BOUND_BYTES + 1);
-    return bytes.toString('latin1', start, start + length);
+    const read = (at: number): string => {
+      const start = at + LENGTH_BYTES;
+      const kept = Math.min(words.getInt32(at, true), BOUND_BYTES + 1);
+      return buffer.toString('latin1', start, start + kept);
+    };
+    return [read(least), read(greatest)];
   },
 };
+
+/** The first four bytes of a byte array, filled up with zeros, as a number that orders alike. */
+function startOf(words: DataView, at: number): number {
+  const length = words.getInt32(at, true);
+  if (length >= 4) return words.getInt32(at + LENGTH_BYTES) ^ 0x80000000;
+  let start = 0;
+  for (let i = 0; i < length; i++) start |= words.getUint8(at + LENGTH_BYTES + i) << (24 - 8 * i);
+  return start ^ 0x80000000;
+}
+
+function areInOrder(words: DataView, a: number, b: number): boolean {
+  const aLength = words.getInt32(a, true);
+  const bLength = words.getInt32(b, true);
+  const end = LENGTH_BYTES + Math.min(aLength, bLength);
+  let i = LENGTH_BYTES;
+  while (i + 4 <= end && words.getInt32(a + i) === words.getInt32(b + i)) i += 4;
+  for (; i < end; i++) {
+    const difference = words.getUint8(a + i) - words.getUint8(b + i);
+    if (difference !== 0) return difference < 0;
+  }
+  return aLength < bLength;
+}

@@ -1,42 +1,27 @@
-import { MiB } from '../../../base/units.js';
+import { sum } from '../../../base/collections.js';
+import { PlainValues } from '../../columns/plain.js';
+import type { Codec } from './codecs.js';
 import { Dictionary } from './dictionary.js';
+import { Leveller } from './levels.js';
 import { PageBuilder } from './pages.js';
-import { PlainValues } from './plain.js';
 
-/** What an idle workspace may hold. More is the work of an outlier. */
-const KEPT_BYTES = 48 * MiB;
-
-/**
- * The memory that writing a file takes. A thread keeps it for its next file, because V8 answers
- * every few MiB of new buffers with a full collection.
- */
+/** The memory that the columns of a row group share. */
 export class Workspace {
-  private static idle: Workspace | undefined;
-
-  readonly builder = new PageBuilder();
-  private readonly buffers: PlainValues[] = [];
-  private buffersInUse = 0;
+  readonly builder: PageBuilder;
+  readonly leveller = new Leveller();
+  readonly converted = new PlainValues();
   private readonly spareDictionaries: Dictionary[] = [];
   private indexCells = new Int32Array(0);
 
-  static take(): Workspace {
-    const workspace = Workspace.idle ?? new Workspace();
-    Workspace.idle = undefined;
-    return workspace;
+  constructor(readonly codec: Codec) {
+    this.builder = new PageBuilder(codec);
   }
 
-  /** Call only once a file is whole. */
-  giveBack(): void {
-    let bytes = this.builder.capacity() + this.indexCells.byteLength;
-    for (const { buffer } of this.buffers) bytes += buffer.length;
-    for (const dictionary of this.spareDictionaries) bytes += dictionary.capacity();
-    this.buffersInUse = 0;
-    if (bytes <= KEPT_BYTES) Workspace.idle = this;
-  }
-
-  /** For the rest of the file. Files with the same columns get the same ones. */
-  buffer(): PlainValues {
-    return (this.buffers[this.buffersInUse++] ??= new PlainValues());
+  /** Between row groups. */
+  get capacity(): number {
+    const { builder, leveller, converted, indexCells } = this;
+    const own = builder.capacity() + leveller.capacity + converted.buffer.length;
+    return own + indexCells.byteLength + sum(this.spareDictionaries, (one) => one.capacity());
   }
 
   dictionary(): Dictionary {

@@ -7,6 +7,7 @@ import { openStore } from '../../../stores/open.js';
 import { withoutRetry } from '../../commit/access.js';
 import { checkClaimable, startWithoutLog } from '../../commit/claim.js';
 import { PartitionLog } from '../../commit/partition-log.js';
+import { SchemaKeeper } from '../../schema/keeper.js';
 import type { Delivery, Sink } from '../../sink.js';
 import type { OpenRequest } from '../../target.js';
 import { folderOf } from './open-files.js';
@@ -15,7 +16,7 @@ import type { SinkSettings } from './settings.js';
 /** Reads the log to find where a real run would start, and prints in place of writing. */
 export async function openDryRun(
   settings: SinkSettings,
-  { owner, share }: OpenRequest,
+  { owner, share, onSchema }: OpenRequest,
 ): Promise<Sink> {
   const store = await openStore(settings);
   const access = withoutRetry(store);
@@ -24,14 +25,22 @@ export async function openDryRun(
   const writing = writingOf(settings);
   let printed = 0;
 
+  /** With it, the workers find the dead letters that a real run would. */
+  async function showSchema(topic: string): Promise<void> {
+    if (!writing.grouping) return;
+    await new SchemaKeeper(access, topic, writing.grouping, (news) =>
+      onSchema(topic, { ...news, schema: { ...news.schema, isShown: true } }),
+    ).load();
+  }
+
   function print(partition: TopicPartition, { blocks }: Delivery): void {
     share.handToSink(blocks);
     if (blocks.length > 0) clearProgress();
     for (const block of blocks) {
       const place = [store.url, folderOf(block)].filter(Boolean).join('/');
       const offsets = `offsets ${block.firstOffset} to ${block.lastOffset}`;
-      const { preview, header }: Partial<typeof writing> = block.kind === 'data' ? writing : {};
-      const note = preview ? `, ${preview.note}` : '';
+      const { previewNote, header }: Partial<typeof writing> = block.kind === 'data' ? writing : {};
+      const note = previewNote ? `, ${previewNote}` : '';
       process.stdout.write(`==> ${place}/ (${nameOf(partition)}, ${offsets}${note}) <==\n`);
       if (header) process.stdout.write(printableLines(block.variant));
       // A slow reader of the output holds the memory, and so slows the pipeline.
@@ -46,7 +55,7 @@ export async function openDryRun(
     writer: (partition) => ({
       async claim(request) {
         const log = new PartitionLog(partition, access);
-        const head = await log.newest();
+        const [head] = await Promise.all([log.newest(), showSchema(partition.topic)]);
         if (head) checkClaimable(log, head, request, owner);
         return head ?? { claim: 0, to: startWithoutLog(log, request) };
       },

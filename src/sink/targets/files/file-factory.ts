@@ -2,10 +2,12 @@ import type { Entry } from '../../commit/entry.js';
 import { fileKey } from '../../commit/file-name.js';
 import type { FileLayout } from '../../../formats/layout-contract.js';
 import type { Block } from '../../../worker/contract.js';
+import type { SchemaKeeper } from '../../schema/keeper.js';
+import { GroupedUpload } from './grouped-upload.js';
 import { type FileUpload, MultipartUpload, type UploadAccess } from './multipart-upload.js';
-import type { BlockLedger } from './part-file.js';
+import type { BlockLedger } from './part-buffer.js';
 import type { Scratch } from './scratch.js';
-import { SpooledUpload } from './spool.js';
+import { SpooledUpload } from './spooled-upload.js';
 
 export interface FileSetup {
   layouts: Record<Block['kind'], FileLayout>;
@@ -22,13 +24,21 @@ export class FileFactory {
     private readonly claim: Pick<Entry, 'logId' | 'claim'>,
     readonly setup: FileSetup,
     private readonly access: UploadAccess,
+    /** Set if data files have the sink's schema. */
+    readonly schema?: SchemaKeeper,
   ) {}
 
-  open(folder: string, { kind, firstOffset, variant }: Block): FileUpload {
-    const { extension, sealed } = this.setup.layouts[kind];
+  open(
+    folder: string,
+    { kind, firstOffset }: Block,
+    onFailure: (error: unknown) => void,
+  ): FileUpload {
+    const { layouts, account } = this.setup;
+    const { extension, isSpooled, groupBytes } = layouts[kind];
     const { logId, claim } = this.claim;
     const name = { partition: this.partition, firstOffset, logId, claim, counter: this.count++ };
     const upload = new MultipartUpload(fileKey(folder, name, extension), this.access);
-    return sealed ? new SpooledUpload(upload, this.setup.account.scratch, variant) : upload;
+    if (groupBytes) return new GroupedUpload(upload, groupBytes, this.schema!, account, onFailure);
+    return isSpooled ? new SpooledUpload(upload, account.scratch) : upload;
   }
 }

@@ -21,7 +21,7 @@ export interface FilesPolicy extends CheckpointPolicy {
 interface ClaimHost {
   author: Author;
   policy: FilesPolicy;
-  onStaged: () => void;
+  onStaged: (to: number) => void;
   /** Lets `progress` forget folders before the last entry. It never rejects. */
   beforeLastEntry: () => Promise<void>;
   /** A chore failed, and will be tried again. */
@@ -40,6 +40,8 @@ export class FilesClaim implements Claim, UploadOwner {
   /** Resolves when a claim that ended early has tried to abort its uploads. */
   discarded: Promise<unknown> = Promise.resolve();
   publishedFiles = 0;
+  /** An offset at which a checkpoint comes early. */
+  commitAt = Infinity;
 
   /** The files that are being committed, for as long as it is safe to discard them. */
   private undecided: OpenFiles | undefined;
@@ -77,7 +79,10 @@ export class FilesClaim implements Claim, UploadOwner {
   stage(delivery: Delivery): void {
     this.filling.append(delivery);
     this.progress.add(delivery);
-    this.host.onStaged();
+    this.host.onStaged(delivery.to);
+    if (delivery.to < this.commitAt) return;
+    this.commitAt = Infinity;
+    this.checkpointer.commitSoon('checkpoint');
   }
 
   async commit(reason: RollReason): ReturnType<Claim['commit']> {
@@ -86,7 +91,12 @@ export class FilesClaim implements Claim, UploadOwner {
     const namedFiles = this.factory.count;
     this.filling = new OpenFiles(this.factory, this.checkpointer.fail);
 
+    const schema = ending.hasData ? this.factory.schema : undefined;
+    // Rows that still wait as JSON then take a rival's types, and need not be read again.
+    if (schema) await schema.publish();
+    this.checkpointer.signal.throwIfAborted();
     const files = await ending.close(reason);
+    if (schema) await schema.confirm(ending.columns());
     this.checkpointer.signal.throwIfAborted();
     const { counts } = ending;
     const entry = nextEntry(this.head, 'data', this.host.author, { ...reached, counts, files });

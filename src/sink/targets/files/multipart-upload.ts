@@ -19,7 +19,12 @@ export interface FileUpload {
   /** True if the file should end, given that `pendingBytes` are still to be written. */
   isFull(pendingBytes: number): boolean;
   /** Settles once nothing points at the buffers. */
-  write(buffers: Uint8Array[], size: number): Promise<void>;
+  write(buffers: Uint8Array[], size: number, isLast: boolean): Promise<void>;
+  /** What it has in the scratch directory, and in memory that only ending the file frees. */
+  readonly spooledBytes?: number;
+  readonly heldCost?: number;
+  /** True if later blocks may have columns that the file cannot get. */
+  readonly isOutgrown?: boolean;
   finish(): Promise<StagedUpload>;
   /** One try, which never rejects: a later sweep removes what it leaves. */
   discard(): Promise<void>;

@@ -5,6 +5,7 @@ import { DEAD_LETTER_FOLDER } from '../../commit/file-name.js';
 import type { Block } from '../../../worker/contract.js';
 import { addCounts, noCounts } from '../../../worker/counts.js';
 import type { FileFactory } from './file-factory.js';
+import { GroupedUpload } from './grouped-upload.js';
 import { PartFile } from './part-file.js';
 import type { Delivery } from '../../sink.js';
 
@@ -14,7 +15,7 @@ export function folderOf(block: Block): string {
   return block.kind === 'data' ? block.folder : DEAD_LETTER_FOLDER;
 }
 
-/** A block's variant, which may be a whole schema, as the log records it. */
+/** A block's variant, which may be long, as the log records it. */
 export function variantId(variant: string): string {
   return variant && createHash('sha256').update(variant).digest('hex').slice(0, 12);
 }
@@ -42,11 +43,24 @@ export class OpenFiles {
     return this.files.length + this.gapCount;
   }
 
+  /** The schemas that its files have been given. */
+  columns(): Set<string> {
+    const targets = this.files.map(({ target }) => target);
+    return new Set(
+      targets.flatMap((one) => (one instanceof GroupedUpload ? (one.columns ?? []) : [])),
+    );
+  }
+
+  get hasData(): boolean {
+    return this.counts.written > 0;
+  }
+
   openFiles(): PartFile[] {
     return this.files.filter((file) => !this.closed.has(file));
   }
 
-  append({ blocks, counts, now, maxTime }: Delivery): void {
+  append({ blocks, counts, now, maxTime, shape }: Delivery): void {
+    if (shape) this.factory.schema?.learn(shape);
     addCounts(this.counts, counts);
     for (const block of blocks) {
       const file = this.fileFor(block, now);
@@ -98,12 +112,15 @@ export class OpenFiles {
     const byFolder = this.open.get(variant) ?? new Map<string, PartFile>();
     this.open.set(variant, byFolder);
     const current = byFolder.get(folder);
-    if (current && !this.closed.has(current)) return current;
+    if (current && !this.closed.has(current)) {
+      if (!current.target.isOutgrown) return current;
+      this.roll(current, 'schema');
+    }
 
     const { layouts, account } = this.factory.setup;
     const file = new PartFile(
       { kind, firstOffset, lastOffset, records: 0, variant: variantId(variant), openedAt: now },
-      this.factory.open(folder, block),
+      this.factory.open(folder, block, this.onFailure),
       layouts[kind].frame(variant),
       account,
       this.onFailure,

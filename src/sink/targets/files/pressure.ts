@@ -1,11 +1,11 @@
 import { sum } from '../../../base/collections.js';
 import { type Arena, costOf } from '../../../base/bytes/arena.js';
 import type { Block } from '../../../worker/contract.js';
-import type { BlockLedger, PartFile } from './part-file.js';
+import type { BlockLedger } from './part-buffer.js';
+import type { PartFile } from './part-file.js';
 import type { FilesClaim } from './files-claim.js';
 import type { SinkLoad } from '../../sink.js';
 import { Scratch } from './scratch.js';
-import { SpooledUpload } from './spool.js';
 import type { OpenFiles } from './open-files.js';
 
 /** Files and gaps that may gather before a checkpoint comes early. It bounds memory and an entry's size. */
@@ -50,6 +50,10 @@ export class SinkAccount implements BlockLedger {
       absorbed: this.released + this.filling,
       stalled: stagedItems > MAX_STAGED_ITEMS || this.scratch.closedBytes > this.scratch.limitBytes,
     };
+  }
+
+  adopt(cost: number): void {
+    this.released -= cost;
   }
 
   hold(cost: number): void {
@@ -102,8 +106,7 @@ export class Pressure {
 
 function relieveScratch(account: SinkAccount): void {
   if (account.scratch.openBytes <= account.scratch.limitBytes) return;
-  const spooled = ({ target }: PartFile): number =>
-    target instanceof SpooledUpload ? target.size : 0;
+  const spooled = ({ target }: PartFile): number => target.spooledBytes ?? 0;
   for (const { file, stage } of largestFirst([account], spooled)) {
     if (account.scratch.openBytes <= account.scratch.limitBytes * RELIEF) return;
     stage.roll(file, 'scratch');

@@ -3,9 +3,9 @@ import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { GiB, HOUR, KiB, SECOND } from '../../../base/units.js';
-import type { SealJob } from '../../../formats/format.js';
+import type { Seal } from '../../../worker/contract.js';
 
-/** A first guess at a sealed file's size over its spool's; each seal corrects it. */
+/** A first guess at the size of sealed bytes over their blocks'; each seal corrects it. */
 const FIRST_RATIO = 0.4;
 const MIN_LIMIT_BYTES = 256 * KiB;
 const MAX_LIMIT_BYTES = 2 * GiB;
@@ -40,7 +40,7 @@ export class Scratch {
 
   constructor(
     readonly directory: string,
-    readonly seal: (request: SealJob) => Promise<void>,
+    readonly seal: Seal,
     readonly onChange: () => void,
   ) {}
 
@@ -95,6 +95,12 @@ export class Scratch {
     this.leaving.delete(file);
     if (wasDiscarded) this.measuredAt = -Infinity;
     this.onRoom();
+  }
+
+  /** Small outputs are mostly header and footer, and say little about those of the `usual` size. */
+  noteRatio(before: number, after: number, usual: number): void {
+    if (before === 0) return;
+    this.ratio += Math.min(1, before / usual) * (Math.min(1, after / before) - this.ratio);
   }
 
   takePart(size: number): Buffer {

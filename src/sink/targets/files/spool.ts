@@ -7,39 +7,27 @@ import {
   shortageOf,
   systemCodeOf,
 } from '../../../base/errors.js';
-import { GiB, MiB } from '../../../base/units.js';
-import type { SealJob } from '../../../formats/format.js';
-import type { FileUpload, MultipartUpload, StagedUpload } from './multipart-upload.js';
 import type { Scratch } from './scratch.js';
 
-const MAX_SPOOL_BYTES = GiB;
 const OUT_OF_ROOM = new Set<string | undefined>(['ENOSPC', 'EDQUOT', 'EFBIG']);
 
-/** Spools a file to disk, has a worker seal it, and uploads the result. */
-export class SpooledUpload implements FileUpload {
-  readonly parts = { partBytes: MiB, minPartBytes: 0 };
-  private readonly request: SealJob;
+/** Blocks in a scratch file, which is filled, used once and removed. */
+export class Spool {
+  readonly path: string;
+  /** For what a worker makes of it. It is removed with the spool. */
+  readonly outputPath: string;
+  size = 0;
   /** The last step begun; each waits for the one before. */
   private step: Promise<unknown> = Promise.resolve();
   private account: 'openBytes' | 'closedBytes' | undefined = 'openBytes';
   private readonly limitAtOpen: number;
   private written = 0;
   private isDiscarded = false;
-  size = 0;
 
-  constructor(
-    readonly upload: MultipartUpload,
-    readonly scratch: Scratch,
-    variant: string,
-  ) {
+  constructor(private readonly scratch: Scratch) {
     this.limitAtOpen = scratch.limitBytes;
     const path = scratch.newPath();
-    this.request = { variant, spoolPath: `${path}.spool`, outputPath: `${path}.sealed` };
-  }
-
-  isFull(pendingBytes: number): boolean {
-    const size = this.size + pendingBytes;
-    return size * this.scratch.ratio >= this.upload.access.rollBytes || size >= MAX_SPOOL_BYTES;
+    [this.path, this.outputPath] = [`${path}.spool`, `${path}.sealed`];
   }
 
   write(buffers: Uint8Array[], size: number): Promise<void> {
@@ -51,37 +39,32 @@ export class SpooledUpload implements FileUpload {
     );
   }
 
-  finish(): Promise<StagedUpload> {
+  /** Runs `use` once all is written. */
+  finish<T>(use: () => Promise<T>): Promise<T> {
     this.moveTo('closedBytes');
     return this.enqueue(this.scratch.leave(this), async () => {
-      await this.inTurn(this.scratch.sealing, () => this.scratch.seal(this.request));
-      await rm(this.request.spoolPath);
-      await this.inTurn(this.scratch.sending, () => this.send());
-      const staged = await this.upload.finish();
-      // Small files are mostly header and footer, and say little about large ones.
-      const weight = Math.min(1, this.size / this.upload.access.rollBytes);
-      this.scratch.ratio += weight * (Math.min(1, staged.size / this.size) - this.scratch.ratio);
+      const result = await use();
       await this.remove();
-      return staged;
+      return result;
     });
   }
 
   async discard(): Promise<void> {
     this.isDiscarded = true;
     await Promise.allSettled([this.step]);
-    await Promise.allSettled([this.remove(), this.upload.discard()]);
+    if (this.account) await this.remove();
   }
 
   /** A file that was given up while it waited takes no turn from live ones. */
-  private inTurn(limit: LimitFunction, step: () => Promise<void>): Promise<void> {
+  inTurn<T>(limit: LimitFunction, step: () => Promise<T>): Promise<T> {
     return limit(() => {
-      if (this.isDiscarded) throw new PenstockError('log.abandoned', 'the claim was given up');
+      if (this.isDiscarded) throw givenUp();
       return step();
     });
   }
 
   private async append(buffers: Uint8Array[], size: number): Promise<void> {
-    const file = await open(this.request.spoolPath, 'a', 0o600);
+    const file = await open(this.path, 'a', 0o600);
     try {
       const { bytesWritten } = await file.writev(buffers);
       // A full disk writes short, and says why only when it is given the rest.
@@ -95,30 +78,11 @@ export class SpooledUpload implements FileUpload {
     }
   }
 
-  private async send(): Promise<void> {
-    const file = await open(this.request.outputPath);
-    try {
-      const { size } = await file.stat();
-      const partBytes = Math.min(size, this.upload.parts.partBytes);
-      const part = this.scratch.takePart(partBytes);
-      for (let position = 0; position < size; position += partBytes) {
-        const wanted = Math.min(partBytes, size - position);
-        const { bytesRead } = await file.read(part, 0, wanted, position);
-        if (bytesRead !== wanted) throw new Error('the sealed file was cut short');
-        await this.upload.write([part.subarray(0, wanted)], wanted);
-      }
-      this.scratch.sparePart = part;
-    } finally {
-      await file.close();
-    }
-  }
-
   private async remove(): Promise<void> {
     this.moveTo(undefined);
     if (this.scratch.closedBytes === 0) this.scratch.sparePart = undefined;
     this.scratch.onChange();
-    const { spoolPath, outputPath } = this.request;
-    await Promise.allSettled([spoolPath, outputPath].map((path) => rm(path, { force: true })));
+    await Promise.allSettled([this.path, this.outputPath].map((path) => rm(path, { force: true })));
     this.scratch.removed(this, this.isDiscarded);
   }
 
@@ -144,4 +108,8 @@ export class SpooledUpload implements FileUpload {
     const message = `cannot build a file in the scratch directory ${scratch.directory}: ${reason}`;
     throw new PenstockError('system.scratch', message, { cause, retryable: true });
   };
+}
+
+export function givenUp(): PenstockError {
+  return new PenstockError('log.abandoned', 'the claim was given up');
 }

@@ -12,6 +12,8 @@ import { type Retry, retryUntilAborted } from '../../commit/retry.js';
 import { pinStartOffsets } from '../../commit/start-offsets.js';
 import type { Author } from '../../commit/succession.js';
 import { sweepUploads } from '../../commit/sweep.js';
+import type { SchemaNews, SchemaRules } from '../../schema/keeper.js';
+import { SinkSchemas } from '../../schema/sink-schemas.js';
 import type { Store } from '../../../stores/store.js';
 import { FileFactory, type FileSetup } from './file-factory.js';
 import { FilesClaim, type FilesPolicy } from './files-claim.js';
@@ -37,6 +39,9 @@ export interface StoreSinkOptions {
   success: SuccessSettings;
   layouts: FileSetup['layouts'];
   account: SinkAccount;
+  /** Set if data files have the sink's one schema. */
+  schemaRules?: SchemaRules | undefined;
+  onSchema?: (topic: string, news: SchemaNews) => void;
   pressure: Pressure;
   positions: AskPositions;
   /** Something failed that will be tried again. */
@@ -52,6 +57,7 @@ export class StoreSink implements Sink, OpenTarget {
   private readonly logCalls = pLimit(LOG_CALLS_AT_ONCE);
   private readonly access: Access;
   private readonly markers: SuccessMarkers;
+  private readonly schemas: SinkSchemas | undefined;
   /** By partition name. One that has ended stays until it has been tidied up after. */
   private readonly writers = new Map<string, FilesClaim>();
   /** By name, every partition that was ever claimed here. */
@@ -67,6 +73,8 @@ export class StoreSink implements Sink, OpenTarget {
     this.policy = options.policy;
     this.access = this.logAccess(this.aborter.signal);
     this.markers = new SuccessMarkers(this.access, options.success, options.positions);
+    const { schemaRules, positions, onSchema = () => {} } = options;
+    this.schemas = schemaRules && new SinkSchemas(this.access, schemaRules, positions, onSchema);
     options.pressure.accounts.add(options.account);
     void this.tidyRegularly();
   }
@@ -83,19 +91,31 @@ export class StoreSink implements Sink, OpenTarget {
     this.mustProbe = false;
 
     const log = new PartitionLog(partition, access);
+    const member = this.schemas?.join(partition, signal);
+    if (member) await unlessAborted(member.ready, signal);
     const entry = await claimLog(log, request, author);
     signal.throwIfAborted();
     const closed = this.aborter.signal;
     const uploads = { store, retry: this.retry(signal), limit: this.uploads, rollBytes, closed };
-    const factory = new FileFactory(partition.partition, entry, this.options, uploads);
+    const factory = new FileFactory(
+      partition.partition,
+      entry,
+      this.options,
+      uploads,
+      member?.keeper,
+    );
     const host = {
       author,
       policy,
-      onStaged: () => pressure.relieve(account),
+      onStaged(to: number) {
+        member?.staged(to);
+        pressure.relieve(account);
+      },
       beforeLastEntry: () => this.shedInherited(),
       onTrouble: this.report,
     };
     const claim = new FilesClaim(entry, checkpointer, log, factory, host);
+    claim.commitAt = member?.claimed(entry.to) ?? Infinity;
     this.writers.set(nameOf(partition), claim);
     this.claimed.set(nameOf(partition), partition);
     account.writers.add(claim);

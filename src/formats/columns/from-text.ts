@@ -1,0 +1,345 @@
+import { isUtf8 } from 'node:buffer';
+import { isRecordError, KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
+import { ByteWriter } from '../../base/bytes/byte-writer.js';
+import { NO_VIEWS, viewsOf } from '../../base/bytes/views.js';
+import * as Char from '../../base/json/chars.js';
+import { JsonDocument } from '../../base/json/document.js';
+import * as Scan from '../../base/json/scanner.js';
+import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
+import { spellsDate } from '../time/epochs.js';
+import type { TreeReader } from './from-tree.js';
+import { Guess, Guesses, type Place, type Target, Way } from './guesses.js';
+import { cellsAllowed } from './limits.js';
+import * as Numbers from './numbers.js';
+import { refuseHalfCharacters } from './row.js';
+import { putIsoTime, putNumber } from './scalars.js';
+import type { Table, Vector } from './table.js';
+import type { ScalarType, TimeType } from './types.js';
+
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { CLOSE_BRACE, CLOSE_BRACKET, COLON, COMMA, DOT, MINUS, QUOTE, SPACE, ZERO } = Char;
+const { LOWER_CASE, LOWER_E, OPEN_BRACE, OPEN_BRACKET, isSpace } = Char;
+const { digitStops, firstStop, stringStops } = Scan;
+const { POWERS_OF_TEN, SURE_DOUBLE_DIGITS, numeral } = Numbers;
+const { Boolean: BOOLEAN, Count: COUNT, Double: DOUBLE, Int: INT, List: LIST, Long: LONG } = Way;
+const { Number: NUMBER, String: STRING, Struct: STRUCT, Time: TIME } = Way;
+
+const MISS = -1;
+/** Words are read a little past the value in hand. */
+const SLACK = 8;
+/** A longer string is found first and then copied whole, which is faster. */
+const SHORT_STRING = 512;
+const TOP_BITS = 0x80808080 | 0;
+const [NULL, TRUE, FALS] = ['null', 'true', 'fals'].map((text) => Buffer.from(text).readInt32LE());
+
+/**
+ * Reads JSON straight into a table, with no tree. Producers repeat themselves, so it guesses each
+ * member from the one before. It takes only what is plainly right: an unusual value goes to the
+ * scanner, and a record that it cannot take whole is left to the caller, who finds the reason.
+ */
+export class TextReader {
+  private bytes: Buffer = Buffer.alloc(0);
+  private words = NO_VIEWS.words;
+  private end = 0;
+  /** Has a top bit set if the record has a byte above 127. */
+  private highBits = 0;
+  private cells = 0;
+  private objects = 0.5;
+  private table: Table | undefined;
+  private guesses!: Guesses;
+  private readonly learnt = new WeakMap<Table, Guesses>();
+  private readonly seen = new Guess();
+  private readonly json = new JsonDocument();
+  private readonly padded = new ByteWriter();
+
+  constructor(private readonly tree: TreeReader) {}
+
+  /** Appends a row, or returns false and leaves the caller to cut the table back. */
+  read(table: Table, bytes: Buffer, start: number, end: number): boolean {
+    if (end + SLACK > bytes.length) {
+      const { padded } = this;
+      padded.reset(KEPT_BUFFER_BYTES);
+      padded.copy(bytes, start, end);
+      return this.read(table, padded.reserve(SLACK), 0, end - start);
+    }
+    if (bytes !== this.bytes) this.words = viewsOf((this.bytes = bytes)).words;
+    if (table !== this.table || this.guesses.isSpent) this.turnTo(table);
+    this.end = end;
+    this.highBits = this.cells = 0;
+    const after = this.object(this.guesses.root, start, table.addRow());
+    if (after !== end && (after === MISS || this.skipSpace(after) !== end)) return false;
+    if (this.cells > 0 && this.cells > cellsAllowed(0) + end - start) return false;
+    return (this.highBits & TOP_BITS) === 0 || isUtf8(viewsOf(bytes).range(start, end));
+  }
+
+  /** Lets go of the last bytes, and of memory that an outlier took. */
+  trim(): void {
+    this.bytes = this.padded.buffer;
+    this.words = this.padded.words;
+    this.json.trim();
+  }
+
+  private turnTo(table: Table): void {
+    let guesses = this.learnt.get(table);
+    if (!guesses || guesses.isSpent) this.learnt.set(table, (guesses = new Guesses(table)));
+    this.table = table;
+    this.guesses = guesses;
+  }
+
+  // Each of these is given the start of a value, and returns its end or MISS.
+
+  private object(struct: Target, start: number, slot: number): number {
+    const { words, end } = this;
+    const visit = ++this.objects;
+    let place: Place | undefined = struct.inside;
+    let at = start;
+    do {
+      if (at >= end) return MISS;
+      const head = words.getInt32(at, true);
+      let guess: Guess | undefined = place.first;
+      while (guess !== undefined && !isAt(guess, head, words, at, end)) guess = guess.rival;
+      guess ??= this.readLabel(struct, place, at, at === start);
+      if (guess === undefined) return MISS;
+      at += guess.length;
+      place = guess.next;
+      const { target } = guess;
+      if (target === undefined) continue;
+      if (target.visit === visit) return MISS;
+      target.visit = visit;
+      if ((at = this.value(target, at, slot)) === MISS) return MISS;
+    } while (place !== undefined);
+    return at;
+  }
+
+  private value(target: Target, at: number, slot: number): number {
+    const { way, vector } = target;
+    const word = this.words.getInt32(at, true);
+    const byte = word & 0xff;
+    if (byte === QUOTE) {
+      if (way === STRING) return this.string(vector, at, slot);
+      if (way === TIME || way === COUNT) return this.time(vector, at, slot);
+    } else if ((byte - ZERO) >>> 0 < 10 || byte === MINUS) {
+      return this.number(target, at, slot);
+    } else if (word === NULL) {
+      return at + 4;
+    } else if (way === STRUCT) {
+      if (byte === OPEN_BRACE) return this.object(target, at, vector.add(slot));
+    } else if (way === LIST) {
+      if (byte === OPEN_BRACKET) return this.list(target, at, vector.add(slot));
+    } else if (way === BOOLEAN) {
+      const isFalse = word === FALS && this.bytes[at + 4] === LOWER_E;
+      if (word !== TRUE && !isFalse) return this.unusual(vector, at, slot);
+      vector.add(slot);
+      vector.values.byte(isFalse ? 0 : 1);
+      return at + (isFalse ? 5 : 4);
+    }
+    return this.unusual(vector, at, slot);
+  }
+
+  private list({ vector, element }: Target, start: number, slot: number): number {
+    const entry = vector.entry!;
+    let at = this.skipSpace(start + 1);
+    if (this.bytes[at] === CLOSE_BRACKET) return at + 1;
+    while (at < this.end) {
+      this.cells += vector.leaves;
+      if ((at = this.value(element!, at, entry.add(slot))) === MISS) break;
+      const byte = this.bytes[(at = this.skipSpace(at))];
+      if (byte !== COMMA) return byte === CLOSE_BRACKET ? at + 1 : MISS;
+      at = this.skipSpace(at + 1);
+    }
+    return MISS;
+  }
+
+  /** Copies while it looks for the end. */
+  private string(vector: Vector, start: number, slot: number): number {
+    const { words } = this;
+    vector.add(slot);
+    const { values } = vector;
+    values.reserve(SHORT_STRING + 2 * SLACK);
+    const { length: mark, words: out } = values;
+    const first = start + 1;
+    const last = Math.min(this.end, first + SHORT_STRING);
+    let highBits = 0;
+    for (let at = first, to = mark + 4; at < last; at += 4, to += 4) {
+      const word = words.getInt32(at, true);
+      const stops = stringStops(word);
+      out.setInt32(to, word, true);
+      highBits |= word;
+      if (stops === 0) continue;
+      const stop = at + firstStop(stops);
+      if (words.getUint8(stop) !== QUOTE) break;
+      out.setInt32(mark, stop - first, true);
+      values.length = mark + 4 + stop - first;
+      this.highBits |= highBits;
+      return stop + 1;
+    }
+    return this.retry(vector, start, slot);
+  }
+
+  private time(vector: Vector, start: number, slot: number): number {
+    const { bytes, end } = this;
+    let stop = start + 1;
+    while (stop < end && bytes[stop] !== QUOTE) stop++;
+    vector.add(slot);
+    if (putIsoTime(bytes, start + 1, stop, vector.type as TimeType, vector.values)) return stop + 1;
+    return this.retry(vector, start, slot);
+  }
+
+  private number(target: Target, start: number, slot: number): number {
+    const { words, end } = this;
+    const { way, vector } = target;
+    const isNegative = words.getUint8(start) === MINUS;
+    const first = isNegative ? start + 1 : start;
+    let at = first;
+    let value = 0;
+    let point = -1;
+    let byte = 0;
+    for (;;) {
+      // Four digits at a time: pairs, and then the pair of pairs.
+      for (let word; at < end && digitStops((word = words.getInt32(at, true))) === 0; at += 4) {
+        const pairs = (Math.imul(word & 0x0f0f0f0f, 2561) >>> 8) & 0x00ff00ff;
+        value = value * 10000 + (Math.imul(pairs, 6553601) >>> 16);
+      }
+      for (; at < end && ((byte = words.getUint8(at)) - ZERO) >>> 0 < 10; at++) {
+        value = value * 10 + (byte - ZERO);
+      }
+      if (byte !== DOT || point >= 0 || at >= end) break;
+      point = at++;
+    }
+    const whole = (point < 0 ? at : point) - first;
+    const fraction = point < 0 ? 0 : at - point - 1;
+    const isPlain = whole === 1 || (whole > 1 && words.getUint8(first) !== ZERO);
+    if (!isPlain || point === at - 1 || at >= end) return MISS;
+    if ((byte | LOWER_CASE) === LOWER_E) return this.unusual(vector, start, slot);
+
+    vector.add(slot);
+    const { values } = vector;
+    const signed = isNegative ? -value : value;
+    if (whole + fraction <= SURE_DOUBLE_DIGITS) {
+      if (way === DOUBLE) {
+        // Both sides are exact, so this rounds once.
+        values.double(signed / POWERS_OF_TEN[fraction]!);
+        return at;
+      } else if (point >= 0) {
+        // Only the general rule knows whether `1.0` fits.
+      } else if (way === LONG) {
+        values.long(signed);
+        return at;
+      } else if (way === INT && value < 2 ** 31) {
+        values.int32(signed);
+        return at;
+      } else if (way === COUNT && !isNegative && value < target.countLimit) {
+        if (spellsDate(this.bytes, start, at)) return this.retry(vector, start, slot);
+        values.int64(value, target.factor, 0);
+        return at;
+      }
+    }
+    const isNumeric = way === LONG || way === DOUBLE || way === NUMBER;
+    const type = vector.type as ScalarType;
+    if (isNumeric && putNumber(numeral.read(this.bytes, start, at), type, values)) return at;
+    return this.retry(vector, start, slot);
+  }
+
+  /** For a value that was begun, and to which nothing was appended. */
+  private retry(vector: Vector, start: number, slot: number): number {
+    vector.count--;
+    return this.unusual(vector, start, slot);
+  }
+
+  private unusual(vector: Vector, start: number, slot: number): number {
+    const { json } = this;
+    try {
+      const node = this.scan(start);
+      if (node === MISSING || !this.tree.readValue(vector, json, node, slot)) return MISS;
+      return json.end(node);
+    } catch (error) {
+      if (isRecordError(error)) return MISS;
+      throw error;
+    }
+  }
+
+  /** MISSING if the value needs its whole record to be judged. */
+  private scan(from: number): JsonNode {
+    const { bytes, json } = this;
+    const start = this.skipSpace(from);
+    // The scanner would skip a byte-order mark.
+    if (bytes[start]! >= 0x80) return MISSING;
+    const node = json.parseFirst(bytes, start, this.end);
+    if (json.kind(node) >= Kind.Array && !json.isOrdinary(node)) return MISSING;
+    if (json.hasEscapes()) refuseHalfCharacters(bytes, start, json.end(node));
+    if (!json.isAscii()) this.highBits = TOP_BITS;
+    return node;
+  }
+
+  /** Reads what lies before the next value, or up to the object's end. */
+  private readLabel(
+    struct: Target,
+    place: Place,
+    start: number,
+    isFirst: boolean,
+  ): Guess | undefined {
+    const { bytes, words, end, seen } = this;
+    let at = this.skipSpace(start);
+    const isOver = !isFirst && bytes[at] === CLOSE_BRACE;
+    if (!isOver && bytes[at] !== (isFirst ? OPEN_BRACE : COMMA)) return undefined;
+    if (!isOver) at = this.skipSpace(at + 1);
+    seen.target = seen.next = undefined;
+    if (isOver || (isFirst && bytes[at] === CLOSE_BRACE)) {
+      at++;
+    } else {
+      const name = at;
+      if (bytes[at++] !== QUOTE) return undefined;
+      let isPlain = true;
+      for (; at < end && bytes[at] !== QUOTE; at++) {
+        isPlain &&= bytes[at]! >= SPACE && bytes[at]! < 0x80 && bytes[at] !== Char.BACKSLASH;
+      }
+      if (at >= end || (!isPlain && !this.isName(name, at + 1))) return undefined;
+      const field = struct.vector.fields!.lookUp(bytes, name, at + 1);
+      if (bytes[(at = this.skipSpace(at + 1))] !== COLON) return undefined;
+      at = this.skipSpace(at + 1);
+      seen.target = field && struct.member(field.value);
+      seen.next = seen.target?.after ?? place;
+      if (!field && (at = struct.vector.table.isClosed ? MISS : this.empty(at)) === MISS) {
+        return undefined;
+      }
+    }
+    seen.length = at - start;
+    return at > end ? undefined : this.guesses.learn(place, seen, words, start);
+  }
+
+  private isName(start: number, end: number): boolean {
+    try {
+      return this.json.end(this.scan(start)) === end && isUtf8(this.bytes.subarray(start, end));
+    } catch (error) {
+      if (isRecordError(error)) return false;
+      throw error;
+    }
+  }
+
+  /** A value that tells no type, and so needs no column. */
+  private empty(at: number): number {
+    if (this.words.getInt32(at, true) === NULL) return at + 4;
+    const byte = this.bytes[at]!;
+    const isEmpty =
+      (byte === OPEN_BRACE || byte === OPEN_BRACKET) && this.bytes[at + 1] === byte + 2;
+    return isEmpty ? at + 2 : MISS;
+  }
+
+  private skipSpace(start: number): number {
+    let at = start;
+    while (at < this.end && isSpace(this.bytes[at]!)) at++;
+    return at;
+  }
+}
+
+function isAt(guess: Guess, head: number, words: DataView, at: number, end: number): boolean {
+  const { length } = guess;
+  if ((head & guess.mask) !== guess.head || at + length > end) return false;
+  if (length <= 4) return true;
+  if (words.getInt32(at + length - 4, true) !== guess.tail) return false;
+  const { middle } = guess;
+  for (let i = 0; i < middle.length; i++) {
+    if (words.getInt32(at + 4 + 4 * i, true) !== middle[i]) return false;
+  }
+  return true;
+}

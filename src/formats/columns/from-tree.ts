@@ -1,0 +1,205 @@
+import { PenstockError } from '../../base/errors.js';
+import { MAX_RECORD_BYTES, tooLarge } from '../../base/record-limits.js';
+import { CLOSE_BRACE, COLON, COMMA, OPEN_BRACE } from '../../base/json/chars.js';
+import type { JsonDocument } from '../../base/json/document.js';
+import { Kind, type JsonNode } from '../../base/json/view.js';
+import { promotionOf } from '../schema/promotion.js';
+import { NO_SOURCE, type SourceOf } from '../schema/sources.js';
+import { tellsType } from '../schema/survey.js';
+import type { TimeReader } from '../time/reader.js';
+import { cellsAllowed } from './limits.js';
+import { repeatedName } from './repeated-name.js';
+import { refuseRepeats, repeatedField, unknownField } from './row.js';
+import { putScalar } from './scalars.js';
+import type { Table, ValueReader, Vector } from './table.js';
+import { elementOf, memberOf, type ColumnType, type ScalarType } from './types.js';
+import { describeType, excerpt } from './values.js';
+
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { Array: ARRAY, Null: NULL, Object: OBJECT, String: STRING } = Kind;
+const SLOT_BYTES = 4;
+
+/**
+ * Writes scanned or edited JSON into a table. Every rule of what fits is here; the readers that go
+ * straight from bytes take only what is sure, and leave the rest to this.
+ */
+export class TreeReader implements ValueReader {
+  /** What the last row took. */
+  bytes = 0;
+  sourceOf: SourceOf = NO_SOURCE;
+  /** Looks for promotions even where the values fit. */
+  isThorough = false;
+  private json!: JsonDocument;
+  private cells = 0;
+  private widest: Vector | undefined;
+  private isCovered = true;
+
+  /** @param isFinal The schema was made for these rows, and will not grow for them. */
+  constructor(
+    private readonly times: TimeReader,
+    private readonly declared: ColumnType | undefined,
+    private readonly isFinal: boolean,
+  ) {}
+
+  /**
+   * Appends a row. False if the schema must grow for it, and a `record.*` error if it never can.
+   * Either way the caller cuts the table back.
+   */
+  read(table: Table, json: JsonDocument, row: JsonNode): boolean {
+    this.begin(json);
+    this.members(table.root, row, table.addRow());
+    return this.end();
+  }
+
+  readValue(vector: Vector, json: JsonDocument, node: JsonNode, slot: number): boolean {
+    this.begin(json);
+    this.value(vector, node, slot);
+    return this.end();
+  }
+
+  private begin(json: JsonDocument): void {
+    this.json = json;
+    this.bytes = this.cells = 0;
+    this.widest = undefined;
+    this.isCovered = true;
+  }
+
+  private end(): boolean {
+    if (this.isFinal || !this.isCovered || this.cells <= cellsAllowed(this.bytes)) {
+      return this.isCovered;
+    }
+    if (this.widest!.type.isTentative) return false;
+    throw new PenstockError(
+      'record.too-large',
+      `"${this.widest!.path}" would take far more memory as columns than as text; declare it as json`,
+    );
+  }
+
+  private value(vector: Vector, node: JsonNode, slot: number): void {
+    const { json } = this;
+    const kind = json.kind(node);
+    const { type } = vector;
+    if (this.isThorough && this.isPromoted(vector, node)) this.isCovered = false;
+    if (kind === NULL) return;
+    const own = vector.add(slot);
+    if (vector.children.length === 0) {
+      const { values } = vector;
+      const before = values.length;
+      if (!putScalar(json, node, type as ScalarType, values, this.times)) this.misfit(vector, node);
+      this.bytes += values.length - before;
+    } else if (kind !== (type.kind === 'list' ? ARRAY : OBJECT)) {
+      this.misfit(vector, node);
+    } else if (vector.entry) {
+      this.entries(vector, node, own);
+    } else {
+      this.members(vector, node, own);
+    }
+    // Edits can put one large node in many places.
+    if ((this.bytes += SLOT_BYTES) > 2 * MAX_RECORD_BYTES) throw tooLarge();
+  }
+
+  private members(struct: Vector, object: JsonNode, slot: number): void {
+    const { json } = this;
+    const fields = struct.fields!;
+    let straysAt = -1;
+    let hasUnknown = false;
+    fields.beginObject();
+    for (let index = 0, count = json.count(object); index < count; index++) {
+      const name = json.nameAt(object, index);
+      const value = json.valueAt(object, index);
+      const field = fields.find(json, name);
+      if (field) {
+        if (fields.isRepeat(field)) return this.repeated(struct, field.name.text);
+        this.value(field.value, value, slot);
+      } else if (struct.table.isClosed) {
+        const path = struct.pathOf(json.text(name));
+        throw unknownField(path, 'add it to schema, set undeclared: infer');
+      } else if (tellsType(json, value, this.sourceOf)) {
+        hasUnknown = true;
+        const isStray = struct.extra && (this.isFinal || !struct.hasRoomFor(json.text(name)));
+        if (isStray) straysAt = this.stray(struct.extra, name, value, slot, straysAt);
+        else this.isCovered = false;
+      }
+    }
+    const repeated = hasUnknown ? repeatedName(json, object) : undefined;
+    if (repeated !== undefined) return this.repeated(struct, repeated);
+    if (straysAt < 0) return;
+    const { values } = struct.extra!;
+    values.byte(CLOSE_BRACE);
+    values.closeBytes(straysAt);
+  }
+
+  /** Returns the mark of the object's strays, which is -1 before the first. */
+  private stray(extra: Vector, name: JsonNode, value: JsonNode, slot: number, at: number): number {
+    if (at < 0) extra.add(slot);
+    const { values } = extra;
+    const before = values.length;
+    const mark = at < 0 ? values.openBytes() : at;
+    values.byte(at < 0 ? OPEN_BRACE : COMMA);
+    this.json.write(name, values);
+    values.byte(COLON);
+    this.json.write(value, values);
+    if ((this.bytes += values.length - before) > MAX_RECORD_BYTES) throw tooLarge();
+    return mark;
+  }
+
+  private entries(container: Vector, node: JsonNode, slot: number): void {
+    const { json } = this;
+    const { element } = container;
+    const entry = container.entry!;
+    const key = container.type.kind === 'map' ? entry.children[0] : undefined;
+    const count = json.count(node);
+    if (key && container.type.isTentative && repeatedName(json, node) !== undefined) {
+      this.isCovered = false;
+    } else if (key) {
+      refuseRepeats(json, node, `${container.path}.`);
+    }
+    this.cells += count * container.leaves;
+    if (!this.widest || container.leaves > this.widest.leaves) this.widest = container;
+    for (let index = 0; index < count; index++) {
+      const own = entry.add(slot);
+      if (key) this.value(key, json.nameAt(node, index), own);
+      this.value(element, json.valueAt(node, index), own);
+    }
+  }
+
+  /** A nested object can still turn into JSON text, unless its type is fixed. */
+  private repeated(struct: Vector, name: string): void {
+    if (!struct.type.isTentative) throw repeatedField(struct.pathOf(name));
+    this.isCovered = false;
+  }
+
+  private isPromoted(vector: Vector, node: JsonNode): boolean {
+    return this.promotes(vector, this.sourceOf(node));
+  }
+
+  promotes(vector: Vector, source: ColumnType | undefined): boolean {
+    return !!promotionOf(vector.type, source) && !this.declaredTypeOf(vector);
+  }
+
+  private declaredTypeOf({ parent, name }: Vector): ColumnType | undefined {
+    if (!parent) return this.declared;
+    if (parent.entry) return this.declaredTypeOf(parent);
+    const outer = this.declaredTypeOf(parent);
+    return parent.parent?.entry ? elementOf(outer) : memberOf(outer, name);
+  }
+
+  private misfit(vector: Vector, node: JsonNode): void {
+    const { json } = this;
+    const { type, path } = vector;
+    if (type.isTentative || this.isPromoted(vector, node)) {
+      this.isCovered = false;
+      return;
+    }
+    const text = excerpt(json.text(node));
+    const value = json.kind(node) === STRING ? JSON.stringify(text) : text;
+    const cure = this.declaredTypeOf(vector)
+      ? ''
+      : '. Stored files have that type: declare a wider one in `sink.schema` with ' +
+        '`undeclared: infer`, and replay the dead letters';
+    throw new PenstockError(
+      'record.wrong-type',
+      `the column "${path}" is ${describeType(type)} and cannot hold ${value}${cure}`,
+    );
+  }
+}

@@ -1,0 +1,204 @@
+import { LRUCache } from 'lru-cache';
+import { KEPT_BUFFER_BYTES, MAX_NESTING } from '../../base/record-limits.js';
+import { ByteWriter } from '../../base/bytes/byte-writer.js';
+import { LF } from '../../base/json/chars.js';
+import { JsonDocument } from '../../base/json/document.js';
+import { afterRegistryHeader } from '../../base/json/documents.js';
+import { Kind } from '../../base/json/view.js';
+import type { Decoder } from '../decoder.js';
+import type { ChunkContext, Encoder, HeldRows, OutputRecord } from '../encoder.js';
+import type { Grouping } from '../format.js';
+import type { Shape } from '../schema/shape.js';
+import { NO_SOURCE, sourcesOf } from '../schema/sources.js';
+import { Survey } from '../schema/survey.js';
+import type { TimeReader } from '../time/reader.js';
+import { TextReader } from './from-text.js';
+import { TreeReader } from './from-tree.js';
+import { writeRowJson } from './row.js';
+import { closeText, openText, writeColumns } from './segments.js';
+import { Table } from './table.js';
+import { NO_COLUMNS, type SourceSchema, type StructType } from './types.js';
+
+/** Folders of one chunk that get columns. The rows of any more wait as JSON, which is smaller. */
+const MAX_TABLES = 64;
+const MAX_VECTORS = 8192;
+const KEPT_SCHEMAS = 16;
+/** After a run of records that could not be read straight, up to this many are not tried. */
+const MAX_UNTRIED = 16;
+
+/** One folder's rows in the chunk. */
+interface Rows {
+  /** Undefined once rows go on as JSON, since a block has its columns first. */
+  open: Table | undefined;
+  table: Table | undefined;
+  /** The rows whose record has been accepted. */
+  kept: number;
+  bytes: number;
+}
+
+/**
+ * Gathers a chunk's rows as columns of the sink's schema. A row that the schema does not cover yet
+ * waits as JSON, and the chunk reports its shape.
+ */
+export class ColumnGatherer implements Encoder, HeldRows {
+  readonly held = this;
+  byteLength = 0;
+  private readonly tree: TreeReader;
+  private readonly text: TextReader;
+  private readonly schemas = new LRUCache<string, Table[]>({ max: KEPT_SCHEMAS });
+  /** The first only tries rows that go on as JSON. */
+  private tables: Table[] = [];
+  private tablesInUse = 0;
+  private readonly folders = new Map<string, Rows>();
+  private last: { folder: string; rows: Rows } | undefined;
+  private readonly touched: Rows[] = [];
+  private readonly sources = new Set<SourceSchema>();
+  private survey: Survey | undefined;
+  private isShown = false;
+  private misses = 0;
+  private untried = 0;
+  private readonly scratch = new ByteWriter();
+  private readonly rereader = new JsonDocument();
+
+  constructor(
+    private readonly grouping: Grouping,
+    times: TimeReader,
+  ) {
+    this.tree = new TreeReader(times, grouping.declared, false);
+    this.text = new TextReader(this.tree);
+  }
+
+  begin({ schema }: ChunkContext): void {
+    const { declared = NO_COLUMNS, isClosed } = this.grouping;
+    const text = schema?.columns ?? '';
+    this.reset();
+    this.isShown = schema?.isShown ?? !schema;
+    this.tables = this.schemas.get(text) ?? [
+      new Table(text ? (JSON.parse(text) as StructType) : declared, isClosed),
+    ];
+    this.schemas.set(text, this.tables);
+  }
+
+  fill(record: OutputRecord, folder: string, decoder: Decoder | undefined): boolean {
+    const rows = this.rowsOf(folder);
+    const table = rows.open;
+    if (!table || (this.untried > 0 && this.untried-- > 0)) return false;
+    const { bytes, start, end } = record;
+    const isRead = decoder
+      ? decoder.fill?.(bytes, start, end, table, this.tree)
+      : this.text.read(table, bytes, afterRegistryHeader(bytes, start, end), end);
+    if (!isRead) {
+      table.cutAt(rows.kept);
+      this.untried = Math.min(this.misses++, MAX_UNTRIED);
+      return false;
+    }
+    this.misses = 0;
+    rows.kept++;
+    this.count(rows, end - start);
+    return true;
+  }
+
+  encode(record: OutputRecord, out: ByteWriter, folder: string): string {
+    const { tree, scratch } = this;
+    const { json, schema } = record;
+    const root = record.root();
+    if (json.kind(root) !== Kind.Object || !json.isAscii() || json.hasEscapes()) {
+      // This finds what no row may have.
+      scratch.reset(KEPT_BUFFER_BYTES);
+      writeRowJson(record, scratch);
+    }
+    const rows = this.rowsOf(folder);
+    const table = rows.open ?? this.tables[0]!;
+    const before = table.rows;
+    const sourceOf = sourcesOf(record);
+    if (this.touched.at(-1) !== rows) this.touched.push(rows);
+    if (!rows.open && before > 0) table.clear();
+
+    tree.sourceOf = sourceOf;
+    tree.isThorough = schema !== undefined && !this.sources.has(schema);
+    try {
+      if (tree.read(table, json, root)) {
+        if (schema) this.sources.add(schema);
+        if (rows.open) return this.count(rows, tree.bytes);
+      } else {
+        (this.survey ??= new Survey()).add(json, root, table.columns, schema?.type, sourceOf);
+        rows.open?.cutAt(before);
+        rows.open = undefined;
+      }
+    } finally {
+      tree.sourceOf = NO_SOURCE;
+      tree.isThorough = false;
+    }
+    this.writeText(record, out);
+    return '';
+  }
+
+  accept(): void {
+    for (let rows; (rows = this.touched.pop());) rows.kept = rows.table?.rows ?? 0;
+  }
+
+  rollBack(): void {
+    for (let rows; (rows = this.touched.pop());) rows.table?.cutAt(rows.kept);
+  }
+
+  write(folder: string, out: ByteWriter): void {
+    const table = this.folders.get(folder)?.table;
+    if (table?.rows) writeColumns(table, out);
+  }
+
+  finish(): Shape | undefined {
+    const shape = this.survey?.shape.root;
+    this.reset();
+    return shape;
+  }
+
+  private writeText(record: OutputRecord, out: ByteWriter): void {
+    const start = this.isShown ? out.length : openText(out);
+    record.json.write(record.root(), out);
+    // Steps can build a value past the limits of the scanner, which will read it again.
+    if (record.edited && out.length - start > 2 * MAX_NESTING) {
+      this.rereader.parse(out.buffer, start, out.length);
+    }
+    if (this.isShown) out.byte(LF);
+    else closeText(out, start);
+  }
+
+  private count(rows: Rows, bytes: number): string {
+    this.byteLength += bytes;
+    // Columns cannot be cut into row groups, and rows of JSON can.
+    if ((rows.bytes += bytes) > this.grouping.groupBytes) rows.open = undefined;
+    return '';
+  }
+
+  private rowsOf(folder: string): Rows {
+    if (this.last?.folder === folder) return this.last.rows;
+    let rows = this.folders.get(folder);
+    if (!rows) {
+      const table = this.isShown ? undefined : this.takeTable();
+      this.folders.set(folder, (rows = { open: table, table, kept: 0, bytes: 0 }));
+    }
+    this.last = { folder, rows };
+    return rows;
+  }
+
+  private takeTable(): Table | undefined {
+    const { columns, isClosed, size } = this.tables[0]!;
+    const taken = this.tablesInUse;
+    if (taken >= MAX_TABLES || (taken > 0 && taken * size > MAX_VECTORS)) return undefined;
+    return (this.tables[++this.tablesInUse] ??= new Table(columns, isClosed));
+  }
+
+  private reset(): void {
+    for (const table of this.tables.slice(0, this.tablesInUse + 1)) table.clear();
+    let capacity = 0;
+    for (const tables of this.schemas.values()) for (const one of tables) capacity += one.capacity;
+    if (capacity > KEPT_BUFFER_BYTES) this.schemas.clear();
+    this.tables = [];
+    this.tablesInUse = this.byteLength = this.touched.length = 0;
+    this.folders.clear();
+    this.sources.clear();
+    this.last = this.survey = undefined;
+    this.text.trim();
+    this.rereader.trim();
+  }
+}

@@ -1,0 +1,106 @@
+import type { SchemaElement } from 'hyparquet';
+import type { Table, Vector } from '../../columns/table.js';
+import { isScalar } from '../../columns/types.js';
+import type { Group } from '../../format.js';
+import { ColumnWriter } from './column.js';
+import type { Note } from './footer.js';
+import type { Cells, Place } from './levels.js';
+import type { Page } from './pages.js';
+import { storageOf } from './storage.js';
+import type { Workspace } from './workspace.js';
+
+type Presence = 'OPTIONAL' | 'REQUIRED' | 'REPEATED';
+
+/** A vector as a field of the file. */
+interface Field {
+  vector: Vector;
+  presence: Presence;
+  place: Place;
+  children: Field[];
+  column: ColumnWriter | undefined;
+}
+
+/** Makes row groups of a table that is filled again and again. It holds them compressed. */
+export class RowGroupWriter {
+  /** Depth first, as the footer has them. */
+  readonly elements: SchemaElement[] = [];
+  /** In the open row group. */
+  rows = 0;
+  private readonly fields: Field[];
+  private readonly columns: ColumnWriter[] = [];
+  private pages: Page[] = [];
+  private note: Note = [];
+
+  constructor(
+    readonly table: Table,
+    private readonly isInt96: boolean,
+    readonly workspace: Workspace,
+  ) {
+    const { name, children } = table.root;
+    this.elements.push({ name, num_children: children.length });
+    const place = { path: [], definition: 0, repetition: 0 };
+    this.fields = children.map((child) => this.addField(child, 'OPTIONAL', place));
+  }
+
+  /** Empties the table into a page of each column. */
+  addPages(): void {
+    const { table } = this;
+    const rows = { count: table.rows, definitions: 0, repetitions: 0 };
+    for (const field of this.fields) this.addPagesOf(field, rows);
+    this.rows += table.rows;
+    table.clear();
+  }
+
+  finishGroup(): void {
+    const chunks = this.columns.map((column) => column.finishChunk(this.pages));
+    this.note.push({ rows: this.rows, chunks });
+    this.rows = 0;
+  }
+
+  /** The finished groups, which are valid until the next page. */
+  drain(): Group & { note: Note } {
+    const { note, pages } = this;
+    this.note = [];
+    this.pages = [];
+    return { pieces: this.workspace.builder.drain(pages), note };
+  }
+
+  private addPagesOf({ vector, presence, place, children, column }: Field, parent: Cells): void {
+    const { leveller } = this.workspace;
+    let cells = parent;
+    if (presence === 'OPTIONAL') cells = leveller.optional(parent, vector, place);
+    else if (presence === 'REPEATED') cells = leveller.repeated(parent, vector, place);
+    column?.addPage(cells, vector.values, vector.count);
+    for (const child of children) this.addPagesOf(child, cells);
+  }
+
+  private addField(vector: Vector, presence: Presence, parent: Place): Field {
+    const { name, type, entry } = vector;
+    const place = {
+      path: [...parent.path, name],
+      definition: parent.definition + Number(presence !== 'REQUIRED'),
+      repetition: parent.repetition + Number(presence === 'REPEATED'),
+    };
+    const element: SchemaElement = { name, repetition_type: presence, field_id: type.id };
+    this.elements.push(element);
+    if (isScalar(type)) {
+      const { physical, annotation } = storageOf(type, this.isInt96);
+      Object.assign(element, { type: physical.name }, annotation);
+      const column = new ColumnWriter(place, physical, type.kind !== 'json', this.workspace);
+      this.columns.push(column);
+      return { vector, presence, place, children: [], column };
+    }
+
+    element.num_children = vector.children.length;
+    if (entry) {
+      const kind = type.kind === 'map' ? 'MAP' : 'LIST';
+      Object.assign(element, { converted_type: kind, logical_type: { type: kind } });
+    }
+    const hasKey = presence === 'REPEATED' && vector.children.length === 2;
+    const children = vector.children.map((child, index) => {
+      const isKey = hasKey && index === 0;
+      return this.addField(child, entry ? 'REPEATED' : isKey ? 'REQUIRED' : 'OPTIONAL', place);
+    });
+    return { vector, presence, place, children, column: undefined };
+  }
+}

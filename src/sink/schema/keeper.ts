@@ -1,0 +1,149 @@
+import { NO_COLUMNS, type StructType } from '../../formats/columns/types.js';
+import type { ChunkSchema } from '../../formats/encoder.js';
+import type { Grouping } from '../../formats/format.js';
+import { schemaChanged } from '../../formats/schema/changed.js';
+import { cover } from '../../formats/schema/cover.js';
+import { isFromSource, RowShape, Seen, type Shape } from '../../formats/schema/shape.js';
+import {
+  type Changes,
+  changesFrom,
+  includes,
+  numbered,
+  overlay,
+} from '../../formats/schema/versions.js';
+import type { Access } from '../commit/access.js';
+import { newestSchema, offerSchema, type SchemaVersion } from './versions.js';
+
+export type SchemaRules = Pick<Grouping, 'declared' | 'isClosed'>;
+
+export interface SchemaNews {
+  /** For the workers. */
+  schema: ChunkSchema;
+  /** The newest in the store that is known here, or 0. */
+  version: number;
+  /** Set if that version has just been made or found, and follows the last one that was told. */
+  changes?: Changes | undefined;
+}
+
+/**
+ * A daemon's view of the sink's schema for one topic. A column is first only seen, in rows that
+ * wait as JSON. It is *tentative* once a file needs it, and workers then fill it; a wider value
+ * after that has the staged records read again. It is fixed once a version in the store has it.
+ */
+export class SchemaKeeper {
+  /** Covers every row that has been seen. A `StructType`, as JSON. */
+  columns = '';
+  /** Changes whenever a name or a type in `columns` does. */
+  revision = 0;
+  private stored: SchemaVersion | undefined;
+  private latest = NO_COLUMNS;
+  private lastId = 0;
+  private seen = new RowShape();
+  private told = '';
+  private loading: Promise<void> | undefined;
+  private publishing: Promise<void> = Promise.resolve();
+
+  /** @param beforeInferring Gives partitions that have not been read yet their say. */
+  constructor(
+    private readonly access: Access,
+    private readonly topic: string,
+    private readonly rules: SchemaRules,
+    private readonly tell: (news: SchemaNews) => void,
+    private readonly beforeInferring: () => Promise<void> = () => Promise.resolve(),
+  ) {}
+
+  /** Must have resolved before anything else is called. */
+  load(): Promise<void> {
+    return (this.loading ??= newestSchema(this.access, this.topic).then(
+      (version) => {
+        this.adopt(version);
+        this.announce();
+      },
+      (error: unknown) => {
+        this.loading = undefined;
+        throw error;
+      },
+    ));
+  }
+
+  learn(shape: Shape): void {
+    this.seen.merge(shape);
+    this.derive();
+    // No later value widens a source's type, so there is nothing to wait for.
+    if (isFromSource(shape)) this.announce();
+  }
+
+  /** A file is about to get `columns`. Returns the revision. */
+  settle(): number {
+    // Parquet has no file without a column.
+    if (this.latest.fields.length === 0) {
+      this.seen.root.seen |= Seen.Stray;
+      this.derive();
+    }
+    this.announce();
+    return this.revision;
+  }
+
+  /** Earlier columns, with the field ids that they have now. */
+  renumbered(columns: string): string {
+    if (columns === this.columns) return columns;
+    const { latest } = this;
+    return JSON.stringify(numbered(JSON.parse(columns) as StructType, latest, latest, () => -1));
+  }
+
+  /** Makes the store's schema cover all that has been seen, or takes a rival's types. */
+  publish(): Promise<void> {
+    return (this.publishing = this.publishing.catch(() => {}).then(() => this.publishOnce()));
+  }
+
+  /** Rejects with `schema.changed` unless the store's schema has these files' columns. */
+  async confirm(files: Iterable<string>): Promise<void> {
+    await this.publish();
+    for (const columns of files) {
+      if (!includes(this.stored?.columns, JSON.parse(columns) as StructType)) throw schemaChanged();
+    }
+  }
+
+  private async publishOnce(): Promise<void> {
+    this.settle();
+    if (this.hasTentative()) await this.beforeInferring();
+    while (!includes(this.stored?.columns, this.latest)) {
+      const { stored, latest, lastId } = this;
+      const columns = overlay(stored?.columns, latest) as StructType;
+      const next = await offerSchema(this.access, this.topic, stored, { columns, lastId });
+      this.adopt(next);
+      this.announce(changesFrom(stored?.columns ?? NO_COLUMNS, next.columns));
+    }
+    this.seen = new RowShape();
+  }
+
+  private hasTentative(): boolean {
+    return this.columns.includes('"isTentative":true');
+  }
+
+  private adopt(version: SchemaVersion | undefined): void {
+    this.stored = version;
+    this.lastId = version?.lastId ?? 0;
+    this.derive(version?.columns ?? NO_COLUMNS);
+  }
+
+  /** @param earlier Has the ids that fields keep. */
+  private derive(earlier = this.latest): void {
+    const { declared, isClosed } = this.rules;
+    const stored = this.stored?.columns ?? NO_COLUMNS;
+    const open = declared ? (overlay(stored, declared) as StructType) : stored;
+    const fixed = isClosed ? declared! : open;
+    const covering = cover(fixed, this.seen.root, declared);
+    const latest = numbered(covering, earlier, fixed, () => ++this.lastId);
+    const { added, retyped } = changesFrom(this.latest, latest);
+    if (added.length + retyped.length > 0) this.revision++;
+    this.latest = latest;
+    this.columns = JSON.stringify(latest);
+  }
+
+  private announce(changes?: Changes): void {
+    if (this.told === this.columns && !changes) return;
+    this.told = this.columns;
+    this.tell({ schema: { columns: this.columns }, version: this.stored?.number ?? 0, changes });
+  }
+}

@@ -1,0 +1,111 @@
+// A sink's schema for a topic, as create-only versions in its store.
+import { z } from 'zod';
+import { hasCode, messageOf, PenstockError } from '../../base/errors.js';
+import { MAX_DECIMAL_DIGITS, PLAIN_KINDS, UNIT_DIGITS } from '../../formats/columns/types.js';
+import type { ColumnType, StructType, TimeUnit } from '../../formats/columns/types.js';
+import { type Access, listObjects, readObject } from '../commit/access.js';
+import { checkRequired, extensible, inherited, openRecord } from '../commit/open-record.js';
+import { staleAnswer } from '../commit/retry.js';
+
+export const SCHEMA_ROOT = '_penstock/schema/';
+const NUMBER_DIGITS = 9;
+const LAST_NUMBER = 10 ** NUMBER_DIGITS - 1;
+
+const ids = { id: z.int().positive(), keyId: z.int().positive().optional() };
+const digits = z.int().min(0).max(MAX_DECIMAL_DIGITS);
+const struct = {
+  kind: z.literal('struct'),
+  fields: z.array(z.object({ name: z.string(), type: z.lazy(() => columnType) })),
+  extra: z.string().optional(),
+};
+const columnType: z.ZodType<ColumnType> = z.discriminatedUnion('kind', [
+  z.object({ ...ids, kind: z.enum(PLAIN_KINDS) }),
+  z.object({ ...ids, kind: z.literal('decimal'), precision: digits, scale: digits }),
+  z.object({
+    ...ids,
+    kind: z.literal('timestamp'),
+    local: z.boolean(),
+    nanos: z.boolean(),
+    unit: z.enum(Object.keys(UNIT_DIGITS) as TimeUnit[]).optional(),
+  }),
+  z.object({ ...ids, kind: z.enum(['list', 'map']), element: z.lazy(() => columnType) }),
+  z.object({ ...ids, ...struct }),
+]);
+
+const versionSchema = openRecord({
+  /** Of this format. */
+  version: z.literal(1),
+  ...extensible,
+  /** From 1. */
+  number: z.int().positive(),
+  at: z.number(),
+  /** The greatest field id that was ever given. */
+  lastId: z.int().nonnegative(),
+  columns: z.object(struct),
+});
+
+export type SchemaVersion = z.output<typeof versionSchema>;
+
+/** Counts down, so that the newest version is listed first. */
+function keyOf(topic: string, number: number): string {
+  const name = String(LAST_NUMBER - number).padStart(NUMBER_DIGITS, '0');
+  return `${SCHEMA_ROOT}${topic}/${name}.json`;
+}
+
+/** Undefined if the topic has none. A listing that lags only costs its reader a lost race. */
+export async function newestSchema(
+  access: Access,
+  topic: string,
+): Promise<SchemaVersion | undefined> {
+  for await (const { key } of listObjects(access, `${SCHEMA_ROOT}${topic}/`, { pageSize: 1 })) {
+    const name = /\/(\d{9})\.json$/.exec(key)?.[1];
+    if (name !== undefined) return readVersion(access, topic, LAST_NUMBER - Number(name));
+  }
+  return undefined;
+}
+
+/** Offers the version after `last`, and returns the one that has that number now. */
+export async function offerSchema(
+  access: Access,
+  topic: string,
+  last: SchemaVersion | undefined,
+  { columns, lastId }: Pick<SchemaVersion, 'columns' | 'lastId'>,
+): Promise<SchemaVersion> {
+  const { store, retry, clock } = access;
+  const number = (last?.number ?? 0) + 1;
+  const kept = last && inherited(last, versionSchema);
+  const own = versionSchema.parse({
+    ...kept,
+    version: 1,
+    number,
+    at: clock.now(),
+    lastId,
+    columns,
+  });
+  const bytes = Buffer.from(`${JSON.stringify(own)}\n`);
+  const outcome = await retry(() => store.create(keyOf(topic, number), bytes));
+  return outcome === 'created' ? own : readVersion(access, topic, number);
+}
+
+function readVersion(
+  { store, retry }: Access,
+  topic: string,
+  number: number,
+): Promise<SchemaVersion> {
+  const key = keyOf(topic, number);
+  const url = `${store.url}/${key}`;
+  return retry(async () => {
+    const bytes = await readObject(store, key);
+    if (!bytes) throw staleAnswer(`a read of ${url}`);
+    try {
+      const json: unknown = JSON.parse(bytes.toString());
+      checkRequired(json, url);
+      return versionSchema.extend({ number: z.literal(number) }).parse(json);
+    } catch (cause) {
+      if (hasCode(cause, 'log.unknown-feature')) throw cause;
+      const detail = cause instanceof z.ZodError ? z.prettifyError(cause) : messageOf(cause);
+      const message = `${url} is not a schema: ${detail.replace(/\s+/g, ' ').slice(0, 200)}`;
+      throw new PenstockError('schema.damaged', message, { cause });
+    }
+  });
+}

@@ -1,0 +1,127 @@
+import { costOf, lengthOf } from '../../../base/bytes/arena.js';
+import type { GroupJob } from '../../../formats/format.js';
+import type { SealedGroup } from '../../../worker/contract.js';
+import type { SchemaKeeper } from '../../schema/keeper.js';
+import type { FileUpload, MultipartUpload, StagedUpload } from './multipart-upload.js';
+import { type BlockLedger, PartBuffer } from './part-buffer.js';
+import type { Scratch } from './scratch.js';
+import { givenUp, Spool } from './spool.js';
+
+/** Blocks that have to leave memory make a group if they are this share of one, and else spill. */
+const SMALLEST_SHARE = 1 / 4;
+
+/** Has workers encode a file a group of rows at a time, and uploads each as it comes. */
+export class GroupedUpload implements FileUpload {
+  /** The file's schema, from its first group on. */
+  columns: string | undefined;
+  private revision = 0;
+  private readonly encoded: PartBuffer;
+  private spool: Spool | undefined;
+  private readonly spools = new Set<Spool>();
+  private readonly notes: unknown[] = [];
+  /** Settles once every group so far is in `encoded`, or given up. */
+  private groups: Promise<void> = Promise.resolve();
+  /** Of the blocks that have been written, and are not encoded yet. */
+  private waitingBytes = 0;
+  private state: 'open' | 'ended' | 'discarded' = 'open';
+
+  constructor(
+    private readonly upload: MultipartUpload,
+    private readonly groupBytes: number,
+    private readonly schema: SchemaKeeper,
+    private readonly account: BlockLedger & { scratch: Scratch },
+    onFailure: (error: unknown) => void,
+  ) {
+    this.encoded = new PartBuffer(upload, account, onFailure);
+  }
+
+  get parts(): FileUpload['parts'] {
+    return { partBytes: this.groupBytes - this.spooledBytes, minPartBytes: 0 };
+  }
+
+  get spooledBytes(): number {
+    return this.spool?.size ?? 0;
+  }
+
+  get heldCost(): number {
+    return this.encoded.cost;
+  }
+
+  get isOutgrown(): boolean {
+    return this.columns !== undefined && this.revision !== this.schema.revision;
+  }
+
+  isFull(pendingBytes: number): boolean {
+    const expected = (this.waitingBytes + pendingBytes) * this.account.scratch.ratio;
+    return this.upload.isFull(this.encoded.size + expected);
+  }
+
+  write(buffers: Uint8Array[], size: number, isLast: boolean): Promise<void> {
+    const enough = this.spool ? this.parts.partBytes : this.groupBytes * SMALLEST_SHARE;
+    this.waitingBytes += size;
+    if (isLast || size >= enough) return this.encode(buffers, size, isLast);
+    this.spools.add((this.spool ??= new Spool(this.account.scratch)));
+    return this.spool.write(buffers, size);
+  }
+
+  async finish(): Promise<StagedUpload> {
+    await (this.state === 'open' ? this.encode([], 0, true) : this.groups);
+    this.encoded.ship();
+    return this.upload.finish();
+  }
+
+  async discard(): Promise<void> {
+    this.state = 'discarded';
+    await Promise.allSettled([this.groups, ...[...this.spools].map((spool) => spool.discard())]);
+    this.encoded.discard();
+    await this.upload.discard();
+  }
+
+  /** Groups are encoded side by side, but for the last, which needs the others' notes. */
+  private encode(buffers: Uint8Array[], inMemory: number, isLast: boolean): Promise<void> {
+    const { spool, schema, groups: before } = this;
+    const isFirst = this.columns === undefined;
+    if (isFirst) this.revision = schema.settle();
+    if (isLast) this.state = 'ended';
+    // Only the footer has field ids, so they may follow a rival's until then.
+    this.columns = this.columns === undefined ? schema.columns : schema.renumbered(this.columns);
+    const size = inMemory + this.spooledBytes;
+    const job = { columns: this.columns, spoolPath: spool?.path, buffers, size, isFirst };
+    const seal = (): Promise<SealedGroup> => this.seal(job, isLast);
+    this.spool = undefined;
+
+    const sealed = (isLast ? before : Promise.resolve()).then(() => spool?.finish(seal) ?? seal());
+    this.groups = Promise.allSettled([before, sealed]).then(([earlier, own]) => {
+      if (own.status === 'rejected') throw own.reason;
+      if (spool) this.spools.delete(spool);
+      this.take(own.value, size, earlier.status === 'fulfilled');
+      if (earlier.status === 'rejected') throw earlier.reason;
+    });
+    // The writer hears of a failure from the job that had it.
+    this.groups.catch(() => {});
+    return sealed.then(() => {});
+  }
+
+  private seal(job: GroupJob, isLast: boolean): Promise<SealedGroup> {
+    const { scratch } = this.account;
+    return scratch.sealing(async () => {
+      if (this.state === 'discarded') throw givenUp();
+      const group = (await scratch.seal({ ...job, earlier: isLast ? this.notes : undefined }))!;
+      this.account.adopt(costOf(group.lease));
+      return group;
+    });
+  }
+
+  private take({ lease, note }: SealedGroup, size: number, isInOrder: boolean): void {
+    const { account } = this;
+    if (!isInOrder || this.state === 'discarded') {
+      account.arena.free(lease);
+      return account.release(costOf(lease));
+    }
+    this.waitingBytes -= size;
+    if (note) this.notes.push(note);
+    else this.notes.length = 0;
+    account.scratch.noteRatio(size, lengthOf(lease), this.groupBytes);
+    this.encoded.add(lease, note ? 0 : Infinity);
+  }
+}
