@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { hasCode, messageOf, PenstockError } from '../../base/errors.js';
 import { MAX_DECIMAL_DIGITS, PLAIN_KINDS, UNIT_DIGITS } from '../../formats/columns/types.js';
-import type { ColumnType, StructType, TimeUnit } from '../../formats/columns/types.js';
+import type { ColumnType, TimeUnit } from '../../formats/columns/types.js';
 import { type Access, listObjects, readObject } from '../commit/access.js';
 import { checkRequired, extensible, inherited, openRecord } from '../commit/open-record.js';
 import { staleAnswer } from '../commit/retry.js';
