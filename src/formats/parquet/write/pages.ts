@@ -12,6 +12,8 @@ export const DICTIONARY_ENCODING = 'PLAIN_DICTIONARY';
 /** A finished page, with its header, which the builder holds. */
 export interface Page {
   start: number;
+  /** The header, which needs the compressed size, lies after the rest. */
+  headerAt: number;
   size: number;
   uncompressedSize: number;
 }
@@ -37,7 +39,10 @@ export class PageBuilder {
   drain(pages: Page[]): Uint8Array[] {
     const { buffer } = this.finished;
     this.finished.reset();
-    return pages.map(({ start, size }) => buffer.subarray(start, start + size));
+    return pages.flatMap(({ start, headerAt, size }) => [
+      new Uint8Array(buffer.buffer, headerAt, start + size - headerAt),
+      new Uint8Array(buffer.buffer, start, headerAt - start),
+    ]);
   }
 
   /** Levels that can only be 0 are left out. */
@@ -93,17 +98,14 @@ export class PageBuilder {
 
   private finish(fields: Omit<PageHeader, `${string}_page_size`>): Page {
     const { body, header, finished } = this;
-    const compressed = this.codec.compress(body.getBytes());
-    writePageHeader(header, {
-      ...fields,
-      uncompressed_page_size: body.index,
-      compressed_page_size: compressed.length,
-    });
     const start = finished.length;
+    this.codec.compress(body.getBytes(), finished);
+    const headerAt = finished.length;
+    const sizes = { uncompressed_page_size: body.index, compressed_page_size: headerAt - start };
+    writePageHeader(header, { ...fields, ...sizes });
     finished.copy(header.getBytes());
-    finished.copy(compressed);
     const uncompressedSize = header.index + body.index;
     header.index = body.index = 0;
-    return { start, size: finished.length - start, uncompressedSize };
+    return { start, headerAt, size: finished.length - start, uncompressedSize };
   }
 }

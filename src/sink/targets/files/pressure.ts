@@ -18,6 +18,8 @@ const RELIEF = 0.8;
 export class SinkAccount implements BlockLedger {
   readonly writers = new Set<FilesClaim>();
   filling = 0;
+  /** What a byte that is filling counts as. */
+  weight = 1;
   private released = 0;
 
   constructor(
@@ -94,7 +96,7 @@ export class Pressure {
   }
 
   private relieveMemory(): void {
-    const filling = (): number => sum(this.accounts, (account) => account.filling);
+    const filling = (): number => sum(this.accounts, (account) => account.filling * account.weight);
     if (filling() <= this.fillingLimit) return;
     for (const { file, stage } of largestFirst(this.accounts, (file) => file.pendingCost)) {
       if (file.canShip) file.ship();

@@ -75,6 +75,8 @@ export class StoreSink implements Sink, OpenTarget {
     this.markers = new SuccessMarkers(this.access, options.success, options.positions);
     const { schemaRules, positions, onSchema = () => {} } = options;
     this.schemas = schemaRules && new SinkSchemas(this.access, schemaRules, positions, onSchema);
+    // Rows that wait for their group need as much again to be encoded and sent.
+    if (options.layouts.data.groupBytes) options.account.weight = 2;
     options.pressure.accounts.add(options.account);
     void this.tidyRegularly();
   }
