@@ -6,21 +6,19 @@ import type { Store } from './store.js';
 /** Writes nothing. Call `prepare` before the first write, and `close` at the end. */
 export async function openStore(settings: StoreSettings): Promise<Store> {
   checkStoreSettings(settings);
-  return load(settings).catch((error: unknown) => {
-    throw asShortage(error, `open ${settings.url}`) ?? error;
-  });
-}
-
-async function load(settings: StoreSettings): Promise<Store> {
   const location = parseLocation(settings.url);
-  if (location.scheme === 'file') {
-    const { FileStore } = await import('./file/file-store.js');
-    return new FileStore(formatLocation(location), location.directory);
+  try {
+    if (location.scheme === 'file') {
+      const { FileStore } = await import('./file/file-store.js');
+      return new FileStore(formatLocation(location), location.directory);
+    }
+    if (location.scheme === 's3') {
+      const { openS3Store } = await import('./s3/s3-store.js');
+      return await openS3Store(location, settings);
+    }
+    const { openOssStore } = await import('./oss/oss-store.js');
+    return await openOssStore(location, settings);
+  } catch (error) {
+    throw asShortage(error, `open ${settings.url}`) ?? error;
   }
-  if (location.scheme === 's3') {
-    const { openS3Store } = await import('./s3/s3-store.js');
-    return openS3Store(location, settings);
-  }
-  const { openOssStore } = await import('./oss/oss-store.js');
-  return openOssStore(location, settings);
 }

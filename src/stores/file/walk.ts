@@ -1,9 +1,10 @@
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { LAST_CHARACTER, compareKeys } from '../keys.js';
+import { LAST_CHARACTER, OWN_FOLDER, compareKeys } from '../keys.js';
 import type { StoredObject } from '../store.js';
 import { ifPresent } from './disk.js';
-import { STAGING_FOLDER } from './staging.js';
+
+export const STAGING_FOLDER = `${OWN_FOLDER}uploads/`;
 
 /** Yields the files under `root` whose key starts with `prefix`, touching only those it yields. */
 export async function* walk(

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { PenstockError } from '../../base/errors.js';
 import { formatLocation, type BucketLocation } from '../location.js';
+import type { StoreSettings } from '../settings.js';
 import type { Sockets } from './sockets.js';
 
 export const MAX_PAGE = 1000;
@@ -8,17 +9,27 @@ export const MAX_PAGE = 1000;
 /** Where a page starts. The first page has none. */
 type Marks = (string | undefined)[];
 
-/** What the clients of OSS and S3 do alike. Keys are relative to the URL. */
+/** What OSS and S3 do alike. Keys are relative to the URL. */
 export class Bucket {
   readonly url: string;
   readonly prefix: string;
 
   constructor(
     readonly location: BucketLocation,
+    readonly settings: StoreSettings,
     readonly sockets: Sockets,
   ) {
     this.url = formatLocation(location);
     this.prefix = location.prefix;
+  }
+
+  /** A part is durable once the server has acknowledged it. */
+  flushUpload(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  close(): void {
+    this.sockets.close();
   }
 
   /** The words for a message, such as `write oss://bucket/key`. */

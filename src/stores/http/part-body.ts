@@ -18,31 +18,22 @@ export function bodyOf({ buffers }: Part): Readable {
 }
 
 function* joinSmallViews(views: readonly Uint8Array[]): Generator<Uint8Array> {
-  let small: Uint8Array[] = [];
-  let smallBytes = 0;
+  let room = Buffer.alloc(0);
+  let filled = 0;
   for (const view of views) {
     const isLarge = view.length >= SMALL_VIEW_BYTES;
-    if (smallBytes > 0 && (isLarge || smallBytes >= JOINED_BYTES)) {
-      yield join(small, smallBytes);
-      small = [];
-      smallBytes = 0;
+    if (filled > 0 && (isLarge || filled + view.length > room.length)) {
+      yield room.subarray(0, filled);
+      room = room.subarray(filled);
+      filled = 0;
     }
     if (isLarge) {
       yield view;
     } else {
-      small.push(view);
-      smallBytes += view.length;
+      if (view.length > room.length) room = Buffer.allocUnsafe(JOINED_BYTES);
+      copyShared(view, room, filled);
+      filled += view.length;
     }
   }
-  if (smallBytes > 0) yield join(small, smallBytes);
-}
-
-function join(views: Uint8Array[], size: number): Buffer {
-  const joined = Buffer.allocUnsafe(size);
-  let at = 0;
-  for (const view of views) {
-    copyShared(view, joined, at);
-    at += view.length;
-  }
-  return joined;
+  if (filled > 0) yield room.subarray(0, filled);
 }

@@ -29,12 +29,12 @@ interface Answer<T> extends Reply {
 export class Client extends Bucket {
   constructor(
     location: BucketLocation,
-    readonly settings: StoreSettings,
+    settings: StoreSettings,
     private readonly target: Endpoint,
     private readonly credentials: Credentials,
     options: SocketOptions,
   ) {
-    super(location, new Sockets(target.endpoint, ID_HEADER, options));
+    super(location, settings, new Sockets(target.endpoint, ID_HEADER, options));
   }
 
   /** A call on one object. */
@@ -61,7 +61,7 @@ export class Client extends Bucket {
     }
   }
 
-  async head(key: string): Promise<IncomingHttpHeaders | undefined> {
+  async headersOf(key: string): Promise<IncomingHttpHeaders | undefined> {
     const heading = this.call('read', key, (sdk, name) => sdk.head(name));
     return (await unlessRefused(heading, 'NoSuchKey'))?.headers;
   }
@@ -76,9 +76,9 @@ export class Client extends Bucket {
     });
   }
 
-  close(): void {
+  override close(): void {
     this.credentials.close();
-    this.sockets.close();
+    super.close();
   }
 
   private async attempt<T>(action: string, send: Send<T>, timeoutMs?: number): Promise<Answer<T>> {

@@ -42,7 +42,7 @@ export class CreateOnly {
   private async createByAppend(key: string, bytes: Buffer): Promise<'created' | 'exists'> {
     if (bytes.length === 0) {
       // An empty append would leave position 0 open. Rivals for a marker write the same nothing.
-      if (await this.client.head(key)) return 'exists';
+      if (await this.client.headersOf(key)) return 'exists';
       await this.write('put', key, bytes);
       return 'created';
     }
@@ -50,7 +50,7 @@ export class CreateOnly {
     const outcome = await unlessRefused(appending, 'ObjectNotAppendable');
     if (outcome) return outcome;
     // Either a PUT made the object, or a delete marker stands in its place.
-    if (await this.client.head(key)) return 'exists';
+    if (await this.client.headersOf(key)) return 'exists';
     throw new PenstockError(
       'store.deleted-key',
       `${this.client.url}/${key} was deleted, and a bucket with versioning cannot safely create it again; restore it, remove all its versions, or choose another prefix`,
@@ -81,14 +81,19 @@ export class CreateOnly {
 
   private async chooseMethod(): Promise<void> {
     const deadline = performance.now() + Math.min(PROBE_BUDGET_MS, this.client.sockets.timeoutMs);
-    const timeLeft = (): number => Math.max(1, deadline - performance.now());
-    if (await this.probe('put', timeLeft)) this.method = 'put';
-    else if (await this.probe('append', timeLeft)) this.method = 'append';
+    if (await this.probe('put', deadline)) this.method = 'put';
+    else if (await this.probe('append', deadline)) this.method = 'append';
     else throw notCreateOnly(this.client.url);
   }
 
-  private probe(method: Method, timeLeft: () => number): Promise<boolean> {
+  private probe(method: Method, deadline: number): Promise<boolean> {
+    const timeLeft = (): number => Math.max(1, deadline - performance.now());
     const versionIds = new Set<string | undefined>();
+    /** By version where that is allowed, which leaves no delete marker. */
+    const remove = (key: string, versionId?: string): Promise<unknown> =>
+      this.client
+        .call('delete', key, (sdk, name) => sdk.delete(name, { versionId }), timeLeft())
+        .catch(() => versionId && remove(key));
     return isCreateOnly({
       create: async (key, bytes) => {
         const written = await this.write(method, key, bytes, timeLeft());
@@ -99,26 +104,8 @@ export class CreateOnly {
         // With none, the winner's reply was lost.
         const written = versionIds.size > 0 ? [...versionIds] : [undefined];
         versionIds.clear();
-        await Promise.all(written.map((id) => this.removeProbe(key, id, timeLeft)));
+        await Promise.all(written.map((id) => remove(key, id)));
       },
     });
-  }
-
-  /** By version where that is allowed, which leaves no delete marker. */
-  private async removeProbe(
-    key: string,
-    versionId: string | undefined,
-    timeLeft: () => number,
-  ): Promise<void> {
-    try {
-      await this.client.call(
-        'delete',
-        key,
-        (sdk, name) => sdk.delete(name, { versionId }),
-        timeLeft(),
-      );
-    } catch {
-      if (versionId) await this.removeProbe(key, undefined, timeLeft);
-    }
   }
 }

@@ -2,6 +2,7 @@ import { PenstockError } from '../../base/errors.js';
 import { KiB, MiB } from '../../base/units.js';
 import { crc64 } from '../../base/bytes/checksums.js';
 import { notFound, partDamaged, uploadGone } from '../errors.js';
+import { MAX_PAGE } from '../http/bucket.js';
 import { bodyOf, timeoutFor } from '../http/part-body.js';
 import { unlessRefused } from '../http/failures.js';
 import type { SocketOptions } from '../http/sockets.js';
@@ -9,15 +10,17 @@ import { isDataKey } from '../keys.js';
 import type { BucketLocation } from '../location.js';
 import { storageClassOn, type StoreSettings } from '../settings.js';
 import type { ListOptions, ObjectInfo, Part, Store, StoredObject, Upload } from '../store.js';
-import { FORBID_OVERWRITE, KEY_TAKEN, Client } from './client.js';
+import { FORBID_OVERWRITE, KEY_TAKEN, Client, present } from './client.js';
 import { CreateOnly } from './create-only.js';
 import { Credentials } from './credentials.js';
 import { chooseKeySource } from './key-sources.js';
-import { listObjects, listUploads } from './listings.js';
 import { type Machine, thisMachine } from './machine.js';
 import { findTarget } from './target.js';
 
 const CRC_HEADER = 'x-oss-hash-crc64ecma';
+const LISTING = '<IsTruncated>';
+/** XML cannot carry every character of a key. */
+const URL_ENCODED = { 'encoding-type': 'url' };
 
 export interface OssOptions extends SocketOptions {
   machine?: Machine;
@@ -30,19 +33,13 @@ export async function openOssStore(
 ): Promise<Store> {
   const target = await findTarget(location, settings, machine);
   const credentials = await Credentials.from(chooseKeySource(machine));
-  return new OssStore(new Client(location, settings, target, credentials, options));
+  return new OssStore(location, settings, target, credentials, options);
 }
 
-class OssStore implements Store {
-  readonly url: string;
+class OssStore extends Client implements Store {
   readonly minPartBytes = 100 * KiB;
   readonly partBytes = 4 * MiB;
-  private readonly createOnly: CreateOnly;
-
-  constructor(private readonly client: Client) {
-    this.url = client.url;
-    this.createOnly = new CreateOnly(client);
-  }
+  private readonly createOnly = new CreateOnly(this);
 
   prepare(): Promise<void> {
     return this.createOnly.prepare();
@@ -53,7 +50,7 @@ class OssStore implements Store {
   }
 
   async *read(key: string): AsyncGenerator<Buffer> {
-    const reading = this.client.call('read', key, (sdk, name) => sdk.getStream(name));
+    const reading = this.call('read', key, (sdk, name) => sdk.getStream(name));
     const answer = await unlessRefused(reading, 'NoSuchKey');
     if (!answer) throw notFound(this.url, key);
     let checksum = 0n;
@@ -69,37 +66,54 @@ class OssStore implements Store {
   }
 
   async head(key: string): Promise<ObjectInfo | undefined> {
-    const headers = await this.client.head(key);
+    const headers = await this.headersOf(key);
     if (!headers) return undefined;
     const checksum = String(headers[CRC_HEADER]);
-    if (!/^\d+$/.test(checksum)) throw this.client.lacks('a CRC-64', 'read', key);
+    if (!/^\d+$/.test(checksum)) throw this.lacks('a CRC-64', 'read', key);
     return { size: Number(headers['content-length']), crc64: BigInt(checksum) };
   }
 
-  list(prefix: string, options: ListOptions = {}): AsyncIterable<StoredObject> {
-    return listObjects(this.client, prefix, options);
+  list(
+    prefix: string,
+    { pageSize = MAX_PAGE, after }: ListOptions = {},
+  ): AsyncIterable<StoredObject> {
+    const action = this.action('list', prefix);
+    const scope = {
+      prefix: this.prefix + prefix,
+      'start-after': after && this.prefix + after,
+      'max-keys': `${Math.min(pageSize, MAX_PAGE)}`,
+    };
+    return this.paged(action, async ([token]) => {
+      const query = present({ ...URL_ENCODED, ...scope, 'continuation-token': token });
+      const { result, data } = await this.request(action, (sdk) => sdk.listV2(query));
+      const items = result.objects.map(({ name, size, lastModified }) => {
+        return { key: this.keyOf(name), size, modifiedAt: Date.parse(lastModified) };
+      });
+      const next = [decodeURIComponent(result.nextContinuationToken ?? '')];
+      return { items, next, isTruncated: data.includes(LISTING) ? result.isTruncated : undefined };
+    });
   }
 
   async delete(key: string): Promise<void> {
-    await this.client.call('delete', key, (sdk, name) => sdk.delete(name));
+    await this.call('delete', key, (sdk, name) => sdk.delete(name));
   }
 
   async beginUpload(key: string): Promise<string> {
-    const storageClass = isDataKey(key) ? storageClassOn('oss', this.client.settings) : 'Standard';
-    const headers = { ...this.client.keeping(storageClass), ...FORBID_OVERWRITE };
-    const { result } = await this.client.call('upload', key, (sdk, name) =>
+    const storageClass = isDataKey(key) ? storageClassOn('oss', this.settings) : 'Standard';
+    const headers = { ...this.keeping(storageClass), ...FORBID_OVERWRITE };
+    const { result } = await this.call('upload', key, (sdk, name) =>
       sdk.initMultipartUpload(name, { headers }),
     );
-    if (!result.uploadId) throw this.client.lacks('an upload ID', 'upload', key);
+    if (!result.uploadId) throw this.lacks('an upload ID', 'upload', key);
     return result.uploadId;
   }
 
   async uploadPart(upload: Upload, part: Part): Promise<string> {
-    const sending = this.client.call(
+    const sending = this.call(
       'upload',
       upload.key,
       (sdk, name) => sdk.uploadPart(name, upload.uploadId, part.number, bodyOf(part), 0, part.size),
-      timeoutFor(part, this.client.sockets.timeoutMs),
+      timeoutFor(part, this.sockets.timeoutMs),
     );
     const answer = await unlessRefused(sending, 'NoSuchUpload');
     if (!answer) throw uploadGone(this.url, upload);
@@ -107,25 +121,20 @@ class OssStore implements Store {
     return answer.result.etag;
   }
 
-  /** A part is durable once OSS has acknowledged it. */
-  flushUpload(): Promise<void> {
-    return Promise.resolve();
-  }
-
   async completeUpload(upload: Upload, etags: readonly string[]): Promise<'completed' | 'gone'> {
     const parts = etags.map((etag, index) => ({ number: index + 1, etag }));
-    const completing = this.client.call('publish', upload.key, (sdk, name) =>
+    const completing = this.call('publish', upload.key, (sdk, name) =>
       sdk.completeMultipartUpload(name, upload.uploadId, parts, { headers: FORBID_OVERWRITE }),
     );
     const answer = await unlessRefused(completing, 'NoSuchUpload', ...KEY_TAKEN);
     if (!answer) return 'gone';
     // ali-oss takes any 200 for success, even one whose body is an error.
-    if (!answer.result.etag) throw this.client.lacks('an ETag', 'publish', upload.key);
+    if (!answer.result.etag) throw this.lacks('an ETag', 'publish', upload.key);
     return 'completed';
   }
 
   async abortUpload({ key, uploadId }: Upload): Promise<void> {
-    const aborting = this.client.call('abort the upload of', key, (sdk, name) =>
+    const aborting = this.call('abort the upload of', key, (sdk, name) =>
       sdk.abortMultipartUpload(name, uploadId),
     );
     // An upload to a protected key can never be published, so it has as good as ended.
@@ -133,10 +142,21 @@ class OssStore implements Store {
   }
 
   listUploads(): AsyncIterable<Upload> {
-    return listUploads(this.client);
+    const action = this.action('list the uploads of', '');
+    return this.paged(action, async ([key, id]) => {
+      const query = { prefix: this.prefix, 'key-marker': key, 'upload-id-marker': id };
+      const { result, data } = await this.request(action, (sdk) =>
+        sdk.listUploads(present({ ...URL_ENCODED, ...query })),
+      );
+      return {
+        items: result.uploads.map(({ name, uploadId }) => ({ key: this.keyOf(name), uploadId })),
+        next: [decodeURIComponent(result.nextKeyMarker ?? ''), result.nextUploadIdMarker],
+        isTruncated: data.includes(LISTING) ? result.isTruncated : undefined,
+      };
+    });
   }
 
-  close(): void {
-    this.client.close();
+  private keyOf(encodedName: string): string {
+    return decodeURIComponent(encodedName).slice(this.prefix.length);
   }
 }

@@ -66,12 +66,12 @@ export class Client extends Bucket {
 
   constructor(
     location: BucketLocation,
-    readonly settings: StoreSettings,
+    settings: StoreSettings,
     { credentials, ...socketOptions }: S3Options,
   ) {
     const { endpoint } = settings;
     const { region, addressing } = findTarget(location.bucket, settings);
-    super(location, new Sockets(endpoint ?? 'S3', ID_HEADER, socketOptions));
+    super(location, settings, new Sockets(endpoint ?? 'S3', ID_HEADER, socketOptions));
     this.bucket = addressing === 'cname' ? endpoint! : location.bucket;
     this.sdk = new S3Client({
       region,

@@ -6,6 +6,8 @@ import {
   DeleteObjectCommand,
   GetObjectCommand,
   HeadObjectCommand,
+  ListMultipartUploadsCommand,
+  ListObjectsV2Command,
   PutObjectCommand,
   type PutObjectRequest,
   UploadPartCommand,
@@ -14,6 +16,7 @@ import { messageOf, PenstockError } from '../../base/errors.js';
 import { MiB, SECOND } from '../../base/units.js';
 import { combineCrc32, crc32, md5 } from '../../base/bytes/checksums.js';
 import { notCreateOnly, notFound, partDamaged, uploadGone } from '../errors.js';
+import { MAX_PAGE } from '../http/bucket.js';
 import { bodyOf, timeoutFor } from '../http/part-body.js';
 import { unlessRefused } from '../http/failures.js';
 import { isDataKey } from '../keys.js';
@@ -22,11 +25,11 @@ import { isCreateOnly } from '../probe.js';
 import { storageClassOn, type StoreSettings } from '../settings.js';
 import type { ListOptions, ObjectInfo, Part, Store, StoredObject, Upload } from '../store.js';
 import { Client, configuredEndpoint, type S3Options } from './client.js';
-import { listObjects, listUploads } from './listings.js';
 
 const PROBE_TIMEOUT_MS = 8 * SECOND;
 const ENCRYPTIONS = { AES256: 'AES256', KMS: 'aws:kms', SM4: undefined } as const;
 const CREATE_ONLY = { IfNoneMatch: '*' };
+const URL_ENCODED = { EncodingType: 'url' } as const;
 
 export async function openS3Store(
   location: BucketLocation,
@@ -34,20 +37,15 @@ export async function openS3Store(
   options: S3Options = {},
 ): Promise<Store> {
   const endpoint = settings.endpoint ?? (await configuredEndpoint());
-  return new S3Store(new Client(location, { ...settings, endpoint }, options));
+  return new S3Store(location, { ...settings, endpoint }, options);
 }
 
-class S3Store implements Store {
-  readonly url: string;
+class S3Store extends Client implements Store {
   readonly minPartBytes = 5 * MiB;
   readonly partBytes = 5 * MiB;
 
-  constructor(private readonly client: Client) {
-    this.url = client.url;
-  }
-
   async prepare(): Promise<void> {
-    const timeoutMs = Math.min(PROBE_TIMEOUT_MS, this.client.sockets.timeoutMs);
+    const timeoutMs = Math.min(PROBE_TIMEOUT_MS, this.sockets.timeoutMs);
     const isSafe = await isCreateOnly({
       create: (key, bytes) => this.create(key, bytes, timeoutMs),
       delete: (key) => this.delete(key),
@@ -56,7 +54,7 @@ class S3Store implements Store {
   }
 
   async create(key: string, bytes: Buffer, timeoutMs?: number): Promise<'created' | 'exists'> {
-    const [action, object] = this.client.about('write', key);
+    const [action, object] = this.about('write', key);
     const command = new PutObjectCommand({
       ...object,
       ...this.keeping(key),
@@ -65,14 +63,13 @@ class S3Store implements Store {
       ContentMD5: md5([bytes]).toString('base64'),
       ChecksumCRC32: crc32Of([bytes]),
     });
-    const writing = this.client.call(action, command, { timeoutMs });
+    const writing = this.call(action, command, { timeoutMs });
     return (await unlessRefused(writing, 'PreconditionFailed')) ? 'created' : 'exists';
   }
 
   async *read(key: string): AsyncGenerator<Buffer> {
-    const [action, object] = this.client.about('read', key);
-    const command = new GetObjectCommand(object);
-    const reading = this.client.call(action, command, { streamed: true });
+    const [action, object] = this.about('read', key);
+    const reading = this.call(action, new GetObjectCommand(object), { streamed: true });
     const reply = await unlessRefused(reading, 'NoSuchKey');
     if (!reply) throw notFound(this.url, key);
     try {
@@ -86,9 +83,8 @@ class S3Store implements Store {
   }
 
   async head(key: string): Promise<ObjectInfo | undefined> {
-    const [action, object] = this.client.about('read', key);
-    const command = new HeadObjectCommand(object);
-    const reply = await unlessRefused(this.client.call(action, command), 'NotFound');
+    const [action, object] = this.about('read', key);
+    const reply = await unlessRefused(this.call(action, new HeadObjectCommand(object)), 'NotFound');
     if (!reply) return undefined;
     return {
       size: Number(reply.ContentLength),
@@ -96,30 +92,50 @@ class S3Store implements Store {
     };
   }
 
-  list(prefix: string, options: ListOptions = {}): AsyncIterable<StoredObject> {
-    return listObjects(this.client, prefix, options);
+  list(
+    prefix: string,
+    { pageSize = MAX_PAGE, after }: ListOptions = {},
+  ): AsyncIterable<StoredObject> {
+    const root = this.prefix;
+    const action = this.action('list', prefix);
+    return this.paged(action, async ([token]) => {
+      const command = new ListObjectsV2Command({
+        Bucket: this.bucket,
+        Prefix: root + prefix,
+        StartAfter: after ? root + after : undefined,
+        MaxKeys: Math.min(pageSize, MAX_PAGE),
+        ContinuationToken: token,
+        ...URL_ENCODED,
+      });
+      const page = await this.call(action, command);
+      const items = (page.Contents ?? []).map(({ Key, Size: size = 0, LastModified }) => {
+        const key = decoded(page, Key).slice(root.length);
+        return { key, size, modifiedAt: Number(LastModified) };
+      });
+      return { items, isTruncated: page.IsTruncated, next: [page.NextContinuationToken] };
+    });
   }
 
   async delete(key: string): Promise<void> {
-    const [action, object] = this.client.about('delete', key);
-    await this.client.call(action, new DeleteObjectCommand(object));
+    const [action, object] = this.about('delete', key);
+    await this.call(action, new DeleteObjectCommand(object));
   }
 
   async beginUpload(key: string): Promise<string> {
-    const [action, object] = this.client.about('upload', key);
+    const [action, object] = this.about('upload', key);
     const command = new CreateMultipartUploadCommand({
       ...object,
       ...this.keeping(key),
       ChecksumAlgorithm: 'CRC32',
     });
-    const { UploadId } = await this.client.call(action, command);
+    const { UploadId } = await this.call(action, command);
     if (UploadId) return UploadId;
-    throw this.client.lacks('an upload ID', 'upload', key);
+    throw this.lacks('an upload ID', 'upload', key);
   }
 
   /** Complete wants each part's checksum again, so it follows the ETag, after a space. */
   async uploadPart(upload: Upload, part: Part): Promise<string> {
-    const [action, object] = this.client.about('upload', upload.key);
+    const [action, object] = this.about('upload', upload.key);
     const { buffers } = part;
     const checksum = crc32Of(buffers);
     const command = new UploadPartCommand({
@@ -130,8 +146,8 @@ class S3Store implements Store {
       ContentLength: part.size,
       ChecksumCRC32: checksum,
     });
-    const timeoutMs = timeoutFor(part, this.client.sockets.timeoutMs);
-    const sending = this.client.call(action, command, { timeoutMs });
+    const timeoutMs = timeoutFor(part, this.sockets.timeoutMs);
+    const sending = this.call(action, command, { timeoutMs });
     const reply = await unlessRefused(sending, 'NoSuchUpload');
     if (!reply) throw uploadGone(this.url, upload);
     if (reply.ChecksumCRC32 === checksum) return `${reply.ETag} ${checksum}`;
@@ -140,13 +156,8 @@ class S3Store implements Store {
     throw partDamaged(this.url, upload, part);
   }
 
-  /** A part is durable once the server has acknowledged it. */
-  flushUpload(): Promise<void> {
-    return Promise.resolve();
-  }
-
   async completeUpload(upload: Upload, etags: readonly string[]): Promise<'completed' | 'gone'> {
-    const [action, object] = this.client.about('publish', upload.key);
+    const [action, object] = this.about('publish', upload.key);
     const Parts = etags.map((text, index) => {
       const [ETag, ChecksumCRC32] = text.split(' ');
       return { PartNumber: index + 1, ETag, ChecksumCRC32 };
@@ -157,42 +168,59 @@ class S3Store implements Store {
       UploadId: upload.uploadId,
       MultipartUpload: { Parts },
     });
-    const completing = this.client.call(action, command);
+    const completing = this.call(action, command);
     // After a conflict S3 wants a new upload, so asking again for this one could go on for ever.
     const endings = ['NoSuchUpload', 'PreconditionFailed', 'ConditionalRequestConflict'];
     const reply = await unlessRefused(completing, ...endings);
     if (!reply) return 'gone';
     if (reply.ETag) return 'completed';
-    throw this.client.lacks('an ETag', 'publish', upload.key);
+    throw this.lacks('an ETag', 'publish', upload.key);
   }
 
   async abortUpload({ key, uploadId }: Upload): Promise<void> {
-    const [action, object] = this.client.about('abort the upload of', key);
+    const [action, object] = this.about('abort the upload of', key);
     const command = new AbortMultipartUploadCommand({ ...object, UploadId: uploadId });
-    await unlessRefused(this.client.call(action, command), 'NoSuchUpload');
+    await unlessRefused(this.call(action, command), 'NoSuchUpload');
   }
 
   listUploads(): AsyncIterable<Upload> {
-    return listUploads(this.client);
-  }
-
-  close(): void {
-    this.client.sockets.close();
+    const root = this.prefix;
+    const action = `list the uploads of ${this.url}`;
+    let Prefix = root;
+    return this.paged(action, async ([KeyMarker, UploadIdMarker]) => {
+      const scope = { Bucket: this.bucket, KeyMarker, UploadIdMarker, ...URL_ENCODED };
+      let page = await this.call(action, new ListMultipartUploadsCommand({ ...scope, Prefix }));
+      // MinIO takes a prefix for a whole key. With none, it lists all that it has begun since it started.
+      if (page.server === 'MinIO' && Prefix !== '') {
+        Prefix = '';
+        page = await this.call(action, new ListMultipartUploadsCommand({ ...scope, Prefix }));
+      }
+      const items = (page.Uploads ?? []).flatMap(({ Key, UploadId: uploadId = '' }) => {
+        const name = decoded(page, Key);
+        return name.startsWith(root) ? { key: name.slice(root.length), uploadId } : [];
+      });
+      const next = [decoded(page, page.NextKeyMarker), page.NextUploadIdMarker];
+      return { items, isTruncated: page.IsTruncated, next };
+    });
   }
 
   /** The parameters that say how a new object is kept. */
   private keeping(
     key: string,
   ): Pick<PutObjectRequest, 'Metadata' | 'ServerSideEncryption' | 'SSEKMSKeyId' | 'StorageClass'> {
-    const { settings } = this.client;
-    const { encryption, encryptionKeyId } = settings;
+    const { encryption, encryptionKeyId } = this.settings;
     return {
       Metadata: { penstock: markOf(key) },
       ServerSideEncryption: encryption && ENCRYPTIONS[encryption],
       SSEKMSKeyId: encryptionKeyId,
-      StorageClass: isDataKey(key) ? storageClassOn('s3', settings) : undefined,
+      StorageClass: isDataKey(key) ? storageClassOn('s3', this.settings) : undefined,
     };
   }
+}
+
+/** XML cannot carry every character of a key. S3 encodes as forms do, with `+` for a space. */
+function decoded({ EncodingType }: { EncodingType?: string }, name = ''): string {
+  return EncodingType === 'url' ? decodeURIComponent(name.replaceAll('+', ' ')) : name;
 }
 
 /** A file's name is random and never reused, so its digest serves as the file's nonce. */
