@@ -3,7 +3,7 @@ import t from 'tap';
 import { type BucketLocation, parseLocation } from '../../src/stores/location.js';
 import { createSdk } from '../../src/stores/oss/sdk.js';
 import { findTarget } from '../../src/stores/oss/target.js';
-import { Sockets } from '../../src/stores/http/sockets.js';
+import { Bucket } from '../../src/stores/http/bucket.js';
 import { openS3Store } from '../../src/stores/s3/s3-store.js';
 import { storeSettings } from '../../src/stores/settings.js';
 import { keysIn, openEmulated, publish, startEmulator, textOf } from '../support/stores.js';
@@ -124,7 +124,7 @@ await t.test('S3', async (t) => {
     sent = `${url} ${headers.host} ${scopeOf(headers)}`;
     throw new Error('not sent');
   };
-  t.capture(Sockets.prototype, 'exchange', () => ({ send }));
+  t.capture(Bucket.prototype, 'exchange', () => ({ send }));
   async function sentToS3(given: object) {
     const settings = storeSettings.parse({ url: 's3://lake', ...given });
     const credentials = { accessKeyId: 'id', secretAccessKey: 'secret' };

@@ -1,17 +1,14 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
 import { PenstockError, messageOf } from '../../base/errors.js';
-import { Bucket } from '../http/bucket.js';
+import { Bucket, type SocketOptions } from '../http/bucket.js';
 import type { Exchange, Reply } from '../http/exchange.js';
 import { RefusalError, unlessRefused } from '../http/failures.js';
-import { type SocketOptions, Sockets } from '../http/sockets.js';
 import { objectName } from '../keys.js';
 import type { BucketLocation } from '../location.js';
 import type { StoreSettings } from '../settings.js';
 import type { Credentials } from './credentials.js';
 import { diagnose, errorDocument } from './diagnose.js';
 import { createSdk, type Endpoint, type Sdk } from './sdk.js';
-
-const ID_HEADER = 'x-oss-request-id';
 
 export const FORBID_OVERWRITE = { 'x-oss-forbid-overwrite': 'true' };
 /** The second comes from a bucket with a retention policy. */
@@ -27,6 +24,8 @@ interface Answer<T> extends Reply {
 
 /** Signed calls on the objects under one URL, with every failure turned into a `store.*` error. */
 export class Client extends Bucket {
+  protected readonly idHeader = 'x-oss-request-id';
+
   constructor(
     location: BucketLocation,
     settings: StoreSettings,
@@ -34,7 +33,7 @@ export class Client extends Bucket {
     private readonly credentials: Credentials,
     options: SocketOptions,
   ) {
-    super(location, settings, new Sockets(target.endpoint, ID_HEADER, options));
+    super(location, settings, target.endpoint, options);
   }
 
   /** A call on one object. */
@@ -82,14 +81,14 @@ export class Client extends Bucket {
   }
 
   private async attempt<T>(action: string, send: Send<T>, timeoutMs?: number): Promise<Answer<T>> {
-    const exchange = this.sockets.exchange(action, timeoutMs);
+    const exchange = this.exchange(action, timeoutMs);
     const sdk = createSdk(this.target, this.credentials.keys, exchange);
     const result = await send(sdk).catch(async (error: unknown) => {
       throw exchange.failure ?? (await this.explain(action, error, sdk, exchange.reply));
     });
     const reply = exchange.reply!;
     // ali-oss would take a proxy's page for success.
-    if (!reply.headers[ID_HEADER]) throw this.refusal(action, 200);
+    if (!reply.headers[this.idHeader]) throw this.refusal(action, 200);
     return { ...reply, result, exchange };
   }
 

@@ -80,7 +80,7 @@ export class CreateOnly {
   }
 
   private async chooseMethod(): Promise<void> {
-    const deadline = performance.now() + Math.min(PROBE_BUDGET_MS, this.client.sockets.timeoutMs);
+    const deadline = performance.now() + Math.min(PROBE_BUDGET_MS, this.client.timeoutMs);
     if (await this.probe('put', deadline)) this.method = 'put';
     else if (await this.probe('append', deadline)) this.method = 'append';
     else throw notCreateOnly(this.client.url);

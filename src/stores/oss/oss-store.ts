@@ -2,10 +2,9 @@ import { PenstockError } from '../../base/errors.js';
 import { KiB, MiB } from '../../base/units.js';
 import { crc64 } from '../../base/bytes/checksums.js';
 import { notFound, partDamaged, uploadGone } from '../errors.js';
-import { MAX_PAGE } from '../http/bucket.js';
+import { MAX_PAGE, type SocketOptions } from '../http/bucket.js';
 import { bodyOf, timeoutFor } from '../http/part-body.js';
 import { unlessRefused } from '../http/failures.js';
-import type { SocketOptions } from '../http/sockets.js';
 import { isDataKey } from '../keys.js';
 import type { BucketLocation } from '../location.js';
 import { storageClassOn, type StoreSettings } from '../settings.js';
@@ -113,7 +112,7 @@ class OssStore extends Client implements Store {
       'upload',
       upload.key,
       (sdk, name) => sdk.uploadPart(name, upload.uploadId, part.number, bodyOf(part), 0, part.size),
-      timeoutFor(part, this.sockets.timeoutMs),
+      timeoutFor(part, this.timeoutMs),
     );
     const answer = await unlessRefused(sending, 'NoSuchUpload');
     if (!answer) throw uploadGone(this.url, upload);

@@ -11,10 +11,9 @@ import {
 } from '@aws-sdk/client-s3';
 import { hasCode, messageOf, PenstockError } from '../../base/errors.js';
 import { asShortage } from '../errors.js';
-import { Bucket } from '../http/bucket.js';
+import { Bucket, type SocketOptions } from '../http/bucket.js';
 import { type Exchange, inTime, type Reply } from '../http/exchange.js';
 import { RefusalError } from '../http/failures.js';
-import { type SocketOptions, Sockets } from '../http/sockets.js';
 import { objectName } from '../keys.js';
 import { parseEndpoint, type BucketLocation } from '../location.js';
 import type { StoreSettings } from '../settings.js';
@@ -22,7 +21,6 @@ import { diagnose } from './diagnose.js';
 import { findTarget } from './hosts.js';
 
 const NOT_S3 = 'the reply is not from S3; check the endpoint';
-const ID_HEADER = 'x-amz-request-id';
 
 // The warning is about later releases of the SDK, and is no line of JSON.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
@@ -60,6 +58,7 @@ type Command<Input extends ServiceInputTypes, Output extends ServiceOutputTypes>
 
 /** Signed calls on the objects under one URL, with every failure turned into a `store.*` error. */
 export class Client extends Bucket {
+  protected readonly idHeader = 'x-amz-request-id';
   /** What the SDK takes for the bucket: its name, or the endpoint that stands for it. */
   readonly bucket: string;
   private readonly sdk: S3Client;
@@ -71,7 +70,7 @@ export class Client extends Bucket {
   ) {
     const { endpoint } = settings;
     const { region, addressing } = findTarget(location.bucket, settings);
-    super(location, settings, new Sockets(endpoint ?? 'S3', ID_HEADER, socketOptions));
+    super(location, settings, endpoint ?? 'S3', socketOptions);
     this.bucket = addressing === 'cname' ? endpoint! : location.bucket;
     this.sdk = new S3Client({
       region,
@@ -92,10 +91,10 @@ export class Client extends Bucket {
   async call<Input extends ServiceInputTypes, Output extends ServiceOutputTypes>(
     action: string,
     command: Command<Input, Output>,
-    { streamed = false, timeoutMs = this.sockets.timeoutMs } = {},
+    { streamed = false, timeoutMs = this.timeoutMs } = {},
   ): Promise<Output & { server?: unknown }> {
     await this.requireIdentity(action, timeoutMs);
-    const exchange = this.sockets.exchange(action, timeoutMs);
+    const exchange = this.exchange(action, timeoutMs);
     const via: Via = { exchange, streamed };
     const result = await this.sdk.send(command, via).catch((error: unknown) => {
       throw hasCode(error, 'store.closed')
@@ -104,7 +103,7 @@ export class Client extends Bucket {
     });
     // The SDK would take a proxy's page for success.
     const { headers = {} } = exchange.reply ?? {};
-    if (headers[ID_HEADER]) return { ...result, server: headers.server };
+    if (headers[this.idHeader]) return { ...result, server: headers.server };
     throw this.badReply(action, NOT_S3);
   }
 
@@ -135,7 +134,7 @@ export class Client extends Bucket {
       const message = `${this.lead(action)}: ${messageOf(error)}`;
       return asShortage(error, action) ?? new PenstockError('store.rejected', message);
     }
-    const requestId = reply.headers[ID_HEADER] as string | undefined;
+    const requestId = reply.headers[this.idHeader] as string | undefined;
     // A proxy's 404 must not pass for an absent object.
     if (!requestId || !(error instanceof S3ServiceException)) {
       return this.badReply(action, `${NOT_S3} (${reply.status})`);
@@ -151,7 +150,7 @@ export class Client extends Bucket {
     via?: Partial<Via>,
   ): Promise<{ response: { statusCode: number; headers: IncomingHttpHeaders; body: Readable } }> {
     const { method, headers, body } = request;
-    const exchange = via?.exchange ?? this.sockets.exchange('fetch credentials');
+    const exchange = via?.exchange ?? this.exchange('fetch credentials');
     const reply = await exchange.send(urlOf(request), {
       method,
       headers,

@@ -45,7 +45,7 @@ class S3Store extends Client implements Store {
   readonly partBytes = 5 * MiB;
 
   async prepare(): Promise<void> {
-    const timeoutMs = Math.min(PROBE_TIMEOUT_MS, this.sockets.timeoutMs);
+    const timeoutMs = Math.min(PROBE_TIMEOUT_MS, this.timeoutMs);
     const isSafe = await isCreateOnly({
       create: (key, bytes) => this.create(key, bytes, timeoutMs),
       delete: (key) => this.delete(key),
@@ -146,7 +146,7 @@ class S3Store extends Client implements Store {
       ContentLength: part.size,
       ChecksumCRC32: checksum,
     });
-    const timeoutMs = timeoutFor(part, this.sockets.timeoutMs);
+    const timeoutMs = timeoutFor(part, this.timeoutMs);
     const sending = this.call(action, command, { timeoutMs });
     const reply = await unlessRefused(sending, 'NoSuchUpload');
     if (!reply) throw uploadGone(this.url, upload);
