@@ -64,7 +64,7 @@ export const conduitDuration = z
     return z.NEVER;
   });
 
-function splitList(given: string | string[]): string[] {
+export function splitList(given: string | string[]): string[] {
   return [given]
     .flat()
     .flatMap((text) => text.split(','))

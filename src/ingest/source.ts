@@ -2,13 +2,13 @@ import type { z } from 'zod';
 import type { Failure, PenstockError } from '../base/errors.js';
 import type { TopicPartition } from '../base/partition.js';
 import type { Reading as Decoding } from '../formats/format.js';
-import type { ChunkMemory, Reading } from '../kafka/batches/chunk.js';
+import type { ReaderOptions, Reading } from '../kafka/batches/chunk.js';
 import type { Membership } from '../kafka/membership.js';
 import type { KafkaSettings } from '../kafka/settings.js';
 import type { TopicChoice } from '../kafka/topic-choice.js';
 import type { RecordSettings } from '../worker/settings.js';
 
-export type { Reading };
+export type { ReaderOptions, Reading };
 
 /** A kind of source, as its folder's settings.ts gives it. */
 export interface SourceType<Settings extends z.ZodType = z.ZodType> {
@@ -89,18 +89,6 @@ export interface ConsumerGroup {
   /** False if the group has members, and so refuses. */
   setOffsets: (offsets: PartitionOffset[]) => boolean;
   join: () => Promise<Membership>;
-}
-
-export interface ReaderOptions extends Pick<OpenOptions, 'log'> {
-  memory: ChunkMemory;
-  scratchDir: string;
-  /** What a client library may hold outside `memory`. */
-  prefetchBytes: number;
-  /** Headers reach the output. */
-  keepsHeaders: boolean;
-  onLane: (partition: TopicPartition, lane: string, offset: number) => void;
-  onTrouble: (failure: Failure) => void;
-  onFatal: (error: unknown) => void;
 }
 
 /** Fetches the partitions that are being read, as chunks of Kafka batches. */

@@ -1,5 +1,5 @@
-import { type Failure, isInArea, PenstockError, toFailure } from '../base/errors.js';
-import { nameOf, seekCommand, type TopicPartition } from '../base/partition.js';
+import { isInArea, PenstockError, toFailure } from '../base/errors.js';
+import { nameOf, seekCommand } from '../base/partition.js';
 import { backoffMs, retry } from '../base/retry.js';
 import { MINUTE, SECOND } from '../base/units.js';
 import type { PartitionTap, Reading } from './batches/chunk.js';
@@ -22,10 +22,6 @@ const LOOKUP_TIMEOUT_MS = 5 * SECOND;
 
 interface KafkaReaderOptions extends LibrdkafkaLaneOptions {
   express: boolean;
-  /** Headers reach the output, so they must be read by the lane that sees all of them. */
-  keepsHeaders?: boolean;
-  onLane: (partition: TopicPartition, lane: LaneName, offset: number) => void;
-  onTrouble: (failure: Failure) => void;
 }
 
 interface Route {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { splitList } from '../base/conduit-values.js';
 import { TOPIC_NAME } from './topic-choice.js';
 
 export const topicName = z
@@ -7,14 +8,7 @@ export const topicName = z
 
 const brokers = z
   .union([z.string(), z.array(z.string())])
-  .transform((given) =>
-    [given]
-      .flat()
-      .flatMap((text) => text.split(','))
-      .map((broker) => broker.trim())
-      .filter((broker) => broker !== '')
-      .join(','),
-  )
+  .transform((given) => splitList(given).join(','))
   .pipe(z.string().min(1, 'expected at least one host:port'));
 
 /** An instant with its offset from UTC, or milliseconds since 1970; read as milliseconds. */

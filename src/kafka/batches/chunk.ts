@@ -1,5 +1,6 @@
 import type { Lease } from '../../base/bytes/arena.js';
-import type { PenstockError } from '../../base/errors.js';
+import type { Failure, PenstockError } from '../../base/errors.js';
+import type { TopicPartition } from '../../base/partition.js';
 
 /** Identifies a record by its timestamp, key and value, so a re-created topic is noticed. */
 export interface Fingerprint {
@@ -38,9 +39,7 @@ export interface ChunkMemory {
 }
 
 /** Where a lane delivers one partition, in offset order. */
-export interface PartitionTap {
-  readonly topic: string;
-  readonly partition: number;
+export interface PartitionTap extends Readonly<TopicPartition> {
   /** False while this partition should not be fetched, though others may. */
   wantsMore(): boolean;
   deliver(chunk: Chunk): void;
@@ -63,4 +62,18 @@ export interface Reading extends PartitionTap {
   rewind(): { from: number; recheck?: number };
   /** Ends the reading, after the chunks delivered so far. */
   fail(error: PenstockError): void;
+}
+
+/** What a source's reader is given by its pipeline. */
+export interface ReaderOptions {
+  memory: ChunkMemory;
+  scratchDir: string;
+  /** What a client library may hold outside `memory`. */
+  prefetchBytes: number;
+  /** Headers reach the output, so they must be read in a way that sees all of them. */
+  keepsHeaders: boolean;
+  log: (message: string) => void;
+  onLane: (partition: TopicPartition, lane: string, offset: number) => void;
+  onTrouble: (failure: Failure) => void;
+  onFatal: (error: unknown) => void;
 }

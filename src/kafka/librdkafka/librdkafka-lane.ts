@@ -2,9 +2,9 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Message } from 'node-rdkafka';
 import { messageOf } from '../../base/errors.js';
 import { MiB, SECOND } from '../../base/units.js';
-import type { ChunkMemory, Reading } from '../batches/chunk.js';
+import type { ReaderOptions, Reading } from '../batches/chunk.js';
 import type { Properties } from '../wire/properties.js';
-import { Client, type KafkaLog, withDebug } from './client.js';
+import { Client, withDebug } from './client.js';
 import type { Cluster } from './cluster.js';
 import { type FetchMode, inflatedSize, modeProperties, PATIENT_WAIT_MS } from './fetch-modes.js';
 import { Poller, type PollerEvents } from './poller.js';
@@ -20,13 +20,9 @@ const MAX_EXAMINED = 8;
 /** From any ID but the zero one, which a topic has until its first metadata. */
 const NEW_TOPIC_ID = /Topic (\S+) changed id from (?!A+ )/;
 
-export interface LibrdkafkaLaneOptions {
+export interface LibrdkafkaLaneOptions extends ReaderOptions {
   properties: Properties;
   cluster: Cluster;
-  memory: ChunkMemory;
-  prefetchBytes: number;
-  log: KafkaLog;
-  onFatal: (error: unknown) => void;
 }
 
 /** One partition's time with one poller. */

@@ -5,15 +5,7 @@ import type { KafkaSettings } from '../settings.js';
 import { includesTopic, type TopicChoice } from '../topic-choice.js';
 import type { Cluster } from './cluster.js';
 
-/** The partitions that the settings name and that exist now. */
-export async function findPartitions(
-  cluster: Cluster,
-  settings: KafkaSettings,
-): Promise<TopicPartition[]> {
-  return select(await cluster.topics(), settings);
-}
-
-/** As `findPartitions`, but a topic that is missing is an error. */
+/** The partitions that the settings name. A topic that is missing is an error. */
 export async function requirePartitions(
   cluster: Cluster,
   settings: KafkaSettings,
@@ -26,7 +18,7 @@ export async function requirePartitions(
     const hint = names.length > 0 ? `; the nearest is "${closest(missing, names)}"` : '';
     throw new PenstockError('kafka.no-topic', `there is no topic "${missing}" ${where}${hint}`);
   }
-  const partitions = select(all, settings);
+  const partitions = choosePartitions(all, settings);
   if (partitions.length > 0) return partitions;
   throw new PenstockError('kafka.no-topic', `no topic ${where} matches /${settings.pattern}/`);
 }
@@ -35,7 +27,8 @@ export function topicsOf(partitions: TopicPartition[]): string[] {
   return [...new Set(partitions.map(({ topic }) => topic))];
 }
 
-function select(all: Map<string, number>, choice: TopicChoice): TopicPartition[] {
+/** `all` has each topic's number of partitions. */
+export function choosePartitions(all: Map<string, number>, choice: TopicChoice): TopicPartition[] {
   return [...all]
     .filter(([topic]) => includesTopic(choice, topic) && (choice.topics || !isInternal(topic)))
     .sort(([a], [b]) => (a < b ? -1 : 1))

@@ -6,7 +6,7 @@ import { Cluster } from '../../../kafka/librdkafka/cluster.js';
 import { Group } from '../../../kafka/librdkafka/group.js';
 import { Probe } from '../../../kafka/librdkafka/probe.js';
 import { clientProperties } from '../../../kafka/librdkafka/properties.js';
-import { findPartitions, requirePartitions } from '../../../kafka/librdkafka/topics.js';
+import { choosePartitions, requirePartitions } from '../../../kafka/librdkafka/topics.js';
 import type { KafkaSettings } from '../../../kafka/settings.js';
 import type { OpenOptions, PartitionOffset, Source } from '../../source.js';
 import { KafkaReader } from '../../../kafka/reader.js';
@@ -29,7 +29,7 @@ export async function open(settings: KafkaSettings, { mode, log }: OpenOptions):
     hasLag: true,
     partitions: ({ allowMissing } = {}) =>
       allowMissing
-        ? ask(() => findPartitions(cluster, settings))
+        ? ask(async () => choosePartitions(await cluster.topics(), settings))
         : retryAtStart(() => requirePartitions(cluster, settings)),
     extent: (partition) => ask(() => cluster.extent(partition)),
     offsetAtTime: (partition, time) => ask(() => cluster.offsetAtTime(partition, time)),
