@@ -5,8 +5,7 @@ import type { Entry, FileRecord } from '../sink/commit/entry.js';
 import { historyOf } from '../sink/commit/history.js';
 import { fractionDone, withProgress } from '../base/progress.js';
 import { parseMoment } from './bound.js';
-import { type JobOptions, loadJob } from './job.js';
-import { selectAllLogs } from './selection.js';
+import { type JobOptions, selectAllLogs } from './selection.js';
 import { counted, print, warn } from '../base/terminal.js';
 
 /** Widths suit most values; rows are printed as they are read, so a longer one only shifts its row. */
@@ -35,12 +34,11 @@ interface Stretch extends TopicPartition, Pick<Entry, 'config' | 'from' | 'to'> 
 /** Lists committed files from the log alone, each partition's newest first. */
 export async function runFiles(path: string | undefined, options: FilesOptions): Promise<void> {
   const listing = new Listing(options);
-  const { config, selection } = await loadJob(path, options);
   let progress = 'looking for logs';
   await withProgress(
     () => progress,
     async () => {
-      for await (const { pipeline, access, partitions } of selectAllLogs(config, selection)) {
+      for await (const { pipeline, access, partitions } of selectAllLogs(path, options)) {
         for (const [done, partition] of partitions.entries()) {
           progress = `${pipeline.name}: ${fractionDone(done, partitions.length, 'logs')}`;
           await listing.addLog(pipeline.name, access, partition);

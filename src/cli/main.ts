@@ -2,7 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError, Option } from 'commander';
 import { explainUnbuiltAddon, guardExit } from '../base/addons.js';
-import { isInArea, toFailure } from '../base/errors.js';
+import { isInArea, PenstockError, toFailure } from '../base/errors.js';
 import { printableLines } from '../base/printable.js';
 import { conceal } from '../base/secrets.js';
 import { adoptCredentials } from '../daemon/config/credentials.js';
@@ -61,7 +61,10 @@ function operatorCommand(name: string, description: string): Command {
   return jobCommand(name, description)
     .option('--pipeline <name>', 'only this pipeline')
     .option('--topic <name>', 'only this topic')
-    .option('--partition <number>', 'only this partition');
+    .option('--partition <number>', 'only this partition', (text) => {
+      if (/^\d{1,10}$/.test(text)) return Number(text);
+      throw new PenstockError('usage.invalid', '--partition: expected a number, from 0');
+    });
 }
 
 function logLevel(byDefault: string): Option {

@@ -7,12 +7,25 @@ import { type Config, type PipelineConfig, storeOf } from '../daemon/settings.js
 import { includesTopic } from '../kafka/topic-choice.js';
 import type { SinkSettings } from '../sink/targets/files/settings.js';
 import { warn } from '../base/terminal.js';
+import { configOf } from './config-of.js';
+import type { FlinkFlags } from './flink-flags.js';
 
 /** What `--pipeline`, `--topic` and `--partition` narrow a command to. */
 export interface Selection {
   pipeline?: string;
   topic?: string;
   partition?: number;
+}
+
+/** The flags that every command on an existing job takes. */
+export interface JobOptions extends FlinkFlags, Selection {
+  outputOssDir?: string;
+}
+
+function loadJob(path: string | undefined, options: JobOptions): Promise<Config> {
+  // The folder exists, whatever its name looks like.
+  const outputOssDir = options.outputOssDir && { literal: options.outputOssDir };
+  return configOf(path, { ...options, outputOssDir });
 }
 
 function selectPipelines(config: Config, { pipeline, topic }: Selection): PipelineConfig[] {
@@ -25,10 +38,14 @@ function selectPipelines(config: Config, { pipeline, topic }: Selection): Pipeli
 }
 
 /** For commands that write, which never take several pipelines at once. */
-export function selectPipeline(config: Config, selection: Selection): PipelineConfig {
-  const chosen = selectPipelines(config, selection);
+export async function selectPipeline(
+  path: string | undefined,
+  options: JobOptions,
+): Promise<{ config: Config; pipeline: PipelineConfig }> {
+  const config = await loadJob(path, options);
+  const chosen = selectPipelines(config, options);
   if (chosen.length > 1) throw whichPipeline(chosen);
-  return chosen[0]!;
+  return { config, pipeline: chosen[0]! };
 }
 
 export function requireStore(pipeline: PipelineConfig): SinkSettings {
@@ -77,16 +94,16 @@ export interface PipelineLogs {
 
 /** The logs of each selected pipeline. One with none is passed over, if another has some. */
 export async function* selectAllLogs(
-  config: Config,
-  selection: Selection,
+  path: string | undefined,
+  options: JobOptions,
 ): AsyncGenerator<PipelineLogs> {
-  const pipelines = selectPipelines(config, selection);
+  const pipelines = selectPipelines(await loadJob(path, options), options);
   let absent = 0;
   for (const pipeline of pipelines) {
     let access: Access | undefined;
     try {
       access = await openAccess(requireStore(pipeline));
-      yield { pipeline, access, partitions: await selectLogs(access, pipeline, selection) };
+      yield { pipeline, access, partitions: await selectLogs(access, pipeline, options) };
     } catch (error) {
       const hasNone = hasCode(error, 'log.absent') || hasCode(error, 'usage.no-store');
       if (!hasNone || ++absent === pipelines.length) throw error;

@@ -1,12 +1,11 @@
 import { Bridge } from './conduit/bridge.js';
 import { preflight } from '../daemon/preflight.js';
 import { print, warn } from '../base/terminal.js';
-import { loadJobPlan } from './load.js';
 import { JobTopic } from './topics.js';
+import type { JobPlan } from './plan.js';
 
 /** Proves a job's source and sink. Its topics need not exist, and nothing is created. */
-export async function preflightJob(path: string): Promise<void> {
-  const { config, shortcut, topics, bridge } = await loadJobPlan(path);
+export async function preflightJob({ config, shortcut, topics, bridge }: JobPlan): Promise<void> {
   const plugins = bridge?.ends.map(({ plugin }) => plugin) ?? [];
   if (bridge) await new Bridge(bridge, ({ message }) => warn(message)).check();
   for (const { side, plugin } of plugins) await print(`Conduit accepts the ${side} ${plugin}`);

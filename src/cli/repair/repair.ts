@@ -13,11 +13,10 @@ import { createLogger } from '../../base/log.js';
 import { fractionDone, withProgress } from '../../base/progress.js';
 import { decideOnce } from '../../sink/commit/decide-once.js';
 import { type Loss, Rebuilder } from './rebuild.js';
-import { requireStore, selectLogs, selectPipeline } from '../selection.js';
+import { requireStore, selectLogs, selectPipeline, type JobOptions } from '../selection.js';
 import { confirm, counted, offsetSpan, print } from '../../base/terminal.js';
 import { connectReader, openSourceOf } from '../../daemon/lifecycle/open-source.js';
 import type { Source } from '../../ingest/source.js';
-import { type JobOptions, loadJob } from '../job.js';
 
 const PARTITIONS_AT_ONCE = 16;
 const REFUSALS = [
@@ -34,13 +33,12 @@ export interface RepairOptions extends JobOptions {
 
 /** Writes again the files that newest entries decided and that never became visible. */
 export async function runRepair(path: string | undefined, options: RepairOptions): Promise<void> {
-  const { config, selection } = await loadJob(path, options);
-  const pipeline = selectPipeline(config, selection);
+  const { config, pipeline } = await selectPipeline(path, options);
   const store = requireStore(pipeline);
   const runtime = await Runtime.start({ ...config, pipelines: [pipeline] }, createLogger('warn'));
   const context = await openContext(runtime, pipeline);
   const access = await openAccess(store);
-  const partitions = await selectLogs(access, pipeline, selection);
+  const partitions = await selectLogs(access, pipeline, options);
   const repairer = new Repairer(context, access, await openSourceOf(pipeline));
   await Promise.race([repairer.run(partitions, options), runtime.failure]);
 }

@@ -17,14 +17,13 @@ import type { StoreSettings } from '../../stores/settings.js';
 import { createLogger } from '../../base/log.js';
 import type { Metrics } from '../../daemon/telemetry/metrics.js';
 import { type Bound, checkOffsetsHaveOnePartition, formatBound, parseBound } from '../bound.js';
-import { requireStore, selectPartitions, selectPipeline } from '../selection.js';
+import { requireStore, selectPartitions, selectPipeline, type JobOptions } from '../selection.js';
 import { counted, offsetSpan, print } from '../../base/terminal.js';
 import { storeFromFlags } from '../store-flags.js';
 import { hasPlaceholder, URL_TAKES_NO_TEMPLATE } from '../../base/fixed-text.js';
 import type { Source } from '../../ingest/source.js';
 import { describeSource } from '../../ingest/sources/list.js';
 import { connectReader, openSourceOf } from '../../daemon/lifecycle/open-source.js';
-import { type JobOptions, loadJob } from '../job.js';
 import { shutdownSignal } from '../signals.js';
 import { openDeadLetters } from './dead-letters.js';
 import { type ReplayRange, type Span, spanOf } from './range.js';
@@ -58,6 +57,7 @@ export async function runReplay(path: string | undefined, options: ReplayOptions
   const shutdown = shutdownSignal();
   const from = parseBound('--from', options.from);
   const to = parseBound('--to', options.to);
+  checkOrder(from, to);
   if (hasPlaceholder(options.into)) refuse(`--into: ${URL_TAKES_NO_TEMPLATE}`);
   const into = storeFromFlags(
     options.into,
@@ -66,11 +66,9 @@ export async function runReplay(path: string | undefined, options: ReplayOptions
   );
   // Beside a config file, the OSS flags can only be meant for --into.
   const noOss = { ossRegion: undefined, ossEndpoint: undefined, ossAddressing: undefined };
-  const { config, selection } = await loadJob(path, { ...options, ...(path && noOss) });
-  const range = { ...selection, from, to, deadLetters: options.deadLetters };
+  const { config, pipeline: live } = await selectPipeline(path, { ...options, ...(path && noOss) });
+  const range = { ...options, from, to };
   const log = createLogger(options.logLevel);
-  checkOrder(from, to);
-  const live = selectPipeline(config, selection);
   for (const store of config.pipelines.map(storeOf)) {
     if (!store || !isVisibleWithin(into.url, store.url)) continue;
     refuse(

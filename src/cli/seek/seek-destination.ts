@@ -1,9 +1,10 @@
 import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { PenstockError } from '../../base/errors.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
+import { withTemporaryFolder } from '../../base/temporary-folder.js';
 import { movePositions, readPositions } from '../../sink/direct/positions.js';
 import { targetOf } from '../../sink/targets/list.js';
-import { discardCompiled, compilePipeline } from '../../daemon/lifecycle/compiled-pipeline.js';
 import { connectRequestOf } from '../../daemon/lifecycle/open-sink.js';
 import { groupOf, type PipelineConfig } from '../../daemon/settings.js';
 import { createLogger } from '../../base/log.js';
@@ -11,6 +12,7 @@ import { effectOf, seekOffset } from './seek-effect.js';
 import { confirm, print } from '../../base/terminal.js';
 import type { Source } from '../../ingest/source.js';
 import type { Bound } from '../bound.js';
+import { planPipeline } from '../../daemon/lifecycle/plan-pipeline.js';
 
 /** Moves the positions that a destination keeps. */
 export async function seekInDestination(
@@ -28,9 +30,9 @@ export async function seekInDestination(
     throw new PenstockError('usage.invalid', fact);
   }
 
-  const compiled = await compilePipeline(config, tmpdir());
-  await discardCompiled(compiled);
-  const request = connectRequestOf(config, compiled.plan, createLogger('warn'), source.partitions);
+  const prefix = join(tmpdir(), 'penstock-seek-');
+  const plan = await withTemporaryFolder(prefix, (folder) => planPipeline(config, folder));
+  const request = connectRequestOf(config, plan, createLogger('warn'), source.partitions);
   const positions = await readPositions(await connect!({ ...request, dryRun: true }), partitions);
   const moves = partitions.map((partition, index) => ({ ...partition, offset: offsets[index]! }));
   for (const [index, move] of moves.entries()) {

@@ -12,11 +12,10 @@ import { type Bound, checkOffsetsHaveOnePartition, parseBound } from '../bound.j
 import { decideOnce } from '../../sink/commit/decide-once.js';
 import { seekInDestination } from './seek-destination.js';
 import { effectOf, seekOffset } from './seek-effect.js';
-import { selectPartitions, selectPipeline } from '../selection.js';
+import { selectPartitions, selectPipeline, type JobOptions } from '../selection.js';
 import { confirm, counted, print } from '../../base/terminal.js';
 import { openSourceOf } from '../../daemon/lifecycle/open-source.js';
 import type { ConsumerGroup, PartitionOffset, Source } from '../../ingest/source.js';
-import { type JobOptions, loadJob } from '../job.js';
 
 const PARTITIONS_AT_ONCE = 16;
 /** A running daemon may take the next key first, at each of its checkpoints. */
@@ -48,10 +47,9 @@ export async function runSeek(path: string | undefined, options: SeekOptions): P
     throw new PenstockError('usage.flags', 'give --to: an offset, a time, earliest or latest');
   }
   const to = options.to === undefined ? undefined : parseBound('--to', options.to);
-  const { config, selection } = await loadJob(path, options);
-  const pipeline = selectPipeline(config, selection);
+  const { pipeline } = await selectPipeline(path, options);
   const source = await openSourceOf(pipeline);
-  const partitions = selectPartitions(source.name, await source.partitions(), selection);
+  const partitions = selectPartitions(source.name, await source.partitions(), options);
   checkOffsetsHaveOnePartition(to ? [to] : [], partitions);
   const store = storeOf(pipeline);
   if (store) {

@@ -27,47 +27,35 @@ export interface PipelineView {
 
 /** Asks the daemons together. One that does not answer leaves the others' answers standing. */
 export async function viewGroup(addresses: Address[]): Promise<GroupView> {
+  const answers = await Promise.allSettled(addresses.map(fetchStatus));
   const unanswered: GroupView['unanswered'] = [];
-  const answers = await Promise.all(
-    addresses.map(async (asked) => {
-      const address = formatAddress(asked);
-      try {
-        return { ...(await fetchStatus(asked)), address };
-      } catch (error) {
-        unanswered.push({ address, reason: messageOf(error) });
-        return [];
-      }
-    }),
-  );
-  return { ...mergeStatuses(answers.flat()), unanswered };
+  const distinct = new Map<string, DaemonStatus & { address: string }>();
+  for (const [index, answer] of answers.entries()) {
+    const address = formatAddress(addresses[index]!);
+    if (answer.status === 'rejected')
+      unanswered.push({ address, reason: messageOf(answer.reason) });
+    // Two addresses may lead to one daemon.
+    else distinct.set(answer.value.name + answer.value.startedAt, { ...answer.value, address });
+  }
+
+  const daemons: GroupView['daemons'] = [];
+  const views = new Map<string, PipelineView>();
+  for (const { pipelines, ...daemon } of distinct.values()) {
+    daemons.push(daemon);
+    for (const { name, partitions, ...part } of pipelines) {
+      const view = views.get(name) ?? { name, daemons: [], partitions: [], lagRecords: 0 };
+      views.set(name, view);
+      view.daemons.push({ daemon: daemon.name, ...part });
+      view.partitions = bestInformed([...view.partitions, ...partitions]);
+      view.lagRecords = sum(view.partitions, ({ lagRecords }) => lagRecords ?? 0);
+    }
+  }
+  return { daemons, pipelines: [...views.values()], unanswered };
 }
 
 export function requireAllAnswered({ unanswered }: GroupView): void {
   if (unanswered.length === 0) return;
   throw new PenstockError('system.no-daemon', unanswered.map(({ reason }) => reason).join('\n'));
-}
-
-function mergeStatuses(
-  statuses: (DaemonStatus & { address: string })[],
-): Omit<GroupView, 'unanswered'> {
-  // Two addresses may lead to one daemon.
-  const distinct = new Map(statuses.map((status) => [status.name + status.startedAt, status]));
-  const daemons: GroupView['daemons'] = [];
-  const views = new Map<string, Omit<PipelineView, 'lagRecords'>>();
-  for (const { pipelines, ...daemon } of distinct.values()) {
-    daemons.push(daemon);
-    for (const { name, partitions, ...part } of pipelines) {
-      const view = views.get(name) ?? { name, daemons: [], partitions: [] };
-      views.set(name, view);
-      view.daemons.push({ daemon: daemon.name, ...part });
-      view.partitions = bestInformed([...view.partitions, ...partitions]);
-    }
-  }
-  const pipelines = [...views.values()].map((view) => ({
-    ...view,
-    lagRecords: sum(view.partitions, ({ lagRecords }) => lagRecords ?? 0),
-  }));
-  return { daemons, pipelines };
 }
 
 /** One row for each partition, in order: its owner's, if that was asked. */

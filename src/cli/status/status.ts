@@ -1,4 +1,4 @@
-import { printable } from '../../base/printable.js';
+import { print } from '../../base/terminal.js';
 import { parseAddresses } from '../../daemon/telemetry/address.js';
 import { requireAllAnswered, viewGroup } from './group-view.js';
 import { statusLines } from './status-text.js';
@@ -15,8 +15,7 @@ export async function runStatus({ http, json, all }: StatusOptions): Promise<voi
   const view = await viewGroup(parseAddresses(http));
   if (view.daemons.length > 0) {
     const options = { maxRows: all ? Infinity : DEFAULT_ROWS, now: Date.now() };
-    const text = json ? printable(JSON.stringify(view)) : statusLines(view, options).join('\n');
-    process.stdout.write(`${text}\n`);
+    await print(json ? JSON.stringify(view) : statusLines(view, options).join('\n'));
   }
   requireAllAnswered(view);
 }

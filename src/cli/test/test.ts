@@ -17,7 +17,6 @@ import { UnseenFields } from '../../daemon/telemetry/unseen-fields.js';
 import type { Block, ChunkOutput } from '../../worker/contract.js';
 import { QUOTED } from '../../worker/fields/field-path.js';
 import { openTimeReader } from '../../formats/time/reader.js';
-import { configOf } from '../config-of.js';
 import { readEntries, readSamples, type Entry, type Sample } from './samples.js';
 
 export interface TestOptions {
@@ -51,7 +50,7 @@ export async function testPipeline(
   options: TestOptions,
   { stdout, stderr }: Streams = process,
 ): Promise<void> {
-  const pipeline = selectPipeline(await configOf(configPath, {}), { pipeline: options.pipeline });
+  const { pipeline } = await selectPipeline(configPath, { pipeline: options.pipeline });
   const expected = options.expect === undefined ? undefined : await readEntries(options.expect);
   const strays: string[] = [];
   const actual = await runSamples(pipeline, samplesPath, options, stderr, (code, reason) => {

@@ -10,7 +10,6 @@ import { historyOf, type Link } from '../../sink/commit/history.js';
 import { PartitionLog } from '../../sink/commit/partition-log.js';
 import type { ObjectInfo } from '../../stores/store.js';
 import { FileIndex } from './file-index.js';
-import type { Finding, Report } from './finding.js';
 import type { Source } from '../../ingest/source.js';
 import { counted, offsetSpan } from '../../base/terminal.js';
 
@@ -18,6 +17,33 @@ const ENTRIES_AT_ONCE = 4;
 const FILES_AT_ONCE = 8;
 /** An upload that is being completed may for a moment be neither an upload nor a file. */
 const COMPLETING_MS = SECOND;
+
+/** Whether each kind of finding is a fault. The others are things that an operator should know. */
+export const IS_FAULT = {
+  gap: true,
+  overlap: true,
+  'missing-file': true,
+  'altered-file': true,
+  'unexplained-file': true,
+  'damaged-log': true,
+  'other-group': true,
+  'group-ahead': true,
+  'out-of-range': true,
+  seek: false,
+  repaired: false,
+  'accepted-loss': false,
+  unpublished: false,
+  'void-entry': false,
+};
+
+export interface Finding extends TopicPartition {
+  kind: keyof typeof IS_FAULT;
+  message: string;
+  /** Of the file that it is about. */
+  url?: string;
+}
+
+export type Report = (finding: Finding) => Promise<void>;
 
 /** Checks one partition's log. It only reads, and a daemon may write meanwhile. */
 export class LogAudit {

@@ -9,11 +9,9 @@ import { groupOf } from '../../daemon/settings.js';
 import { LAST_CHARACTER } from '../../stores/keys.js';
 import type { StoredObject } from '../../stores/store.js';
 import { fractionDone, withProgress } from '../../base/progress.js';
-import { IS_FAULT, type Report } from './finding.js';
-import { LogAudit } from './log-audit.js';
-import { type JobOptions, loadJob } from '../job.js';
+import { IS_FAULT, type Report, LogAudit } from './log-audit.js';
+import { type JobOptions, type PipelineLogs, selectAllLogs } from '../selection.js';
 import { openSourceOf } from '../../daemon/lifecycle/open-source.js';
-import { type PipelineLogs, selectAllLogs } from '../selection.js';
 import { counted, print } from '../../base/terminal.js';
 
 const PARTITIONS_AT_ONCE = 4;
@@ -24,9 +22,8 @@ interface VerifyOptions extends JobOptions {
 
 /** Checks logs against the files and the source, changing nothing. Rejects if it finds a fault. */
 export async function runVerify(path: string | undefined, options: VerifyOptions): Promise<void> {
-  const { config, selection } = await loadJob(path, options);
   let faults = 0;
-  for await (const logs of selectAllLogs(config, selection))
+  for await (const logs of selectAllLogs(path, options))
     faults += await verifyPipeline(logs, options);
   if (faults > 0) throw new PenstockError('log.faults', `found ${counted(faults, 'fault')}`);
 }
