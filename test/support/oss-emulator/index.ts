@@ -8,12 +8,7 @@ import { type Body, stream } from '../../../src/cli/demo/oss-emulator/bodies.js'
 import type { Versioning } from '../../../src/cli/demo/oss-emulator/bucket.js';
 import * as plain from '../../../src/cli/demo/oss-emulator/index.js';
 import { findObject } from '../../../src/cli/demo/oss-emulator/object-calls.js';
-import {
-  header,
-  type OssReply,
-  Refusal,
-  xmlReply,
-} from '../../../src/cli/demo/oss-emulator/protocol.js';
+import { type OssReply, Refusal, xmlReply } from '../../../src/cli/demo/oss-emulator/protocol.js';
 import type { RoutedRequest } from '../../../src/cli/demo/oss-emulator/routing.js';
 import type { AccessKey } from '../../../src/cli/demo/oss-emulator/signature.js';
 import { type Fault, type FaultChooser, type FaultMatch, Faults } from './faults.js';
@@ -143,7 +138,7 @@ export class OssEmulator extends plain.OssEmulator {
   protected override admit(request: RoutedRequest) {
     const now = Date.now() + this.clockSkewMs;
     super.admit(request, [this.keys, ...this.temporaryKeys], now);
-    const token = header(request, 'x-oss-security-token');
+    const token = request.headers['x-oss-security-token'];
     if (this.temporaryKeys.some((key) => key.securityToken === token && key.expiresAt <= now)) {
       throw new Refusal(403, 'SecurityTokenExpired', 'The security token has expired.');
     }

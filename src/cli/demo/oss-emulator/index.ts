@@ -10,7 +10,7 @@ import { GiB, MINUTE } from '../../../base/units.js';
 import { Bodies, type Body, concat } from './bodies.js';
 import { Bucket, type EmulatedObject, type Versioning } from './bucket.js';
 import { findObject } from './object-calls.js';
-import { header, type OssReply, type OssRequest, Refusal } from './protocol.js';
+import { type OssReply, type OssRequest, Refusal } from './protocol.js';
 import { parseRequest, type RoutedRequest } from './routing.js';
 import { type AccessKey, verifySignature } from './signature.js';
 
@@ -114,7 +114,7 @@ export class OssEmulator {
   }
 
   protected async apply(request: RoutedRequest, pieces: Buffer[]): Promise<OssReply> {
-    const digest = header(request, 'content-md5');
+    const digest = request.headers['content-md5'];
     if (digest !== undefined && digest !== md5(pieces).toString('base64')) {
       throw new Refusal(400, 'InvalidDigest', 'The Content-MD5 does not match the body.');
     }

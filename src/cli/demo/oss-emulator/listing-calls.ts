@@ -1,6 +1,6 @@
 import { MAX_PAGE } from '../../../stores/http/bucket.js';
 import { LAST_CHARACTER } from '../../../stores/keys.js';
-import { uploadKey, type Bucket } from './bucket.js';
+import { uploadKey, type Bucket, type EmulatedObject } from './bucket.js';
 import { MAX_PART_NUMBER, findUpload } from './multipart-calls.js';
 import {
   Refusal,
@@ -30,8 +30,8 @@ export function listObjects(bucket: Bucket, request: OssRequest): OssReply {
     IsTruncated: isTruncated,
     NextContinuationToken: isTruncated ? encode(nextToken) : undefined,
     Contents: page
-      .flatMap(({ name, isFolder }) => (isFolder ? [] : [bucket.objects.get(name)!]))
-      .map((object) => ({
+      .filter(({ folder }) => !folder)
+      .map(({ object }) => ({
         Key: encode(object.key),
         LastModified: isoSeconds(object.modifiedAt),
         ETag: `"${object.etag}"`,
@@ -39,9 +39,7 @@ export function listObjects(bucket: Bucket, request: OssRequest): OssReply {
         Size: object.size,
         StorageClass: object.attributes['x-oss-storage-class'],
       })),
-    CommonPrefixes: page
-      .filter(({ isFolder }) => isFolder)
-      .map(({ name }) => ({ Prefix: encode(name) })),
+    CommonPrefixes: page.flatMap(({ folder }) => (folder ? { Prefix: encode(folder) } : [])),
     KeyCount: page.length,
   });
 }
@@ -106,15 +104,14 @@ function* entries(
   prefix: string,
   delimiter: string,
   after = '',
-): Generator<{ name: string; isFolder: boolean; resumeAfter: string }> {
+): Generator<{ object: EmulatedObject; folder?: string; resumeAfter: string }> {
   for (;;) {
     const [object] = bucket.objects.scan(prefix, after);
     if (!object) return;
     const end = delimiter ? object.key.indexOf(delimiter, prefix.length) : -1;
-    const isFolder = end >= 0;
-    const name = isFolder ? object.key.slice(0, end + delimiter.length) : object.key;
-    after = isFolder ? name + LAST_CHARACTER : name;
-    yield { name, isFolder, resumeAfter: after };
+    const folder = end < 0 ? undefined : object.key.slice(0, end + delimiter.length);
+    after = folder ? folder + LAST_CHARACTER : object.key;
+    yield { object, folder, resumeAfter: after };
   }
 }
 

@@ -14,7 +14,6 @@ import {
 } from './object-calls.js';
 import {
   Refusal,
-  header,
   invalidArgument,
   wholeNumber,
   xmlReply,
@@ -49,7 +48,7 @@ export function initiateUpload(bucket: Bucket, request: OssRequest): OssReply {
 
 export function uploadPart(bucket: Bucket, request: OssRequest, body: Body): OssReply {
   const number = wholeNumber(request, 'partNumber', { min: 1, max: MAX_PART_NUMBER });
-  if (header(request, ENCRYPTION)) throw invalidArgument(ENCRYPTION);
+  if (request.headers[ENCRYPTION]) throw invalidArgument(ENCRYPTION);
   const { parts } = findUpload(bucket, request);
   const replaced = parts.get(number);
   if (replaced) bucket.bodies.discard([replaced]);

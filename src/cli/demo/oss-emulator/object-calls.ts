@@ -2,7 +2,6 @@ import { stream, type Body } from './bodies.js';
 import { totalsOf, type Attributes, type Bucket, type EmulatedObject } from './bucket.js';
 import {
   Refusal,
-  header,
   invalidArgument,
   wholeNumber,
   type OssReply,
@@ -29,7 +28,7 @@ export function putObject(bucket: Bucket, request: OssRequest, body: Body): OssR
 export function appendObject(bucket: Bucket, request: OssRequest, body: Body): OssReply {
   const { key } = request;
   const position = wholeNumber(request, 'position', { min: 0, max: Number.MAX_SAFE_INTEGER });
-  if (header(request, KEY_ID)) throw invalidArgument(KEY_ID);
+  if (request.headers[KEY_ID]) throw invalidArgument(KEY_ID);
   checkRetention(bucket, key);
   const object = bucket.objects.get(key);
   // A delete marker, like any object that no append made, cannot be appended to.
@@ -69,19 +68,13 @@ export function getObject(bucket: Bucket, request: OssRequest): OssReply {
   if (attributes[CLASS]?.endsWith('Archive')) {
     throw new Refusal(403, 'InvalidObjectState', 'The object must be restored first.');
   }
-  const { headers } = headObject(bucket, request);
+  const { headers = {} } = headObject(bucket, request);
   const range = rangeOf(request, size);
   if (!range) return { status: 200, headers, body: stream(bodies, 0, size) };
   const [first, last] = range;
-  const rangeHeaders = {
-    'content-length': last - first + 1,
-    'content-range': `bytes ${first}-${last}/${size}`,
-  };
-  return {
-    status: 206,
-    headers: { ...headers, ...rangeHeaders },
-    body: stream(bodies, first, last + 1),
-  };
+  headers['content-length'] = last - first + 1;
+  headers['content-range'] = `bytes ${first}-${last}/${size}`;
+  return { status: 206, headers, body: stream(bodies, first, last + 1) };
 }
 
 export function deleteObject(bucket: Bucket, { key, query }: OssRequest): OssReply {
@@ -91,7 +84,7 @@ export function deleteObject(bucket: Bucket, { key, query }: OssRequest): OssRep
 
 export function checkOverwrite(bucket: Bucket, request: OssRequest): void {
   const name = 'x-oss-forbid-overwrite';
-  const forbid = header(request, name)?.toLowerCase() ?? 'false';
+  const forbid = request.headers[name]?.toLowerCase() ?? 'false';
   if (forbid !== 'true' && forbid !== 'false') throw invalidArgument(name);
   checkRetention(bucket, request.key);
   if (forbid === 'true' && bucket.versioning === 'off' && bucket.objects.get(request.key)) {
@@ -113,7 +106,7 @@ export function attributesOf(request: OssRequest): Attributes {
   for (const name of Object.keys(request.headers)) {
     const isKept =
       name in attributes || name.startsWith(ENCRYPTION) || name.startsWith('x-oss-meta-');
-    if (isKept) attributes[name] = header(request, name)!;
+    if (isKept) attributes[name] = request.headers[name]!;
   }
   if (!/^(Standard|IA|(Cold|DeepCold)?Archive)$/.test(attributes[CLASS]!))
     throw invalidArgument(CLASS);
@@ -142,7 +135,7 @@ function rangeOf(request: OssRequest, size: number): [first: number, last: numbe
   if (from === undefined && to === undefined) return undefined;
   let first = from === undefined ? size - Number(to) : Number(from);
   let last = from === undefined || to === undefined ? size - 1 : Number(to);
-  if (header(request, 'x-oss-range-behavior') === 'standard') {
+  if (request.headers['x-oss-range-behavior'] === 'standard') {
     if (first >= size) throw new Refusal(416, 'InvalidRange', 'The range is past the end.');
     [first, last] = [Math.max(first, 0), Math.min(last, size - 1)];
   }

@@ -1,4 +1,4 @@
-import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
+import type { OutgoingHttpHeaders } from 'node:http';
 import XmlBuilder from 'fast-xml-builder';
 
 export interface OssRequest {
@@ -7,7 +7,7 @@ export interface OssRequest {
   /** The object's whole name; empty for a call on the bucket. */
   key: string;
   query: Map<string, string>;
-  headers: IncomingHttpHeaders;
+  headers: Partial<Record<string, string>>;
   /** The region in the host name, if there is one. */
   hostRegion?: string;
 }
@@ -55,10 +55,6 @@ function toXml(root: string, fields: object): string {
 
 export function xmlReply(root: string, fields: object, headers?: OutgoingHttpHeaders): OssReply {
   return { status: 200, headers: { ...headers, ...XML_TYPE }, body: toXml(root, fields) };
-}
-
-export function header(request: OssRequest, name: string): string | undefined {
-  return request.headers[name]?.toString();
 }
 
 export function wholeNumber(

@@ -36,7 +36,9 @@ const BUCKET_HOST = /^([^.]+)\.oss-([^.]+?)(?:-internal)?\.aliyuncs\.com$/;
  * is an IP address or PrivateLink's. Any other host is a custom domain of `ownBucket`.
  */
 export function parseRequest(message: IncomingMessage, ownBucket: string): RoutedRequest {
-  const { method = '', url = '', headers } = message;
+  const { method = '', url = '' } = message;
+  // Node makes a list only of `set-cookie`, which no request has.
+  const headers = message.headers as OssRequest['headers'];
   const [, path = '', search = ''] = /^\/([^?]*)\??(.*)$/s.exec(url) ?? [];
   const hostname = (headers.host ?? '').replace(/:\d+$/, '');
   const [, hostBucket = ownBucket, hostRegion] = BUCKET_HOST.exec(hostname) ?? [];

@@ -1,6 +1,6 @@
 import { createHash, createHmac } from 'node:crypto';
 import { MINUTE } from '../../../base/units.js';
-import { Refusal, header, percentEncode, type OssRequest } from './protocol.js';
+import { Refusal, percentEncode, type OssRequest } from './protocol.js';
 
 const ALGORITHM = 'OSS4-HMAC-SHA256';
 const AUTHORIZATION =
@@ -29,14 +29,14 @@ export function verifySignature(
       EC: '0002-00000226',
     });
   }
-  const timestamp = header(request, 'x-oss-date') ?? '';
+  const timestamp = request.headers['x-oss-date'] ?? '';
   const signedAt = Date.parse(timestamp.replace(TIMESTAMP, '$1-$2-$3T$4:$5:$6Z'));
   if (!timestamp.startsWith(day) || !(Math.abs(signedAt - now) <= MAX_SKEW_MS)) {
     throw new Refusal(403, 'RequestTimeTooSkewed', 'The request time is too far from now.');
   }
 
   const key = keys.find(({ accessKeyId }) => accessKeyId === keyId);
-  const token = header(request, 'x-oss-security-token');
+  const token = request.headers['x-oss-security-token'];
   if (!key || (key.securityToken && !token)) {
     throw new Refusal(403, 'InvalidAccessKeyId', 'The access key ID does not exist.');
   }
@@ -67,7 +67,7 @@ function canonicalRequest(request: OssRequest, extraHeaders: string): string {
   const headers = Object.keys(request.headers)
     .filter((name) => name.startsWith('x-oss-') || named.includes(name))
     .sort()
-    .map((name) => `${name}:${header(request, name)}\n`)
+    .map((name) => `${name}:${request.headers[name]}\n`)
     .join('');
   return [request.method, path, query, headers, extraHeaders, 'UNSIGNED-PAYLOAD'].join('\n');
 }
