@@ -27,8 +27,8 @@ export async function run(path: string | undefined, options: RunOptions): Promis
   };
   if (isJobFile(path)) {
     refuseFlags(flags);
-    const { runJob } = await import('../job/run.js');
-    return runJob(path, { ...common, drain, dryRun });
+    const { JobRun } = await import('../job/run.js');
+    return new JobRun(path, { ...common, drain, dryRun }).run();
   }
 
   const config = await configOf(path, flags);

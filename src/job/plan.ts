@@ -12,7 +12,7 @@ import { librdkafkaProperties } from '../sink/targets/kafka/properties.js';
 import type { NewTopic } from '../kafka/wire/topics.js';
 import { pipelineSettings, type Config, type PipelineConfig } from '../daemon/settings.js';
 import { kafkaSettings, type KafkaSettings } from '../kafka/settings.js';
-import { asText, BUILT_IN_NAMES, builtInName, needsConduit, onConduit } from './connectors.js';
+import { asText, builtInName, needsConduit, onConduit } from './connectors.js';
 import {
   appIdSettings,
   builtInSources,
@@ -132,11 +132,8 @@ class Planner {
     const { time, checkpoint, retention } = options;
     if ('store' in sink) return { own: { sink: sink.store, time, checkpoint, retention } };
     const name = this.builtIn(sink, 'destination');
-    for (const [option, value] of Object.entries({
-      time,
-      retention,
-      ...(!name && { checkpoint }),
-    })) {
+    const unused = { time, retention, ...(!name && { checkpoint }) };
+    for (const [option, value] of Object.entries(unused)) {
       if (value !== undefined) this.fail(['options', option], 'has no effect with this sink');
     }
     if (name === undefined) return this.remote(sink.plugin, 'destination', sink.settings);
@@ -216,7 +213,7 @@ class Planner {
         ? { ...CONDUIT_PRODUCER, topic: topics }
         : { ...CONDUIT_CONSUMER, topics, groupID: group, batchBytes: undefined };
     const kafkaSettings = asText({ ...connection, ...own, servers: conduitBrokers ?? brokers });
-    return { plugin, kafkaSettings, alsoKnown: BUILT_IN_NAMES[plugin.side] };
+    return { plugin, kafkaSettings };
   }
 
   private pipeline(name: string, ...fragments: Fragment[]): PipelineConfig {

@@ -21,13 +21,8 @@ interface Version {
   wanted: Wanted[];
 }
 
-/** Runs a job's file until its source ends, something fails, or a shutdown is asked for. */
-export function runJob(path: string, options: JobRunOptions): Promise<void> {
-  return new JobRun(path, options).run();
-}
-
 /** What a job needs around the daemon: its topics, its Conduit, and ends that come in order. */
-class JobRun {
+export class JobRun {
   /** The one that Conduit was last given. */
   private current: Version | undefined;
   private readonly versions = new WeakMap<PipelineConfig, Version>();
@@ -48,6 +43,7 @@ class JobRun {
     this.ending = AbortSignal.any([options.shutdown, this.failure.signal]);
   }
 
+  /** Runs the job's file until its source ends, something fails, or a shutdown is asked for. */
   async run(): Promise<void> {
     const { ending, options } = this;
     const load = (): Promise<Config> => this.load();
@@ -70,14 +66,13 @@ class JobRun {
 
   /** Everything is checked before anything is changed, in Kafka or on Conduit. */
   private async load(): Promise<Config> {
-    const { dryRun } = this.options;
     const plan = await loadJobPlan(this.path);
     // Even with no end on Conduit: a pipeline that an earlier version left there must be stopped.
     const bridge =
       plan.bridge &&
       new Bridge(plan.bridge, ({ code, message }) => this.warn(message, code, message));
     const wanted = (await bridge?.check()) ?? [];
-    if (dryRun) return { ...plan.config, pipelines: [readable(plan.shortcut)] };
+    if (this.options.dryRun) return { ...plan.config, pipelines: [readable(plan.shortcut)] };
     if (plan.topics) {
       const { source, sink, created } = plan.topics;
       for (const topic of [source, sink]) await (await this.topic(topic)).create(created);

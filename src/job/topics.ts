@@ -12,14 +12,12 @@ import { Probe } from '../kafka/librdkafka/probe.js';
 import { clientProperties } from '../kafka/librdkafka/properties.js';
 import { requirePartitions } from '../kafka/librdkafka/topics.js';
 import type { KafkaSettings } from '../kafka/settings.js';
+import type { Bounds } from '../daemon/lifecycle/parts.js';
 
 const ADMIN_PATIENCE_MS = 10 * SECOND;
 const POLL_MS = 200;
 /** A new member of a group can wait 45s for a dead one's session to end. */
 const NO_PROGRESS_MS = 2 * MINUTE;
-
-/** Where each partition of a topic ends. */
-type Ends = (partition: TopicPartition) => number;
 
 type End = TopicPartition & { end: number };
 
@@ -46,19 +44,16 @@ export class JobTopic {
   }
 
   /** Past everything that has been written so far. */
-  ends(): Promise<Ends> {
-    return this.asking(async (cluster) => {
-      const ends = new Map((await this.endsOn(cluster)).map((one) => [nameOf(one), one.end]));
-      return (partition) => ends.get(nameOf(partition)) ?? 0;
-    });
+  async ends(): Promise<Bounds['until']> {
+    const ends = await this.asking((_, all) => new Map(all.map((one) => [nameOf(one), one.end])));
+    return (partition) => ends.get(nameOf(partition)) ?? 0;
   }
 
   /** Waits until the group has committed everything that has been written so far. */
   async awaitRead(signal: AbortSignal): Promise<void> {
     const probe = new Probe(this.properties, this.log);
-    await this.asking(async (cluster) => {
-      for (const one of await this.endsOn(cluster))
-        await this.awaitEnd(one, cluster, probe, signal);
+    await this.asking(async (cluster, ends) => {
+      for (const one of ends) await this.awaitEnd(one, cluster, probe, signal);
     }).finally(() => probe.close());
   }
 
@@ -86,15 +81,6 @@ export class JobTopic {
     }
   }
 
-  private endsOn(cluster: Cluster): Promise<End[]> {
-    return retryBriefly(async () => {
-      const partitions = await requirePartitions(cluster, this.settings);
-      return Promise.all(
-        partitions.map(async (one) => ({ ...one, end: await cluster.endOffset(one) })),
-      );
-    });
-  }
-
   private async administering<T>(
     attempt: (topics: Topics, name: string) => Promise<T>,
   ): Promise<T> {
@@ -112,8 +98,16 @@ export class JobTopic {
     }
   }
 
-  private async asking<T>(ask: (cluster: Cluster) => Promise<T>): Promise<T> {
+  /** `ask` is given a connection, and the partitions with their ends. */
+  private async asking<T>(ask: (cluster: Cluster, ends: End[]) => Promise<T> | T): Promise<T> {
     const cluster = await Cluster.connect(this.properties, this.log);
-    return ask(cluster).finally(() => cluster.close());
+    return retryBriefly(async () => {
+      const partitions = await requirePartitions(cluster, this.settings);
+      return Promise.all(
+        partitions.map(async (one) => ({ ...one, end: await cluster.endOffset(one) })),
+      );
+    })
+      .then((ends) => ask(cluster, ends))
+      .finally(() => cluster.close());
   }
 }

@@ -12,8 +12,6 @@ const SIDES = ['source', 'destination'] as const;
 export interface BridgeEnd {
   plugin: Connector;
   kafkaSettings: Record<string, string>;
-  /** Plugin names to suggest besides Conduit's. */
-  alsoKnown: readonly string[];
 }
 
 export interface BridgeSpec {
@@ -54,12 +52,12 @@ export class Bridge {
   async check(): Promise<Wanted[]> {
     const { appId, ends } = this.spec;
     const pipelines = [];
-    for (const { plugin, kafkaSettings, alsoKnown } of ends) {
+    for (const { plugin, kafkaSettings } of ends) {
       const name = this.nameOf(plugin.side);
       const unwraps = plugin.side === 'destination';
       const side = unwraps ? 'source' : 'destination';
       const kafka: Connector = { side, plugin: 'builtin:kafka', settings: kafkaSettings };
-      const connectors = [await checkConnector(this.api, plugin, { appId, alsoKnown }), kafka];
+      const connectors = [await checkConnector(this.api, plugin, appId), kafka];
       await this.api.validate(kafka);
       const description = await descriptionOf(name, connectors);
       pipelines.push({ name, connectors, unwraps, description });

@@ -4,6 +4,7 @@ import { PenstockError } from '../../base/errors.js';
 import { escapeRegExp } from '../../base/secrets.js';
 import { Refusal, type ConduitApi, type Connector, type RemotePlugin } from './api.js';
 import { parsePluginName } from './plugin-name.js';
+import { BUILT_IN_NAMES } from '../connectors.js';
 
 /** Given to a plugin that has the setting, unless the job sets it. */
 function saferDefaults(appId: string): Record<string, string> {
@@ -21,12 +22,12 @@ function saferDefaults(appId: string): Record<string, string> {
 
 /**
  * Holds a connector against Conduit's own list of plugins and parameters, and then has Conduit
- * judge the values. `alsoKnown` are plugin names to suggest besides Conduit's.
+ * judge the values.
  */
 export async function checkConnector(
   api: ConduitApi,
   connector: Connector,
-  { appId, alsoKnown }: { appId: string; alsoKnown: readonly string[] },
+  appId: string,
 ): Promise<Connector> {
   const { side, plugin } = connector;
   const refuse = (why: string, cause?: unknown): PenstockError =>
@@ -37,7 +38,7 @@ export async function checkConnector(
   const matches = offers.filter(({ name }) => isAskedFor(plugin, name));
   if (matches.length === 0) {
     const usable = offers.filter((offer) => parametersOf(offer).length > 0);
-    throw refuse(noSuchPlugin(plugin, usable, alsoKnown));
+    throw refuse(noSuchPlugin(connector, usable));
   }
   const parameters = [...new Set(matches.flatMap(parametersOf))];
   const unknown = Object.keys(connector.settings).filter((name) => !isAmong(name, parameters));
@@ -67,14 +68,14 @@ function isAskedFor(asked: string, offered: string): boolean {
   );
 }
 
-function noSuchPlugin(asked: string, offers: RemotePlugin[], alsoKnown: readonly string[]): string {
-  const { name } = parsePluginName(asked);
+function noSuchPlugin({ plugin, side }: Connector, offers: RemotePlugin[]): string {
+  const { name } = parsePluginName(plugin);
   const namesakes = offers.filter((offer) => parsePluginName(offer.name).name === name);
   if (namesakes.length > 0) {
     return `Conduit has it only as ${namesakes.map((offer) => offer.name).join(', ')}`;
   }
   const installed = offers.map((offer) => parsePluginName(offer.name).name);
-  const names = [...new Set([...alsoKnown, ...installed])].sort();
+  const names = [...new Set([...BUILT_IN_NAMES[side], ...installed])].sort();
   return `unknown plugin; did you mean "${closest(name, names)}"? There are ${names.join(', ')}; any other must be installed in Conduit`;
 }
 

@@ -1,12 +1,6 @@
 /** Conduit's `[builtin:|standalone:|any:]name[@version]`, taken apart. */
-interface PluginName {
-  kind: 'builtin' | 'standalone' | 'any';
-  name: string;
-  version: string;
-}
-
-export function parsePluginName(text: string): PluginName {
+export function parsePluginName(text: string): Record<'kind' | 'name' | 'version', string> {
   const [, kind = 'any', name = '', version = 'latest'] =
     /^(?:(builtin|standalone|any):)?([^@]*)(?:@(.*))?$/s.exec(text) ?? [];
-  return { kind: kind as PluginName['kind'], name, version };
+  return { kind, name, version };
 }

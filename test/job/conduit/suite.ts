@@ -38,7 +38,6 @@ export function daemonOf(
 ) {
   const ends = plugins.map((plugin) => ({
     plugin,
-    alsoKnown: ['archive'],
     kafkaSettings: (plugin.side === 'source'
       ? { servers, topic: 'generated' }
       : {
