@@ -9,6 +9,7 @@ import { type OpenPipeline, Supervisor } from './lifecycle/supervisor.js';
 import type { Config } from './settings.js';
 import { ServiceManager } from './systemd/service-manager.js';
 import { statusLine } from './systemd/status-line.js';
+import { totalsBy } from './telemetry/metrics.js';
 
 export interface DaemonOptions {
   log: Logger;
@@ -28,7 +29,8 @@ export async function runDaemon(config: Config, options: DaemonOptions): Promise
   const { log, open, http, shutdown, load, onReload } = options;
   const runtime = await Runtime.start(config, log);
   const supervisor = new Supervisor(runtime, open);
-  const reloader = new Reloader(runtime, supervisor);
+  const announce = (): void => (reloader.isReloading ? manager?.reloading() : manager?.ready());
+  const reloader = new Reloader(runtime, supervisor, announce, options.onRefusal);
   let address: string | undefined;
   let step: Phase = 'starting';
   const phase = (): Phase => (step === 'running' && reloader.isReloading ? 'reloading' : step);
@@ -46,9 +48,7 @@ export async function runDaemon(config: Config, options: DaemonOptions): Promise
     );
     if (step === 'stopping') return;
     step = 'running';
-    manager?.ready();
-    reloader.onChange = () => (reloader.isReloading ? manager?.reloading() : manager?.ready());
-    reloader.onRefusal = options.onRefusal;
+    announce();
     if (load) onReload?.(() => reloader.reload(load));
     await supervisor.ended;
   }
@@ -58,20 +58,11 @@ export async function runDaemon(config: Config, options: DaemonOptions): Promise
   ]);
   step = 'stopping';
   reloader.stop();
-  reloader.onChange = () => {};
   manager?.stopping(runtime.config.shutdownTimeout);
 
   const [closing] = await Promise.allSettled([supervisor.close()]);
-  if (supervisor.runs.length > 0) log.info({ lanes: await recordsByLane(runtime) }, 'stopped');
+  const lanes = { express: 0, librdkafka: 0, ...(await totalsBy('lane', runtime.metrics.read)) };
+  if (supervisor.runs.length > 0) log.info({ lanes }, 'stopped');
   if (outcome.status === 'rejected' && outcome.reason !== shutdown.reason) throw outcome.reason;
   if (closing.status === 'rejected') throw closing.reason;
-}
-
-async function recordsByLane({ metrics }: Runtime): Promise<Record<string, number>> {
-  const total: Record<string, number> = { express: 0, librdkafka: 0 };
-  for (const { labels, value } of (await metrics.read.get()).values) {
-    const lane = String(labels.lane);
-    total[lane] = (total[lane] ?? 0) + value;
-  }
-  return total;
 }

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { PenstockError, toFailure } from '../base/errors.js';
-import type { TopicPartition } from '../base/partition.js';
 import { DAY } from '../base/units.js';
 import { crc64 } from '../base/bytes/checksums.js';
+import { sum } from '../base/collections.js';
 import { type Access, openAccess } from '../sink/commit/access.js';
 import { Runtime } from './lifecycle/runtime.js';
 import { type PipelineContext, openContext } from './lifecycle/context.js';
@@ -11,9 +11,13 @@ import { type Config, storeOf } from './settings.js';
 import { topicsOf } from '../kafka/librdkafka/topics.js';
 import { OWN_FOLDER } from '../stores/keys.js';
 import { createLogger } from '../base/log.js';
-import { describeCost } from './daily-cost.js';
 import { counted, print, warn } from '../base/terminal.js';
-import type { Source } from '../ingest/source.js';
+import type { PipelineParts } from './lifecycle/parts.js';
+
+/** Begin the upload, send one part, and complete it. */
+const REQUESTS_PER_FILE = 3;
+/** Create the entry, list to see that it is the newest, and delete it after `retention`. */
+const REQUESTS_PER_ENTRY = 3;
 
 /** Proves what each pipeline needs to run. It joins no group, and claims and commits nothing. */
 export async function preflight(config: Config): Promise<void> {
@@ -30,11 +34,8 @@ export async function preflight(config: Config): Promise<void> {
       warn(`pipelines.${pipeline.name}: ${toFailure(error).message}`);
     }
   }
-  if (!failures[0]) return;
-  throw new PenstockError(
-    failures[0].code,
-    `${counted(failures.length, 'pipeline')} would not run`,
-  );
+  const message = `${counted(failures.length, 'pipeline')} would not run`;
+  if (failures[0]) throw new PenstockError(failures[0].code, message);
 }
 
 /** Says what has been proven, step by step. */
@@ -44,7 +45,6 @@ async function* prove(context: PipelineContext): AsyncGenerator<string> {
   const { source, partitions, membership, sink } = pipeline.parts;
   const groupOffsets = await Promise.all(partitions.map((one) => membership.groupOffset(one)));
   await source.proveReadable?.(partitions);
-  const traffic = await lastDayOf(source, partitions);
   yield `source: ${counted(partitions.length, 'partition')} of ${topicsOf(partitions).join(', ')} can be read`;
 
   const store = storeOf(config);
@@ -58,7 +58,7 @@ async function* prove(context: PipelineContext): AsyncGenerator<string> {
       writers.map((one, at) => one.claim({ groupOffset: groupOffsets[at], start })),
     );
     yield `sink: ${store.url} can be written, listed and read, and no log stands in the way`;
-    yield* describeCost(config.checkpoint, partitions.length, traffic);
+    yield* describeCost(pipeline.parts);
     access.store.close();
   } else {
     yield 'sink: opens for reading; the right to write is proven only by a run';
@@ -66,19 +66,29 @@ async function* prove(context: PipelineContext): AsyncGenerator<string> {
   await pipeline.close(runtime.config.shutdownTimeout);
 }
 
-/** How many offsets each partition has gained in a day, if the source can tell. */
-async function lastDayOf(
-  { offsetAtTime, extent }: Source,
-  partitions: TopicPartition[],
-): Promise<number[] | undefined> {
-  if (!offsetAtTime) return undefined;
-  const dayAgo = Date.now() - DAY;
-  return Promise.all(
-    partitions.map(async (partition) => {
-      const from = await offsetAtTime(partition, dayAgo);
-      return (await extent(partition)).end - from;
-    }),
-  );
+async function* describeCost(parts: PipelineParts): AsyncGenerator<string> {
+  const { source, partitions, checkpointMs } = parts;
+  const { offsetAtTime, extent } = source;
+  const checkpoints = DAY / checkpointMs;
+  yield `a day, with every partition busy: ${costOf(partitions.length * checkpoints)}`;
+  if (offsetAtTime) {
+    const dayAgo = Date.now() - DAY;
+    const traffic = await Promise.all(
+      partitions.map(async (partition) => {
+        const from = await offsetAtTime(partition, dayAgo);
+        return (await extent(partition)).end - from;
+      }),
+    );
+    const records = sum(traffic, (count) => count);
+    const files = sum(traffic, (count) => Math.min(count, checkpoints));
+    yield `a day, at the last day's ${counted(records, 'record')}: ${costOf(files)}`;
+  }
+  yield 'these count one folder for each checkpoint, and files of one part';
+}
+
+function costOf(files: number): string {
+  const requests = Math.round(files) * (REQUESTS_PER_FILE + REQUESTS_PER_ENTRY);
+  return `about ${counted(Math.round(files), 'file')} and ${counted(requests, 'request')}`;
 }
 
 /** Uses each right once. The upload is never completed, so no reader sees it. */

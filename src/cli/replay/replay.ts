@@ -15,7 +15,7 @@ import type { SinkSettings } from '../../sink/targets/files/settings.js';
 import { isVisibleWithin, parseLocation } from '../../stores/location.js';
 import type { StoreSettings } from '../../stores/settings.js';
 import { createLogger } from '../../base/log.js';
-import type { Metrics } from '../../daemon/telemetry/metrics.js';
+import { type Metrics, totalsBy } from '../../daemon/telemetry/metrics.js';
 import { type Bound, checkOffsetsHaveOnePartition, formatBound, parseBound } from '../bound.js';
 import { requireStore, selectPartitions, selectPipeline, type JobOptions } from '../selection.js';
 import { counted, offsetSpan, print } from '../../base/terminal.js';
@@ -98,12 +98,10 @@ export async function runReplay(path: string | undefined, options: ReplayOptions
   if (shutdown.aborted || !metrics) {
     throw new PenstockError('system.unfinished', 'interrupted; the same command goes on from here');
   }
-  const { values } = await metrics.committed.get();
-  const total = (outcome: string): number =>
-    values.find(({ labels }) => labels.outcome === outcome)?.value ?? 0;
+  const { written = 0, dead_letter = 0 } = await totalsBy('outcome', metrics.committed);
   await print(
     `The replay into ${target.settings.url} is complete. This run wrote ` +
-      `${counted(total('written'), 'record')} and ${counted(total('dead_letter'), 'dead letter')}.`,
+      `${counted(written, 'record')} and ${counted(dead_letter, 'dead letter')}.`,
   );
 }
 
@@ -165,7 +163,11 @@ async function openReplay(
     partitions: partitions.filter((partition) => spans.has(nameOf(partition))),
     isEndless: false,
     membership: alone(() => Promise.resolve(undefined)),
-    sink: await openSink(context, { partitions: none, positions: none }, false, target),
+    sink: await openSink(
+      context,
+      { sourcePartitions: none, positions: none, dryRun: false },
+      target,
+    ),
     reading: await connectReader(context, source),
     bounds: {
       start: (partition) => Promise.resolve(lookUp(spans, nameOf(partition)).from),

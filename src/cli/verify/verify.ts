@@ -51,23 +51,20 @@ async function verifyPipeline(logs: PipelineLogs, { json }: VerifyOptions): Prom
     checked++;
   };
   const limit = pLimit(PARTITIONS_AT_ONCE);
+  const files = (): number => sum(audits, (audit) => audit.files);
   await withProgress(
     () =>
-      `${pipeline}: ${fractionDone(checked, audits.length, 'logs')}, ${counted(
-        sum(audits, ({ files }) => files),
-        'file',
-      )}`,
+      `${pipeline}: ${fractionDone(checked, audits.length, 'logs')}, ${counted(files(), 'file')}`,
     () => Promise.all(audits.map((audit) => limit(check, audit))),
   );
   await source.close();
   await findUnexplained(pipeline, access, audits);
 
   const entries = sum(audits, (audit) => audit.entries);
-  const files = sum(audits, (audit) => audit.files);
   await say(
-    { kind: 'summary', partitions: audits.length, entries, files, faults },
+    { kind: 'summary', partitions: audits.length, entries, files: files(), faults },
     `${pipeline}: ${counted(audits.length, 'partition')}, ${counted(entries, 'entry', 'entries')}, ` +
-      `${counted(files, 'file')}, ${faults === 0 ? 'no faults' : counted(faults, 'fault')}`,
+      `${counted(files(), 'file')}, ${faults === 0 ? 'no faults' : counted(faults, 'fault')}`,
   );
   return faults;
 }

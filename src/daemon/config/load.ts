@@ -49,7 +49,12 @@ export async function loadConfig(path: string, env: Environment = process.env): 
     }
     for (const [name, settings] of Object.entries(pipelines)) {
       setOnce(['pipelines', name], yaml);
-      config.pipelines.push(await withProfile({ ...settings, name, baseDir }, env));
+      const cluster = describeSource(settings.source).reads?.cluster;
+      if (cluster?.profile !== undefined) {
+        const profile = await readProfile(findProfile(cluster.profile, baseDir), env);
+        cluster.properties = { ...profile, ...cluster.properties };
+      }
+      config.pipelines.push({ ...settings, name, baseDir });
     }
   }
 
@@ -81,14 +86,6 @@ async function configFiles(path: string): Promise<string[]> {
   } catch (error) {
     throw unreadable(path, error);
   }
-}
-
-async function withProfile(pipeline: PipelineConfig, env: Environment): Promise<PipelineConfig> {
-  const { kafka } = pipeline.source;
-  if (kafka?.profile === undefined) return pipeline;
-  const profile = await readProfile(findProfile(kafka.profile, pipeline.baseDir), env);
-  const properties = { ...profile, ...kafka.properties };
-  return { ...pipeline, source: { kafka: { ...kafka, properties } } };
 }
 
 function refusal(problems: Problem[], fileOf: (path: Path) => YamlReader | undefined): Error {

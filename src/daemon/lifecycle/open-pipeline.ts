@@ -45,7 +45,7 @@ export async function openPipeline(
   const positions = async (only?: TopicPartition): Promise<Position[]> =>
     Promise.all((only ? [only] : await list()).map(positionOf));
 
-  const sinkOpening = openSink(context, { partitions: list, positions }, dryRun);
+  const sinkOpening = openSink(context, { sourcePartitions: list, positions, dryRun });
   context.onRelease(async () => (await sinkOpening).close(false));
   const [source, partitions, sink] = await Promise.all([opening, list(), sinkOpening]);
   const { group } = source;

@@ -1,19 +1,13 @@
 import type { ConnectRequest } from '../../sink/direct/contract.js';
 import { targetOf } from '../../sink/targets/list.js';
 import type { SinkSettings } from '../../sink/targets/files/settings.js';
-import type { Position, Sink } from '../../sink/sink.js';
+import type { Sink } from '../../sink/sink.js';
 import type { Logger } from '../../base/log.js';
 import type { RecordPlan } from '../../worker/plan.js';
 import type { PipelineContext } from './context.js';
 import { groupOf, type PipelineConfig } from '../settings.js';
-import type { TopicPartition } from '../../base/partition.js';
 import { describeSource } from '../../ingest/sources/list.js';
-
-/** What a sink may ask about its pipeline's source. */
-interface Survey {
-  partitions: () => Promise<TopicPartition[]>;
-  positions: (only?: TopicPartition) => Promise<Position[]>;
-}
+import type { OpenRequest } from '../../sink/target.js';
 
 /** A store, and whose logs are kept in it. */
 export interface StoreTarget {
@@ -23,24 +17,22 @@ export interface StoreTarget {
 
 export function openSink(
   { runtime, config, plan, scratchDir, workers, share, reporter }: PipelineContext,
-  survey: Survey,
-  dryRun: boolean,
+  asked: Pick<OpenRequest, 'sourcePartitions' | 'positions' | 'dryRun'>,
   /** In place of the pipeline's own. */
   other?: StoreTarget,
 ): Promise<Sink> {
   return targetOf(other?.settings ?? config.sink).open({
-    ...connectRequestOf(config, plan, runtime.log, survey.partitions),
+    ...connectRequestOf(config, plan, runtime.log, asked.sourcePartitions),
+    ...asked,
     ...(other && { owner: other.group }),
     checkpointMs: config.checkpoint,
     retentionMs: config.retention,
     maxErrorRatio: config.errors.maxRatio,
     scratchDir,
     share,
-    dryRun,
     thread: () => runtime.sinkThread,
     trouble: reporter.trouble,
     seal: (request) => workers.seal(request),
-    positions: survey.positions,
   });
 }
 
@@ -48,7 +40,7 @@ export function connectRequestOf(
   config: PipelineConfig,
   plan: RecordPlan,
   log: Logger,
-  sourcePartitions: Survey['partitions'],
+  sourcePartitions: ConnectRequest['sourcePartitions'],
 ): ConnectRequest {
   return {
     owner: groupOf(config),

@@ -1,5 +1,4 @@
 import { availableParallelism } from 'node:os';
-import { resolve } from 'node:path';
 import { MiB, SECOND } from '../../base/units.js';
 import { Arena } from '../../base/bytes/arena.js';
 import { Budget } from '../../ingest/budget.js';
@@ -11,11 +10,7 @@ import { type Logger, throttledWarnings } from '../../base/log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import type { RuntimeState } from '../telemetry/watched.js';
 import type { Config } from '../settings.js';
-import {
-  defaultScratchParent,
-  makeScratchDirectory,
-  removeScratchDirectory,
-} from './scratch-directory.js';
+import { makeScratchDirectory } from './scratch-directory.js';
 
 const MAX_DEFAULT_WORKERS = 8;
 /** Chunks and blocks are admitted before their size is known. Untouched pages cost nothing. */
@@ -27,9 +22,9 @@ export class Runtime {
   readonly workers: number;
   readonly budget: Budget;
   readonly pool: Pool;
+  fail!: (error: unknown) => void;
   /** Rejects when the daemon cannot go on. */
-  readonly failure: Promise<never>;
-  readonly fail: (error: unknown) => void;
+  readonly failure = new Promise<never>((_, reject) => (this.fail = reject));
   private readonly warn: ReturnType<typeof throttledWarnings>;
   private startedSinkThread: SinkThread | undefined;
 
@@ -39,11 +34,7 @@ export class Runtime {
     readonly log: Logger,
     readonly scratchDir: string,
   ) {
-    let fail!: (error: unknown) => void;
-    this.failure = new Promise((_, reject) => (fail = reject));
     this.failure.catch(() => {});
-    this.fail = fail;
-
     const workers = config.workers ?? Math.min(availableParallelism(), MAX_DEFAULT_WORKERS);
     const arena = Arena.create(config.memory + ARENA_SLACK_BYTES);
     this.workers = workers;
@@ -53,12 +44,7 @@ export class Runtime {
   }
 
   static async start(config: Config, log: Logger): Promise<Runtime> {
-    const scratchDir = await makeScratchDirectory(
-      resolve(config.scratch ?? defaultScratchParent()),
-    );
-    // Ahead of the pool's listener, which may end the process at once.
-    process.prependOnceListener('exit', () => removeScratchDirectory(scratchDir));
-    return new Runtime(config, log, scratchDir);
+    return new Runtime(config, log, await makeScratchDirectory(config.scratch));
   }
 
   /** Started at first use: a dry run has none. */

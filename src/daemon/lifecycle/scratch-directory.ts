@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { accessSync, constants, renameSync, rmSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, rm, utimes } from 'node:fs/promises';
 import { hostname, tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { messageOf, PenstockError } from '../../base/errors.js';
 
 /** Containers may share a volume, and cannot see each other's processes. */
@@ -19,8 +19,9 @@ export function defaultScratchParent(): string {
   }
 }
 
-/** Makes this process's scratch directory, and removes those that killed daemons left. */
-export async function makeScratchDirectory(parent: string): Promise<string> {
+/** Makes a scratch directory that lasts until the exit, and removes those that killed daemons left. */
+export async function makeScratchDirectory(given = defaultScratchParent()): Promise<string> {
+  const parent = resolve(given);
   try {
     await mkdir(parent, { recursive: true });
     const stale = (await readdir(parent)).filter((name) => {
@@ -29,7 +30,10 @@ export async function makeScratchDirectory(parent: string): Promise<string> {
     });
     // Another user's directory cannot be removed, and need not be.
     await Promise.allSettled(stale.map((name) => rm(join(parent, name), { recursive: true })));
-    return await mkdtemp(join(parent, `${PREFIX}-${process.pid}-`));
+    const directory = await mkdtemp(join(parent, `${PREFIX}-${process.pid}-`));
+    // Ahead of the pool's listener, which may end the process at once.
+    process.prependOnceListener('exit', () => remove(directory));
+    return directory;
   } catch (cause) {
     const message = `cannot use ${parent} as the scratch directory: ${messageOf(cause)}`;
     throw new PenstockError('system.scratch', message, { cause });
@@ -57,7 +61,7 @@ export function keepScratch(
   };
 }
 
-export function removeScratchDirectory(directory: string): void {
+function remove(directory: string): void {
   try {
     // Other threads still run, and cannot add files under a name that they do not know.
     renameSync(directory, `${directory}.gone`);

@@ -24,15 +24,9 @@ interface Version {
 
 /** Puts configs into force, one at a time, and keeps the old one when a new one is bad. */
 export class Reloader {
-  /** Why the config on disk is not in force, if it is not. */
-  refusal: Failure | undefined;
   /** Settings whose new values are not in force. */
   needsRestart: string[] = [];
   isReloading = false;
-  /** Called as reloading begins and ends. */
-  onChange: () => void = () => {};
-  /** Awaited when a reload is refused or undone, with the config that stays in force. */
-  onRefusal: ((inForce: Config) => Promise<void>) | undefined;
 
   /** Every one that has a folder. */
   private readonly compiled = new Set<CompiledPipeline>();
@@ -42,8 +36,12 @@ export class Reloader {
   private isStopped = false;
 
   constructor(
-    private readonly runtime: Runtime,
+    readonly runtime: Runtime,
     readonly supervisor: Supervisor,
+    /** Called as reloading begins and ends, until `stop`. */
+    private readonly onChange: () => void,
+    /** Awaited when a reload is refused or undone, with the config that stays in force. */
+    private readonly onRefusal?: (inForce: Config) => Promise<void>,
   ) {
     supervisor.rescue = (run, error) => this.undoFor(run, error);
   }
@@ -80,7 +78,7 @@ export class Reloader {
       if (outcome) this.refuse(outcome);
       await this.discardUnused();
       this.isReloading = false;
-      this.onChange();
+      if (!this.isStopped) this.onChange();
     });
   }
 
@@ -94,7 +92,6 @@ export class Reloader {
     const of = [...changes.added, ...changes.changed, ...changes.removed];
     if (of.length > 0) this.trial = { of, until: performance.now() + TRIAL_MS, fallback };
 
-    this.refusal = undefined;
     this.needsRestart = NEED_RESTART.filter((name) => wanted[name] !== current[name]);
     metrics.reloaded(true);
     log.info(changes, 'reloaded');
@@ -140,7 +137,6 @@ export class Reloader {
 
   private refuse(failure: Failure): void {
     const { log, metrics } = this.runtime;
-    this.refusal = failure;
     metrics.reloaded(false, failure.message);
     log.error({ code: failure.code, reason: failure.message }, 'reload failed');
   }

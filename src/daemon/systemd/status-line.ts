@@ -5,9 +5,10 @@ import type { Reloader } from '../reload/reloader.js';
 /** One line for `systemctl status`. */
 export function statusLine(
   phase: Phase,
-  { supervisor, refusal, needsRestart }: Reloader,
+  { runtime, supervisor, needsRestart }: Reloader,
   address?: string,
 ): string {
+  const { lastReload } = runtime.metrics.monitor;
   const running = supervisor.runs.filter(({ state }) => state === 'running');
   const states = running.map(({ pipeline }) => pipeline.state);
   const stopped = sum(states, ({ partitions }) => partitions.stopped);
@@ -18,7 +19,7 @@ export function statusLine(
     address && `metrics at ${address}`,
     stopped > 0 && `STOPPED partitions ${stopped}`,
     needsRestart.length > 0 && `restart needed for ${needsRestart.join(', ')}`,
-    refusal && `RELOAD FAILED, the old config is in force: ${refusal.message}`,
+    lastReload?.ok === false && `RELOAD FAILED, the old config is in force: ${lastReload.reason}`,
   ]
     .filter(Boolean)
     .join('; ');

@@ -25,8 +25,6 @@ export class Metrics {
     ([name, { help, value }]) => ({ value, gauge: new Gauge(this.describe(name, help)) }),
   );
   private readonly ofPipelines: { metric: Counter | Histogram; label?: Label }[] = [];
-  /** Pipelines whose histograms have been set to 0. */
-  private readonly started = new Set<string>();
 
   readonly read = this.counter(
     'records_read_total',
@@ -134,21 +132,20 @@ export class Metrics {
 
   /** Counters go on from where a pipeline of this name left them. */
   watchPipeline(pipeline: string, watched: WatchedPipeline): void {
+    const isNew = !this.monitor.watches.has(pipeline);
     this.monitor.watch(pipeline, watched);
     for (const { metric, label } of this.ofPipelines) {
       const series = label?.[1].map((value) => ({ pipeline, [label[0]]: value })) ?? [{ pipeline }];
       for (const labels of series) {
         if (metric instanceof Counter) metric.inc(labels, 0);
-        else if (!this.started.has(pipeline)) metric.zero(labels);
+        else if (isNew) metric.zero(labels);
       }
     }
-    this.started.add(pipeline);
   }
 
   /** The pipeline has left the config. */
   forget(pipeline: string): void {
-    this.monitor.forget(pipeline);
-    this.started.delete(pipeline);
+    this.monitor.watches.delete(pipeline);
     for (const { metric, label } of this.ofPipelines) void removeSeries(metric, pipeline, label);
   }
 
@@ -189,6 +186,15 @@ export class Metrics {
     const labelNames = labels.filter((label) => label !== undefined);
     return { name: `penstock_${name}`, help, labelNames, registers: [this.registry] };
   }
+}
+
+/** Of all pipelines together, for each value of the label. */
+export async function totalsBy(label: string, counter: Counter): Promise<Record<string, number>> {
+  const totals: Record<string, number> = {};
+  for (const { labels, value } of (await counter.get()).values) {
+    totals[labels[label]!] = (totals[labels[label]!] ?? 0) + value;
+  }
+  return totals;
 }
 
 async function removeSeries(

@@ -1,8 +1,8 @@
 import type { Counter } from 'prom-client';
 import { DAEMON_NAME } from '../../base/daemon-name.js';
 import { SECOND } from '../../base/units.js';
+import { sum } from '../../base/collections.js';
 import { type DaemonFacts, diagnose, type PipelineFacts } from './diagnosis.js';
-import { Recent } from './recent.js';
 import { type DaemonStatus, type Diagnosis, type Phase, type Stage, STAGES } from './status.js';
 import {
   type RuntimeState,
@@ -21,6 +21,25 @@ const STARVED = 0.3;
 /** Where the time between two samples goes. */
 type TimeCounters = Record<'waits' | 'workerTime' | 'busy', Counter>;
 
+/** Sums of the last few samples. */
+class Recent<Key extends string> {
+  private readonly samples: Partial<Record<Key, number>>[] = [];
+
+  add(sample: Partial<Record<Key, number>>): void {
+    if (this.samples.push(sample) > RECENT_SAMPLES) this.samples.shift();
+  }
+
+  sum(key: Key): number {
+    return sum(this.samples, (sample) => sample[key] ?? 0);
+  }
+
+  /** 0 while the divisor's sum is. */
+  ratio(key: Key, divisor: Key): number {
+    const whole = this.sum(divisor);
+    return whole > 0 ? this.sum(key) / whole : 0;
+  }
+}
+
 interface Watch {
   pipeline: WatchedPipeline;
   last: PipelineSample;
@@ -30,8 +49,8 @@ interface Watch {
 /** Samples the pipelines on one timer, so that finding a bottleneck costs nothing per record. */
 export class Monitor {
   lastReload: DaemonStatus['lastReload'];
-  private readonly watches = new Map<string, Watch>();
-  private readonly recent = new Recent<Stage | 'seconds' | 'workersActive'>(RECENT_SAMPLES);
+  readonly watches = new Map<string, Watch>();
+  private readonly recent = new Recent<Stage | 'seconds' | 'workersActive'>();
   private last: RuntimeState['seconds'] | undefined;
 
   constructor(
@@ -45,12 +64,7 @@ export class Monitor {
 
   /** Takes the place of a pipeline that had this name before a reload. */
   watch(name: string, pipeline: WatchedPipeline): void {
-    const recent: Watch['recent'] = new Recent(RECENT_SAMPLES);
-    this.watches.set(name, { pipeline, last: pipeline.sample(), recent });
-  }
-
-  forget(name: string): void {
-    this.watches.delete(name);
+    this.watches.set(name, { pipeline, last: pipeline.sample(), recent: new Recent() });
   }
 
   /** Each pipeline as it is now. */
