@@ -1,14 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { Readable } from 'node:stream';
-import {
-  type $Command,
-  S3Client,
-  type S3ClientConfig,
-  type S3ClientResolvedConfig,
-  S3ServiceException,
-  type ServiceInputTypes,
-  type ServiceOutputTypes,
-} from '@aws-sdk/client-s3';
+import { S3, type S3ClientConfig, S3ServiceException } from '@aws-sdk/client-s3';
 import { hasCode, messageOf, PenstockError } from '../../base/errors.js';
 import { asShortage } from '../errors.js';
 import { Bucket, type SocketOptions } from '../http/bucket.js';
@@ -48,20 +40,17 @@ interface SignedRequest {
   body?: Readable | Buffer | string;
 }
 
-type Command<Input extends ServiceInputTypes, Output extends ServiceOutputTypes> = $Command<
-  Input,
-  Output,
-  S3ClientResolvedConfig,
-  ServiceInputTypes,
-  ServiceOutputTypes
->;
+/** The last form of each of the SDK's methods. Its types are those of the form with a promise too. */
+type WithCallback<In, Out> = (input: In, via: Via, done: (error: never, out?: Out) => void) => void;
+type Input<Name extends keyof S3> = S3[Name] extends WithCallback<infer In, unknown> ? In : never;
+type Output<Name extends keyof S3> = S3[Name] extends WithCallback<never, infer Out> ? Out : never;
 
 /** Signed calls on the objects under one URL, with every failure turned into a `store.*` error. */
 export class Client extends Bucket {
   protected readonly idHeader = 'x-amz-request-id';
   /** What the SDK takes for the bucket: its name, or the endpoint that stands for it. */
   readonly bucket: string;
-  private readonly sdk: S3Client;
+  private readonly sdk: S3;
 
   constructor(
     location: BucketLocation,
@@ -72,7 +61,7 @@ export class Client extends Bucket {
     const { region, addressing } = findTarget(location.bucket, settings);
     super(location, settings, endpoint ?? 'S3', socketOptions);
     this.bucket = addressing === 'cname' ? endpoint! : location.bucket;
-    this.sdk = new S3Client({
+    this.sdk = new S3({
       region,
       endpoint,
       credentials,
@@ -88,18 +77,19 @@ export class Client extends Bucket {
   }
 
   /** `server`: the reply's Server header. */
-  async call<Input extends ServiceInputTypes, Output extends ServiceOutputTypes>(
+  async call<Name extends keyof S3>(
     action: string,
-    command: Command<Input, Output>,
+    name: Name,
+    input: Input<Name>,
     { streamed = false, timeoutMs = this.timeoutMs } = {},
-  ): Promise<Output & { server?: unknown }> {
+  ): Promise<Output<Name> & { server?: unknown }> {
     await this.requireIdentity(action, timeoutMs);
     const exchange = this.exchange(action, timeoutMs);
-    const via: Via = { exchange, streamed };
-    const result = await this.sdk.send(command, via).catch((error: unknown) => {
-      throw hasCode(error, 'store.closed')
-        ? error
-        : (exchange.failure ?? this.explain(action, error, exchange.reply));
+    const send = this.sdk[name] as (input: unknown, via: Via) => Promise<Output<Name> & object>;
+    const via = { exchange, streamed };
+    const result = await send.call(this.sdk, input, via).catch((error: unknown) => {
+      if (hasCode(error, 'store.closed')) throw error;
+      throw exchange.failure ?? this.explain(action, error, exchange.reply);
     });
     // The SDK would take a proxy's page for success.
     const { headers = {} } = exchange.reply ?? {};
@@ -165,7 +155,7 @@ export class Client extends Bucket {
 
 /** What AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL or the profile names, held to `endpoint`'s rules. */
 export async function configuredEndpoint(): Promise<string | undefined> {
-  const url = await new S3Client({}).config.serviceConfiguredEndpoint?.();
+  const url = await new S3({}).config.serviceConfiguredEndpoint?.();
   try {
     return url ? parseEndpoint(url) : undefined;
   } catch (error) {

@@ -1,17 +1,5 @@
 import { createHash } from 'node:crypto';
-import {
-  AbortMultipartUploadCommand,
-  CompleteMultipartUploadCommand,
-  CreateMultipartUploadCommand,
-  DeleteObjectCommand,
-  GetObjectCommand,
-  HeadObjectCommand,
-  ListMultipartUploadsCommand,
-  ListObjectsV2Command,
-  PutObjectCommand,
-  type PutObjectRequest,
-  UploadPartCommand,
-} from '@aws-sdk/client-s3';
+import type { PutObjectCommandInput, UploadPartCommandInput } from '@aws-sdk/client-s3';
 import { messageOf, PenstockError } from '../../base/errors.js';
 import { MiB, SECOND } from '../../base/units.js';
 import { combineCrc32, crc32, md5 } from '../../base/bytes/checksums.js';
@@ -55,21 +43,21 @@ class S3Store extends Client implements Store {
 
   async create(key: string, bytes: Buffer, timeoutMs?: number): Promise<'created' | 'exists'> {
     const [action, object] = this.about('write', key);
-    const command = new PutObjectCommand({
+    const input: PutObjectCommandInput = {
       ...object,
       ...this.keeping(key),
       ...CREATE_ONLY,
       Body: bytes,
       ContentMD5: md5([bytes]).toString('base64'),
       ChecksumCRC32: crc32Of([bytes]),
-    });
-    const writing = this.call(action, command, { timeoutMs });
+    };
+    const writing = this.call(action, 'putObject', input, { timeoutMs });
     return (await unlessRefused(writing, 'PreconditionFailed')) ? 'created' : 'exists';
   }
 
   async *read(key: string): AsyncGenerator<Buffer> {
     const [action, object] = this.about('read', key);
-    const reading = this.call(action, new GetObjectCommand(object), { streamed: true });
+    const reading = this.call(action, 'getObject', object, { streamed: true });
     const reply = await unlessRefused(reading, 'NoSuchKey');
     if (!reply) throw notFound(this.url, key);
     try {
@@ -84,7 +72,7 @@ class S3Store extends Client implements Store {
 
   async head(key: string): Promise<ObjectInfo | undefined> {
     const [action, object] = this.about('read', key);
-    const reply = await unlessRefused(this.call(action, new HeadObjectCommand(object)), 'NotFound');
+    const reply = await unlessRefused(this.call(action, 'headObject', object), 'NotFound');
     if (!reply) return undefined;
     return {
       size: Number(reply.ContentLength),
@@ -99,7 +87,7 @@ class S3Store extends Client implements Store {
     const root = this.prefix;
     const action = this.action('list', prefix);
     return this.paged(action, async ([token]) => {
-      const command = new ListObjectsV2Command({
+      const page = await this.call(action, 'listObjectsV2', {
         Bucket: this.bucket,
         Prefix: root + prefix,
         StartAfter: after ? root + after : undefined,
@@ -107,7 +95,6 @@ class S3Store extends Client implements Store {
         ContinuationToken: token,
         ...URL_ENCODED,
       });
-      const page = await this.call(action, command);
       const items = (page.Contents ?? []).map(({ Key, Size: size = 0, LastModified }) => {
         const key = decoded(page, Key).slice(root.length);
         return { key, size, modifiedAt: Number(LastModified) };
@@ -118,17 +105,16 @@ class S3Store extends Client implements Store {
 
   async delete(key: string): Promise<void> {
     const [action, object] = this.about('delete', key);
-    await this.call(action, new DeleteObjectCommand(object));
+    await this.call(action, 'deleteObject', object);
   }
 
   async beginUpload(key: string): Promise<string> {
     const [action, object] = this.about('upload', key);
-    const command = new CreateMultipartUploadCommand({
+    const { UploadId } = await this.call(action, 'createMultipartUpload', {
       ...object,
       ...this.keeping(key),
       ChecksumAlgorithm: 'CRC32',
     });
-    const { UploadId } = await this.call(action, command);
     if (UploadId) return UploadId;
     throw this.lacks('an upload ID', 'upload', key);
   }
@@ -138,16 +124,16 @@ class S3Store extends Client implements Store {
     const [action, object] = this.about('upload', upload.key);
     const { buffers } = part;
     const checksum = crc32Of(buffers);
-    const command = new UploadPartCommand({
+    const input: UploadPartCommandInput = {
       ...object,
       UploadId: upload.uploadId,
       PartNumber: part.number,
       Body: bodyOf(part),
       ContentLength: part.size,
       ChecksumCRC32: checksum,
-    });
+    };
     const timeoutMs = timeoutFor(part, this.timeoutMs);
-    const sending = this.call(action, command, { timeoutMs });
+    const sending = this.call(action, 'uploadPart', input, { timeoutMs });
     const reply = await unlessRefused(sending, 'NoSuchUpload');
     if (!reply) throw uploadGone(this.url, upload);
     if (reply.ChecksumCRC32 === checksum) return `${reply.ETag} ${checksum}`;
@@ -162,13 +148,12 @@ class S3Store extends Client implements Store {
       const [ETag, ChecksumCRC32] = text.split(' ');
       return { PartNumber: index + 1, ETag, ChecksumCRC32 };
     });
-    const command = new CompleteMultipartUploadCommand({
+    const completing = this.call(action, 'completeMultipartUpload', {
       ...object,
       ...CREATE_ONLY,
       UploadId: upload.uploadId,
       MultipartUpload: { Parts },
     });
-    const completing = this.call(action, command);
     // After a conflict S3 wants a new upload, so asking again for this one could go on for ever.
     const endings = ['NoSuchUpload', 'PreconditionFailed', 'ConditionalRequestConflict'];
     const reply = await unlessRefused(completing, ...endings);
@@ -179,8 +164,8 @@ class S3Store extends Client implements Store {
 
   async abortUpload({ key, uploadId }: Upload): Promise<void> {
     const [action, object] = this.about('abort the upload of', key);
-    const command = new AbortMultipartUploadCommand({ ...object, UploadId: uploadId });
-    await unlessRefused(this.call(action, command), 'NoSuchUpload');
+    const aborting = this.call(action, 'abortMultipartUpload', { ...object, UploadId: uploadId });
+    await unlessRefused(aborting, 'NoSuchUpload');
   }
 
   listUploads(): AsyncIterable<Upload> {
@@ -189,11 +174,11 @@ class S3Store extends Client implements Store {
     let Prefix = root;
     return this.paged(action, async ([KeyMarker, UploadIdMarker]) => {
       const scope = { Bucket: this.bucket, KeyMarker, UploadIdMarker, ...URL_ENCODED };
-      let page = await this.call(action, new ListMultipartUploadsCommand({ ...scope, Prefix }));
+      let page = await this.call(action, 'listMultipartUploads', { ...scope, Prefix });
       // MinIO takes a prefix for a whole key. With none, it lists all that it has begun since it started.
       if (page.server === 'MinIO' && Prefix !== '') {
         Prefix = '';
-        page = await this.call(action, new ListMultipartUploadsCommand({ ...scope, Prefix }));
+        page = await this.call(action, 'listMultipartUploads', { ...scope, Prefix });
       }
       const items = (page.Uploads ?? []).flatMap(({ Key, UploadId: uploadId = '' }) => {
         const name = decoded(page, Key);
@@ -205,9 +190,7 @@ class S3Store extends Client implements Store {
   }
 
   /** The parameters that say how a new object is kept. */
-  private keeping(
-    key: string,
-  ): Pick<PutObjectRequest, 'Metadata' | 'ServerSideEncryption' | 'SSEKMSKeyId' | 'StorageClass'> {
+  private keeping(key: string): Partial<Omit<PutObjectCommandInput, 'Bucket' | 'Key'>> {
     const { encryption, encryptionKeyId } = this.settings;
     return {
       Metadata: { penstock: markOf(key) },
