@@ -1,14 +1,12 @@
 import { runDaemon } from '../daemon/daemon.js';
-import { openPipeline, readable } from '../daemon/lifecycle/open-pipeline.js';
+import { openPipeline, readable, type RunMode } from '../daemon/lifecycle/open-pipeline.js';
 import { parseAddress } from '../daemon/telemetry/address.js';
 import { createLogger } from '../base/log.js';
 import { configOf, isJobFile } from './config-of.js';
 import { type FlinkFlags, refuseFlags } from './flink-flags.js';
 import { exitBy, reloadRequests, shutdownSignal } from './signals.js';
 
-interface RunOptions extends FlinkFlags {
-  drain?: boolean;
-  dryRun?: boolean;
+interface RunOptions extends FlinkFlags, Partial<RunMode> {
   http?: string;
   logLevel: string;
 }

@@ -6,17 +6,13 @@ import type { Access } from '../../sink/commit/access.js';
 import { historyOf } from '../../sink/commit/history.js';
 import { type Bound, offsetOf } from '../bound.js';
 import type { Selection } from '../selection.js';
+import type { Range } from '../../ingest/partition-reader.js';
 
 export interface ReplayRange extends Selection {
   from: Bound;
   /** Not included. */
   to: Bound;
   deadLetters?: boolean;
-}
-
-export interface Span {
-  from: number;
-  until: number;
 }
 
 /** `resumeAt` is how far an earlier run got. Rejects if part of what is left is gone. */
@@ -26,7 +22,7 @@ export async function spanOf(
   range: ReplayRange,
   resumeAt: number | undefined,
   openLiveSink: () => Promise<Access>,
-): Promise<Span> {
+): Promise<Range> {
   if (range.deadLetters) {
     // Their source picks them by time itself.
     const { end } = await source.extent(partition);

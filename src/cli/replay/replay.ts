@@ -26,7 +26,8 @@ import { describeSource } from '../../ingest/sources/list.js';
 import { connectReader, openSourceOf } from '../../daemon/lifecycle/open-source.js';
 import { shutdownSignal } from '../signals.js';
 import { openDeadLetters } from './dead-letters.js';
-import { type ReplayRange, type Span, spanOf } from './range.js';
+import { type ReplayRange, spanOf } from './range.js';
+import type { Range } from '../../ingest/partition-reader.js';
 
 const PARTITIONS_AT_ONCE = 16;
 /** Ends the daemon before it opens a sink; no failure. */
@@ -186,7 +187,7 @@ async function findWork(
   partitions: TopicPartition[],
   range: ReplayRange,
   target: StoreTarget,
-): Promise<Map<string, Span>> {
+): Promise<Map<string, Range>> {
   const access = await openAccess(target.settings);
   let live: Promise<Access> | undefined;
   const openLiveSink = (): Promise<Access> => (live ??= openAccess(requireStore(config)));
@@ -196,7 +197,7 @@ async function findWork(
     const span = await spanOf(source, partition, range, head?.to, openLiveSink);
     return { name: nameOf(partition), head, span };
   });
-  const spans = new Map<string, Span>();
+  const spans = new Map<string, Range>();
   // A newest entry with files may still have to be published.
   for await (const { name, head, span } of found) {
     if (span.from < span.until || head?.files.length) spans.set(name, span);

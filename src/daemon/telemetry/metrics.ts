@@ -111,13 +111,13 @@ export class Metrics {
     this.monitor = new Monitor(runtime, { waits, workerTime, busy });
     for (const stage of STAGES) this.busy.inc({ stage }, 0);
     for (const result of ['applied', 'failed']) this.reloads.inc({ result }, 0);
-    this.lastReloadOk.set(1);
   }
 
   /** The text that Prometheus scrapes. */
   scrape(): Promise<string> {
     const runtime = this.monitor.runtime();
     for (const { gauge, value } of this.runtimeGauges) gauge.set(value(runtime));
+    this.lastReloadOk.set(Number(this.monitor.lastReload?.ok ?? true));
     const pipelines = this.monitor.survey();
     for (const { gauge, value } of this.pipelineGauges) {
       gauge.reset();
@@ -156,7 +156,6 @@ export class Metrics {
       reason: reason && conceal(reason),
     };
     this.reloads.inc({ result: ok ? 'applied' : 'failed' });
-    this.lastReloadOk.set(Number(ok));
   }
 
   /** Starts what only a listener needs. The event-loop timer is slowed, to idle cheaply. */

@@ -9,13 +9,10 @@ export type Versioning = 'off' | 'enabled' | 'suspended';
 /** Headers given when an object is begun and returned with it: class, encryption, type, metadata. */
 export type Attributes = Record<string, string>;
 
-export interface EmulatedObject {
+export interface EmulatedObject extends Omit<Body, 'source'> {
   key: string;
   type: 'Normal' | 'Multipart' | 'Appendable';
   bodies: Body[];
-  size: number;
-  crc64: bigint;
-  etag: string;
   attributes: Attributes;
   modifiedAt: number;
 }

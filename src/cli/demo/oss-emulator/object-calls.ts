@@ -119,7 +119,7 @@ export function identityOf(bucket: Bucket, key: string): Record<string, string> 
   return { ...checksumHeaders(findObject(bucket, key)), ...bucket.versionHeader(key) };
 }
 
-export function checksumHeaders({ etag, crc64 }: Body | EmulatedObject): Record<string, string> {
+export function checksumHeaders({ etag, crc64 }: Omit<Body, 'source'>): Record<string, string> {
   return { etag: `"${etag}"`, 'x-oss-hash-crc64ecma': `${crc64}` };
 }
 
