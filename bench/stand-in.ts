@@ -2,7 +2,7 @@
 // shapes as the Java loader's. Its figures compare with no others.
 import { hash } from 'node:crypto';
 import { MiB } from '../src/base/units.js';
-import { MockKafka, type MockRecord } from '../test/kafka/mock-kafka.js';
+import { MockKafka, type MockRecord } from '../test/support/mock-kafka.js';
 import { LINE_LENGTH, numberedLine } from '../test/support/kafka/numbered-line.js';
 import type { Broker, Feed, Input } from './feeds.js';
 import { SEED } from './workloads.js';

@@ -13,9 +13,7 @@ import {
   visibleFiles,
   writeConfig,
 } from '../support/daemon.js';
-
-/** The mock broker waits out a session before it forms a group again. */
-const QUICK_GROUP = { 'session.timeout.ms': 3000, 'heartbeat.interval.ms': 300 };
+import { SHORT_SESSION } from '../support/mock-kafka.js';
 
 export interface Settings {
   kafka?: object;
@@ -38,7 +36,7 @@ export class Job {
     const { kafka, sink, ...rest } = settings;
     const pipeline = {
       source: {
-        kafka: { brokers, topics: [topic], group: topic, properties: QUICK_GROUP, ...kafka },
+        kafka: { brokers, topics: [topic], group: topic, properties: SHORT_SESSION, ...kafka },
       },
       checkpoint: '200ms',
       ...rest,

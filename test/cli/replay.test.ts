@@ -15,6 +15,7 @@ import t from 'tap';
 import {
   Cli,
   drain,
+  linesOf,
   penstock,
   temporaryDirectory,
   visibleFiles,
@@ -191,13 +192,7 @@ t.test('masked dead letters are replayed from Kafka', async (t) => {
     const cli = await mended.run(
       `replay --dead-letters --partition 0 --from ${from} --to latest --into file://${into}`,
     );
-    return {
-      ...cli,
-      lines: Buffer.concat([...visibleFiles(into).values()])
-        .toString()
-        .split('\n')
-        .slice(0, -1),
-    };
+    return { ...cli, lines: linesOf(visibleFiles(into).values()) };
   };
   t.same((await replay('0')).lines, values.toSpliced(1, 1));
 

@@ -2,7 +2,8 @@
 import t from 'tap';
 import type { Fault, FaultMatch } from '../support/oss-emulator/index.js';
 import { stage, openEmulated } from '../support/stores.js';
-import { mapValues, numbered, type PipelineSpec, SHORT_SESSION, Site } from './site.js';
+import { SHORT_SESSION } from '../support/mock-kafka.js';
+import { mapValues, numbered, type PipelineSpec, Site } from './site.js';
 
 const site = await Site.start(t);
 const { kafka, oss } = site;
@@ -72,14 +73,16 @@ const firstKill = {
 };
 const names = Object.keys(firstKill);
 const everyPipeline = (spec: PipelineSpec) =>
-  mapValues(firstKill, () => ({ kafka: SHORT_SESSION, ...spec }));
+  mapValues(firstKill, () => ({ kafka: { properties: SHORT_SESSION }, ...spec }));
 
 async function killAt(held: Record<string, Step>, spec: PipelineSpec, isReady = () => true) {
   const faults = Object.entries(held).map(([name, { fault, match }]) => {
     const { key = '', ...rest } = match(name);
     return [name, oss.inject(fault, { ...rest, key: RegExp(`^${key}`) })] as const;
   });
-  const daemon = site.run(mapValues(held, () => ({ kafka: SHORT_SESSION, ...spec })));
+  const daemon = site.run(
+    mapValues(held, () => ({ kafka: { properties: SHORT_SESSION }, ...spec })),
+  );
   for (const [name, fault] of faults) await daemon.until(name, () => fault.hits);
   await daemon.until('the other requests', isReady);
   await daemon.end('SIGKILL');

@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import Kafka, { type TopicPartition } from 'node-rdkafka';
 import type { Test } from 'tap';
-import type { MockKafka } from '../kafka/mock-kafka.js';
+import { type MockKafka, startMockKafka } from '../support/mock-kafka.js';
 import type { EmulatorOptions, OssEmulator } from '../support/oss-emulator/index.js';
 import {
   type Cli,
@@ -13,7 +13,6 @@ import {
   writeConfig,
 } from '../support/daemon.js';
 import { startEmulator } from '../support/stores.js';
-import { startPromptKafka } from './prompt-kafka.js';
 
 /** A pipeline's YAML, less what follows from its name: its topic, its group and its prefix. */
 export interface PipelineSpec {
@@ -34,11 +33,6 @@ export interface RunOptions {
 export const UNAVAILABLE = { type: 'fail', status: 503, code: 'ServiceUnavailable' } as const;
 export const HOLD = { type: 'stall', when: 'before' } as const;
 
-/** For a test that waits for a group to form again, or to miss a member that was killed. */
-export const SHORT_SESSION = {
-  properties: { 'session.timeout.ms': 3000, 'heartbeat.interval.ms': 250 },
-};
-
 type Committed = (asked: TopicPartition[], timeoutMs: number) => Promise<{ offset?: number }[]>;
 
 export class Site {
@@ -51,7 +45,7 @@ export class Site {
   ) {}
 
   static async start(t: Test, oss?: EmulatorOptions, producer?: Record<string, string>) {
-    return new Site(t, await startPromptKafka(t, producer), await startEmulator(t, oss));
+    return new Site(t, await startMockKafka(t, producer), await startEmulator(t, oss));
   }
 
   /** What goes under `pipelines:`. */

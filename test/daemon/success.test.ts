@@ -1,7 +1,8 @@
 import t from 'tap';
 import { HOUR, MINUTE } from '../../src/base/units.js';
 import type { Cli } from '../support/daemon.js';
-import { HOLD, SHORT_SESSION, sideBySide, Site, UNAVAILABLE } from './site.js';
+import { SHORT_SESSION } from '../support/mock-kafka.js';
+import { HOLD, sideBySide, Site, UNAVAILABLE } from './site.js';
 
 const PARTITIONS = [0, 1, 2, 3];
 const NEVER_IDLE = { success: { lateness: '10m', idle: '1h' } };
@@ -88,7 +89,7 @@ await sideBySide(t, {
   async 'a drain marks the time folder of a deeper path, and those an earlier run left'(t) {
     const site = await Site.start(t);
     const sink = { ...NEVER_IDLE, path: 'dt={time:yyyy-MM-dd}/country={value.country}' };
-    const specs = { orders: { kafka: SHORT_SESSION, decode: 'json', sink } };
+    const specs = { orders: { kafka: { properties: SHORT_SESSION }, decode: 'json', sink } };
     const order = (country: string, timestamp: number) => ({
       value: JSON.stringify({ country }),
       timestamp,
@@ -109,7 +110,9 @@ await sideBySide(t, {
 
   async "another daemon's partition holds a folder open while it lags or its daemon is dead"(t) {
     const site = await Site.start(t);
-    const specs = { events: { kafka: SHORT_SESSION, sink: { success: { idle: '1s' } } } };
+    const specs = {
+      events: { kafka: { properties: SHORT_SESSION }, sink: { success: { idle: '1s' } } },
+    };
     await site.kafka.createTopic('events');
     const [a, b] = [site.run(specs), site.run(specs)];
     const ownedBy = (daemon: Cli) =>

@@ -14,10 +14,9 @@ import { LogBroker } from './log-broker.js';
 
 class TestReading extends TestTap implements Reading {
   readonly range = { from: 0, until: Infinity };
-  skippedTo = 0;
 
   get fetchedTo() {
-    return Math.max(this.to ?? 0, this.skippedTo);
+    return Math.max(this.to ?? 0, this.endedAt ?? 0);
   }
 
   get isDone() {
@@ -25,7 +24,6 @@ class TestReading extends TestTap implements Reading {
   }
 
   rewind = () => ({ from: this.fetchedTo });
-  skipTo = (offset: number) => void (this.skippedTo = offset);
   fail = (error: PenstockError) => void (this.failure = error);
 }
 

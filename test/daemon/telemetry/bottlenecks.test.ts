@@ -1,6 +1,6 @@
 // One stage at a time is made slow, and the first cause that the daemon names must be that one.
 import t, { type Test } from 'tap';
-import { MockKafka } from '../../kafka/mock-kafka.js';
+import { startMockKafka } from '../../support/mock-kafka.js';
 import { HOLD, metric, numbered, sideBySide, Site } from '../site.js';
 import { type Cli, penstock } from '../../support/daemon.js';
 import { startEmulator } from '../../support/stores.js';
@@ -77,7 +77,7 @@ await sideBySide(t, {
   'a module that computes': (t) => slowTransform(t, './computes.ts', /keep the workers computing/),
 
   async 'a broker that is gone, also once the group has lapsed'(t) {
-    const kafka = await MockKafka.start();
+    const kafka = await startMockKafka(t);
     await kafka.createTopic('slow');
     const daemon = new Site(t, kafka, await startEmulator(t)).run({ slow: {} });
     await settled(daemon, 'slow').finally(() => kafka.stop());
