@@ -3,7 +3,7 @@ import type { EofEvent, Message, TopicPartitionOffset } from 'node-rdkafka';
 import { nameOf } from '../../base/partition.js';
 import { PenstockError } from '../../base/errors.js';
 import { sum } from '../../base/collections.js';
-import { MiB } from '../../base/units.js';
+import { HOUR, MiB } from '../../base/units.js';
 import type { ChunkMemory, Reading } from '../batches/chunk.js';
 import { packChunk } from '../batches/packer.js';
 import { MAX_UNPACKED_BYTES } from '../../base/bytes/kernels.js';
@@ -49,6 +49,7 @@ export class Poller {
   /** Some partition has had a harmless gap, so more are likely. */
   private hasGaps = false;
   private closed = false;
+  private wake = (): void => {};
   /** When there was last room for more, and for a tenth of a second nothing had come. */
   starvedAt = -Infinity;
 
@@ -62,6 +63,7 @@ export class Poller {
   add(reading: Reading, offset: number): void {
     this.wanted.set(nameOf(reading), { reading, next: offset, heardAt: this.polls });
     this.changed = true;
+    this.wake();
   }
 
   remove(reading: Reading): void {
@@ -103,14 +105,22 @@ export class Poller {
       const busy = this.assigned.size > 0 && (await this.pollOnce());
       pauseMs = busy ? 1 : Math.min(2 * pauseMs, MAX_PAUSE_MS);
       if (pauseMs === MAX_PAUSE_MS) this.starvedAt = performance.now();
-      if (!busy) await delay(pauseMs);
+      if (!busy) await (this.assigned.size > 0 ? delay(pauseMs) : this.park());
     }
   }
 
   async close(): Promise<void> {
     this.closed = true;
     this.wanted.clear();
+    this.wake();
     await Promise.all([this.client.close(), this.probe.close()]);
+  }
+
+  /** Until `add` or `close`. The timer keeps the process alive while a partition sits out a ban. */
+  private async park(): Promise<void> {
+    const timer = setInterval(() => {}, HOUR);
+    await new Promise<void>((resolve) => (this.wake = resolve));
+    clearInterval(timer);
   }
 
   private reassign(): void {

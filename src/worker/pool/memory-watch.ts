@@ -4,6 +4,8 @@ import { MiB } from '../../base/units.js';
 import { HEAP_LIMIT_BYTES, PROBE } from './limits.js';
 
 const POLL_MS = 50;
+/** While the process is not growing. A worker needs about this long to fill its limit. */
+const QUIET_POLL_MS = 250;
 /** The workers are asked each time the process has grown by this. */
 const STEP_BYTES = 32 * MiB;
 const QUESTION = JSON.stringify({
@@ -24,6 +26,7 @@ const listening = new Set<string>();
 let inspector: Session | undefined;
 let timer: NodeJS.Timeout | undefined;
 let lowestBytes = 0;
+let lastBytes = 0;
 
 /**
  * Calls `onFull` when a thread that has called `answerMemoryProbes` is over its limit. The size of
@@ -33,17 +36,18 @@ export function watchMemory(thread: Worker, onFull: () => void): void {
   const { threadId } = thread;
   watched.set(threadId, onFull);
   thread.once('exit', () => watched.delete(threadId));
-  timer ??= setInterval(poll, POLL_MS).unref();
+  timer ??= setTimeout(poll, POLL_MS).unref();
 }
 
 function poll(): void {
-  let bytes: number;
+  let bytes = lastBytes;
   try {
     bytes = process.memoryUsage.rss();
   } catch {
     // It opens a file, and the process may have none to spare.
-    return;
   }
+  timer = setTimeout(poll, bytes > lastBytes + MiB ? POLL_MS : QUIET_POLL_MS).unref();
+  lastBytes = bytes;
   lowestBytes = Math.min(lowestBytes, bytes);
   if (bytes < HEAP_LIMIT_BYTES || bytes < lowestBytes + STEP_BYTES) return;
   lowestBytes = bytes;
