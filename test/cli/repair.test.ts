@@ -57,7 +57,7 @@ const keysIn = (oss: OssEmulator, folder: string) =>
     .filter((key) => key.includes('/part-'));
 const storedUpTo = (daemon: Cli, to: number) => daemon.logged('committed', { partition: 0, to });
 
-// Each waits for the mock broker to form its group, and then for the store to give its files up.
+// Each waits for the store to give its files up.
 t.jobs = 4;
 
 t.test('it writes only the lost files, and the daemon goes on', async (t) => {

@@ -18,9 +18,11 @@ export interface CliOptions {
 
 /** Waits for a condition. The limit only turns a hang into a failure that says what it was. */
 export async function until<T>(what: string, check: () => T | Promise<T>, limitMs = 90_000) {
-  for (const deadline = Date.now() + limitMs; Date.now() < deadline; await delay(25)) {
+  for (const start = Date.now(); Date.now() < start + limitMs;) {
     const result = await check();
     if (result) return result;
+    // Many checks are requests to a daemon, so a long wait asks less often.
+    await delay(Math.min(25 + (Date.now() - start) / 20, 200));
   }
   throw new Error(`Gave up waiting for ${what}`);
 }
@@ -60,9 +62,10 @@ export class Cli {
 
   /** The log lines so far that have this message. */
   logs(msg: string) {
+    const field = `"msg":${JSON.stringify(msg)}`;
     const lines = this.stderr.split('\n').slice(0, -1);
-    const events = lines.filter((line) => line.startsWith('{')).map((line) => JSON.parse(line));
-    return events.filter((event) => event.msg === msg);
+    const likely = lines.filter((line) => line.startsWith('{') && line.includes(field));
+    return likely.map((line) => JSON.parse(line)).filter((event) => event.msg === msg);
   }
 
   /** Waits for a log line with this message and these fields. */
