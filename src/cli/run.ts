@@ -1,14 +1,12 @@
 import { runDaemon } from '../daemon/daemon.js';
-import { openPipeline, readable } from '../daemon/lifecycle/open-pipeline.js';
+import { openPipeline, readable, type RunMode } from '../daemon/lifecycle/open-pipeline.js';
 import { parseAddress } from '../daemon/telemetry/address.js';
 import { createLogger } from '../base/log.js';
 import { configOf, isJobFile } from './config-of.js';
 import { type FlinkFlags, refuseFlags } from './flink-flags.js';
 import { exitBy, reloadRequests, shutdownSignal } from './signals.js';
 
-interface RunOptions extends FlinkFlags {
-  drain?: boolean;
-  dryRun?: boolean;
+interface RunOptions extends FlinkFlags, Partial<RunMode> {
   http?: string;
   logLevel: string;
 }
@@ -27,8 +25,8 @@ export async function run(path: string | undefined, options: RunOptions): Promis
   };
   if (isJobFile(path)) {
     refuseFlags(flags);
-    const { runJob } = await import('../job/run.js');
-    return runJob(path, { ...common, drain, dryRun });
+    const { JobRun } = await import('../job/run.js');
+    return new JobRun(path, { ...common, drain, dryRun }).run();
   }
 
   const config = await configOf(path, flags);

@@ -16,19 +16,19 @@ import type { SinkSettings } from '../../sink/targets/files/settings.js';
 import { isVisibleWithin, parseLocation } from '../../stores/location.js';
 import type { StoreSettings } from '../../stores/settings.js';
 import { createLogger } from '../../base/log.js';
-import type { Metrics } from '../../daemon/telemetry/metrics.js';
+import { type Metrics, totalsBy } from '../../daemon/telemetry/metrics.js';
 import { type Bound, checkOffsetsHaveOnePartition, formatBound, parseBound } from '../bound.js';
-import { requireStore, selectPartitions, selectPipeline } from '../selection.js';
+import { requireStore, selectPartitions, selectPipeline, type JobOptions } from '../selection.js';
 import { counted, offsetSpan, print } from '../../base/terminal.js';
 import { storeFromFlags } from '../store-flags.js';
 import { hasPlaceholder, URL_TAKES_NO_TEMPLATE } from '../../base/fixed-text.js';
 import type { Source } from '../../ingest/source.js';
 import { describeSource } from '../../ingest/sources/list.js';
 import { connectReader, openSourceOf } from '../../daemon/lifecycle/open-source.js';
-import { type JobOptions, loadJob } from '../job.js';
 import { shutdownSignal } from '../signals.js';
 import { openDeadLetters } from './dead-letters.js';
-import { type ReplayRange, type Span, spanOf } from './range.js';
+import { type ReplayRange, spanOf } from './range.js';
+import type { Range } from '../../ingest/partition-reader.js';
 
 const PARTITIONS_AT_ONCE = 16;
 /** Ends the daemon before it opens a sink; no failure. */
@@ -59,6 +59,7 @@ export async function runReplay(path: string | undefined, options: ReplayOptions
   const shutdown = shutdownSignal();
   const from = parseBound('--from', options.from);
   const to = parseBound('--to', options.to);
+  checkOrder(from, to);
   if (hasPlaceholder(options.into)) refuse(`--into: ${URL_TAKES_NO_TEMPLATE}`);
   const into = storeFromFlags(
     options.into,
@@ -67,11 +68,9 @@ export async function runReplay(path: string | undefined, options: ReplayOptions
   );
   // Beside a config file, the OSS flags can only be meant for --into.
   const noOss = { ossRegion: undefined, ossEndpoint: undefined, ossAddressing: undefined };
-  const { config, selection } = await loadJob(path, { ...options, ...(path && noOss) });
-  const range = { ...selection, from, to, deadLetters: options.deadLetters };
+  const { config, pipeline: live } = await selectPipeline(path, { ...options, ...(path && noOss) });
+  const range = { ...options, from, to };
   const log = createLogger(options.logLevel);
-  checkOrder(from, to);
-  const live = selectPipeline(config, selection);
   for (const store of config.pipelines.map(storeOf)) {
     if (!store || !isVisibleWithin(into.url, store.url)) continue;
     refuse(
@@ -101,12 +100,10 @@ export async function runReplay(path: string | undefined, options: ReplayOptions
   if (shutdown.aborted || !metrics) {
     throw new PenstockError('system.unfinished', 'interrupted; the same command goes on from here');
   }
-  const { values } = await metrics.committed.get();
-  const total = (outcome: string): number =>
-    values.find(({ labels }) => labels.outcome === outcome)?.value ?? 0;
+  const { written = 0, dead_letter = 0 } = await totalsBy('outcome', metrics.committed);
   await print(
     `The replay into ${target.settings.url} is complete. This run wrote ` +
-      `${counted(total('written'), 'record')} and ${counted(total('dead_letter'), 'dead letter')}.`,
+      `${counted(written, 'record')} and ${counted(dead_letter, 'dead letter')}.`,
   );
 }
 
@@ -168,7 +165,11 @@ async function openReplay(
     partitions: partitions.filter((partition) => spans.has(nameOf(partition))),
     isEndless: false,
     membership: alone(() => Promise.resolve(undefined)),
-    sink: await openSink(context, { partitions: none, positions: none }, false, target),
+    sink: await openSink(
+      context,
+      { sourcePartitions: none, positions: none, dryRun: false },
+      target,
+    ),
     reading: await connectReader(context, source),
     bounds: {
       start: (partition) => Promise.resolve(lookUp(spans, nameOf(partition)).from),
@@ -188,7 +189,7 @@ async function findWork(
   partitions: TopicPartition[],
   range: ReplayRange,
   target: StoreTarget,
-): Promise<Map<string, Span>> {
+): Promise<Map<string, Range>> {
   const access = await openAccess(target.settings);
   let live: Promise<Access> | undefined;
   const openLiveSink = (): Promise<Access> => (live ??= openAccess(requireStore(config)));
@@ -198,7 +199,7 @@ async function findWork(
     const span = await spanOf(source, partition, range, head?.to, openLiveSink);
     return { name: nameOf(partition), head, span };
   });
-  const spans = new Map<string, Span>();
+  const spans = new Map<string, Range>();
   // A newest entry with files may still have to be published.
   for await (const { name, head, span } of found) {
     if (span.from < span.until || head?.files.length) spans.set(name, span);

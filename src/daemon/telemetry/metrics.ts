@@ -25,8 +25,6 @@ export class Metrics {
     ([name, { help, value }]) => ({ value, gauge: new Gauge(this.describe(name, help)) }),
   );
   private readonly ofPipelines: { metric: Counter | Histogram; label?: Label }[] = [];
-  /** Pipelines whose histograms have been set to 0. */
-  private readonly started = new Set<string>();
 
   readonly read = this.counter(
     'records_read_total',
@@ -113,13 +111,13 @@ export class Metrics {
     this.monitor = new Monitor(runtime, { waits, workerTime, busy });
     for (const stage of STAGES) this.busy.inc({ stage }, 0);
     for (const result of ['applied', 'failed']) this.reloads.inc({ result }, 0);
-    this.lastReloadOk.set(1);
   }
 
   /** The text that Prometheus scrapes. */
   scrape(): Promise<string> {
     const runtime = this.monitor.runtime();
     for (const { gauge, value } of this.runtimeGauges) gauge.set(value(runtime));
+    this.lastReloadOk.set(Number(this.monitor.lastReload?.ok ?? true));
     const pipelines = this.monitor.survey();
     for (const { gauge, value } of this.pipelineGauges) {
       gauge.reset();
@@ -134,21 +132,20 @@ export class Metrics {
 
   /** Counters go on from where a pipeline of this name left them. */
   watchPipeline(pipeline: string, watched: WatchedPipeline): void {
+    const isNew = !this.monitor.watches.has(pipeline);
     this.monitor.watch(pipeline, watched);
     for (const { metric, label } of this.ofPipelines) {
       const series = label?.[1].map((value) => ({ pipeline, [label[0]]: value })) ?? [{ pipeline }];
       for (const labels of series) {
         if (metric instanceof Counter) metric.inc(labels, 0);
-        else if (!this.started.has(pipeline)) metric.zero(labels);
+        else if (isNew) metric.zero(labels);
       }
     }
-    this.started.add(pipeline);
   }
 
   /** The pipeline has left the config. */
   forget(pipeline: string): void {
-    this.monitor.forget(pipeline);
-    this.started.delete(pipeline);
+    this.monitor.watches.delete(pipeline);
     for (const { metric, label } of this.ofPipelines) void removeSeries(metric, pipeline, label);
   }
 
@@ -159,7 +156,6 @@ export class Metrics {
       reason: reason && conceal(reason),
     };
     this.reloads.inc({ result: ok ? 'applied' : 'failed' });
-    this.lastReloadOk.set(Number(ok));
   }
 
   /** Starts what only a listener needs. The event-loop timer is slowed, to idle cheaply. */
@@ -189,6 +185,15 @@ export class Metrics {
     const labelNames = labels.filter((label) => label !== undefined);
     return { name: `penstock_${name}`, help, labelNames, registers: [this.registry] };
   }
+}
+
+/** Of all pipelines together, for each value of the label. */
+export async function totalsBy(label: string, counter: Counter): Promise<Record<string, number>> {
+  const totals: Record<string, number> = {};
+  for (const { labels, value } of (await counter.get()).values) {
+    totals[labels[label]!] = (totals[labels[label]!] ?? 0) + value;
+  }
+  return totals;
 }
 
 async function removeSeries(

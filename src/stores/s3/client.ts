@@ -1,20 +1,11 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { Readable } from 'node:stream';
-import {
-  type $Command,
-  S3Client,
-  type S3ClientConfig,
-  type S3ClientResolvedConfig,
-  S3ServiceException,
-  type ServiceInputTypes,
-  type ServiceOutputTypes,
-} from '@aws-sdk/client-s3';
+import { S3, type S3ClientConfig, S3ServiceException } from '@aws-sdk/client-s3';
 import { hasCode, messageOf, PenstockError } from '../../base/errors.js';
 import { asShortage } from '../errors.js';
-import { Bucket } from '../http/bucket.js';
+import { Bucket, type SocketOptions } from '../http/bucket.js';
 import { type Exchange, inTime, type Reply } from '../http/exchange.js';
 import { RefusalError } from '../http/failures.js';
-import { type SocketOptions, Sockets } from '../http/sockets.js';
 import { objectName } from '../keys.js';
 import { parseEndpoint, type BucketLocation } from '../location.js';
 import type { StoreSettings } from '../settings.js';
@@ -22,7 +13,6 @@ import { diagnose } from './diagnose.js';
 import { findTarget } from './hosts.js';
 
 const NOT_S3 = 'the reply is not from S3; check the endpoint';
-const ID_HEADER = 'x-amz-request-id';
 
 // The warning is about later releases of the SDK, and is no line of JSON.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
@@ -50,30 +40,28 @@ interface SignedRequest {
   body?: Readable | Buffer | string;
 }
 
-type Command<Input extends ServiceInputTypes, Output extends ServiceOutputTypes> = $Command<
-  Input,
-  Output,
-  S3ClientResolvedConfig,
-  ServiceInputTypes,
-  ServiceOutputTypes
->;
+/** The last form of each of the SDK's methods. Its types are those of the form with a promise too. */
+type WithCallback<In, Out> = (input: In, via: Via, done: (error: never, out?: Out) => void) => void;
+type Input<Name extends keyof S3> = S3[Name] extends WithCallback<infer In, unknown> ? In : never;
+type Output<Name extends keyof S3> = S3[Name] extends WithCallback<never, infer Out> ? Out : never;
 
 /** Signed calls on the objects under one URL, with every failure turned into a `store.*` error. */
 export class Client extends Bucket {
+  protected readonly idHeader = 'x-amz-request-id';
   /** What the SDK takes for the bucket: its name, or the endpoint that stands for it. */
   readonly bucket: string;
-  private readonly sdk: S3Client;
+  private readonly sdk: S3;
 
   constructor(
     location: BucketLocation,
-    readonly settings: StoreSettings,
+    settings: StoreSettings,
     { credentials, ...socketOptions }: S3Options,
   ) {
     const { endpoint } = settings;
     const { region, addressing } = findTarget(location.bucket, settings);
-    super(location, new Sockets(endpoint ?? 'S3', ID_HEADER, socketOptions));
+    super(location, settings, endpoint ?? 'S3', socketOptions);
     this.bucket = addressing === 'cname' ? endpoint! : location.bucket;
-    this.sdk = new S3Client({
+    this.sdk = new S3({
       region,
       endpoint,
       credentials,
@@ -89,22 +77,23 @@ export class Client extends Bucket {
   }
 
   /** `server`: the reply's Server header. */
-  async call<Input extends ServiceInputTypes, Output extends ServiceOutputTypes>(
+  async call<Name extends keyof S3>(
     action: string,
-    command: Command<Input, Output>,
-    { streamed = false, timeoutMs = this.sockets.timeoutMs } = {},
-  ): Promise<Output & { server?: unknown }> {
+    name: Name,
+    input: Input<Name>,
+    { streamed = false, timeoutMs = this.timeoutMs } = {},
+  ): Promise<Output<Name> & { server?: unknown }> {
     await this.requireIdentity(action, timeoutMs);
-    const exchange = this.sockets.exchange(action, timeoutMs);
-    const via: Via = { exchange, streamed };
-    const result = await this.sdk.send(command, via).catch((error: unknown) => {
-      throw hasCode(error, 'store.closed')
-        ? error
-        : (exchange.failure ?? this.explain(action, error, exchange.reply));
+    const exchange = this.exchange(action, timeoutMs);
+    const send = this.sdk[name] as (input: unknown, via: Via) => Promise<Output<Name> & object>;
+    const via = { exchange, streamed };
+    const result = await send.call(this.sdk, input, via).catch((error: unknown) => {
+      if (hasCode(error, 'store.closed')) throw error;
+      throw exchange.failure ?? this.explain(action, error, exchange.reply);
     });
     // The SDK would take a proxy's page for success.
     const { headers = {} } = exchange.reply ?? {};
-    if (headers[ID_HEADER]) return { ...result, server: headers.server };
+    if (headers[this.idHeader]) return { ...result, server: headers.server };
     throw this.badReply(action, NOT_S3);
   }
 
@@ -135,7 +124,7 @@ export class Client extends Bucket {
       const message = `${this.lead(action)}: ${messageOf(error)}`;
       return asShortage(error, action) ?? new PenstockError('store.rejected', message);
     }
-    const requestId = reply.headers[ID_HEADER] as string | undefined;
+    const requestId = reply.headers[this.idHeader] as string | undefined;
     // A proxy's 404 must not pass for an absent object.
     if (!requestId || !(error instanceof S3ServiceException)) {
       return this.badReply(action, `${NOT_S3} (${reply.status})`);
@@ -151,7 +140,7 @@ export class Client extends Bucket {
     via?: Partial<Via>,
   ): Promise<{ response: { statusCode: number; headers: IncomingHttpHeaders; body: Readable } }> {
     const { method, headers, body } = request;
-    const exchange = via?.exchange ?? this.sockets.exchange('fetch credentials');
+    const exchange = via?.exchange ?? this.exchange('fetch credentials');
     const reply = await exchange.send(urlOf(request), {
       method,
       headers,
@@ -166,7 +155,7 @@ export class Client extends Bucket {
 
 /** What AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL or the profile names, held to `endpoint`'s rules. */
 export async function configuredEndpoint(): Promise<string | undefined> {
-  const url = await new S3Client({}).config.serviceConfiguredEndpoint?.();
+  const url = await new S3({}).config.serviceConfiguredEndpoint?.();
   try {
     return url ? parseEndpoint(url) : undefined;
   } catch (error) {
