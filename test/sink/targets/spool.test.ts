@@ -5,10 +5,10 @@ import { setImmediate } from 'node:timers/promises';
 import t, { type Test } from 'tap';
 import { sum } from '../../../src/base/collections.js';
 import { MiB } from '../../../src/base/units.js';
-import { sealFile } from '../../../src/formats/seal.js';
+import { openSealer } from '../../../src/formats/seal.js';
 import type { MultipartUpload } from '../../../src/sink/targets/files/multipart-upload.js';
 import { Scratch } from '../../../src/sink/targets/files/scratch.js';
-import { SpooledUpload } from '../../../src/sink/targets/files/spool.js';
+import { SpooledUpload } from '../../../src/sink/targets/files/spooled-upload.js';
 
 await t.test('files that are given up while they wait are never sealed', async (t) => {
   const directory = t.testdir();
@@ -20,7 +20,7 @@ await t.test('files that are given up while they wait are never sealed', async (
   const atOnce = scratch.sealing.concurrency;
 
   const upload = { discard: async () => {} } as MultipartUpload;
-  const files = Array.from({ length: atOnce + 10 }, () => new SpooledUpload(upload, scratch, ''));
+  const files = Array.from({ length: atOnce + 10 }, () => new SpooledUpload(upload, scratch));
   await Promise.all(files.map((file) => file.write([Buffer.from('{}\n')], 3)));
   const finished = Promise.allSettled(files.map((file) => file.finish()));
   while (seals < atOnce) await setImmediate();
@@ -53,7 +53,7 @@ function fileIn(scratch: Scratch) {
     finish: async () => ({ size: 1 }),
     discard: async () => {},
   };
-  return new SpooledUpload(upload as unknown as MultipartUpload, scratch, '');
+  return new SpooledUpload(upload as unknown as MultipartUpload, scratch);
 }
 
 await t.test('files that end together wait for room, as it is now', async (t) => {
@@ -99,10 +99,11 @@ await t.test('a shortage on the machine is tried again, whichever step meets it'
       throw Object.assign(new Error(`${fault.code}: no`), { code: fault.code, syscall: 'open' });
     },
   });
-  const plan = { output: { format: 'jsonl', compression: 'zstd', compressionLevel: 1 } } as never;
+  const output = { format: 'jsonl', compression: 'zstd', compressionLevel: 1 } as never;
+  const seal = await openSealer(output, () => Promise.reject(new Error('no times')));
   const scratch = new Scratch(
     t.testdir(),
-    (request) => sealFile({ plan, ...request }),
+    async (job) => void (await seal!(job)),
     () => {},
   );
   for (const code of ['EMFILE', 'ENFILE', 'ENOMEM', 'ENOSPC', 'EDQUOT', 'EFBIG', 'EIO', 'EAGAIN']) {

@@ -65,8 +65,8 @@ export class GroupedUpload implements FileUpload {
   }
 
   async finish(): Promise<StagedUpload> {
-    await (this.state === 'open' ? this.encode([], 0, true) : this.groups);
-    this.encoded.ship();
+    if (this.state === 'open') await this.encode([], 0, true);
+    await this.groups;
     return this.upload.finish();
   }
 
@@ -77,7 +77,6 @@ export class GroupedUpload implements FileUpload {
     await this.upload.discard();
   }
 
-  /** Groups are encoded side by side, but for the last, which needs the others' notes. */
   private encode(buffers: Uint8Array[], inMemory: number, isLast: boolean): Promise<void> {
     const { spool, schema, groups: before } = this;
     const isFirst = this.columns === undefined;
@@ -86,42 +85,61 @@ export class GroupedUpload implements FileUpload {
     // Only the footer has field ids, so they may follow a rival's until then.
     this.columns = this.columns === undefined ? schema.columns : schema.renumbered(this.columns);
     const size = inMemory + this.spooledBytes;
-    const job = { columns: this.columns, spoolPath: spool?.path, buffers, size, isFirst };
-    const seal = (): Promise<SealedGroup> => this.seal(job, isLast);
+    const earlier = isLast ? this.notes : undefined;
+    const job = { columns: this.columns, spoolPath: spool?.path, buffers, size, isFirst, earlier };
     this.spool = undefined;
+    if (spool) return (this.groups = this.encodeSpool(spool, job, before));
 
-    const sealed = (isLast ? before : Promise.resolve()).then(() => spool?.finish(seal) ?? seal());
-    this.groups = Promise.allSettled([before, sealed]).then(([earlier, own]) => {
+    // Groups are encoded side by side, but for the last, which needs the others' notes.
+    const sealed = isLast ? before.then(() => this.seal(job)) : this.seal(job);
+    this.groups = Promise.allSettled([before, sealed]).then(([previous, own]) => {
       if (own.status === 'rejected') throw own.reason;
-      if (spool) this.spools.delete(spool);
-      this.take(own.value, size, earlier.status === 'fulfilled');
-      if (earlier.status === 'rejected') throw earlier.reason;
+      this.take(own.value, job, previous.status === 'fulfilled');
+      if (previous.status === 'rejected') throw previous.reason;
     });
     // The writer hears of a failure from the job that had it.
     this.groups.catch(() => {});
     return sealed.then(() => {});
   }
 
-  private seal(job: GroupJob, isLast: boolean): Promise<SealedGroup> {
+  /** The budget does not count what is on disk, so it comes back only as fast as the store takes it. */
+  private async encodeSpool(spool: Spool, job: GroupJob, before: Promise<void>): Promise<void> {
+    const send = async (): Promise<void> => {
+      this.take(await this.seal(job), job, true);
+      await this.upload.sent();
+    };
+    await spool
+      .finish(() => before.then(() => spool.inTurn(this.account.scratch.sending, send)))
+      .finally(() => before.catch(() => {}));
+    this.spools.delete(spool);
+  }
+
+  private seal(job: GroupJob): Promise<SealedGroup> {
     const { scratch } = this.account;
     return scratch.sealing(async () => {
       if (this.state === 'discarded') throw givenUp();
-      const group = (await scratch.seal({ ...job, earlier: isLast ? this.notes : undefined }))!;
+      const group = (await scratch.seal(job))!;
       this.account.adopt(costOf(group.lease));
       return group;
     });
   }
 
-  private take({ lease, note }: SealedGroup, size: number, isInOrder: boolean): void {
-    const { account } = this;
+  private take(
+    { lease, note }: SealedGroup,
+    { size, earlier }: GroupJob,
+    isInOrder: boolean,
+  ): void {
+    const { account, encoded } = this;
     if (!isInOrder || this.state === 'discarded') {
       account.arena.free(lease);
       return account.release(costOf(lease));
     }
     this.waitingBytes -= size;
-    if (note) this.notes.push(note);
-    else this.notes.length = 0;
-    account.scratch.noteRatio(size, lengthOf(lease), this.groupBytes);
-    this.encoded.add(lease, note ? 0 : Infinity);
+    const usual = Math.min(this.groupBytes, this.upload.access.rollBytes);
+    account.scratch.noteRatio(size, lengthOf(lease), usual);
+    encoded.add(lease, earlier ? Infinity : 0);
+    if (!earlier) return void this.notes.push(note);
+    this.notes.length = 0;
+    encoded.ship();
   }
 }

@@ -74,8 +74,13 @@ export class MultipartUpload implements FileUpload {
     await etag;
   }
 
+  /** Resolves, to their ETags, once the store has the parts so far. */
+  sent(): Promise<string[]> {
+    return Promise.all(this.etags);
+  }
+
   async finish(): Promise<StagedUpload> {
-    const etags = await Promise.all(this.etags);
+    const etags = await this.sent();
     const upload = await this.begin();
     await this.call((store) => store.flushUpload(upload));
     return { ...upload, etags, size: this.size, crc64: String(this.crc64) };

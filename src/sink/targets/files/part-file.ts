@@ -28,8 +28,9 @@ export class PartFile {
     return this.target.isFull(this.buffer.size);
   }
 
+  /** False also if most of its memory would stay. */
   get canShip(): boolean {
-    return this.buffer.canShip;
+    return this.buffer.canShip && this.buffer.cost >= (this.target.heldCost ?? 0);
   }
 
   /** The memory that shipping the next part, or else ending the file, would free. */
