@@ -12,7 +12,6 @@ import { OffsetMirror } from './offset-mirror.js';
 import type { PipelineParts } from './parts.js';
 import { Standby } from './standby.js';
 
-const OTHERS_POLL_MS = 20;
 const BACKOFF = { firstPauseMs: 200, maxPauseMs: 10 * SECOND };
 /** The log holds the truth, so a release does not wait out a Kafka outage for its mirror. */
 const LAST_COMMIT_MS = 10 * SECOND;
@@ -25,8 +24,8 @@ export interface OwnerTools extends PipelineParts {
   /** How often a stopped partition looks for an operator's seek or repair. */
   recheckMs: number;
   onStop: (failure: Failure) => void;
-  /** Whether the last checkpoint of a range should wait for the other partitions. */
-  mustWait: () => boolean;
+  /** What the last checkpoint of a range should wait for, if anything. */
+  othersRead: () => Promise<void> | undefined;
 }
 
 /** One partition for as long as it is assigned: claim, read, finish, and again if need be. */
@@ -170,11 +169,10 @@ export class PartitionOwner {
   /** So that a short partition does not choose the types of a whole drain. Checkpoints go on. */
   private async awaitOthers(failed: AbortSignal): Promise<void> {
     this.hasReadAll = true;
-    const signal = AbortSignal.any([failed, this.releasing.signal]);
-    const isStaged = (): boolean => (this.mirror.stored ?? 0) < (this.reader?.fetchedTo ?? 0);
-    while (!signal.aborted && isStaged() && this.tools.mustWait()) {
-      await sleep(systemClock, OTHERS_POLL_MS, signal).catch(() => {});
-    }
+    const isStaged = (this.mirror.stored ?? 0) < (this.reader?.fetchedTo ?? 0);
+    const others = isStaged && this.tools.othersRead();
+    if (others)
+      await unlessAborted(unlessAborted(others, failed), this.releasing.signal).catch(() => {});
   }
 
   private async claimWith(writer: Writer): Promise<Claimed> {

@@ -26,6 +26,7 @@ export class Pipeline implements MembershipListener, Subject {
   known: TopicPartition[];
   private readonly watch: PipelineWatch;
   private readonly closing = new AbortController();
+  private readonly readWaits = new Map<string, Promise<void>>();
   private claimedAny = false;
   private drained = false;
   private reject: (error: unknown) => void = () => {};
@@ -108,7 +109,7 @@ export class Pipeline implements MembershipListener, Subject {
       const owner = new PartitionOwner(partition, {
         ...this.parts,
         recheckMs: Math.min(this.parts.checkpointMs, MINUTE),
-        mustWait: () => this.parts.infersTypes && this.isStillReading(partition.topic),
+        othersRead: () => (this.parts.infersTypes ? this.allRead(partition.topic) : undefined),
         onStop: (failure) => {
           // Most likely a mistake in the config, which should not look like a healthy service.
           if (atStart && failure.code === 'log.other-group')
@@ -187,6 +188,18 @@ export class Pipeline implements MembershipListener, Subject {
     if (done + left === 0) return `${name}: starting`;
     return `${name}: ${fractionDone(done, done + left, 'offsets')}`;
   };
+
+  /** The owners of a topic share one wait, since there may be thousands. */
+  private allRead(topic: string): Promise<void> | undefined {
+    if (!this.isStillReading(topic)) return undefined;
+    const poll = async (): Promise<void> => {
+      do await delay(DRAIN_POLL_MS / 10);
+      while (!this.isClosing && this.isStillReading(topic));
+      this.readWaits.delete(topic);
+    };
+    if (!this.readWaits.has(topic)) this.readWaits.set(topic, poll());
+    return this.readWaits.get(topic);
+  }
 
   private isStillReading(topic: string): boolean {
     return [...this.owners.values()].some(

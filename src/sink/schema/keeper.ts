@@ -1,3 +1,4 @@
+import { DAY } from '../../base/units.js';
 import { NO_COLUMNS, type StructType } from '../../formats/columns/types.js';
 import type { ChunkSchema } from '../../formats/encoder.js';
 import type { Grouping } from '../../formats/format.js';
@@ -41,7 +42,7 @@ export class SchemaKeeper {
   private seen = new RowShape();
   private told = '';
   private loading: Promise<void> | undefined;
-  private publishing: Promise<void> = Promise.resolve();
+  private writing: Promise<void> = Promise.resolve();
 
   /** @param beforeInferring Gives partitions that have not been read yet their say. */
   constructor(
@@ -93,32 +94,49 @@ export class SchemaKeeper {
 
   /** Makes the store's schema cover all that has been seen, or takes a rival's types. */
   publish(): Promise<void> {
-    return (this.publishing = this.publishing.catch(() => {}).then(() => this.publishOnce()));
+    return this.inTurn(async () => {
+      if (this.isInferring()) await this.beforeInferring();
+      this.settle();
+      while (!includes(this.stored?.columns, this.latest)) {
+        const columns = overlay(this.stored?.columns, this.latest) as StructType;
+        await this.offer({ columns, lastId: this.lastId });
+      }
+      this.seen = new RowShape();
+    });
   }
 
   /** Rejects with `schema.changed` unless the store's schema has these files' columns. */
   async confirm(files: Iterable<string>): Promise<void> {
-    await this.publish();
-    for (const columns of files) {
-      if (!includes(this.stored?.columns, JSON.parse(columns) as StructType)) throw schemaChanged();
+    for (const text of files) {
+      const columns = JSON.parse(text) as StructType;
+      if (includes(this.stored?.columns, columns)) continue;
+      await this.publish();
+      if (!includes(this.stored?.columns, columns)) throw schemaChanged();
     }
   }
 
-  private async publishOnce(): Promise<void> {
-    this.settle();
-    if (this.hasTentative()) await this.beforeInferring();
-    while (!includes(this.stored?.columns, this.latest)) {
-      const { stored, latest, lastId } = this;
-      const columns = overlay(stored?.columns, latest) as StructType;
-      const next = await offerSchema(this.access, this.topic, stored, { columns, lastId });
-      this.adopt(next);
-      this.announce(changesFrom(stored?.columns ?? NO_COLUMNS, next.columns));
-    }
-    this.seen = new RowShape();
+  /** Writes the schema again once a day, which keeps it ahead of a lifecycle rule. */
+  renew(): Promise<void> {
+    return this.inTurn(async () => {
+      while (this.stored && this.access.clock.now() - this.stored.at >= DAY) {
+        await this.offer(this.stored);
+      }
+    });
   }
 
-  private hasTentative(): boolean {
-    return this.columns.includes('"isTentative":true');
+  private inTurn(step: () => Promise<void>): Promise<void> {
+    return (this.writing = this.writing.catch(() => {}).then(step));
+  }
+
+  private async offer(own: Pick<SchemaVersion, 'columns' | 'lastId'>): Promise<void> {
+    const { stored } = this;
+    const next = await offerSchema(this.access, this.topic, stored, own);
+    this.adopt(next);
+    this.announce(changesFrom(stored?.columns ?? NO_COLUMNS, next.columns));
+  }
+
+  private isInferring(): boolean {
+    return this.latest.fields.length === 0 || this.columns.includes('"isTentative":true');
   }
 
   private adopt(version: SchemaVersion | undefined): void {

@@ -1,6 +1,6 @@
 import { sleep } from '../../base/clock.js';
 import { hasCode } from '../../base/errors.js';
-import { nameOf, type TopicPartition } from '../../base/partition.js';
+import type { TopicPartition } from '../../base/partition.js';
 import { SECOND } from '../../base/units.js';
 import type { Access } from '../commit/access.js';
 import type { Position } from '../sink.js';
@@ -19,21 +19,26 @@ export interface Member {
   /** Returns the offset at which the claim must commit, or Infinity. */
   claimed(to: number): number;
   staged(to: number): void;
+  committed(): void;
 }
 
 /** A claim that has had no chunk yet. */
-interface Unread extends TopicPartition {
+interface Unread {
+  partition: number;
   /** Where it starts, once that is known. */
   from?: number;
-  hasLag?: boolean;
+}
+
+interface Topic {
+  keeper: SchemaKeeper;
+  unread: Set<Unread>;
+  /** By partition: how often its records were dropped for new types since a commit, and up to where. */
+  restarts: Map<number, { count: number; to: number }>;
 }
 
 /** A pipeline's schemas, by topic, and what its claims mean for them. */
 export class SinkSchemas {
-  private readonly keepers = new Map<string, SchemaKeeper>();
-  private readonly unread = new Set<Unread>();
-  /** By partition: how often its records from `from` were dropped for new types, and up to where. */
-  private readonly restarts = new Map<string, { count: number; from: number; to: number }>();
+  private readonly topics = new Map<string, Topic>();
 
   constructor(
     private readonly access: Access,
@@ -44,60 +49,66 @@ export class SinkSchemas {
 
   /** `ended` is the claim's signal. */
   join({ topic, partition }: TopicPartition, ended: AbortSignal): Member {
-    const keeper = this.keeperOf(topic);
-    const own: Unread = { topic, partition };
-    const name = nameOf(own);
-    const earlier = this.restarts.get(name);
+    ended.throwIfAborted();
+    const { keeper, unread, restarts } = this.topicOf(topic);
+    const own: Unread = { partition };
+    const earlier = restarts.get(partition);
     const isOverdue = earlier !== undefined && earlier.count >= MAX_RESTARTS;
     let stagedTo = 0;
-    this.unread.add(own);
+    // One that reads again has had its say.
+    if (!earlier) unread.add(own);
     ended.addEventListener('abort', () => {
-      this.unread.delete(own);
+      unread.delete(own);
       if (own.from === undefined) return;
-      if (!hasCode(ended.reason, 'schema.changed')) return void this.restarts.delete(name);
-      const count = earlier?.from === own.from ? earlier.count + 1 : 1;
-      this.restarts.set(name, { count, from: own.from, to: stagedTo });
+      if (!hasCode(ended.reason, 'schema.changed')) return void restarts.delete(partition);
+      restarts.set(partition, { count: (restarts.get(partition)?.count ?? 0) + 1, to: stagedTo });
     });
     return {
       keeper,
       ready: isOverdue ? keeper.publish() : keeper.load(),
       claimed(to) {
         own.from = to;
-        return isOverdue && earlier.from === to ? earlier.to : Infinity;
+        return isOverdue ? earlier.to : Infinity;
       },
-      staged: (to) => {
+      staged(to) {
         stagedTo = to;
-        this.unread.delete(own);
+        unread.delete(own);
       },
+      committed: () => void restarts.delete(partition),
     };
   }
 
-  private keeperOf(topic: string): SchemaKeeper {
-    const { access, rules, keepers } = this;
-    const tell = (news: SchemaNews): void => this.tell(topic, news);
-    const keeper =
-      keepers.get(topic) ??
-      new SchemaKeeper(access, topic, rules, tell, () => this.firstChunks(topic));
-    keepers.set(topic, keeper);
-    return keeper;
+  async renew(): Promise<void> {
+    await Promise.all([...this.topics.values()].map(({ keeper }) => keeper.renew()));
   }
 
-  private async firstChunks(topic: string): Promise<void> {
+  private topicOf(name: string): Topic {
+    const known = this.topics.get(name);
+    if (known) return known;
+    const unread = new Set<Unread>();
+    const tell = (news: SchemaNews): void => this.tell(name, news);
+    const wait = (): Promise<void> => this.firstChunks(name, unread);
+    const keeper = new SchemaKeeper(this.access, name, this.rules, tell, wait);
+    const topic: Topic = { keeper, unread, restarts: new Map() };
+    this.topics.set(name, topic);
+    return topic;
+  }
+
+  private async firstChunks(topic: string, unread: Set<Unread>): Promise<void> {
     const { clock } = this.access;
     const asked = new Set<Unread>();
+    const quiet = new Set<Unread>();
     for (const endsAt = clock.now() + FIRST_CHUNK_MS; clock.now() < endsAt;) {
-      const waiting = [...this.unread].filter((one) => one.topic === topic && one.hasLag !== false);
-      if (waiting.length === 0) break;
+      const waiting = [...unread].filter((one) => !quiet.has(one));
+      if (waiting.length === 0) return;
       for (const one of waiting.filter((one) => one.from !== undefined && !asked.has(one))) {
         asked.add(one);
         this.positions({ topic, partition: one.partition }).then(
-          ([position]) => (one.hasLag = (position?.end ?? 0) > one.from!),
+          ([position]) => (position?.end ?? 0) > one.from! || quiet.add(one),
           () => {},
         );
       }
       await sleep(clock, POLL_MS);
     }
-    // A quiet partition may have lag by the next time.
-    for (const one of this.unread) if (one.topic === topic) one.hasLag = undefined;
   }
 }

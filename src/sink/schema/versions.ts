@@ -8,8 +8,8 @@ import { checkRequired, extensible, inherited, openRecord } from '../commit/open
 import { staleAnswer } from '../commit/retry.js';
 
 export const SCHEMA_ROOT = '_penstock/schema/';
-const NUMBER_DIGITS = 9;
-const LAST_NUMBER = 10 ** NUMBER_DIGITS - 1;
+const SEQ_DIGITS = 9;
+const LAST_SEQ = 10 ** SEQ_DIGITS - 1;
 
 const ids = { id: z.int().positive(), keyId: z.int().positive().optional() };
 const digits = z.int().min(0).max(MAX_DECIMAL_DIGITS);
@@ -36,7 +36,9 @@ const versionSchema = openRecord({
   /** Of this format. */
   version: z.literal(1),
   ...extensible,
-  /** From 1. */
+  /** The object's place, from 1. */
+  seq: z.int().positive(),
+  /** The schema's version, from 1. A renewal keeps it. */
   number: z.int().positive(),
   at: z.number(),
   /** The greatest field id that was ever given. */
@@ -47,8 +49,8 @@ const versionSchema = openRecord({
 export type SchemaVersion = z.output<typeof versionSchema>;
 
 /** Counts down, so that the newest version is listed first. */
-function keyOf(topic: string, number: number): string {
-  const name = String(LAST_NUMBER - number).padStart(NUMBER_DIGITS, '0');
+function keyOf(topic: string, seq: number): string {
+  const name = String(LAST_SEQ - seq).padStart(SEQ_DIGITS, '0');
   return `${SCHEMA_ROOT}${topic}/${name}.json`;
 }
 
@@ -59,12 +61,12 @@ export async function newestSchema(
 ): Promise<SchemaVersion | undefined> {
   for await (const { key } of listObjects(access, `${SCHEMA_ROOT}${topic}/`, { pageSize: 1 })) {
     const name = /\/(\d{9})\.json$/.exec(key)?.[1];
-    if (name !== undefined) return readVersion(access, topic, LAST_NUMBER - Number(name));
+    if (name !== undefined) return readVersion(access, topic, LAST_SEQ - Number(name));
   }
   return undefined;
 }
 
-/** Offers the version after `last`, and returns the one that has that number now. */
+/** Offers the version after `last`, and returns the one that is in that place now. */
 export async function offerSchema(
   access: Access,
   topic: string,
@@ -72,27 +74,24 @@ export async function offerSchema(
   { columns, lastId }: Pick<SchemaVersion, 'columns' | 'lastId'>,
 ): Promise<SchemaVersion> {
   const { store, retry, clock } = access;
-  const number = (last?.number ?? 0) + 1;
+  const seq = (last?.seq ?? 0) + 1;
   const kept = last && inherited(last, versionSchema);
   const own = versionSchema.parse({
     ...kept,
     version: 1,
-    number,
+    seq,
+    number: columns === last?.columns ? last.number : (last?.number ?? 0) + 1,
     at: clock.now(),
     lastId,
     columns,
   });
   const bytes = Buffer.from(`${JSON.stringify(own)}\n`);
-  const outcome = await retry(() => store.create(keyOf(topic, number), bytes));
-  return outcome === 'created' ? own : readVersion(access, topic, number);
+  const outcome = await retry(() => store.create(keyOf(topic, seq), bytes));
+  return outcome === 'created' ? own : readVersion(access, topic, seq);
 }
 
-function readVersion(
-  { store, retry }: Access,
-  topic: string,
-  number: number,
-): Promise<SchemaVersion> {
-  const key = keyOf(topic, number);
+function readVersion({ store, retry }: Access, topic: string, seq: number): Promise<SchemaVersion> {
+  const key = keyOf(topic, seq);
   const url = `${store.url}/${key}`;
   return retry(async () => {
     const bytes = await readObject(store, key);
@@ -100,7 +99,7 @@ function readVersion(
     try {
       const json: unknown = JSON.parse(bytes.toString());
       checkRequired(json, url);
-      return versionSchema.extend({ number: z.literal(number) }).parse(json);
+      return versionSchema.extend({ seq: z.literal(seq) }).parse(json);
     } catch (cause) {
       if (hasCode(cause, 'log.unknown-feature')) throw cause;
       const detail = cause instanceof z.ZodError ? z.prettifyError(cause) : messageOf(cause);

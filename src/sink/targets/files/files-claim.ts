@@ -22,6 +22,7 @@ interface ClaimHost {
   author: Author;
   policy: FilesPolicy;
   onStaged: (to: number) => void;
+  onCommitted: () => void;
   /** Lets `progress` forget folders before the last entry. It never rejects. */
   beforeLastEntry: () => Promise<void>;
   /** A chore failed, and will be tried again. */
@@ -86,15 +87,15 @@ export class FilesClaim implements Claim, UploadOwner {
   }
 
   async commit(reason: RollReason): ReturnType<Claim['commit']> {
+    const schema = this.filling.hasData ? this.factory.schema : undefined;
+    // Rows that still wait as JSON then take a rival's types, and need not be read again.
+    if (schema) await schema.publish();
+    this.checkpointer.signal.throwIfAborted();
     const ending = (this.undecided = this.filling);
     const reached = this.progress.snapshot();
     const namedFiles = this.factory.count;
     this.filling = new OpenFiles(this.factory, this.checkpointer.fail);
 
-    const schema = ending.hasData ? this.factory.schema : undefined;
-    // Rows that still wait as JSON then take a rival's types, and need not be read again.
-    if (schema) await schema.publish();
-    this.checkpointer.signal.throwIfAborted();
     const files = await ending.close(reason);
     if (schema) await schema.confirm(ending.columns());
     this.checkpointer.signal.throwIfAborted();
@@ -111,6 +112,7 @@ export class FilesClaim implements Claim, UploadOwner {
 
     this.head = entry;
     this.publishedFiles = namedFiles;
+    this.host.onCommitted();
     void this.pruneIfDue();
     return { to: entry.to, counts, files: files.map(({ size, rolled }) => ({ size, rolled })) };
   }

@@ -113,6 +113,7 @@ export class StoreSink implements Sink, OpenTarget {
         member?.staged(to);
         pressure.relieve(account);
       },
+      onCommitted: () => member?.committed(),
       beforeLastEntry: () => this.shedInherited(),
       onTrouble: this.report,
     };
@@ -232,6 +233,7 @@ export class StoreSink implements Sink, OpenTarget {
       this.sweepIn = CHECKPOINTS_BETWEEN_SWEEPS;
       await sweepUploads(this.access, [...writers.values()]).catch(this.report);
     }
+    await this.schemas?.renew().catch(this.report);
     await this.markers.mark(writers, { drained, isLast: this.closing }).catch(this.report);
     if (this.closing) return;
     for (const [name, writer] of ended) {
