@@ -84,6 +84,8 @@ export interface HeldRows {
   readonly byteLength: number;
   /** Takes an untouched value straight from its bytes, for good. If false, `encode` gets it. */
   fill(record: OutputRecord, folder: string, decoder: Decoder | undefined): boolean;
+  /** The same for a window's values, none of them null. Returns how many of the first it took. */
+  fillAll(records: RecordWindow, folder: string, decoder: Decoder | undefined): number;
   /** The rows since the last call of either are to stay, or to go. */
   accept(): void;
   rollBack(): void;

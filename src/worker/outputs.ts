@@ -155,30 +155,35 @@ export class Outputs {
   }
 
   /**
-   * Writes untouched records at once, as `write` would one by one. Returns false, with nothing
-   * written, if they differ in folder or in how their time counts, or if one needs more thought.
+   * Writes untouched records at once, as `write` would one by one, and returns how many of the
+   * first it wrote. That is none if they differ in folder or in how their time counts.
    */
-  writeWindow(records: RecordWindow): boolean {
+  writeWindow(records: RecordWindow, decoder: Decoder | undefined): number {
     const { data, encoder, now } = this;
     const { timestamps, router } = this.program;
-    if (!timestamps.timeFrom || !encoder.encodeAll) return false;
-    if (records.hasTombstones || records.byteLength > MAX_RECORD_BYTES) return false;
+    if (!timestamps.timeFrom || !(encoder.encodeAll ?? encoder.held)) return 0;
+    if (records.hasTombstones || records.byteLength > MAX_RECORD_BYTES) return 0;
     const first = timestamps.timeFrom(records.earliest, now);
     const firstFellBack = timestamps.fellBack;
     const last = timestamps.timeFrom(records.latest, now);
-    if ((firstFellBack || timestamps.fellBack) && records.earliest !== records.latest) return false;
-    if (this.isTrusted(first) !== this.isTrusted(last)) return false;
+    if ((firstFellBack || timestamps.fellBack) && records.earliest !== records.latest) return 0;
+    if (this.isTrusted(first) !== this.isTrusted(last)) return 0;
     const folder = router.knownFolderOf(first, last);
-    if (!folder) return false;
-    if (!encoder.encodeAll(records, data.rows)) {
+    if (!folder) return 0;
+    const count =
+      encoder.held?.fillAll(records, folder.path, decoder) ??
+      (encoder.encodeAll!(records, data.rows) ? records.count : 0);
+    if (count === 0) {
       data.rollBack();
-      return false;
+      return 0;
     }
-    const { count } = records;
     data.fileAll(folder, count, records.offset(0), records.offset(count - 1));
     this.counts.written += count;
-    if (!timestamps.fellBack) this.noteTime(last);
-    return true;
+    if (timestamps.fellBack) return count;
+    if (count === records.count) this.noteTime(last);
+    else
+      for (let i = 0; i < count; i++) this.noteTime(timestamps.timeFrom(records.timestamp(i), now));
+    return count;
   }
 
   deadLetter(row: Row, reason: Reason): void {

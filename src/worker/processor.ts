@@ -141,8 +141,8 @@ class ChunkProcessor implements Processor {
     const { reader } = this.input;
     const { from, until, poisoned } = chunk;
     const expectedOffset = chunk.expected?.offset ?? -1;
-    const areUntouched =
-      !this.decoder && !this.findsJson && !this.hasSteps && poisoned.length === 0;
+    const isCopied = !this.decoder && !this.findsJson && !this.hasSteps && !this.outputs.takesBytes;
+    const areUntouched = (isCopied || this.fillsColumns) && poisoned.length === 0;
     while (reader.nextRecord()) {
       if (areUntouched && reader.index === 0 && this.takeWindow(chunk, expectedOffset)) continue;
       const { offset } = reader;
@@ -166,7 +166,7 @@ class ChunkProcessor implements Processor {
     return undefined;
   }
 
-  /** Takes all of the reader's window, if every record in it is wanted and they are alike. */
+  /** Takes the reader's window, or its start, if every record in it is wanted and they are alike. */
   private takeWindow({ from, until }: ChunkInput, expectedOffset: number): boolean {
     const { reader } = this.input;
     const { window } = reader;
@@ -174,10 +174,12 @@ class ChunkProcessor implements Processor {
     const last = window.offset(window.count - 1);
     if (first < from || last >= until) return false;
     if (expectedOffset >= first && expectedOffset <= last) return false;
-    if (!this.outputs.writeWindow(window)) return false;
-    reader.moveTo(window.count - 1);
-    this.taken = last;
-    this.outputs.counts.read += window.count;
+    if (this.mayExpand && this.isSpent()) return false;
+    const count = this.outputs.writeWindow(window, this.decoder);
+    if (count === 0) return false;
+    reader.moveTo(count - 1);
+    this.taken = reader.offset;
+    this.outputs.counts.read += count;
     return true;
   }
 

@@ -194,16 +194,18 @@ export class TextReader {
     let value = 0;
     let point = -1;
     let byte = 0;
-    for (;;) {
-      // Four digits at a time: pairs, and then the pair of pairs.
-      for (let word; at < end && digitStops((word = words.getInt32(at, true))) === 0; at += 4) {
-        const pairs = (Math.imul(word & 0x0f0f0f0f, 2561) >>> 8) & 0x00ff00ff;
-        value = value * 10000 + (Math.imul(pairs, 6553601) >>> 16);
-      }
-      for (; at < end && ((byte = words.getUint8(at)) - ZERO) >>> 0 < 10; at++) {
-        value = value * 10 + (byte - ZERO);
-      }
-      if (byte !== DOT || point >= 0 || at >= end) break;
+    while (at < end) {
+      // Up to four digits at a time: moved to the word's top, then pairs, then the pair of pairs.
+      const word = words.getInt32(at, true);
+      const stops = digitStops(word);
+      const count = stops === 0 ? 4 : firstStop(stops);
+      const digits = ((word & 0x0f0f0f0f) << (16 - 4 * count)) << (16 - 4 * count);
+      const pairs = (Math.imul(digits, 2561) >>> 8) & 0x00ff00ff;
+      value = value * POWERS_OF_TEN[count]! + (Math.imul(pairs, 6553601) >>> 16);
+      at += count;
+      if (stops === 0) continue;
+      byte = (word >>> (8 * count)) & 0xff;
+      if (byte !== DOT || point >= 0) break;
       point = at++;
     }
     const whole = (point < 0 ? at : point) - first;

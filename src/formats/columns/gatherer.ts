@@ -5,6 +5,7 @@ import { LF } from '../../base/json/chars.js';
 import { JsonDocument } from '../../base/json/document.js';
 import { afterRegistryHeader } from '../../base/json/documents.js';
 import { Kind } from '../../base/json/view.js';
+import type { RecordWindow } from '../../kafka/batches/window.js';
 import type { Decoder } from '../decoder.js';
 import type { ChunkContext, Encoder, HeldRows, OutputRecord } from '../encoder.js';
 import type { Grouping } from '../format.js';
@@ -79,23 +80,21 @@ export class ColumnGatherer implements Encoder, HeldRows {
     this.schemas.set(text, this.tables);
   }
 
-  fill(record: OutputRecord, folder: string, decoder: Decoder | undefined): boolean {
+  fill({ bytes, start, end }: OutputRecord, folder: string, decoder: Decoder | undefined): boolean {
     const rows = this.rowsOf(folder);
-    const table = rows.open;
-    if (!table || (this.untried > 0 && this.untried-- > 0)) return false;
-    const { bytes, start, end } = record;
-    const isRead = decoder
-      ? decoder.fill?.(bytes, start, end, table, this.tree)
-      : this.text.read(table, bytes, afterRegistryHeader(bytes, start, end), end);
-    if (!isRead) {
-      table.cutAt(rows.kept);
-      this.untried = Math.min(this.misses++, MAX_UNTRIED);
-      return false;
+    if (this.untried > 0 && this.untried-- > 0) return false;
+    return this.read(rows, bytes, start, end, decoder);
+  }
+
+  fillAll(records: RecordWindow, folder: string, decoder: Decoder | undefined): number {
+    const rows = this.rowsOf(folder);
+    const { bytes, count } = records;
+    let index = 0;
+    for (; index < count && this.untried === 0; index++) {
+      const start = records.valueStart(index);
+      if (!this.read(rows, bytes, start, start + records.valueLength(index), decoder)) break;
     }
-    this.misses = 0;
-    rows.kept++;
-    this.count(rows, end - start);
-    return true;
+    return index;
   }
 
   encode(record: OutputRecord, out: ByteWriter, folder: string): string {
@@ -150,6 +149,23 @@ export class ColumnGatherer implements Encoder, HeldRows {
     const shape = this.survey?.shape.root;
     this.reset();
     return shape;
+  }
+
+  private read(rows: Rows, bytes: Buffer, start: number, end: number, decoder?: Decoder): boolean {
+    const table = rows.open;
+    if (!table) return false;
+    const isRead = decoder
+      ? decoder.fill?.(bytes, start, end, table, this.tree)
+      : this.text.read(table, bytes, afterRegistryHeader(bytes, start, end), end);
+    if (!isRead) {
+      table.cutAt(rows.kept);
+      this.untried = Math.min(this.misses++, MAX_UNTRIED);
+      return false;
+    }
+    this.misses = 0;
+    rows.kept++;
+    this.count(rows, end - start);
+    return true;
   }
 
   private writeText(record: OutputRecord, out: ByteWriter): void {

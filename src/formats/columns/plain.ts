@@ -5,6 +5,10 @@ import { LONG_DIGITS, POWERS_OF_TEN, SURE_DOUBLE_DIGITS, type Numeral } from './
 /** Before each value of a BYTE_ARRAY column. */
 export const LENGTH_BYTES = 4;
 
+/** By a count of up to eight bytes, the bits that they take of a first and of a second word. */
+export const LOW_MASKS = Int32Array.of(0, 0xff, 0xffff, 0xffffff, -1, -1, -1, -1, -1);
+export const HIGH_MASKS = Int32Array.of(0, 0, 0, 0, 0, 0xff, 0xffff, 0xffffff, -1);
+
 const TWO_TO_32 = 2 ** 32;
 /** A file may have thousands of columns, so each starts small. */
 const FIRST_CAPACITY = 64;
@@ -100,22 +104,31 @@ export class PlainValues extends ByteWriter {
 
   /** Appends `source[start, end)` as a byte array, and returns whether all of it is ASCII. */
   bytes(source: Views, start: number, end: number): boolean {
-    const mark = this.extend(LENGTH_BYTES + end - start);
-    const { words } = this;
+    const count = end - start;
+    this.reserve(LENGTH_BYTES + count + 8);
+    const { words, length: mark } = this;
     const from = source.words;
-    words.setInt32(mark, end - start, true);
+    words.setInt32(mark, count, true);
+    this.length = mark + LENGTH_BYTES + count;
     let bits = 0;
     let at = start;
     let to = mark + LENGTH_BYTES;
-    for (; at + 4 <= end; at += 4, to += 4) {
-      const word = from.getInt32(at, true);
-      words.setInt32(to, word, true);
-      bits |= word;
+    for (; at + 8 <= end; at += 8, to += 8) {
+      const low = from.getInt32(at, true);
+      const high = from.getInt32(at + 4, true);
+      words.setInt32(to, low, true);
+      words.setInt32(to + 4, high, true);
+      bits |= low | high;
     }
-    for (; at < end; at++, to++) {
-      const byte = from.getUint8(at);
-      words.setUint8(to, byte);
-      bits |= byte;
+    if (at + 8 <= source.bytes.length) {
+      // Reading past the end takes no branch that depends on the length.
+      const low = from.getInt32(at, true);
+      const high = from.getInt32(at + 4, true);
+      words.setInt32(to, low, true);
+      words.setInt32(to + 4, high, true);
+      bits |= (low & LOW_MASKS[end - at]!) | (high & HIGH_MASKS[end - at]!);
+    } else {
+      for (; at < end; at++, to++) bits |= this.buffer[to] = from.getUint8(at);
     }
     return (bits & 0x80808080) === 0;
   }
@@ -140,9 +153,4 @@ export class PlainValues extends ByteWriter {
 function isWithin(most: number, number: Numeral, scale: number): boolean {
   const zeros = scale - number.fractionDigits;
   return !number.hasExponent && zeros >= 0 && number.count + zeros <= most;
-}
-
-/** The size of the value at `at`, in a column whose values have this width, or 0 if it varies. */
-export function sizeAt(words: DataView, at: number, width: number): number {
-  return width > 0 ? width : LENGTH_BYTES + words.getInt32(at, true);
 }

@@ -4,27 +4,45 @@ import { loadAddon } from '../../../base/addons.js';
 import type { ByteWriter } from '../../../base/bytes/byte-writer.js';
 import { freeNow } from '../../../base/bytes/free-now.js';
 import type { Compression } from '../../format.js';
+import { writeVarint } from './runs.js';
 
 export interface Codec {
   name: CompressionCodec;
   /** Appends the page, compressed. */
-  compress(page: Uint8Array, out: ByteWriter): void;
+  compress: (page: Uint8Array, out: ByteWriter) => void;
+  /** Appends it as it is, in the codec's format. Set for one that is chosen for its speed. */
+  store?: (page: Uint8Array, out: ByteWriter) => void;
+}
+
+/** Snappy's tag for a literal whose length, less one, follows in four bytes. */
+const LONG_LITERAL = 63 << 2;
+
+function storeAsSnappy(page: Uint8Array, out: ByteWriter): void {
+  writeVarint(page.length, out);
+  out.byte(LONG_LITERAL);
+  out.length = out.reserve(4).writeUInt32LE(page.length - 1, out.length);
+  append(page, out);
+}
+
+function append(bytes: Uint8Array, out: ByteWriter): void {
+  out.reserve(bytes.length).set(bytes, out.length);
+  out.length += bytes.length;
 }
 
 export async function openCodec(compression: Compression, level: number): Promise<Codec> {
   switch (compression) {
     case 'none':
-      return { name: 'UNCOMPRESSED', compress: (page, out) => out.copy(page) };
+      return { name: 'UNCOMPRESSED', compress: append };
     case 'gzip':
-      return { name: 'GZIP', compress: (page, out) => out.copy(gzipSync(page, { level })) };
+      return { name: 'GZIP', compress: (page, out) => append(gzipSync(page, { level }), out) };
     case 'snappy': {
       const { compressSync } = await loadAddon(() => import('snappy'));
       return {
         name: 'SNAPPY',
+        store: storeAsSnappy,
         compress(page, out) {
           const compressed = compressSync(page, { copyOutputData: true });
-          out.reserve(compressed.length).set(compressed, out.length);
-          out.length += compressed.length;
+          append(compressed, out);
           freeNow(compressed);
         },
       };

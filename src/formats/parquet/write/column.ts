@@ -3,7 +3,7 @@ import { sum } from '../../../base/collections.js';
 import { MiB } from '../../../base/units.js';
 import type { PlainValues } from '../../columns/plain.js';
 import { Bounds } from './bounds.js';
-import { type Dictionary, MIN_VALUE_BYTES } from './dictionary.js';
+import type { Dictionary } from './dictionary.js';
 import type { Cells, Place } from './levels.js';
 import { bitWidth, DICTIONARY_ENCODING, type Page } from './pages.js';
 import { BOOLEAN, type PhysicalType } from './physical.js';
@@ -12,7 +12,13 @@ import type { Workspace } from './workspace.js';
 /** As in other writers. Later values of the row group are stored as they are. */
 const MAX_DICTIONARY_BYTES = MiB;
 /** Fewer values than this do not show whether they repeat. */
-const TELLING_VALUES = 256;
+const TELLING_VALUES = 1024;
+/** A dictionary is given up if more than this share of so many values are distinct. */
+const HOPELESS_SHARE = 0.98;
+/** And if more than this share of a page are, unless it pays already. */
+const PROMISING_SHARE = 0.8;
+/** A page that shrinks by less than an eighth spares this many after it the try. */
+const PAGES_UNTRIED = 7;
 
 /** What a column has in the row group that is being written. */
 class Chunk {
@@ -24,18 +30,16 @@ class Chunk {
   readonly pages: Page[] = [];
   cells = 0;
   values = 0;
-  /** Of the values that went into the dictionary, as they were and as indexes. */
-  plainBytes = 0;
-  indexBytes = 0;
 
-  constructor({ width }: PhysicalType) {
-    this.isIndexing = width === 0 || width >= MIN_VALUE_BYTES;
+  constructor(type: PhysicalType) {
+    this.isIndexing = type !== BOOLEAN;
   }
 }
 
 /** One leaf of the schema. It gathers pages into a chunk for each row group. */
 export class ColumnWriter {
   private chunk: Chunk;
+  private untried = 0;
 
   /** @param isOrdered Whether the least and the greatest value mean anything. */
   constructor(
@@ -58,7 +62,10 @@ export class ColumnWriter {
     const encoding = this.addIndexes(values, count, cells.count)
       ? DICTIONARY_ENCODING
       : this.addValues(values);
-    chunk.pages.push(builder.finishData(cells.count, encoding));
+    const page = builder.finishData(cells.count, encoding, this.untried > 0);
+    const isDense = count >= TELLING_VALUES && page.size > (page.uncompressedSize * 7) / 8;
+    this.untried = this.untried > 0 ? this.untried - 1 : isDense ? PAGES_UNTRIED : 0;
+    chunk.pages.push(page);
     chunk.encodings.add(encoding);
     chunk.cells += cells.count;
     chunk.values += count;
@@ -70,11 +77,12 @@ export class ColumnWriter {
     const { dictionary, bounds, pages } = chunk;
     if (dictionary) {
       this.bound(dictionary.values);
-      workspace.builder.bytes(dictionary.values.view());
+      workspace.builder.bytes(dictionary.values);
       pages.unshift(workspace.builder.finishDictionary(dictionary.count));
       workspace.recycle(dictionary);
     }
     this.chunk = new Chunk(type);
+    this.untried = 0;
     for (const page of pages) all.push(page);
     return {
       type: type.name,
@@ -92,22 +100,29 @@ export class ColumnWriter {
   /** Gives the page its values by way of the dictionary, if that is worth it. */
   private addIndexes(values: PlainValues, count: number, cells: number): boolean {
     const { chunk, workspace } = this;
+    const { width } = this.type;
     if (count === 0 || !chunk.isIndexing) return false;
     const dictionary = chunk.dictionary ?? workspace.dictionary();
     const indexes = workspace.indexes(count);
-    dictionary.encode(values, this.type.width, indexes);
-    chunk.plainBytes += values.length;
-    chunk.indexBytes += (count * bitWidth(dictionary.count)) / 8;
-    const isWorthIt = dictionary.values.length + chunk.indexBytes < chunk.plainBytes;
+    const sample = Math.min(count, TELLING_VALUES);
+    const next = dictionary.encode(values, width, 0, indexes, 0, sample);
+    const isHopeless = !chunk.dictionary && dictionary.count > HOPELESS_SHARE * TELLING_VALUES;
+    if (!isHopeless) dictionary.encode(values, width, next, indexes, sample, count);
+
+    const total = chunk.values + count;
     // A sparse column gets the benefit of the doubt, unless its rows are few as well.
-    const isTold = chunk.values + count >= TELLING_VALUES || cells < TELLING_VALUES;
-    if (!chunk.dictionary && !isWorthIt && isTold) {
+    const isInDoubt = total < TELLING_VALUES && cells >= TELLING_VALUES;
+    const size = dictionary.values.length;
+    const saved = (total / dictionary.count - 1) * size - (total * bitWidth(dictionary.count)) / 8;
+    const isPromising = total >= TELLING_VALUES && dictionary.count < PROMISING_SHARE * total;
+    const isWorthIt = !isHopeless && (saved > 0 || isPromising || isInDoubt);
+    if (!chunk.dictionary && !isWorthIt) {
       workspace.recycle(dictionary);
       return false;
     }
     chunk.dictionary = dictionary;
-    chunk.isIndexing = dictionary.values.length < MAX_DICTIONARY_BYTES && (isWorthIt || !isTold);
-    workspace.builder.indexes(indexes, dictionary.count);
+    chunk.isIndexing = isWorthIt && size < MAX_DICTIONARY_BYTES;
+    workspace.builder.indexes(indexes, count, dictionary.count);
     return true;
   }
 
@@ -116,8 +131,8 @@ export class ColumnWriter {
     // Some readers cannot go back to a dictionary after plain values.
     if (values.length > 0) this.chunk.isIndexing = false;
     this.bound(values);
-    if (this.type === BOOLEAN) builder.bits(values.view());
-    else builder.bytes(values.view());
+    if (this.type === BOOLEAN) builder.bits(values);
+    else builder.bytes(values);
     return 'PLAIN';
   }
 

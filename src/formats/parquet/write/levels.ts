@@ -1,10 +1,10 @@
 // Parquet stores nested values as flat columns. Each cell has a definition level, which says how
 // much of its path is there, and a repetition level, which says in which list it starts an element.
-import { ByteWriter } from '../../../base/bytes/byte-writer.js';
+import { sum } from '../../../base/collections.js';
 import type { Vector } from '../../columns/table.js';
 
 /** A level for each cell, or the one level that all of them have. */
-export type Levels = Uint8Array | number;
+export type Levels = Int32Array | number;
 
 export interface Cells {
   count: number;
@@ -24,10 +24,10 @@ export interface Place {
 /** Works out a vector's cells from its parent's. They are valid until its sibling's are. */
 export class Leveller {
   /** By definition level. */
-  private readonly buffers: ByteWriter[] = [];
+  private readonly buffers: Int32Array[] = [];
 
   get capacity(): number {
-    return this.buffers.reduce((bytes, { buffer }) => bytes + buffer.length, 0);
+    return sum(this.buffers.flat(), ({ byteLength }) => byteLength);
   }
 
   optional(parent: Cells, vector: Vector, { definition }: Place): Cells {
@@ -37,7 +37,7 @@ export class Leveller {
     if (present === count) return { ...parent, definitions: definition };
     const definitions = this.take(definition, count);
     if (typeof above === 'number') {
-      definitions.fill(above);
+      definitions.fill(above, 0, count);
       for (let i = 0; i < present; i++) definitions[slots[i]!] = definition;
     } else {
       for (let cell = 0, slot = 0, next = 0; cell < count; cell++) {
@@ -70,12 +70,13 @@ export class Leveller {
       levels[most + first] = levelAt(parent.repetitions, cell);
     }
     const repetitions = levels.subarray(most, most + count);
-    return { count, definitions: levels.subarray(0, count), repetitions };
+    return { count, definitions: levels, repetitions };
   }
 
-  private take(definition: number, count: number): Uint8Array {
-    const buffer = (this.buffers[definition] ??= new ByteWriter()).reserve(count);
-    return new Uint8Array(buffer.buffer, 0, count);
+  private take(definition: number, count: number): Int32Array {
+    const { buffers } = this;
+    if (count > (buffers[definition]?.length ?? 0)) buffers[definition] = new Int32Array(2 * count);
+    return buffers[definition]!;
   }
 }
 

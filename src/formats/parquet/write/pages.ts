@@ -1,15 +1,15 @@
 import type { Encoding, PageHeader } from 'hyparquet';
 import { ByteWriter as FormatWriter } from 'hyparquet-writer/src/bytewriter.js';
 import { writePageHeader } from 'hyparquet-writer/src/datapage.js';
-import { writeRleBitPackedHybrid } from 'hyparquet-writer/src/encoding.js';
 import { ByteWriter } from '../../../base/bytes/byte-writer.js';
 import type { Codec } from './codecs.js';
 import type { Levels } from './levels.js';
+import { writeHybrid, writeRun } from './runs.js';
 
 /** The name that the oldest readers know, for both the dictionary and the indexes into it. */
 export const DICTIONARY_ENCODING = 'PLAIN_DICTIONARY';
 
-/** A finished page, with its header, which the builder holds. */
+/** A finished page, which the builder holds. */
 export interface Page {
   start: number;
   /** The header, which needs the compressed size, lies after the rest. */
@@ -24,24 +24,24 @@ export function bitWidth(greatest: number): number {
 
 /** Puts one page together at a time, for all the columns of a file. Data pages are version 1. */
 export class PageBuilder {
-  private readonly body = new FormatWriter();
+  private readonly body = new ByteWriter();
   private readonly header = new FormatWriter();
-  /** The row group's finished pages, in the order that they filled. */
+  /** The finished pages, in the order that they filled. */
   private readonly finished = new ByteWriter();
 
   constructor(private readonly codec: Codec) {}
 
   capacity(): number {
-    return this.finished.buffer.length + this.body.buffer.byteLength;
+    return this.finished.buffer.length + this.body.buffer.length;
   }
 
   /** Takes every finished page, in any order. They are valid until the next is begun. */
   drain(pages: Page[]): Uint8Array[] {
-    const { buffer } = this.finished;
+    const { buffer } = this.finished.buffer;
     this.finished.reset();
     return pages.flatMap(({ start, headerAt, size }) => [
-      new Uint8Array(buffer.buffer, headerAt, start + size - headerAt),
-      new Uint8Array(buffer.buffer, start, headerAt - start),
+      new Uint8Array(buffer, headerAt, start + size - headerAt),
+      new Uint8Array(buffer, start, headerAt - start),
     ]);
   }
 
@@ -49,63 +49,62 @@ export class PageBuilder {
   levels(levels: Levels, count: number, greatest: number): void {
     if (greatest === 0) return;
     const { body } = this;
-    const start = body.index + 4;
-    body.appendUint32(0);
-    if (typeof levels === 'number') {
-      body.appendVarInt(count << 1);
-      body.appendUint8(levels);
-    } else {
-      writeRleBitPackedHybrid(body, levels, bitWidth(greatest));
-    }
-    body.view.setUint32(start - 4, body.index - start, true);
+    body.reserve(4);
+    const start = (body.length += 4);
+    if (typeof levels === 'number') writeRun(levels, count, bitWidth(greatest), body);
+    else writeHybrid(levels, count, bitWidth(greatest), body);
+    body.words.setInt32(start - 4, body.length - start, true);
   }
 
-  indexes(indexes: Int32Array, dictionarySize: number): void {
+  indexes(indexes: Int32Array, count: number, dictionarySize: number): void {
     const width = Math.max(1, bitWidth(dictionarySize - 1));
-    this.body.appendUint8(width);
-    writeRleBitPackedHybrid(this.body, indexes, width);
+    this.body.byte(width);
+    writeHybrid(indexes, count, width, this.body);
   }
 
-  bytes(values: Uint8Array): void {
-    this.body.appendBytes(values);
+  bytes(values: ByteWriter): void {
+    const { body } = this;
+    body.reserve(values.length).set(values.view(), body.length);
+    body.length += values.length;
   }
 
   /** Takes a byte for each boolean. */
-  bits(values: Uint8Array): void {
-    for (let first = 0; first < values.length; first += 8) {
+  bits({ buffer, length }: ByteWriter): void {
+    for (let first = 0; first < length; first += 8) {
       let byte = 0;
-      for (let bit = 0, count = Math.min(8, values.length - first); bit < count; bit++) {
-        byte |= values[first + bit]! << bit;
+      for (let bit = 0, count = Math.min(8, length - first); bit < count; bit++) {
+        byte |= buffer[first + bit]! << bit;
       }
-      this.body.appendUint8(byte);
+      this.body.byte(byte);
     }
   }
 
-  finishData(count: number, encoding: Encoding): Page {
+  /** @param isDense Compressing it is unlikely to pay. */
+  finishData(count: number, encoding: Encoding, isDense: boolean): Page {
     const data_page_header = {
       num_values: count,
       encoding,
       definition_level_encoding: 'RLE',
       repetition_level_encoding: 'RLE',
     } as const;
-    return this.finish({ type: 'DATA_PAGE', data_page_header });
+    return this.finish('DATA_PAGE', { data_page_header }, isDense);
   }
 
   finishDictionary(count: number): Page {
     const dictionary_page_header = { num_values: count, encoding: DICTIONARY_ENCODING } as const;
-    return this.finish({ type: 'DICTIONARY_PAGE', dictionary_page_header });
+    return this.finish('DICTIONARY_PAGE', { dictionary_page_header }, false);
   }
 
-  private finish(fields: Omit<PageHeader, `${string}_page_size`>): Page {
-    const { body, header, finished } = this;
+  private finish(type: PageHeader['type'], own: Partial<PageHeader>, isDense: boolean): Page {
+    const { body, header, finished, codec } = this;
     const start = finished.length;
-    this.codec.compress(body.getBytes(), finished);
+    (isDense && codec.store ? codec.store : codec.compress)(body.view(), finished);
     const headerAt = finished.length;
-    const sizes = { uncompressed_page_size: body.index, compressed_page_size: headerAt - start };
-    writePageHeader(header, { ...fields, ...sizes });
+    const sizes = { uncompressed_page_size: body.length, compressed_page_size: headerAt - start };
+    writePageHeader(header, { type, ...sizes, ...own });
     finished.copy(header.getBytes());
-    const uncompressedSize = header.index + body.index;
-    header.index = body.index = 0;
+    const uncompressedSize = header.index + body.length;
+    header.index = body.length = 0;
     return { start, headerAt, size: finished.length - start, uncompressedSize };
   }
 }

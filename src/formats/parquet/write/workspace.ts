@@ -36,6 +36,6 @@ export class Workspace {
   /** Valid until the next call. */
   indexes(count: number): Int32Array {
     if (count > this.indexCells.length) this.indexCells = new Int32Array(2 * count);
-    return this.indexCells.subarray(0, count);
+    return this.indexCells;
   }
 }
