@@ -96,7 +96,6 @@ export const ERROR_CODES = {
   'record.too-large': 'The record, or what is made of it, is past a [limit](transforms.md#limits).',
   'record.too-many-failures':
     'More recent records became dead letters than `errors.maxRatio` allows, and the partition stops. See why with `run --dry-run`; mend the pipeline or raise the ratio, and reload.',
-  'record.too-many-fields': 'The record has more fields than a CSV row may.',
   'record.unknown-field': 'A field has no column.',
   'record.unknown-schema': "The Schema Registry lacks the value's schema.",
   'record.unusable-schema': "The value's schema cannot be used.",
@@ -149,7 +148,7 @@ export const ERROR_CODES = {
   'log.unpublished': "An archive's newest records are not published yet, and wait for a later run.",
   'log.unreadable': 'A stored position is damaged, or from a newer Penstock.',
 
-  'schema.changed': 'A new column got another type than staged records have. They are read again.',
+  'schema.changed': 'New columns do not suit staged records. They are read again.',
   'schema.damaged': "A version of a sink's schema cannot be read.",
   'schema.retyped': 'A column has a new type, so older files differ from newer ones.',
   'store.archived': 'The object is archived. Restore it first.',

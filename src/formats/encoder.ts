@@ -5,7 +5,6 @@ import type { JsonDocument } from '../base/json/document.js';
 import type { JsonNode } from '../base/json/view.js';
 import type { SourceSchema } from './columns/types.js';
 import type { Decoder } from './decoder.js';
-import type { Original } from './layout-contract.js';
 import type { Shape } from './schema/shape.js';
 
 /** One output of the transforms. The object is reused, so keep nothing of it. */
@@ -57,15 +56,14 @@ export interface Encoder {
    */
   encodeAll?(records: RecordWindow, out: ByteWriter): boolean;
   begin?(chunk: ChunkContext): void;
-  /** Changes whenever a learnt header does. */
-  readonly revision?: number;
+  /** Ends the chunk. Returns the shape of the rows that its schema did not cover, if any. */
+  finish?(): Shape | undefined;
   /** Set if it keeps rows itself, and appends nothing for them. */
   readonly held?: HeldRows;
 }
 
 export interface ChunkContext {
-  /** Set by `repair`. Only that file's rows get its header as their variant. */
-  original?: Original | undefined;
+  topic: string;
   /** Without it, a format that has a schema uses the declared one, and shows its rows. */
   schema?: ChunkSchema | undefined;
 }
@@ -91,6 +89,4 @@ export interface HeldRows {
   rollBack(): void;
   /** Appends a folder's rows. They come before those that `encode` appended for it. */
   write(folder: string, out: ByteWriter): void;
-  /** Ends the chunk. Returns the shape of the rows that its schema did not cover, if any. */
-  finish(): Shape | undefined;
 }

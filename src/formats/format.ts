@@ -101,8 +101,8 @@ export interface Writing extends Pick<Reading, 'declared' | 'readsTimes'> {
   keepsRecord?: boolean;
   /** The source's headers show in rows. */
   keepsHeaders?: boolean;
-  /** A row's variant is the header line of its file. See `FileLayout` for a learnt one. */
-  header?: 'declared' | 'learnt';
+  /** The variant of a row that is written or shown as text is the header line of its file. */
+  hasHeader?: boolean;
   /** What `test` and `--dry-run` say of rows that are not yet what the file will hold. */
   previewNote?: string;
   open(context: WritingContext): Promise<Encoder>;
@@ -115,6 +115,8 @@ export interface Grouping {
   declared: StructType | undefined;
   /** A field that is not declared makes a dead letter. */
   isClosed: boolean;
+  /** Files are text: every inferred column is a string, and readers may go by position. */
+  isText?: boolean;
   /** Of the blocks that make one group. */
   groupBytes: number;
   openBuilder(context: BuildingContext): Promise<GroupBuilder>;

@@ -16,14 +16,15 @@ export function fileLayout(
 ): FileLayout {
   if (kind === 'dead-letter') return { extension: '.jsonl', frame: () => plain() };
   const { compression } = plan.output;
-  const { extension, header, grouping } = writingOf(plan.output);
-  if (grouping) return { extension, groupBytes: grouping.groupBytes, frame: () => plain() };
+  const { extension, hasHeader, grouping } = writingOf(plan.output);
+  const grouped = grouping && { groupBytes: grouping.groupBytes, frame: () => plain() };
+  if (grouped && !grouping.isText) return { extension, ...grouped };
   const frame = compression === 'gzip' ? gzipMember : plain;
   return {
     extension: extension + COMPRESSION_EXTENSIONS[compression],
     isSpooled: compression === 'zstd',
-    learnsHeader: header === 'learnt',
-    frame: (variant) => frame(header ? Buffer.from(variant) : NO_BYTES),
+    frame: (variant) => frame(hasHeader ? Buffer.from(variant) : NO_BYTES),
+    ...grouped,
   };
 }
 
@@ -32,7 +33,7 @@ function plain(head = NO_BYTES): FileFrame {
 }
 
 /** One member for the whole file, because many readers stop after the first. */
-function gzipMember(preamble: Buffer): FileFrame {
+export function gzipMember(preamble: Buffer = NO_BYTES): FileFrame {
   let crc = crc32(preamble);
   let length = preamble.length;
   return {

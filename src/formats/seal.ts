@@ -1,6 +1,7 @@
 import { loadAddon } from '../base/addons.js';
 import { messageOf, PenstockError, shortageOf } from '../base/errors.js';
-import type { Group, GroupJob, SealJob, SpoolJob } from './format.js';
+import type { Group, SealJob } from './format.js';
+import { fileLayout } from './layout.js';
 import { type PlannedOutput, writingOf } from './settings.js';
 import type { TimeReader } from './time/reader.js';
 
@@ -17,10 +18,12 @@ export async function openSealer(
 ): Promise<Sealer | undefined> {
   const { compression, compressionLevel: level } = output;
   const build = await writingOf(output).grouping?.openBuilder({ compression, level, openTimes });
-  if (build) return explaining((job) => Promise.resolve(build(job as GroupJob)));
-  if (compression !== 'zstd') return undefined;
-  const { sealZstd } = await loadAddon(() => import('./seal-zstd.js'));
-  return explaining((job) => sealZstd(job as SpoolJob, level).then(() => undefined));
+  const { isSpooled } = fileLayout({ output }, 'data');
+  const zstd = isSpooled ? await loadAddon(() => import('./seal-zstd.js')) : undefined;
+  if (!build && !zstd) return undefined;
+  return explaining(async (job) =>
+    'outputPath' in job ? void (await zstd!.sealZstd(job, level)) : build!(job),
+  );
 }
 
 /** Each record was checked when it was encoded, so only the machine or a newer schema can fail it. */

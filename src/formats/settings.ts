@@ -92,7 +92,8 @@ export function writingOf(settings: OutputSettings): Writing {
 
 /** The sink's first commit of a column that is not declared fixes its type. */
 export function infersTypes(settings: OutputSettings): boolean {
-  return writingOf(settings).grouping?.isClosed === false;
+  const { grouping } = writingOf(settings);
+  return grouping?.isClosed === false && !grouping.isText;
 }
 
 export function defaultFormat(settings: InputSettings): OutputSettings['format'] {

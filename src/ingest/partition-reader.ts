@@ -1,7 +1,6 @@
 import { type Failure, isInArea, PenstockError, toFailure } from '../base/errors.js';
 import { seekCommand, type TopicPartition } from '../base/partition.js';
 import type { ChunkSchema } from '../formats/encoder.js';
-import type { Original } from '../formats/layout-contract.js';
 import type { Fingerprint, Chunk } from '../kafka/batches/chunk.js';
 import { Field, HEADER_BYTES, readInt64 } from '../kafka/batches/layout.js';
 import { lengthOf, skipBytes } from '../base/bytes/arena.js';
@@ -30,8 +29,6 @@ export interface Range {
   last?: Fingerprint;
   /** A fixed processing time, in place of the clock's. */
   now?: number;
-  /** For `repair`: the file that is being made again. */
-  original?: Original;
 }
 
 /** Told what arrives from the source, before any worker has it. */
@@ -144,8 +141,8 @@ export class PartitionReader implements Reading {
   private async process(turn: Turn, chunk: Chunk, from: number): Promise<void> {
     const { workers, share, onTrouble } = this.tools;
     const { topic, partition, range } = this;
-    const { until, original, now = Date.now() } = range;
-    const fixed = { topic, partition, until, original, aborted: chunk.aborted, now };
+    const { until, now = Date.now() } = range;
+    const fixed = { topic, partition, until, aborted: chunk.aborted, now };
     const gate: Gate = () => {
       if (turn.state === 'dropped') return 'drop';
       return share.mayProcess(turn === this.turns[0]) ? 'start' : 'wait';

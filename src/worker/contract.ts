@@ -14,7 +14,6 @@ export interface Poison {
 
 /** One partition's records, laid out as whole Kafka v2 record batches. */
 export interface ChunkInput extends ChunkContext {
-  topic: string;
   partition: number;
   bytes: Buffer;
   /** Only records in `[from, until)` are wanted; a batch may hold others. */

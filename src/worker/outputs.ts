@@ -38,7 +38,6 @@ export class Outputs {
   private readonly deadLetters = new BlockCollector('dead-letter');
   private held: Held[] = [];
   private heldTombstones = 0;
-  private heldRevision: number | undefined;
 
   constructor(
     private readonly program: Program,
@@ -105,8 +104,8 @@ export class Outputs {
     if (rows.count === 0) {
       this.counts.dropped++;
     } else if (rows.count > 1) {
-      do this.hold(rows);
-      while (!this.release(rows.at(0).offset));
+      this.hold(rows);
+      this.release(rows.at(0).offset);
     } else if (!this.skips(rows.at(0))) {
       this.write(rows.at(0));
     }
@@ -116,7 +115,6 @@ export class Outputs {
   hold(rows: Rows): void {
     const { data, encoder, held } = this;
     const { timestamps, router } = this.program;
-    if (held.length === 0) this.heldRevision = encoder.revision;
     for (let i = 0; i < rows.count; i++) {
       const row = rows.at(i);
       if (row.form === 'tombstone' && !encoder.keepsTombstones) {
@@ -132,17 +130,10 @@ export class Outputs {
     }
   }
 
-  /**
-   * Writes what is held, which is all that the record at `offset` made. False if it must be held
-   * anew, as its rows got different headers: `repair` tells files apart by their offsets.
-   */
-  release(offset: number): boolean {
+  /** Writes what is held, which is all that the record at `offset` made. */
+  release(offset: number): void {
     const { counts, held, heldTombstones } = this;
     this.dropHeld();
-    if (this.encoder.revision !== this.heldRevision) {
-      this.data.rollBack();
-      return false;
-    }
     this.encoder.held?.accept();
     for (const { time, fellBack, folder, variant, end } of held) {
       this.data.file(folder, variant, offset, end);
@@ -151,7 +142,6 @@ export class Outputs {
     counts.written += held.length;
     counts.tombstones += heldTombstones;
     if (held.length + heldTombstones === 0) counts.dropped++;
-    return true;
   }
 
   /**
@@ -202,7 +192,7 @@ export class Outputs {
     const blocks = [...this.data.finish(keep), ...this.deadLetters.finish(keep)];
     this.data.reset();
     this.deadLetters.reset();
-    const shape = this.encoder.held?.finish();
+    const shape = this.encoder.finish?.();
     return {
       blocks,
       counts,

@@ -75,11 +75,11 @@ class ChunkProcessor implements Processor {
     this.hasSteps = steps.length > 0;
     if (decoder) input.decoded = new ByteWriter();
     const { isRaw, wraps } = readingOf(records);
-    const { keepsRecord = false, isValue = false, header } = writingOf(output);
+    const { keepsRecord = false, isValue = false, hasHeader = false } = writingOf(output);
     const isJson = !isRaw && !decoder && !wraps;
     const readsFields = this.hasSteps || typeof records.time === 'object' || router.readsRows;
     this.copiesValues = keepsRecord || (!!messages && isValue);
-    this.mayExpand = this.hasSteps || decoder !== undefined || header !== undefined;
+    this.mayExpand = this.hasSteps || decoder !== undefined || hasHeader;
     this.findsJson = isJson && (readsFields || !this.copiesValues);
     this.fillsColumns = outputs.takesBytes && !readsFields && (isJson || decoder !== undefined);
   }
@@ -205,14 +205,13 @@ class ChunkProcessor implements Processor {
   private async transformEach(documents: ByteRange[]): Promise<void> {
     const { input, row, chain, outputs } = this;
     input.isDecoded = true;
-    do {
-      for (const span of documents) {
-        input.select(span);
-        const wait = chain.run(row.load().narrow());
-        if (wait) await wait;
-        outputs.hold(chain.rows);
-      }
-    } while (!outputs.release(row.offset));
+    for (const span of documents) {
+      input.select(span);
+      const wait = chain.run(row.load().narrow());
+      if (wait) await wait;
+      outputs.hold(chain.rows);
+    }
+    outputs.release(row.offset);
   }
 
   // Functions that a promise may call are made once, so that no path needs a closure of its own.

@@ -4,7 +4,7 @@ import { gunzipSync } from 'node:zlib';
 import t, { type Test } from 'tap';
 import type { FileRecord } from '../../src/sink/commit/entry.js';
 import type { OssEmulator } from '../support/oss-emulator/index.js';
-import { withGaps } from '../../src/cli/repair/unrecorded-header.js';
+import { stretchesOf } from '../../src/cli/repair/stretches.js';
 import { type Cli, temporaryDirectory } from '../support/daemon.js';
 import { startMockKafka } from '../support/mock-kafka.js';
 import { openEmulated, publish, startEmulator } from '../support/stores.js';
@@ -119,42 +119,33 @@ t.test('it refuses when the records differ, and a seek accepts the loss', async 
   t.match(await job.run('verify'), { exit: 0, stdout: /note {2}accepted-loss/ });
 });
 
-/** Leaves the newest entry as 0.2.0 would have written it. */
-async function forgetHeaders(t: Test, oss: OssEmulator, topic: string) {
-  const { key } = oss.objects(`sink/_penstock/log/${topic}/0/`)[0]!;
-  const head = JSON.parse(oss.bytes(key).toString());
-  for (const file of head.files) delete file.header;
-  oss.removeObject(key);
-  const store = await openEmulated(t, oss);
-  await store.create(key.slice('sink/'.length), Buffer.from(JSON.stringify(head)));
-}
+t.test('lost CSV files come back under the header of the sink', async (t) => {
+  const records = ['{"a":2}', '{}', '7', '{"a":null}', '{"c":3}', '{"a":4}'];
+  const sink = { format: 'csv', compression: 'gzip' };
+  const earlier = ['{"b":1,"a":1}'];
+  const { oss, job, daemon } = await loseFiles(t, 'csv', records, /part-/, { sink }, earlier);
+  await daemon.end();
 
-for (const topic of ['recorded', 'unrecorded']) {
-  t.test(`a CSV header that earlier records shaped comes back, if it is ${topic}`, async (t) => {
-    const records = ['{"a":2}', '{}', '7', '{"a":null}', '{"c":3}', '{"a":4}'];
-    const sink = { format: 'csv', compression: 'gzip' };
-    const earlier = ['{"b":1,"a":1}'];
-    const { oss, job, daemon } = await loseFiles(t, topic, records, /part-/, { sink }, earlier);
-    await daemon.end();
-    if (topic === 'unrecorded') await forgetHeaders(t, oss, topic);
-
-    t.match(await job.run('repair --yes'), { exit: 0, stdout: /is repaired/ });
-    t.strictSame(
-      keysIn(oss, 'data').map((key) => gunzipSync(oss.bytes(key)).toString()),
-      ['b,a\n1,1\n', 'b,a\n,2\n,\n,\n', 'b,a,c\n,,3\n,4,\n'],
-    );
-    t.equal(keysIn(oss, '_dead-letter').length, 1);
-  });
-}
-
-t.test('with no gaps recorded, they follow from the other files, or it refuses', async (t) => {
-  const file = (key: string, firstOffset: number, lastOffset: number) =>
-    ({ key, firstOffset, lastOffset, records: 2, variant: key }) as FileRecord;
-  const [outer, inner, across] = [file('a/1', 0, 9), file('a/2', 3, 4), file('a/3', 8, 12)];
-  t.match(withGaps([outer], [outer, inner, file('b/1', 5, 20)]), [{ gaps: [[3, 5]] }]);
-  t.match(withGaps([outer, across], [outer, across]), {
-    length: 1,
-    0: { lastOffset: 12, records: 4 },
-  });
-  t.throws(() => withGaps([outer], [outer, across]), { code: 'log.cannot-repair' });
+  t.match(await job.run('repair --yes'), { exit: 0, stdout: /is repaired/ });
+  t.strictSame(
+    keysIn(oss, 'data').map((key) => gunzipSync(oss.bytes(key)).toString()),
+    ['b,a\n1,1\n', 'b,a,c\n,2,\n,,\n,,\n,,3\n,4,\n'],
+  );
+  t.equal(keysIn(oss, '_dead-letter').length, 1);
 });
+
+t.test(
+  'lost files that overlap are joined, and leave out what visible ones may hold',
+  async (t) => {
+    const file = (key: string, firstOffset: number, lastOffset: number) =>
+      ({ key, firstOffset, lastOffset, records: 2, variant: key }) as FileRecord;
+    const [outer, inner, across] = [file('a/1', 0, 9), file('a/2', 3, 4), file('a/3', 8, 12)];
+    const rangesOf = (lost: FileRecord[], ...kept: FileRecord[]) =>
+      stretchesOf(lost, [...kept, ...lost]).map(
+        ({ file, ranges }) => `${file.records}: ${ranges.map((one) => `${one.from}-${one.until}`)}`,
+      );
+    t.strictSame(rangesOf([outer], inner, file('b/1', 5, 20)), ['2: 0-3,5-10']);
+    t.strictSame(rangesOf([outer, across]), ['4: 0-13']);
+    t.strictSame(rangesOf([inner, across], outer), ['2: ', '2: 10-13']);
+  },
+);

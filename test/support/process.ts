@@ -63,7 +63,8 @@ async function fileOf(plan: RecordPlan, blocks: Block[], seal?: Sealer, schema?:
   if (layout.groupBytes) {
     const job = { columns: schema!.columns, buffers: [bytes], size: bytes.length };
     bytes = Buffer.concat((await seal!({ ...job, isFirst: true, earlier: [] }))!.pieces);
-  } else if (layout.isSpooled) {
+  }
+  if (layout.isSpooled) {
     const directory = mkdtempSync(join(root, 'file-'));
     const [spoolPath, outputPath] = [join(directory, 'spool'), join(directory, 'sealed')];
     writeFileSync(spoolPath, bytes);

@@ -31,7 +31,6 @@ interface TestSinkOptions extends Pick<StoreSinkOptions, 'store' | 'onTrouble'> 
   arena: Arena;
   policy: Omit<FilesPolicy, 'timeFolderOf'>;
   group?: string;
-  learnsHeader?: boolean;
   rollBytes?: number;
   fillingLimit?: number;
   /** Turns `_SUCCESS` markers on, with no lateness and no idling. */
@@ -50,7 +49,7 @@ export function testSink(options: TestSinkOptions) {
     policy: { ...policy, timeFolderOf: (folder) => positions && folder },
     rollBytes: options.rollBytes ?? Infinity,
     success: { enabled: positions !== undefined, lateness: 0, idle: Infinity },
-    layouts: { data: { ...FRAMED, learnsHeader: options.learnsHeader }, 'dead-letter': FRAMED },
+    layouts: { data: FRAMED, 'dead-letter': FRAMED },
     pressure: new Pressure(options.fillingLimit ?? Infinity),
     positions: positions ?? (async () => []),
   });

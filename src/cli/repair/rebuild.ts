@@ -7,16 +7,15 @@ import type { Access } from '../../sink/commit/access.js';
 import type { Entry, FileRecord } from '../../sink/commit/entry.js';
 import type { PartitionLog } from '../../sink/commit/partition-log.js';
 import type { PipelineContext } from '../../daemon/lifecycle/context.js';
-import { ELSEWHERE } from '../../formats/layout-contract.js';
 import { fileLayout } from '../../formats/layout.js';
 import { writingOf } from '../../formats/settings.js';
 import { SchemaKeeper } from '../../sink/schema/keeper.js';
 import { PartitionReader, type ReaderTools } from '../../ingest/partition-reader.js';
 import { FileFactory, type FileSetup } from '../../sink/targets/files/file-factory.js';
 import { SinkAccount } from '../../sink/targets/files/pressure.js';
-import { folderOf, OpenFiles, variantId } from '../../sink/targets/files/open-files.js';
+import { folderOf, OpenFiles } from '../../sink/targets/files/open-files.js';
 import type { Block } from '../../worker/contract.js';
-import { headerOnShow, withGaps } from './unrecorded-header.js';
+import { type Stretch, stretchesOf } from './stretches.js';
 import { counted, offsetSpan } from '../../base/terminal.js';
 
 const UPLOADS_AT_ONCE = 8;
@@ -71,8 +70,13 @@ export class Rebuilder {
     const discard = (): Promise<unknown> => Promise.all(stages.map((stage) => stage.discard()));
     const files: FileRecord[] = [];
     try {
-      for (const file of await this.withHeaders(loss)) {
-        files.push(...(await this.stage(partition, file, factory, stages)));
+      for (const { file, ranges, others } of stretchesOf(loss.lost, loss.head.files)) {
+        const staged: FileRecord[] = [];
+        for (const range of ranges) {
+          staged.push(...(await this.stage(partition, file, range, factory, stages)));
+        }
+        checkAlike({ file, others }, staged);
+        files.push(...staged);
       }
       const columns = stages.flatMap((stage) => [...stage.columns()]);
       if (columns.length > 0) await schema?.confirm(columns);
@@ -92,41 +96,10 @@ export class Rebuilder {
     return keeper;
   }
 
-  /** Gives each file with a learnt header its `header` and `gaps`, as far as they can be known. */
-  private async withHeaders(loss: Loss): Promise<FileRecord[]> {
-    const { head, lost } = loss;
-    if (!this.setup.layouts.data.learnsHeader) return lost;
-    const headers = new Map<string, string>();
-    for (const { variant, header } of head.files) if (header) headers.set(variant, header);
-    let files = lost;
-    if (headers.size === 0 && lost.some(({ kind }) => kind === 'data')) {
-      files = withGaps(lost, head.files);
-      await this.findHeaders(loss, headers);
-    }
-    return files.map((file) => ({ ...file, header: headers.get(file.variant) }));
-  }
-
-  /** Looks in the files that are visible, and follows the entry's records on from those headers. */
-  private async findHeaders({ log, head }: Loss, headers: Map<string, string>): Promise<void> {
-    const variants = new Set(head.files.map(({ variant }) => variant).filter(Boolean));
-    for (const variant of variants) {
-      const header = await headerOnShow(variant, log, head, this.access.store);
-      if (header) headers.set(variant, header);
-    }
-    for (const start of [undefined, ...headers.values()]) {
-      if ([...variants].every((variant) => headers.has(variant))) return;
-      const range = { from: head.from, until: head.to, original: { header: start, mayGrow: true } };
-      await new PartitionReader(log.partition, range, this.tools, ({ blocks }) => {
-        for (const { variant } of blocks) headers.set(variantId(variant), variant);
-        this.context.share.handToSink(blocks);
-        this.account.drop(blocks);
-      }).done;
-    }
-  }
-
   private async stage(
     partition: TopicPartition,
     file: FileRecord,
+    range: Stretch['ranges'][number],
     factory: FileFactory,
     stages: OpenFiles[],
   ): Promise<FileRecord[]> {
@@ -135,14 +108,10 @@ export class Rebuilder {
     const stage = new OpenFiles(factory, fail);
     stages.push(stage);
 
-    const range = { from: file.firstOffset, until: file.lastOffset + 1, now: file.openedAt };
-    const isLearnt = this.setup.layouts[file.kind].learnsHeader;
-    const original = isLearnt ? { header: file.header, gaps: file.gaps } : undefined;
-    const isWanted = (block: Block): boolean =>
-      sharesFolder(file, block) && (!original || block.variant !== ELSEWHERE);
+    const isWanted = (block: Block): boolean => sharesFolder(file, block);
     const reader = new PartitionReader(
       partition,
-      { ...range, original },
+      { ...range, now: file.openedAt },
       this.tools,
       (delivery) => {
         const { blocks } = delivery;
@@ -152,11 +121,7 @@ export class Rebuilder {
       },
     );
     await Promise.race([reader.done, failed]).finally(() => reader.stop());
-    const staged = await stage.close(file.rolled);
-    checkAlike(file, staged);
-    // These may be lost in their turn.
-    const { gaps } = file;
-    return gaps ? staged.map((one) => ({ ...one, gaps: [...gaps, ...(one.gaps ?? [])] })) : staged;
+    return stage.close(file.rolled);
   }
 }
 
@@ -164,14 +129,19 @@ function sharesFolder(file: FileRecord, block: Block): boolean {
   return block.kind === file.kind && (folderOf(block) || '.') === posix.dirname(file.key);
 }
 
-function checkAlike(
-  { key, records, firstOffset, lastOffset }: FileRecord,
-  staged: FileRecord[],
-): void {
-  const found = sum(staged, (file) => file.records);
+function checkAlike({ file, others }: Omit<Stretch, 'ranges'>, staged: FileRecord[]): void {
+  const { key, records, firstOffset, lastOffset } = file;
+  const found = sum(staged, (one) => one.records);
   const sameEnds =
-    staged[0]?.firstOffset === firstOffset && staged.some((file) => file.lastOffset === lastOffset);
+    staged[0]?.firstOffset === firstOffset && staged.some((one) => one.lastOffset === lastOffset);
   if (found === records && sameEnds) return;
+  if (others.length > 0) {
+    throw new PenstockError(
+      'log.cannot-repair',
+      `${key} took turns with ${others.map((other) => other.key).join(' and ')}, and their entry ` +
+        'does not say which has which rows. Remove those too, and all will be written again',
+    );
+  }
   throw new PenstockError(
     'log.cannot-repair',
     `${key} held ${counted(records, 'record')}, but ${offsetSpan(firstOffset, lastOffset + 1)} now ` +

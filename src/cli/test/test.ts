@@ -155,7 +155,7 @@ class Report {
       this.notes.write(`${place}: dead letter: ${printable(String(reason))}\n`);
       return [`dead letter: ${code}`];
     }
-    if (this.writing.header && variant !== this.header)
+    if (this.writing.hasHeader && variant !== this.header)
       text = (this.header = variant).replace(/^\uFEFF/, '') + text;
     const lines = text.split('\n').slice(0, -1);
     return this.showsFolders ? lines.map((line) => `${folder}/ ${line}`) : lines;

@@ -3,7 +3,6 @@ import { BYTE_ORDER_MARK, CR, LF, QUOTE } from '../../base/json/chars.js';
 import type { JsonDocument } from '../../base/json/document.js';
 import type { JsonNode } from '../../base/json/view.js';
 import type { CsvOutputSettings } from './settings.js';
-import { splitCsv } from './split.js';
 
 const MARK_BYTES = BYTE_ORDER_MARK.readUIntBE(0, 3);
 const HASH = '#'.charCodeAt(0);
@@ -34,13 +33,6 @@ export class CsvCells {
       this.end(index, start, out);
     }
     return `${out.view().toString()}\n`;
-  }
-
-  namesIn(header: string): string[] {
-    const { delimiter, spreadsheet } = this.settings;
-    const dialect = { delimiter, quoting: true, maxFields: Infinity };
-    const { fields } = splitCsv(header.slice(spreadsheet ? 1 : 0, -1), dialect);
-    return fields.map((name) => (spreadsheet && FORMULA.test(name) ? name.slice(1) : name));
   }
 
   write(index: number, json: JsonDocument, node: JsonNode, out: ByteWriter): void {

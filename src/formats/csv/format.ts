@@ -1,5 +1,16 @@
-import { inputFormat, outputFormat } from '../format.js';
-import { csvInputSettings, csvOutputSettings } from './settings.js';
+import { MiB } from '../../base/units.js';
+import { type Grouping, inputFormat, outputFormat } from '../format.js';
+import { csvInputSettings, csvOutputSettings, type CsvOutputSettings } from './settings.js';
+
+function groupingOf(csv: CsvOutputSettings): Grouping {
+  return {
+    declared: undefined,
+    isClosed: false,
+    isText: true,
+    groupBytes: 2 * MiB,
+    openBuilder: async (context) => (await import('./builder.js')).csvBuilder(csv, context),
+  };
+}
 
 export const input = inputFormat({
   name: 'csv',
@@ -21,8 +32,12 @@ export const output = outputFormat({
   given: ({ csv }) => csv.columns && 'csv',
   writing: ({ csv }) => ({
     extension: '.csv',
-    header: csv.columns ? 'declared' : 'learnt',
+    hasHeader: true,
     declared: csv,
-    open: async () => new (await import('./encoder.js')).CsvEncoder(csv),
+    ...(!csv.columns && { grouping: groupingOf(csv) }),
+    async open() {
+      const { declaredEncoder, InferringEncoder } = await import('./encoder.js');
+      return csv.columns ? declaredEncoder(csv, csv.columns) : new InferringEncoder(csv);
+    },
   }),
 });

@@ -52,7 +52,7 @@ export const csvOutputSettings = z
       .optional()
       .describe(
         'The fields to write, in order; a record with any other is a dead letter. Without it, ' +
-          'the columns are the fields seen so far.',
+          "the columns are those of the sink's schema, which only grows.",
       ),
     delimiter,
     header: z.boolean().default(true).describe('Start each file with the names of its columns.'),

@@ -1,79 +1,88 @@
-import { KiB, MINUTE } from '../../base/units.js';
+import type { ByteWriter } from '../../base/bytes/byte-writer.js';
+import { crc32 } from '../../base/bytes/checksums.js';
+import { CLOSE_BRACE, COLON, COMMA, OPEN_BRACE } from '../../base/json/chars.js';
+import type { JsonDocument } from '../../base/json/document.js';
+import { MISSING, type JsonNode } from '../../base/json/view.js';
 import { Fields } from '../columns/fields.js';
-import type { CsvCells } from './cells.js';
+import { repeatedField } from '../columns/row.js';
+import type { StructType } from '../columns/types.js';
+import { CsvCells } from './cells.js';
+import type { CsvOutputSettings } from './settings.js';
 
-/** The column that holds, as a JSON object, the fields that have none. */
-const EXTRA = '_extra';
-/** Records with more fields than this have a table of their own, so that they pad no others. */
-export const NARROW_COLUMNS = 1000;
-export const MAX_COLUMNS = 10_000;
-
-const MAX_NAME_BYTES = KiB;
-const MAX_HEADER_BYTES = 256 * KiB;
-/** Each header starts files, so they are rationed: this many at once, and then one a minute. */
-const HEADERS_AT_ONCE = 100;
-/** DuckDB renames a column whose name is blank, or has a space at either end. */
-const RENAMED = /^[\t-\r ]*$|^\p{Zs}|\p{Zs}$/u;
-
-/** A header's columns. Learnt ones are only ever added, so a header that was left never returns. */
+/** Writes objects as rows under one header. */
 export class CsvTable {
-  readonly columns = new Fields<undefined>();
-  header = '';
-  /** The place of `_extra` in the header, or -1. */
-  extraAt = -1;
-  /** By the index of a column, its place in the header. */
-  readonly places: number[] = [];
-  readonly names: string[] = [];
-  private readonly lowerCase = new Set([EXTRA]);
-  private bytes = 0;
-  private rationedUntil = -Infinity;
+  readonly header: string;
+  readonly width: number;
+  /** The place of the column that holds, as a JSON object, the fields that have none; or -1. */
+  readonly extraAt: number;
+  /** By a count of columns, a checksum of those names. Equal ones mean that rows are alike. */
+  readonly stamps = [0];
+  /** Of the row in hand, the indexes of the members that have no column. */
+  readonly strays: number[] = [];
+  private readonly values: Int32Array;
+  private readonly places = new Fields<number>();
+  private readonly cells: CsvCells;
 
   constructor(
-    private readonly cells: CsvCells,
-    private readonly maxColumns = 0,
-  ) {}
-
-  static of(cells: CsvCells, names: string[], hasExtra: boolean, maxColumns = 0): CsvTable {
-    const table = new CsvTable(cells, maxColumns);
-    for (const name of names) {
-      if (hasExtra && name === EXTRA) table.extraAt = table.names.push(EXTRA) - 1;
-      else table.add(name);
+    private readonly settings: CsvOutputSettings,
+    readonly columns: StructType,
+  ) {
+    const names = columns.fields.map(({ name }) => name);
+    this.cells = new CsvCells(settings);
+    this.header = this.cells.headerOf(names);
+    this.width = names.length;
+    this.extraAt = names.findIndex((name) => name === columns.extra);
+    this.values = new Int32Array(names.length);
+    for (const [place, name] of names.entries()) {
+      if (place !== this.extraAt) this.places.add(name, place);
+      this.stamps.push(crc32(Buffer.from(`${this.stamps[place]} ${name}`)) | 0);
     }
-    table.header = cells.headerOf(names);
-    return table;
   }
 
-  mayGrow(now: number): boolean {
-    const hasRation = this.rationedUntil < now + HEADERS_AT_ONCE * MINUTE;
-    return hasRation && this.places.length < this.maxColumns;
+  /** Takes a row in hand. Returns whether it can be written as it is. */
+  match(json: JsonDocument, root: JsonNode): boolean {
+    const { values, strays, places } = this;
+    for (let place = 0; place < values.length; place++) values[place] = MISSING;
+    if (strays.length > 0) strays.length = 0;
+    places.beginObject();
+    for (let index = 0, count = json.count(root); index < count; index++) {
+      const column = places.find(json, json.nameAt(root, index));
+      if (!column) strays.push(index);
+      else if (places.isRepeat(column)) throw repeatedField(column.name.text);
+      else values[column.value] = json.valueAt(root, index);
+    }
+    return this.extraAt >= 0 || (strays.length === 0 && !this.isBlank(json));
   }
 
-  /** Gives a column to each name that can have one, and returns whether any could. */
-  grow(names: string[], now: number): boolean {
-    const before = this.places.length;
-    for (const name of names) if (this.hasRoomFor(name)) this.add(name);
-    if (this.places.length === before) return false;
-    this.rationedUntil = Math.max(this.rationedUntil, now) + MINUTE;
-    this.header = this.cells.headerOf(this.names);
-    return true;
+  /** Appends the row in hand, without the end of its line. */
+  write(json: JsonDocument, root: JsonNode, out: ByteWriter): void {
+    const { cells, values } = this;
+    // Alone, an empty `_extra` would be an empty line.
+    const extraAt = this.strays.length > 0 || values.length === 1 ? this.extraAt : -1;
+    for (let place = 0; place < values.length; place++) {
+      if (place === extraAt) this.writeExtra(json, root, out);
+      else cells.write(place, json, values[place]!, out);
+    }
   }
 
-  addExtra(): void {
-    this.extraAt = this.names.push(EXTRA) - 1;
-    this.header = this.cells.headerOf(this.names);
+  /** The row would be an empty line, which readers skip. */
+  private isBlank(json: JsonDocument): boolean {
+    const { values } = this;
+    if (values.length !== 1) return values.length === 0;
+    return !this.settings.nullText && json.isAbsent(values[0]!);
   }
 
-  private hasRoomFor(name: string): boolean {
-    const bytes = Buffer.byteLength(name);
-    if (bytes > MAX_NAME_BYTES || this.bytes + bytes > MAX_HEADER_BYTES) return false;
-    if (RENAMED.test(name) || this.lowerCase.has(name.toLowerCase())) return false;
-    return this.places.length < this.maxColumns;
-  }
-
-  private add(name: string): void {
-    this.columns.add(name, undefined);
-    this.places.push(this.names.push(name) - 1);
-    this.lowerCase.add(name.toLowerCase());
-    this.bytes += Buffer.byteLength(name);
+  private writeExtra(json: JsonDocument, root: JsonNode, out: ByteWriter): void {
+    const { cells, strays, extraAt } = this;
+    const start = cells.begin(extraAt, out);
+    out.byte(OPEN_BRACE);
+    for (const index of strays) {
+      if (index !== strays[0]) out.byte(COMMA);
+      json.write(json.nameAt(root, index), out);
+      out.byte(COLON);
+      json.write(json.valueAt(root, index), out);
+    }
+    out.byte(CLOSE_BRACE);
+    cells.end(extraAt, start, out);
   }
 }

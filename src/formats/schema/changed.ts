@@ -3,7 +3,7 @@ import { PenstockError } from '../../base/errors.js';
 export function schemaChanged(): PenstockError {
   return new PenstockError(
     'schema.changed',
-    'a new column got another type than staged records have, so they are read again',
+    'new columns got other types or places than staged records have, so these are read again',
     { retryable: true },
   );
 }

@@ -25,10 +25,6 @@ const fileSchema = openRecord({
   records: whole,
   /** Tells apart the files of one folder that differ in header; '' if there is only one kind. */
   variant: z.string(),
-  /** A learnt CSV header. Of an entry's files with one variant, only the first has it. */
-  header: z.string().optional(),
-  /** With a learnt header: offsets `[from, until)` in its range that went to other files. */
-  gaps: z.array(z.tuple([whole, whole])).optional(),
   /** Processing time of the first record, so that a repair finds the same folder. */
   openedAt: z.number(),
   /** Only ever shown, so a newer reason does no harm. */

@@ -28,12 +28,12 @@ export function describeDirect(
 
 function checkFormat(output: OutputSettings, takesHeader: boolean): void {
   const { format } = output;
-  const { grouping, header } = writingOf(output);
-  if (grouping || (header && !takesHeader)) {
-    const where = grouping ? '`url`' : '`url` or `file`';
+  const { grouping, hasHeader } = writingOf(output);
+  if (hasHeader ? !takesHeader : grouping) {
+    const where = hasHeader ? '`url` or `file`' : '`url`';
     throw badCombination(`sink.format: ${format} needs a ${where} sink`);
   }
-  if (header === 'learnt') {
+  if (grouping) {
     throw badCombination(`sink.${format}.columns: one file has one header, so list its columns`);
   }
 }

@@ -15,7 +15,7 @@ import {
 import type { Access } from '../commit/access.js';
 import { newestSchema, offerSchema, type SchemaVersion } from './versions.js';
 
-export type SchemaRules = Pick<Grouping, 'declared' | 'isClosed'>;
+export type SchemaRules = Pick<Grouping, 'declared' | 'isClosed' | 'isText'>;
 
 export interface SchemaNews {
   /** For the workers. */
@@ -109,9 +109,9 @@ export class SchemaKeeper {
   async confirm(files: Iterable<string>): Promise<void> {
     for (const text of files) {
       const columns = JSON.parse(text) as StructType;
-      if (includes(this.stored?.columns, columns)) continue;
+      if (this.hasStored(columns)) continue;
       await this.publish();
-      if (!includes(this.stored?.columns, columns)) throw schemaChanged();
+      if (!this.hasStored(columns)) throw schemaChanged();
     }
   }
 
@@ -135,7 +135,13 @@ export class SchemaKeeper {
     this.announce(changesFrom(stored?.columns ?? NO_COLUMNS, next.columns));
   }
 
+  private hasStored(columns: StructType): boolean {
+    const stored = this.stored?.columns;
+    return includes(stored, columns) && (!this.rules.isText || startsWith(stored!, columns));
+  }
+
   private isInferring(): boolean {
+    if (this.rules.isText) return false;
     return this.latest.fields.length === 0 || this.columns.includes('"isTentative":true');
   }
 
@@ -147,11 +153,13 @@ export class SchemaKeeper {
 
   /** @param earlier Has the ids that fields keep. */
   private derive(earlier = this.latest): void {
-    const { declared, isClosed } = this.rules;
+    const { declared, isClosed, isText } = this.rules;
     const stored = this.stored?.columns ?? NO_COLUMNS;
     const open = declared ? (overlay(stored, declared) as StructType) : stored;
     const fixed = isClosed ? declared! : open;
-    const covering = cover(fixed, this.seen.root, declared);
+    // A header keeps its order, unless a rival has stored another.
+    const base = isText && startsWith(this.latest, fixed) ? this.latest : fixed;
+    const covering = cover(base, this.seen.root, declared);
     const latest = numbered(covering, earlier, fixed, () => ++this.lastId);
     const { added, retyped } = changesFrom(this.latest, latest);
     if (added.length + retyped.length > 0) this.revision++;
@@ -164,4 +172,8 @@ export class SchemaKeeper {
     this.told = this.columns;
     this.tell({ schema: { columns: this.columns }, version: this.stored?.number ?? 0, changes });
   }
+}
+
+function startsWith(whole: StructType, part: StructType): boolean {
+  return part.fields.every(({ name }, place) => whole.fields[place]?.name === name);
 }

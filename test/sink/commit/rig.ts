@@ -47,11 +47,7 @@ export class Rig {
   }
 
   /** Starts a daemon, which claims the partition. */
-  async claim({
-    group,
-    learnsHeader,
-    ...request
-  }: Partial<ClaimRequest> & { group?: string; learnsHeader?: boolean } = {}) {
+  async claim({ group, ...request }: Partial<ClaimRequest> & { group?: string } = {}) {
     const host = new Host('daemon', this.timeline);
     const heard = { offsets: [] as number[], failures: [] as Failure[], troubles: [] as Failure[] };
     const { sink, account } = testSink({
@@ -59,7 +55,6 @@ export class Rig {
       clock: host,
       arena: Arena.create(0),
       group,
-      learnsHeader,
       policy: { checkpointMs: CHECKPOINT_MS, retentionMs: RETENTION_MS, maxErrorRatio: 0.5 },
       onTrouble: (failure) => heard.troubles.push(failure),
     });

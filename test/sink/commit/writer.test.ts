@@ -218,17 +218,3 @@ for (const how of ['refuses', 'hangs']) {
     t.same([calls, rig.timeline.hasTimers], [callsAtClose, false]);
   });
 }
-
-t.test('headers that alternate bring the checkpoint forward, so entries stay small', async (t) => {
-  const rig = new Rig();
-  const { writer } = await rig.claim({ learnsHeader: true });
-  for (let at = 0; at < 25_000; at++) {
-    const delivery = records(at, at + 1);
-    writer.append({ ...delivery, blocks: [{ ...delivery.blocks[0]!, variant: `${at % 2}` }] });
-    if (at % 500 === 0) await rig.timeline.run(1);
-  }
-  await rig.settle(writer.finish());
-  const gaps = rig.entries.map(({ files }) => files.flatMap(({ gaps = [] }) => gaps).length);
-  t.ok(Math.max(...gaps) <= 10_500, `gaps in each entry: ${gaps.join()}`);
-  t.equal(rig.entries.at(-1)!.to, 25_000);
-});

@@ -39,10 +39,11 @@ export async function openDryRun(
     for (const block of blocks) {
       const place = [store.url, folderOf(block)].filter(Boolean).join('/');
       const offsets = `offsets ${block.firstOffset} to ${block.lastOffset}`;
-      const { previewNote, header }: Partial<typeof writing> = block.kind === 'data' ? writing : {};
+      const { previewNote, hasHeader }: Partial<typeof writing> =
+        block.kind === 'data' ? writing : {};
       const note = previewNote ? `, ${previewNote}` : '';
       process.stdout.write(`==> ${place}/ (${nameOf(partition)}, ${offsets}${note}) <==\n`);
-      if (header) process.stdout.write(printableLines(block.variant));
+      if (hasHeader) process.stdout.write(printableLines(block.variant));
       // A slow reader of the output holds the memory, and so slows the pipeline.
       process.stdout.write(printableBytes(share.budget.arena.view(block.lease)), () => {
         share.discard([block]);

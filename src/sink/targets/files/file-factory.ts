@@ -38,7 +38,8 @@ export class FileFactory {
     const { logId, claim } = this.claim;
     const name = { partition: this.partition, firstOffset, logId, claim, counter: this.count++ };
     const upload = new MultipartUpload(fileKey(folder, name, extension), this.access);
-    if (groupBytes) return new GroupedUpload(upload, groupBytes, this.schema!, account, onFailure);
-    return isSpooled ? new SpooledUpload(upload, account.scratch) : upload;
+    const target = isSpooled ? new SpooledUpload(upload, account.scratch) : upload;
+    if (!groupBytes) return target;
+    return new GroupedUpload(target, groupBytes, this.schema!, account, onFailure);
   }
 }

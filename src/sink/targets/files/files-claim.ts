@@ -72,9 +72,9 @@ export class FilesClaim implements Claim, UploadOwner {
     return this.checkpointer.signal.aborted;
   }
 
-  /** Files that are not visible yet, and the gaps of those that are filling. */
-  get stagedItems(): number {
-    return this.factory.count - this.publishedFiles + this.filling.gapCount;
+  /** Files that are not visible yet. */
+  get stagedFiles(): number {
+    return this.factory.count - this.publishedFiles;
   }
 
   stage(delivery: Delivery): void {

@@ -2,7 +2,7 @@ import { costOf, lengthOf } from '../../../base/bytes/arena.js';
 import type { GroupJob } from '../../../formats/format.js';
 import type { SealedGroup } from '../../../worker/contract.js';
 import type { SchemaKeeper } from '../../schema/keeper.js';
-import type { FileUpload, MultipartUpload, StagedUpload } from './multipart-upload.js';
+import { type FileUpload, MultipartUpload, type StagedUpload } from './multipart-upload.js';
 import { type BlockLedger, PartBuffer } from './part-buffer.js';
 import type { Scratch } from './scratch.js';
 import { givenUp, Spool } from './spool.js';
@@ -16,6 +16,8 @@ export class GroupedUpload implements FileUpload {
   columns: string | undefined;
   private revision = 0;
   private readonly encoded: PartBuffer;
+  /** Unset if the groups go to a spool, to be compressed together. */
+  private readonly direct: MultipartUpload | undefined;
   private spool: Spool | undefined;
   private readonly spools = new Set<Spool>();
   private readonly notes: unknown[] = [];
@@ -26,21 +28,22 @@ export class GroupedUpload implements FileUpload {
   private state: 'open' | 'ended' | 'discarded' = 'open';
 
   constructor(
-    private readonly upload: MultipartUpload,
+    private readonly upload: FileUpload,
     private readonly groupBytes: number,
     private readonly schema: SchemaKeeper,
     private readonly account: BlockLedger & { scratch: Scratch },
     onFailure: (error: unknown) => void,
   ) {
     this.encoded = new PartBuffer(upload, account, onFailure);
+    this.direct = upload instanceof MultipartUpload ? upload : undefined;
   }
 
   get parts(): FileUpload['parts'] {
-    return { partBytes: this.groupBytes - this.spooledBytes, minPartBytes: 0 };
+    return { partBytes: this.groupBytes - (this.spool?.size ?? 0), minPartBytes: 0 };
   }
 
   get spooledBytes(): number {
-    return this.spool?.size ?? 0;
+    return (this.spool?.size ?? 0) + (this.upload.spooledBytes ?? 0);
   }
 
   get heldCost(): number {
@@ -52,7 +55,8 @@ export class GroupedUpload implements FileUpload {
   }
 
   isFull(pendingBytes: number): boolean {
-    const expected = (this.waitingBytes + pendingBytes) * this.account.scratch.ratio;
+    const ratio = this.direct ? this.account.scratch.ratio : 1;
+    const expected = (this.waitingBytes + pendingBytes) * ratio;
     return this.upload.isFull(this.encoded.size + expected);
   }
 
@@ -84,7 +88,7 @@ export class GroupedUpload implements FileUpload {
     if (isLast) this.state = 'ended';
     // Only the footer has field ids, so they may follow a rival's until then.
     this.columns = this.columns === undefined ? schema.columns : schema.renumbered(this.columns);
-    const size = inMemory + this.spooledBytes;
+    const size = inMemory + (spool?.size ?? 0);
     const earlier = isLast ? this.notes : undefined;
     const job = { columns: this.columns, spoolPath: spool?.path, buffers, size, isFirst, earlier };
     this.spool = undefined;
@@ -106,7 +110,7 @@ export class GroupedUpload implements FileUpload {
   private async encodeSpool(spool: Spool, job: GroupJob, before: Promise<void>): Promise<void> {
     const send = async (): Promise<void> => {
       this.take(await this.seal(job), job, true);
-      await this.upload.sent();
+      await this.direct?.sent();
     };
     await spool
       .finish(() => before.then(() => spool.inTurn(this.account.scratch.sending, send)))
@@ -135,8 +139,8 @@ export class GroupedUpload implements FileUpload {
       return account.release(costOf(lease));
     }
     this.waitingBytes -= size;
-    const usual = Math.min(this.groupBytes, this.upload.access.rollBytes);
-    account.scratch.noteRatio(size, lengthOf(lease), usual);
+    const usual = this.direct && Math.min(this.groupBytes, this.direct.access.rollBytes);
+    if (usual) account.scratch.noteRatio(size, lengthOf(lease), usual);
     encoded.add(lease, earlier ? Infinity : 0);
     if (!earlier) return void this.notes.push(note);
     this.notes.length = 0;

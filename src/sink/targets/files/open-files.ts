@@ -16,31 +16,27 @@ export function folderOf(block: Block): string {
 }
 
 /** A block's variant, which may be long, as the log records it. */
-export function variantId(variant: string): string {
+function variantId(variant: string): string {
   return variant && createHash('sha256').update(variant).digest('hex').slice(0, 12);
 }
 
 /** The files of one partition between two checkpoints, which no reader can see yet. */
 export class OpenFiles {
   readonly counts = noCounts();
-  gapCount = 0;
   /** By variant, then folder: a variant may be long, and is shared by many folders. */
   private readonly open = new Map<string, Map<string, PartFile>>();
   private readonly files: PartFile[] = [];
   private readonly closed = new Map<PartFile, Promise<FileRecord>>();
   /** Files by the end of their folder's time, until the partition has passed it. */
   private readonly byEnd = new Map<number, PartFile[]>();
-  /** By folder, the file that took the last block, where headers are learnt. */
-  private readonly latest = new Map<string, PartFile>();
 
   constructor(
     private readonly factory: FileFactory,
     private readonly onFailure: (error: unknown) => void,
   ) {}
 
-  /** What their log entry grows with. */
-  get itemCount(): number {
-    return this.files.length + this.gapCount;
+  get count(): number {
+    return this.files.length;
   }
 
   /** The schemas that its files have been given. */
@@ -64,7 +60,6 @@ export class OpenFiles {
     addCounts(this.counts, counts);
     for (const block of blocks) {
       const file = this.fileFor(block, now);
-      if (this.factory.setup.layouts[block.kind].learnsHeader) this.noteGap(file, block);
       file.append(block);
       if (file.isFull) this.roll(file, 'size');
     }
@@ -97,15 +92,6 @@ export class OpenFiles {
     }
   }
 
-  private noteGap(file: PartFile, { folder, firstOffset }: Block): void {
-    const { summary } = file;
-    const wasLeft = summary.records > 0 && this.latest.get(folder) !== file;
-    this.latest.set(folder, file);
-    if (!wasLeft) return;
-    (summary.gaps ??= []).push([summary.lastOffset + 1, firstOffset]);
-    this.gapCount++;
-  }
-
   private fileFor(block: Block, now: number): PartFile {
     const folder = folderOf(block);
     const { kind, variant, firstOffset, lastOffset } = block;
@@ -125,7 +111,6 @@ export class OpenFiles {
       account,
       this.onFailure,
     );
-    if (layouts[kind].learnsHeader && byFolder.size === 0) file.summary.header = variant;
     byFolder.set(folder, file);
     this.files.push(file);
     const end = block.folderEnd;

@@ -6,7 +6,7 @@ import { type BlockLedger, PartBuffer } from './part-buffer.js';
 
 type FileSummary = Pick<
   FileRecord,
-  'kind' | 'firstOffset' | 'lastOffset' | 'records' | 'variant' | 'openedAt' | 'header' | 'gaps'
+  'kind' | 'firstOffset' | 'lastOffset' | 'records' | 'variant' | 'openedAt'
 >;
 
 /** One file that is being filled. */

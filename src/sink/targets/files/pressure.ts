@@ -8,9 +8,9 @@ import type { SinkLoad } from '../../sink.js';
 import { Scratch } from './scratch.js';
 import type { OpenFiles } from './open-files.js';
 
-/** Files and gaps that may gather before a checkpoint comes early. It bounds memory and an entry's size. */
-const MAX_OPEN_ITEMS = 10_000;
-const MAX_STAGED_ITEMS = 3 * MAX_OPEN_ITEMS;
+/** Files that may gather before a checkpoint comes early. It bounds memory and an entry's size. */
+const MAX_OPEN_FILES = 10_000;
+const MAX_STAGED_FILES = 3 * MAX_OPEN_FILES;
 /** Relief goes this far below a limit, so that it is not needed again at the next block. */
 const RELIEF = 0.8;
 
@@ -47,10 +47,10 @@ export class SinkAccount implements BlockLedger {
   }
 
   get load(): SinkLoad {
-    const stagedItems = sum(this.writers, (writer) => writer.stagedItems);
+    const stagedFiles = sum(this.writers, (writer) => writer.stagedFiles);
     return {
       absorbed: this.released + this.filling,
-      stalled: stagedItems > MAX_STAGED_ITEMS || this.scratch.closedBytes > this.scratch.limitBytes,
+      stalled: stagedFiles > MAX_STAGED_FILES || this.scratch.closedBytes > this.scratch.limitBytes,
     };
   }
 
@@ -116,10 +116,8 @@ function relieveScratch(account: SinkAccount): void {
 }
 
 function relieveFileCount({ writers }: SinkAccount): void {
-  if (sum(writers, ({ filling }) => filling.itemCount) <= MAX_OPEN_ITEMS) return;
-  const fullest = [...writers].reduce((a, b) =>
-    b.filling.itemCount > a.filling.itemCount ? b : a,
-  );
+  if (sum(writers, ({ filling }) => filling.count) <= MAX_OPEN_FILES) return;
+  const fullest = [...writers].reduce((a, b) => (b.filling.count > a.filling.count ? b : a));
   fullest.checkpointer.commitSoon('file-count');
 }
 
