@@ -4,9 +4,10 @@ import { type Access, listObjects } from './access.js';
 import { type Entry, type FileRecord, LOG_ROOT, logFolder } from './entry.js';
 
 /** One short listing for each log, however many entries it has. */
-export async function* logsIn(access: Access): AsyncGenerator<TopicPartition> {
+export async function* logsIn(access: Access, only?: string): AsyncGenerator<TopicPartition> {
+  const prefix = only === undefined ? LOG_ROOT : `${LOG_ROOT}${only}/`;
   for (let after: string | undefined = ''; after !== undefined;) {
-    const listing = listObjects(access, LOG_ROOT, { after, pageSize: 1 });
+    const listing = listObjects(access, prefix, { after, pageSize: 1 });
     after = undefined;
     for await (const { key } of listing) {
       const [, topic, partition] = /^([^/]+)\/(\d+)\/[^/]+$/.exec(key.slice(LOG_ROOT.length)) ?? [];

@@ -13,6 +13,7 @@ import {
   overlay,
 } from '../../formats/schema/versions.js';
 import type { Access } from '../commit/access.js';
+import { shapesOfFiles } from './earlier-files.js';
 import { newestSchema, offerSchema, type SchemaVersion } from './versions.js';
 
 export type SchemaRules = Pick<Grouping, 'declared' | 'isClosed' | 'isText'>;
@@ -55,16 +56,10 @@ export class SchemaKeeper {
 
   /** Must have resolved before anything else is called. */
   load(): Promise<void> {
-    return (this.loading ??= newestSchema(this.access, this.topic).then(
-      (version) => {
-        this.adopt(version);
-        this.announce();
-      },
-      (error: unknown) => {
-        this.loading = undefined;
-        throw error;
-      },
-    ));
+    return (this.loading ??= this.loadOnce().catch((error: unknown) => {
+      this.loading = undefined;
+      throw error;
+    }));
   }
 
   learn(shape: Shape): void {
@@ -122,6 +117,16 @@ export class SchemaKeeper {
         await this.offer(this.stored);
       }
     });
+  }
+
+  private async loadOnce(): Promise<void> {
+    const { access, topic, rules } = this;
+    this.adopt(await newestSchema(access, topic));
+    this.announce();
+    if (this.stored || rules.isClosed) return;
+    // As if their rows had been seen: a source's types come first, and new rows may widen them.
+    for await (const shape of shapesOfFiles(access, topic)) this.seen.merge(shape);
+    this.derive();
   }
 
   private inTurn(step: () => Promise<void>): Promise<void> {
