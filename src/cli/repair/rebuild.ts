@@ -37,6 +37,7 @@ interface Rebuilt {
 export class Rebuilder {
   private readonly account: SinkAccount;
   private readonly setup: FileSetup;
+  private readonly keepers = new Map<string, SchemaKeeper>();
 
   constructor(
     private readonly context: PipelineContext,
@@ -51,6 +52,19 @@ export class Rebuilder {
       layouts: { data: fileLayout(plan, 'data'), 'dead-letter': fileLayout(plan, 'dead-letter') },
       account: this.account,
     };
+  }
+
+  /** Files of 0.2.0 may have columns that the schema lacks, and all of them choose those types. */
+  async survey({ log: { partition }, lost }: Loss): Promise<void> {
+    const schema = await this.loadSchema(partition.topic);
+    if (!schema) return;
+    const from = Math.min(...lost.map(({ firstOffset }) => firstOffset));
+    const range = { from, until: 1 + Math.max(...lost.map(({ lastOffset }) => lastOffset)) };
+    await new PartitionReader(partition, range, this.tools, ({ blocks, shape }) => {
+      if (shape) schema.learn(shape);
+      this.context.share.handToSink(blocks);
+      this.account.drop(blocks);
+    }).done;
   }
 
   /** Stages `lost` under the claim after `head`'s. Rejects, leaving nothing, if one differs. */
@@ -90,9 +104,12 @@ export class Rebuilder {
   private async loadSchema(topic: string): Promise<SchemaKeeper | undefined> {
     const { plan, onSchema } = this.context;
     const { grouping } = writingOf(plan.output);
+    if (!grouping) return undefined;
     const keeper =
-      grouping && new SchemaKeeper(this.access, topic, grouping, (news) => onSchema(topic, news));
-    await keeper?.load();
+      this.keepers.get(topic) ??
+      new SchemaKeeper(this.access, topic, grouping, (news) => onSchema(topic, news));
+    this.keepers.set(topic, keeper);
+    await keeper.load();
     return keeper;
   }
 
@@ -145,7 +162,7 @@ function checkAlike({ file, others }: Omit<Stretch, 'ranges'>, staged: FileRecor
   throw new PenstockError(
     'log.cannot-repair',
     `${key} held ${counted(records, 'record')}, but ${offsetSpan(firstOffset, lastOffset + 1)} now ` +
-      `give ${found === records ? 'other ones' : found} for it: the topic was compacted, or a ` +
-      'transform does not give the same result twice',
+      `give ${found === records ? 'other ones' : found} for it: the topic was compacted, a ` +
+      'transform does not give the same result twice, or a column has another type by now',
   );
 }

@@ -62,9 +62,13 @@ class Repairer {
       await retryBriefly(() => this.access.store.prepare());
       const tools = await connectReader(this.context, this.source);
       const rebuilder = new Rebuilder(this.context, tools, this.access);
-      for (const [done, loss] of losses.entries()) {
+      const surveyed: Loss[] = [];
+      for (const loss of losses) {
+        if (await this.unlessRefused(loss, rebuilder.survey(loss))) surveyed.push(loss);
+      }
+      for (const [done, loss] of surveyed.entries()) {
         await withProgress(
-          () => `repaired ${fractionDone(done, losses.length, 'partitions')}`,
+          () => `repaired ${fractionDone(done, surveyed.length, 'partitions')}`,
           () => this.unlessRefused(loss, this.mend(loss, rebuilder)),
         );
       }

@@ -6,6 +6,7 @@ import { infersTypes } from '../../formats/settings.js';
 import { type Access, mapAhead, openAccess } from '../../sink/commit/access.js';
 import type { Entry } from '../../sink/commit/entry.js';
 import { PartitionLog } from '../../sink/commit/partition-log.js';
+import { newestSchema, offerSchema } from '../../sink/schema/versions.js';
 import { runDaemon } from '../../daemon/daemon.js';
 import type { PipelineContext } from '../../daemon/lifecycle/context.js';
 import { openSink, type StoreTarget } from '../../daemon/lifecycle/open-sink.js';
@@ -158,6 +159,9 @@ async function openReplay(
     const message = `Nothing of that range is left for ${target.settings.url}.`;
     throw new PenstockError(NOTHING_LEFT, message);
   }
+  if (range.deadLetters && infersTypes(target.settings)) {
+    await shareSchemas(requireStore(config), target.settings, partitions);
+  }
   const none = (): Promise<never[]> => Promise.resolve([]);
   return new Pipeline({
     // Nothing shows a replay's lag.
@@ -180,6 +184,21 @@ async function openReplay(
     takesTurns: false,
     infersTypes: infersTypes(target.settings),
   });
+}
+
+/** Mended dead letters are read along with the live sink's files, so they get its types and ids. */
+async function shareSchemas(
+  live: StoreSettings,
+  into: StoreSettings,
+  partitions: TopicPartition[],
+): Promise<void> {
+  const [from, to] = await Promise.all([openAccess(live), openAccess(into)]);
+  await to.retry(() => to.store.prepare());
+  for (const topic of new Set(partitions.map(({ topic }) => topic))) {
+    const schema = await newestSchema(from, topic);
+    if (schema) await offerSchema(to, topic, undefined, schema);
+  }
+  for (const { store } of [from, to]) store.close();
 }
 
 /** What is left to do, by partition name. */
