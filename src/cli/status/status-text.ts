@@ -16,7 +16,7 @@ const HEALTH: Record<Diagnosis['health'], string> = {
 
 const HEADINGS = ['PARTITION', 'OWNER', 'STATE', 'LANE', 'LAG', 'AGE', 'OFFSET', 'LAST COMMIT'];
 const NUMERIC = new Set(['LAG', 'AGE', 'OFFSET']);
-const MAX_NAMED_PARTITIONS = 5;
+const MAX_NAMED = 5;
 
 interface TextOptions {
   /** For each pipeline. Of more partitions, the stopped and the most lagging are listed. */
@@ -74,9 +74,23 @@ function pipelineLines(pipeline: PipelineView, options: TextOptions): string[] {
           `  ${unasked} of ${partitions.length} partitions are elsewhere: add their daemons to --http.`,
         ]
       : []),
+    ...schemaLines(daemons),
     ...stopLines(partitions),
     ...partitionTable(partitions, options),
   ];
+}
+
+/** A daemon learns of another's version only once it needs it, so the newest counts. */
+function schemaLines(daemons: PipelineView['daemons']): string[] {
+  const known = daemons.flatMap(({ schemaVersions = {} }) => Object.entries(schemaVersions));
+  const newest = new Map(known.sort(([, a], [, b]) => a - b));
+  const versions = [...newest.keys()].sort().map((topic) => `${topic} v${newest.get(topic)}`);
+  return versions.length > 0 ? [`  Schema: ${firstFew(versions)}`] : [];
+}
+
+function firstFew(names: string[]): string {
+  const more = names.length - MAX_NAMED;
+  return `${names.slice(0, MAX_NAMED).join(', ')}${more > 0 ? ` and ${more} more` : ''}`;
 }
 
 /** One cause often stops every partition, so each code is explained once. */
@@ -84,9 +98,7 @@ function stopLines(partitions: PartitionStatus[]): string[] {
   const codes = new Set(partitions.flatMap(({ stop }) => stop?.code ?? []));
   return [...codes].map((code) => {
     const stopped = partitions.filter(({ stop }) => stop?.code === code);
-    const names = stopped.slice(0, MAX_NAMED_PARTITIONS).map(nameOf).join(', ');
-    const more = stopped.length - MAX_NAMED_PARTITIONS;
-    return `  Stopped: ${names}${more > 0 ? ` and ${more} more` : ''}: ${code}: ${stopped[0]?.stop?.message}`;
+    return `  Stopped: ${firstFew(stopped.map(nameOf))}: ${code}: ${stopped[0]?.stop?.message}`;
   });
 }
 

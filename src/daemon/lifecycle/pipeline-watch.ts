@@ -72,6 +72,7 @@ export class PipelineWatch implements WatchedPipeline {
       memoryBytes: chunks + moving,
       trouble: parts.reporter.recentTrouble,
       unseenFields: parts.reporter.unseenFields.all(),
+      schemaVersions: parts.reporter.schemaVersions,
     };
   }
 

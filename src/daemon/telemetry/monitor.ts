@@ -98,6 +98,7 @@ export class Monitor {
         recordsPerSecond,
         trouble: state.trouble,
         unseenFields: state.unseenFields,
+        schemaVersions: Object.fromEntries(state.schemaVersions),
         partitions: partitions.get(name) ?? [],
       })),
     };

@@ -135,6 +135,8 @@ export class Reporter {
   /** Something failed that will be tried again. */
   readonly trouble = ({ code, message }: Failure): void => {
     this.metrics.retries.inc({ pipeline: this.pipeline, code });
+    // Inference at work, which nobody need look into.
+    if (code === 'schema.changed') return this.log.info({ code }, message);
     this.lastTrouble = { code, message, at: Date.now() };
     this.warn(code, code, message);
   };

@@ -47,6 +47,8 @@ export interface PipelineStatus extends Diagnosis {
   trouble?: Trouble;
   /** A sentence for each field that a step names and no record has had since the start. */
   unseenFields?: string[];
+  /** By topic, the newest version of the sink's schema that this daemon has read or made. */
+  schemaVersions?: Record<string, number>;
   partitions: PartitionStatus[];
 }
 

@@ -41,6 +41,7 @@ export interface PipelineState {
   memoryBytes: number;
   trouble?: Trouble;
   unseenFields: string[];
+  schemaVersions: ReadonlyMap<string, number>;
 }
 
 export interface WatchedPipeline {

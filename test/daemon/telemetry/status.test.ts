@@ -30,6 +30,30 @@ await sideBySide(t, {
     t.equal(daemon.logs('check the spelling of a field').length, 1);
   },
 
+  async "a schema's version, its changes, and a new type for staged records"(t) {
+    const site = await Site.start(t);
+    const sink = { format: 'parquet', rowGroupSize: '1KiB' };
+    // More than a chunk, so that a row group has the first type.
+    const whole = JSON.stringify({ id: 1, price: 10, note: 'n'.repeat(10_000) });
+    await site.kafka.produce('orders', [...Array(400).fill(whole), '{"price":10.5}']);
+    const daemon = await site.drain({ orders: { decode: 'json', sink, checkpoint: '1h' } });
+    t.match(daemon.stderr, /"level":"info".*"code":"schema.changed"/);
+    t.notMatch(daemon.stderr, /"level":"(warn|error)"/);
+    t.match(daemon.logs('new columns'), [
+      { version: 1, columns: ['id: long', 'price: double', 'note: string'] },
+    ]);
+
+    await site.kafka.produce('orders', ['{"id":"a"}']);
+    const wider = { ...sink, schema: { id: 'string' }, undeclared: 'infer' };
+    const next = site.run({ orders: { decode: 'json', sink: wider } });
+    await pipelineWhen(next, 'orders', ({ schemaVersions }) => schemaVersions!.orders === 2);
+    t.match((await status(t, await addressOf(next))).stdout, '\n  Schema: orders v2\n');
+    t.equal(await metric(next, 'schema_version', { topic: 'orders' }), 2);
+    t.match(next.logs('columns have new types; older files keep the old ones'), [
+      { code: 'schema.retyped', version: 2, columns: ['id: long to string'] },
+    ]);
+  },
+
   async 'two daemons of one group'(t) {
     const site = await Site.start(t);
     await site.kafka.createTopic('orders');
