@@ -148,6 +148,7 @@ export const ERROR_CODES = {
   'log.unpublished': "An archive's newest records are not published yet, and wait for a later run.",
   'log.unreadable': 'A stored position is damaged, or from a newer Penstock.',
 
+  'schema.absent': 'The sink has stored no schema yet, or its format keeps none.',
   'schema.changed': 'New columns do not suit staged records. They are read again.',
   'schema.damaged': "A version of a sink's schema cannot be read.",
   'schema.retyped': 'A column has a new type, so older files differ from newer ones.',

@@ -5,6 +5,7 @@ import type { Entry, FileRecord } from '../sink/commit/entry.js';
 import { historyOf } from '../sink/commit/history.js';
 import { fractionDone, withProgress } from '../base/progress.js';
 import { parseMoment } from './bound.js';
+import { printSchemas } from './schema/print.js';
 import { type JobOptions, selectAllLogs } from './selection.js';
 import { counted, print, warn } from '../base/terminal.js';
 
@@ -21,7 +22,8 @@ const COLUMNS = {
 };
 
 interface FilesOptions extends JobOptions {
-  since: string;
+  since?: string;
+  schema?: string;
   until?: string;
   /** A config hash, or its first digits. */
   config?: string;
@@ -33,6 +35,7 @@ interface Stretch extends TopicPartition, Pick<Entry, 'config' | 'from' | 'to'> 
 
 /** Lists committed files from the log alone, each partition's newest first. */
 export async function runFiles(path: string | undefined, options: FilesOptions): Promise<void> {
+  if (options.schema !== undefined) return printSchemas(path, options.schema, options);
   const listing = new Listing(options);
   let progress = 'looking for logs';
   await withProgress(
@@ -57,6 +60,7 @@ class Listing {
 
   constructor(private readonly options: FilesOptions) {
     const refuse = (why: string): Error => new PenstockError('usage.invalid', why);
+    if (options.since === undefined) throw refuse('give --since, such as --since 2h, or --schema');
     this.since = parseMoment('--since', options.since);
     this.until = options.until === undefined ? Infinity : parseMoment('--until', options.until);
     if (this.since >= this.until) throw refuse('--since must come before --until');

@@ -158,10 +158,15 @@ operatorCommand('replay', 'process a range again, into another prefix')
   .action(lazily('runReplay', () => import('./replay/replay.js')));
 
 operatorCommand('files', 'list what was written, and by which config')
-  .requiredOption('--since <time>', 'a time with its zone, or a duration such as 2h')
+  .option('--since <time>', 'a time with its zone, or a duration such as 2h')
   .option('--until <time>', 'the same (default: now)')
   .option('--config <hash>', 'only what this config wrote')
   .addOption(JSON_LINES)
+  .addOption(
+    new Option('--schema [as]', "print the sink's schema instead: as yaml, hive or spark")
+      .preset('yaml')
+      .conflicts(['since', 'until', 'config', 'json', 'partition']),
+  )
   .action(lazily('runFiles', () => import('./files.js')));
 
 withOssFlags(program.command('cat'))

@@ -6,6 +6,7 @@ import type { JsonNode } from '../base/json/view.js';
 import type { StructType } from './columns/types.js';
 import type { Decoder } from './decoder.js';
 import type { Encoder, OutputRecord } from './encoder.js';
+import type { SchemaPrinter } from './printing.js';
 import type { TimeReader } from './time/reader.js';
 
 export const COMPRESSIONS = ['none', 'gzip', 'zstd', 'snappy'] as const;
@@ -108,6 +109,8 @@ export interface Writing extends Pick<Reading, 'declared' | 'readsTimes'> {
   open(context: WritingContext): Promise<Encoder>;
   /** Set if its files have the sink's one schema. They need a `url` sink. */
   grouping?: Grouping;
+  /** Set if `penstock files --schema` can print that schema. */
+  openPrinter?(): Promise<SchemaPrinter>;
 }
 
 /** Rows wait in blocks until they are enough for a group, which a worker then encodes. */

@@ -35,6 +35,7 @@ export const output = outputFormat({
     hasHeader: true,
     declared: csv,
     ...(!csv.columns && { grouping: groupingOf(csv) }),
+    openPrinter: async () => (await import('./printing.js')).csvPrinter(csv),
     async open() {
       const { declaredEncoder, InferringEncoder } = await import('./encoder.js');
       return csv.columns ? declaredEncoder(csv, csv.columns) : new InferringEncoder(csv);

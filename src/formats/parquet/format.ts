@@ -32,6 +32,8 @@ export const output = outputFormat({
       readsTimes: settings.schema !== undefined,
       previewNote: 'Parquet rows as JSON',
       grouping,
+      openPrinter: async () =>
+        (await import('./printing.js')).parquetPrinter(grouping, settings.timestamps === 'int96'),
       open: async ({ openTimes }) =>
         new (await import('../columns/gatherer.js')).ColumnGatherer(grouping, await openTimes()),
     };
