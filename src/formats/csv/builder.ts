@@ -8,7 +8,7 @@ import { JsonDocument } from '../../base/json/document.js';
 import { BlockReader } from '../columns/segments.js';
 import type { StructType } from '../columns/types.js';
 import type { BuildingContext, Group, GroupBuilder, GroupJob } from '../format.js';
-import { gzipMember } from '../layout.js';
+import { gzipMember } from '../gzip-member.js';
 import type { FileFrame } from '../layout-contract.js';
 import { schemaChanged } from '../schema/changed.js';
 import { LABEL_BYTES } from './encoder.js';
