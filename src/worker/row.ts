@@ -84,7 +84,7 @@ export class Row implements OutputRecord {
   writeJson(out: ByteWriter): void {
     const start = out.length;
     this.json.write(this.root(), out);
-    if (this.json.isAscii() || isUtf8(out.buffer.subarray(start, out.length))) return;
+    if (this.json.isAscii() || isUtf8(out.views.range(start, out.length))) return;
     throw new PenstockError(
       'record.not-utf8',
       'The value has bytes that are not UTF-8, which readers of JSON refuse. ' +

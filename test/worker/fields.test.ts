@@ -290,8 +290,8 @@ t.test('after a split, the work on what the parts share is done once', async (t)
     { flatten: 'wide' },
   ];
   for (const step of steps) {
-    const { run } = await openSteps([{ split: 'l' }, step]);
     const workFor = async (size: number) => {
+      const { run } = await openSteps([{ split: 'l' }, step]);
       const list = Array.from({ length: size }, (_, i) => i);
       const wide = Object.fromEntries(list.map((i) => [`k${i}`, i]));
       const text = `[${'x\n'.repeat(size)}`;

@@ -1,4 +1,4 @@
-import { NO_VIEWS, viewsOf, type Views } from './views.js';
+import { NO_VIEWS, Views, viewsOf } from './views.js';
 
 const DEFAULT_CAPACITY = 16 * 1024;
 /** From this size on, a second copy of some bytes shows in the process's memory. */
@@ -6,7 +6,7 @@ export const OUTLIER_BYTES = 8 * 1024 * 1024;
 
 // Where each way of copying stops being the fastest, as measured on Node 20.
 const BYTE_LOOP_MAX = 24;
-const WORD_LOOP_MAX = 200;
+const WORD_LOOP_MAX = 128;
 const SHARED_WORD_LOOP_MAX = 600;
 /** The word loop copies this many bytes a turn, and so runs past the end. */
 const STRIDE = 16;
@@ -29,7 +29,8 @@ export function copyShared(source: Uint8Array, target: Buffer, at: number): void
 export class ByteWriter {
   buffer: Buffer;
   length = 0;
-  /** A view of `buffer`. */
+  /** Views of `buffer`. */
+  views: Views;
   words: DataView;
   private lastSource = NO_VIEWS;
 
@@ -39,7 +40,8 @@ export class ByteWriter {
     private readonly vacate?: (bytes: Buffer) => void,
   ) {
     this.buffer = Buffer.allocUnsafeSlow(capacity);
-    this.words = new DataView(this.buffer.buffer);
+    this.views = new Views(this.buffer);
+    this.words = this.views.words;
   }
 
   /** Makes room for `count` more bytes, and returns the buffer that has it. */
@@ -62,6 +64,14 @@ export class ByteWriter {
     else if (count > BYTE_LOOP_MAX)
       buffer.set(count === source.length ? source : source.subarray(start, end), at);
     else for (let from = start; from < end; from++) buffer[at++] = source[from]!;
+  }
+
+  /** As `copy`, and faster for a caller that has the views. */
+  append(source: Views, start: number, end: number): void {
+    const at = this.length;
+    this.reserve(end - start);
+    this.length = at + end - start;
+    this.put(at, source, start, end - start);
   }
 
   /** As `copy`, for bytes that the caller gives up: an outlier that comes first is kept as it is. */
@@ -144,6 +154,7 @@ export class ByteWriter {
       this.vacate?.(buffer.subarray(start, end));
     }
     this.buffer = next;
-    this.words = new DataView(next.buffer, next.byteOffset, next.length);
+    this.views = new Views(next);
+    this.words = this.views.words;
   }
 }

@@ -1,14 +1,19 @@
 import { KEPT_BUFFER_BYTES, MAX_RECORD_BYTES, tooLarge } from '../record-limits.js';
 import { ByteWriter } from '../bytes/byte-writer.js';
-import { areEqual } from '../bytes/views.js';
+import { areEqual, type Views } from '../bytes/views.js';
 import * as Char from './chars.js';
+import { Leads } from './leads.js';
 import * as Tag from './nodes.js';
 import { Scanner } from './scanner.js';
 import { isPlain, writeQuoted, writeUnescaped } from './strings.js';
 import { Kind, MISSING, type JsonName, type JsonNode } from './view.js';
+import * as Wide from './wide-objects.js';
+import { writeNode } from './write.js';
 
 // Local constants compile to immediates, where imported ones are loaded on every use.
-const { BUILT, DOUBTFUL, ESCAPED, FRACTIONAL, HEADED, IN_SCRATCH, MULTILINE, NON_ASCII } = Tag;
+const { BUILT, DOUBTFUL, ESCAPED, FRACTIONAL, IN_SCRATCH, NON_ASCII, ORDINARY_DEPTH } = Tag;
+const { QUOTE } = Char;
+const { FEW_MEMBERS, WideObjects } = Wide;
 
 const SHORT_TEXT = 40;
 
@@ -21,8 +26,11 @@ export class JsonDocument extends Tag.NodeTable {
   /** The tag bits of every root that was scanned. */
   private seenTags = 0;
   private pinnedTags = 0;
-  private readonly sourceScanner = new Scanner(this, 0);
-  private readonly scratchScanner = new Scanner(this, IN_SCRATCH);
+  private pinnedSurrogates = false;
+  private readonly leads = new Leads();
+  private readonly sourceScanner = new Scanner(this, this.leads, 0);
+  private readonly scratchScanner = new Scanner(this, this.leads, IN_SCRATCH);
+  private readonly wide = new WideObjects();
   private readonly temporary = new ByteWriter();
 
   /** Forgets the last record and reads another. */
@@ -60,21 +68,46 @@ export class JsonDocument extends Tag.NodeTable {
   }
 
   addString(bytes: Uint8Array, start = 0, end = bytes.length): JsonNode {
-    const from = this.scratch.length;
-    writeQuoted(bytes, start, end, this.scratch);
-    return this.scanScratch(from);
+    const { scratch } = this;
+    const from = scratch.length;
+    const wasPlain = writeQuoted(bytes, start, end, scratch);
+    return wasPlain ? this.addPlainString(from) : this.scanScratch(from);
   }
 
   addText(text: string): JsonNode {
     const { scratch } = this;
     const from = scratch.length;
-    scratch.byte(Char.QUOTE);
+    scratch.byte(QUOTE);
     if (this.appendIfPlain(text)) {
-      scratch.byte(Char.QUOTE);
-      return this.addScalar(Kind.String | IN_SCRATCH, from, scratch.length);
+      scratch.byte(QUOTE);
+      return this.addPlainString(from);
     }
     scratch.length = from;
     return this.addJsonText(JSON.stringify(text));
+  }
+
+  /** As `addText`, for ASCII that is known to need no escape. */
+  addAscii(text: string): JsonNode {
+    const { scratch } = this;
+    const from = scratch.length;
+    const buffer = scratch.reserve(text.length + 2);
+    scratch.length += buffer.write(text, from + 1, 'latin1') + 2;
+    buffer[from] = buffer[scratch.length - 1] = QUOTE;
+    return this.addPlainString(from);
+  }
+
+  /** A string of any value's text. */
+  addTextOf(node: JsonNode): JsonNode {
+    const isCopy = this.kind(node) < Kind.String;
+    if (isCopy) return this.addString(this.bytesOf(node), this.start(node), this.end(node));
+    return this.addString(this.textBytes(node));
+  }
+
+  /** A string with an id, for a name that the settings give. */
+  addName(text: string): JsonNode {
+    const node = this.addText(text);
+    this.setId(node, this.leads.idOf(this.textBytes(node)));
+    return node;
   }
 
   /** A scalar's JSON text, quotes included, is these bytes from `start` to `end`. */
@@ -82,13 +115,22 @@ export class JsonDocument extends Tag.NodeTable {
     return this.tag(node) & IN_SCRATCH ? this.scratch.buffer : this.source;
   }
 
-  /** A view of `bytesOf(node)`. */
+  /** Of `bytesOf(node)`. */
+  viewsOf(node: JsonNode): Views {
+    return this.tag(node) & IN_SCRATCH ? this.scratch.views : this.sourceScanner.views;
+  }
+
   wordsOf(node: JsonNode): DataView {
-    return this.tag(node) & IN_SCRATCH ? this.scratch.words : this.sourceScanner.words;
+    return this.viewsOf(node).words;
   }
 
   isEscaped(string: JsonNode): boolean {
     return (this.tag(string) & ESCAPED) !== 0;
+  }
+
+  /** Whether each byte of a scalar is one character of its text. */
+  isPlain(scalar: JsonNode): boolean {
+    return (this.tag(scalar) & (ESCAPED | NON_ASCII)) === 0;
   }
 
   /** False if the object is known to have no name twice. */
@@ -97,9 +139,11 @@ export class JsonDocument extends Tag.NodeTable {
     return ((tag & BUILT ? tag | this.seenTags | this.pinnedTags : tag) & DOUBTFUL) !== 0;
   }
 
-  /** True only if nothing in it has a name twice, or nests past `ORDINARY_DEPTH`. */
+  /** True only if nothing in it has a name twice, or nests past twice `ORDINARY_DEPTH`. */
   isOrdinary(container: JsonNode): boolean {
-    return (this.tag(container) & (DOUBTFUL | BUILT)) === 0;
+    return (
+      !this.mayRepeat(container) && (!(this.tag(container) & BUILT) || this.builds < ORDINARY_DEPTH)
+    );
   }
 
   isInteger(number: JsonNode): boolean {
@@ -117,17 +161,28 @@ export class JsonDocument extends Tag.NodeTable {
 
   /** The last member of that name, as `JSON.parse` would choose, or MISSING. */
   member(object: JsonNode, name: JsonName): JsonNode {
-    const index = this.lastIndexOf(object, name, this.count(object));
-    return index < 0 ? MISSING : this.valueAt(object, index);
+    const count = this.count(object);
+    const wide = count > FEW_MEMBERS ? this.wide.indexOf(this, object) : undefined;
+    const index = wide
+      ? (wide.places.get(name.latin1) ?? -1)
+      : this.lastIndexOf(object, name, count);
+    return index < 0 ? MISSING : this.listed(this.listOf(object) + 2 * index + 1);
+  }
+
+  /** False if the object is known to have no name with a dot in it. */
+  mayHaveDots(object: JsonNode): boolean {
+    return this.count(object) <= FEW_MEMBERS || (this.wide.indexOf(this, object)?.hasDots ?? true);
   }
 
   /** The last member before `end` that has this name, or -1. */
   lastIndexOf(object: JsonNode, name: JsonName, end: number): number {
-    const { length } = name.utf8;
-    let index = end;
-    do index = this.previousNameOfLength(object, length, index);
-    while (index >= 0 && !this.equals(this.nameAt(object, index), name));
-    return index;
+    const { id } = name;
+    for (let index = end; ;) {
+      index = id === 0 ? index - 1 : this.previousWithId(object, id, index);
+      if (index < 0) return index;
+      const own = this.nameAt(object, index);
+      if ((id !== 0 && this.idOf(own) === id) || this.equals(own, name)) return index;
+    }
   }
 
   /** Whether a string node holds this text, however it is escaped. */
@@ -160,15 +215,12 @@ export class JsonDocument extends Tag.NodeTable {
     const start = this.start(node) + 1;
     const end = this.end(node) - 1;
     if (this.isEscaped(node)) writeUnescaped(bytes, start, end, out);
-    else out.copy(bytes, start, end);
+    else out.append(this.viewsOf(node), start, end);
   }
 
   /** Edits can put one large node in many places, so they are stopped once `out` passes `limit`. */
   write(node: JsonNode, out: ByteWriter, limit = out.length + MAX_RECORD_BYTES): void {
-    const tag = this.tag(node);
-    if (tag & BUILT) this.writeBuilt(node, out, limit);
-    else if (tag & MULTILINE) this.writeJoined(node, out);
-    else out.copy(this.bytesOf(node), this.start(node), this.end(node));
+    writeNode(this, node, out, limit);
   }
 
   /** True if nothing that was read or added since the last reset has a byte above 127. */
@@ -176,9 +228,10 @@ export class JsonDocument extends Tag.NodeTable {
     return ((this.seenTags | this.pinnedTags) & NON_ASCII) === 0;
   }
 
-  /** False only if no string that was read or added for this record has a backslash in it. */
-  hasEscapes(): boolean {
-    return ((this.seenTags | this.pinnedTags) & ESCAPED) !== 0;
+  /** False only if no string that was read or added for this record escapes half a character. */
+  hasSurrogates(): boolean {
+    const { sourceScanner, scratchScanner } = this;
+    return sourceScanner.hasSurrogates || scratchScanner.hasSurrogates || this.pinnedSurrogates;
   }
 
   /** Makes `compute` run once for a large node, however many of a record's outputs share it. */
@@ -195,12 +248,15 @@ export class JsonDocument extends Tag.NodeTable {
     super.pin();
     this.pinnedBytes = this.scratch.length;
     this.pinnedTags |= this.seenTags;
+    this.pinnedSurrogates = this.hasSurrogates();
   }
 
   override reset(): void {
     super.reset();
     this.scratch.length = this.pinnedBytes;
     this.seenTags = 0;
+    this.wide.clear();
+    this.sourceScanner.hasSurrogates = this.scratchScanner.hasSurrogates = false;
   }
 
   override trim(): void {
@@ -225,6 +281,12 @@ export class JsonDocument extends Tag.NodeTable {
     return true;
   }
 
+  private addPlainString(from: number): JsonNode {
+    const { length } = this.scratch;
+    if (length > MAX_RECORD_BYTES) throw tooLarge();
+    return this.add(Kind.String | IN_SCRATCH, from, length);
+  }
+
   private scanScratch(from: number): JsonNode {
     const { buffer, length } = this.scratch;
     if (length > MAX_RECORD_BYTES) throw tooLarge();
@@ -239,46 +301,6 @@ export class JsonDocument extends Tag.NodeTable {
       return root;
     } finally {
       this.abandon(mark);
-    }
-  }
-
-  private writeBuilt(container: JsonNode, out: ByteWriter, limit: number): void {
-    const isObject = this.kind(container) === Kind.Object;
-    out.byte(isObject ? Char.OPEN_BRACE : Char.OPEN_BRACKET);
-    let i = 0;
-    if (this.tag(container) & HEADED) {
-      const head = container - 1;
-      out.copy(this.bytesOf(head), this.start(head), this.end(head));
-      i = this.count(head);
-    }
-    for (const count = this.count(container); i < count; i++) {
-      if (i > 0) out.byte(Char.COMMA);
-      const run = isObject ? this.intactRun(container, i, this.source) : 0;
-      if (run > 0) {
-        const start = this.start(this.nameAt(container, i));
-        i += run - 1;
-        out.copy(this.source, start, this.end(this.valueAt(container, i)));
-        continue;
-      }
-      if (isObject) {
-        this.write(this.nameAt(container, i), out);
-        out.byte(Char.COLON);
-      }
-      this.write(this.valueAt(container, i), out, limit);
-      if (out.length > limit) throw tooLarge();
-    }
-    out.byte(isObject ? Char.CLOSE_BRACE : Char.CLOSE_BRACKET);
-  }
-
-  /** In valid JSON, a line break and the indentation after it are never inside a string. */
-  private writeJoined(node: JsonNode, out: ByteWriter): void {
-    const bytes = this.bytesOf(node);
-    const end = this.end(node);
-    let isIndent = false;
-    for (let at = this.start(node); at < end; at++) {
-      const byte = bytes[at]!;
-      isIndent = byte === Char.LF || byte === Char.CR || (isIndent && Char.isSpace(byte));
-      if (!isIndent) out.byte(byte);
     }
   }
 }

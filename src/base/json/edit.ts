@@ -1,7 +1,10 @@
 import type { JsonDocument } from './document.js';
 import { formHolding, insideText } from './in-text.js';
-import { NameCursor, NameTable, type NameSegment, type Segment } from './names.js';
+import { NameCursor, NameTable, remember, type NameSegment, type Segment } from './names.js';
 import { Kind, MISSING, type JsonNode } from './view.js';
+
+/** Of one editor, whose paths may each lead through another object. */
+const KEPT_DESTINATIONS = 1 << 18;
 
 /** Returns the same node for no change, and MISSING to remove it. */
 export type Change = (node: JsonNode) => JsonNode;
@@ -18,6 +21,8 @@ export interface Place<Leaf extends PathEdit> {
   target: Leaf | undefined;
   members: NameTable<Place<Leaf> & { name: NameSegment }>;
   elements: Map<number, Place<Leaf>>;
+  /** Where the names that were met lead. Null is nowhere. */
+  byId: (Place<Leaf> | null | undefined)[];
 }
 
 function placeOf<Leaf extends PathEdit>(targets: readonly Leaf[], depth: number): Place<Leaf> {
@@ -36,7 +41,7 @@ function placeOf<Leaf extends PathEdit>(targets: readonly Leaf[], depth: number)
     else members.push({ name, ...placeOf(group, depth + 1) });
   }
   const target = targets.find(({ segments }) => segments.length === depth);
-  return { target, members: new NameTable(members), elements };
+  return { target, members: new NameTable(members), elements, byId: [] };
 }
 
 /**
@@ -46,6 +51,7 @@ function placeOf<Leaf extends PathEdit>(targets: readonly Leaf[], depth: number)
 export class Editor<Leaf extends PathEdit = PathEdit> {
   protected readonly cursor: NameCursor;
   private readonly top: Place<Leaf>;
+  private readonly keptIds: number;
 
   /** `prunes`: whatever no path names is removed. */
   constructor(
@@ -54,6 +60,7 @@ export class Editor<Leaf extends PathEdit = PathEdit> {
     private readonly prunes = false,
   ) {
     this.top = placeOf(targets, 0);
+    this.keptIds = KEPT_DESTINATIONS / targets.length;
     this.cursor = new NameCursor(
       json,
       targets.flatMap(({ segments }) => segments),
@@ -76,22 +83,40 @@ export class Editor<Leaf extends PathEdit = PathEdit> {
 
     const mark = json.open();
     const count = json.count(node);
+    const isObject = kind === Kind.Object;
+    const list = json.listOf(node);
     const everyElement = place.members.entries.length > 0 ? place : undefined;
-    let kept = 0;
+    /** The first member that changed, and the first after the last that did. */
+    let kept = -1;
+    let rest = 0;
     for (let i = 0; i < count; i++) {
+      const next = isObject
+        ? this.destinationOf(json.listed(list + 2 * i), place)
+        : (place.elements.get(i) ?? everyElement);
+      if (next === undefined && !prunes) continue;
       const old = json.valueAt(node, i);
-      const next =
-        kind === Kind.Object
-          ? this.follow(json.nameAt(node, i), place)
-          : (place.elements.get(i) ?? everyElement);
-      const unnamed = prunes ? MISSING : old;
-      const value = next ? this.apply(old, next) : unnamed;
-      if (kept === i && value === old) kept++;
-      if (kept > i || value === MISSING) continue;
-      if (kind === Kind.Object) json.push(json.nameAt(node, i));
+      const value = next ? this.apply(old, next) : MISSING;
+      if (value === old) continue;
+      if (kept < 0) kept = i;
+      else if (rest < i) json.pushMembersOf(node, rest, i);
+      rest = i + 1;
+      if (value === MISSING) continue;
+      if (isObject) json.push(json.nameAt(node, i));
       json.push(value);
     }
-    return kept === count ? node : json.extend(mark, node, kept);
+    if (kept < 0) return node;
+    json.pushMembersOf(node, rest, count);
+    return json.extend(mark, node, kept);
+  }
+
+  /** As `follow`, which it calls only once for a name with an id. */
+  protected destinationOf(name: JsonNode, from: Place<Leaf>): Place<Leaf> | undefined {
+    const id = this.json.idOf(name);
+    const known = id < from.byId.length ? from.byId[id] : undefined;
+    if (known !== undefined) return known ?? undefined;
+    const place = this.follow(name, from);
+    if (id !== 0 && id < this.keptIds) remember(from.byId, id, place ?? null);
+    return place;
   }
 
   /** Where a member's name leads, if anywhere. */

@@ -12,9 +12,16 @@ export interface NameSegment extends JsonName {
 export type Segment = NameSegment | number;
 
 export function nameSegment(json: JsonDocument, text: string, isInAnyCase = false): NameSegment {
-  const { utf8, words } = jsonName(text);
+  const { utf8, words, latin1 } = jsonName(text);
+  const node = json.addName(text);
   const capitals = isInAnyCase ? Buffer.from(text.toUpperCase()) : undefined;
-  return { text, utf8, words, node: json.addText(text), capitals };
+  return { text, utf8, words, latin1, id: json.idOf(node), node, capitals };
+}
+
+/** Keeps something by a name's id, in an array with no holes. */
+export function remember<Known>(byId: (Known | undefined)[], id: number, known: Known): void {
+  while (byId.length < id) byId.push(undefined);
+  byId[id] = known;
 }
 
 const AS_IT_IS = Uint8Array.from({ length: 256 }, (_, byte) => byte);
@@ -65,11 +72,6 @@ export class NameCursor {
 
   isDone(): boolean {
     return this.at > this.end;
-  }
-
-  /** Whether the name is this segment, which was just taken, and no more. */
-  wasOnly({ utf8 }: NameSegment): boolean {
-    return this.end - this.start === utf8.length;
   }
 
   /** The whole name, with `to` in place of `from`, which was just taken. */

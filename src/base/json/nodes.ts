@@ -1,6 +1,5 @@
 import { PenstockError } from '../errors.js';
 import { KEPT_BUFFER_BYTES, MAX_JSON_NODES } from '../record-limits.js';
-import * as Char from './chars.js';
 import { Kind, type JsonNode } from './view.js';
 
 // A node's tag is its kind and these bits.
@@ -23,15 +22,12 @@ export const ORDINARY_DEPTH = 32;
 /** A built container whose first members are as they were scanned. The node before it spans them. */
 export const HEADED = 512;
 
-/** Above those bits lies a container's number of members, or a scalar's length, cut to fit. */
+/** Above those bits lies a container's number of members. */
 const SIZE_SHIFT = 10;
 
 // Local constants compile to immediates, where imported and exported ones are loaded on each use.
 const KIND_BITS = 7;
 const OBJECT = Kind.Object;
-const IS_ESCAPED = ESCAPED;
-const NOT_INTACT = IN_SCRATCH | BUILT | MULTILINE;
-const { COLON, COMMA, SPACE } = Char;
 /** A node has four cells. */
 const CELL_SHIFT = 2;
 const MAX_CELLS = MAX_JSON_NODES << CELL_SHIFT;
@@ -39,12 +35,6 @@ const INITIAL_CELLS = 4096;
 const SMALL_BYTES = 256;
 
 type Memo = Map<unknown, unknown>;
-
-/** Whether the bytes between two nodes are this separator, and at most a space. */
-function isOnly(separator: number, bytes: Buffer, start: number, end: number): boolean {
-  const isShort = end === start + 1 || (end === start + 2 && bytes[start + 1] === SPACE);
-  return isShort && bytes[start] === separator;
-}
 
 function tooManyNodes(): PenstockError {
   return new PenstockError(
@@ -61,16 +51,14 @@ function grown(cells: Int32Array, needed: number): Int32Array<ArrayBuffer> {
 }
 
 /** How many entries of a list make one member. */
-function widthOf(tag: number): number {
-  return (tag & KIND_BITS) === OBJECT ? 2 : 1;
-}
+const widthOf = (tag: number): number => ((tag & KIND_BITS) === OBJECT ? 2 : 1);
 
 /**
  * A tree of JSON values in flat arrays, reused from record to record. Nodes never change: an edit
  * makes new containers that share the old members, so one record's outputs cannot affect each other.
  */
 export class NodeTable {
-  /** Four cells a node: its tag, start, end and, for a container, its place in `lists`. */
+  /** Four cells a node: its tag, start, end, and a container's place in `lists` or a name's id. */
   private cells = new Int32Array(INITIAL_CELLS);
   private nodeCount = 0;
   /** Per container: its elements, or its names and values in turn. */
@@ -80,6 +68,9 @@ export class NodeTable {
   private stack = new Int32Array(INITIAL_CELLS);
   private stackLength = 0;
 
+  /** No built container has more levels of built ones. A doubtful one counts as too many. */
+  protected builds = 0;
+  private pinnedBuilds = 0;
   private pinnedNodes = 0;
   private pinnedLists = 0;
   /** By who asked, what was worked out from nodes that many outputs share. */
@@ -119,17 +110,34 @@ export class NodeTable {
     return this.lists[this.listOf(container) + place]!;
   }
 
-  /** The last member before `index` whose name could be `length` bytes long, or -1. */
-  previousNameOfLength(object: JsonNode, length: number, index: number): number {
+  /** For loops: where `listed` has a container's elements, or its names and values in turn. */
+  listOf(container: JsonNode): number {
+    return this.cells[(container << CELL_SHIFT) | 3]!;
+  }
+
+  listed(place: number): JsonNode {
+    return this.lists[place]!;
+  }
+
+  /** Names with the same id have the same text. Zero tells nothing. */
+  idOf(name: JsonNode): number {
+    return this.cells[(name << CELL_SHIFT) | 3]!;
+  }
+
+  setId(name: JsonNode, id: number): void {
+    this.cells[(name << CELL_SHIFT) | 3] = id;
+  }
+
+  /** The last member before `index` whose name has this id or none, or -1. */
+  previousWithId(object: JsonNode, id: number, index: number): number {
     const { cells, lists } = this;
     const list = this.listOf(object);
-    const size = (length + 2) << SIZE_SHIFT;
-    let i = index - 1;
-    for (; i >= 0; i--) {
-      const tag = cells[lists[list + (i << 1)]! << CELL_SHIFT]!;
-      if ((tag ^ size) >>> SIZE_SHIFT === 0 || (tag & IS_ESCAPED) !== 0) break;
+    let at = (list + 2 * index - 2) | 0;
+    for (; at >= list; at = (at - 2) | 0) {
+      const own = cells[(lists[at]! << CELL_SHIFT) | 3]!;
+      if (own === id || own === 0) break;
     }
-    return i;
+    return (at - list) >> 1;
   }
 
   /** Begins a container. `push` its members, then `close` it or `abandon` it. */
@@ -154,7 +162,40 @@ export class NodeTable {
   }
 
   pushScalar(tag: number, start: number, end: number): void {
-    this.push(this.addScalar(tag, start, end));
+    this.push(this.add(tag, start, end));
+  }
+
+  pushName(tag: number, start: number, end: number, id: number): void {
+    this.push(this.add(tag, start, end, id));
+  }
+
+  /** `pushName` and `pushScalar` in little more than the time of one. */
+  pushPair(
+    nameTag: number,
+    name: number,
+    nameEnd: number,
+    id: number,
+    tag: number,
+    start: number,
+    end: number,
+  ): void {
+    const { nodeCount: node, stackLength } = this;
+    const at = node << CELL_SHIFT;
+    if (at + 7 >= this.cells.length) this.growCells(2);
+    if (stackLength + 1 >= this.stack.length) this.growStack(stackLength + 2);
+    const { cells, stack } = this;
+    cells[at] = nameTag;
+    cells[at | 1] = name;
+    cells[at | 2] = nameEnd;
+    cells[at | 3] = id;
+    cells[at + 4] = tag;
+    cells[at + 5] = start;
+    cells[at + 6] = end;
+    cells[at + 7] = 0;
+    stack[stackLength] = node;
+    stack[stackLength + 1] = node + 1;
+    this.stackLength = stackLength + 2;
+    this.nodeCount = node + 2;
   }
 
   /** Pushes a container's members from `from` up to `to`. */
@@ -168,30 +209,13 @@ export class NodeTable {
     this.stackLength = needed;
   }
 
-  /** How many members from `index` on lie one after another, on one line, in `source`. */
-  intactRun(object: JsonNode, index: number, source: Buffer): number {
-    const { cells, lists } = this;
-    const list = this.listOf(object);
-    const count = this.count(object);
-    let previousEnd = -1;
-    let i = index;
-    for (; i < count; i++) {
-      const name = lists[list + 2 * i]! << CELL_SHIFT;
-      const value = lists[list + 2 * i + 1]! << CELL_SHIFT;
-      if ((cells[name]! | cells[value]!) & NOT_INTACT) break;
-      if (!isOnly(COLON, source, cells[name + 2]!, cells[value + 1]!)) break;
-      if (i > index && !isOnly(COMMA, source, previousEnd, cells[name + 1]!)) break;
-      previousEnd = cells[value + 2]!;
-    }
-    return i - index;
-  }
-
   close(mark: number, tag: number, start: number, end: number): JsonNode {
     return this.closeList(this.listsLength, mark, tag, start, end);
   }
 
   /** Closes a container that an edit made. Edits repeat no name, unless they say so in `bits`. */
   build(mark: number, kind: Kind, bits = 0): JsonNode {
+    this.builds += bits & DOUBTFUL ? ORDINARY_DEPTH : 1;
     return this.close(mark, kind | BUILT | bits, 0, 0);
   }
 
@@ -202,6 +226,7 @@ export class NodeTable {
     const keptEnd = list + kept * widthOf(tag);
     // The newest list can be shared, since no other container looks past its end.
     if (keptEnd !== this.listsLength) list = this.appendToLists(this.lists, list, keptEnd);
+    this.builds++;
     const headed = this.addHead(base, kept) ? HEADED : 0;
     return this.closeList(list, mark, (tag & (KIND_BITS | DOUBTFUL)) | BUILT | headed, 0, 0);
   }
@@ -226,11 +251,13 @@ export class NodeTable {
   /** Makes the nodes so far outlive `reset`. They are a pipeline's constants. */
   pin(): void {
     this.pinnedNodes = this.nodeCount;
+    this.pinnedBuilds = this.builds;
     this.pinnedLists = this.listsLength;
   }
 
   reset(): void {
     this.nodeCount = this.pinnedNodes;
+    this.builds = this.pinnedBuilds;
     this.listsLength = this.pinnedLists;
     this.stackLength = 0;
     this.memos = undefined;
@@ -245,24 +272,21 @@ export class NodeTable {
     this.stack = new Int32Array(INITIAL_CELLS);
   }
 
-  protected addScalar(tag: number, start: number, end: number): JsonNode {
-    return this.add(tag | ((end - start) << SIZE_SHIFT), start, end);
-  }
-
   private isSmall(node: JsonNode): boolean {
     return (
       node < 0 || (!(this.tag(node) & BUILT) && this.end(node) - this.start(node) < SMALL_BYTES)
     );
   }
 
-  private add(tag: number, start: number, end: number): JsonNode {
+  protected add(tag: number, start: number, end: number, more = 0): JsonNode {
     const node = this.nodeCount;
     const at = node << CELL_SHIFT;
-    if (at === this.cells.length) this.growCells();
+    if (at === this.cells.length) this.growCells(1);
     const { cells } = this;
     cells[at] = tag;
     cells[at | 1] = start;
     cells[at | 2] = end;
+    cells[at | 3] = more;
     this.nodeCount = node + 1;
     return node;
   }
@@ -285,9 +309,7 @@ export class NodeTable {
     this.stackLength = mark;
     const count = (this.listsLength - list) >> (widthOf(tag) - 1);
     if (count > MAX_JSON_NODES) throw tooManyNodes();
-    const node = this.add(tag | (count << SIZE_SHIFT), start, end);
-    this.cells[(node << CELL_SHIFT) | 3] = list;
-    return node;
+    return this.add(tag | (count << SIZE_SHIFT), start, end, list);
   }
 
   /** Returns where the copy begins. */
@@ -301,15 +323,11 @@ export class NodeTable {
     return list;
   }
 
-  private growCells(): void {
-    this.cells = grown(this.cells, this.cells.length + (1 << CELL_SHIFT));
+  private growCells(more: number): void {
+    this.cells = grown(this.cells, (this.nodeCount + more) << CELL_SHIFT);
   }
 
   private growStack(needed: number): void {
     this.stack = grown(this.stack, needed);
-  }
-
-  private listOf(container: JsonNode): number {
-    return this.cells[(container << CELL_SHIFT) | 3]!;
   }
 }

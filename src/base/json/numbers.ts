@@ -66,16 +66,37 @@ export function shortNumber(bytes: Buffer, start: number, end: number): number {
   return isNegative ? -value : value;
 }
 
+/** As `shortNumber`, for a node. It takes a whole number's digits four at a time. */
+export function shortNumberOf(json: JsonDocument, number: JsonNode): number {
+  const words = json.wordsOf(number);
+  const start = json.start(number);
+  const end = json.end(number);
+  if (!json.isInteger(number) || end - start > EXACT_DIGITS || words.getUint8(start) === MINUS) {
+    return shortNumber(json.bytesOf(number), start, end);
+  }
+  let at = start;
+  let head = 0;
+  for (; ((end - at) & 3) !== 0; at++) head = head * 10 + (words.getUint8(at) - ZERO);
+  let value = head;
+  for (; at < end; at += 4) {
+    const digits = words.getInt32(at, true) & 0x0f0f0f0f;
+    const pairs = (Math.imul(digits, 0xa01) >>> 8) & 0x00ff00ff;
+    value = value * 10_000 + (Math.imul(pairs, 0x640001) >>> 16);
+  }
+  return value;
+}
+
 /** Negative, zero or positive, and exact whatever the number of digits. */
 export function compareNumbers(json: JsonDocument, a: JsonNode, b: JsonNode): number {
+  const difference = shortNumberOf(json, a) - shortNumberOf(json, b);
+  if (!Number.isNaN(difference)) return difference;
+
   const aBytes = json.bytesOf(a);
   const aStart = json.start(a);
   const aEnd = json.end(a);
   const bBytes = json.bytesOf(b);
   const bStart = json.start(b);
   const bEnd = json.end(b);
-  const difference = shortNumber(aBytes, aStart, aEnd) - shortNumber(bBytes, bStart, bEnd);
-  if (!Number.isNaN(difference)) return difference;
 
   if (json.isInteger(a) && json.isInteger(b)) {
     const sign = aBytes[aStart] === MINUS ? -1 : 1;

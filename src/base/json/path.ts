@@ -94,7 +94,8 @@ export class JsonPath {
       const member = json.member(node, segment);
       const found = member === MISSING ? miss(depth) : this.find(member, depth + 1);
       if (found >= 0 && !(gathers && json.isObject(found))) return found;
-      return gathers || depth + 1 < segments.length ? this.findDotted(node, depth, found) : found;
+      const mayBeDotted = (gathers || depth + 1 < segments.length) && json.mayHaveDots(node);
+      return mayBeDotted ? this.findDotted(node, depth, found) : found;
     }
     if (kind === Kind.String) {
       const form = formHolding(json, node, segment);

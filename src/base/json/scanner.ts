@@ -1,8 +1,12 @@
 import { PenstockError } from '../errors.js';
 import * as Limit from '../record-limits.js';
+import { ByteWriter } from '../bytes/byte-writer.js';
 import { NO_VIEWS, viewsOf } from '../bytes/views.js';
 import * as Char from './chars.js';
+import { Lead, type Leads } from './leads.js';
 import * as Tag from './nodes.js';
+import * as Run from './runs.js';
+import { writeUnescaped } from './strings.js';
 import { Kind, type JsonNode } from './view.js';
 
 // Local constants compile to immediates, where imported ones are loaded on every use.
@@ -13,6 +17,9 @@ const { DOUBTFUL, ORDINARY_DEPTH, ESCAPED, FRACTIONAL, MULTILINE, NON_ASCII } = 
 const { Array: ARRAY, Number: NUMBER, Object: OBJECT, String: STRING } = Kind;
 const { MAX_NESTING } = Limit;
 
+const { TOP_BITS, endOfDigitRun, endOfRun } = Run;
+
+const LOWER_D = 0x64;
 const END_OF_INPUT = -1;
 const SKETCH_BITS = 12;
 const MIXER = 0x9e3779b1 | 0;
@@ -25,33 +32,18 @@ const wordOf = (text: string): number => Buffer.from(text).readInt32LE();
 const NULL = wordOf('null');
 const TRUE = wordOf('true');
 const FALS = wordOf('fals');
-const TOP_BITS = 0x80808080 | 0;
-
-// These two set the top bit of the first byte that ends a run, and of none before it.
-
-/** A quote, a backslash or a control character. Flipping one bit puts the quote beside those. */
-export function stringStops(word: number): number {
-  const quotesAndControls = (word ^ 0x02020202) - 0x21212121;
-  const backslashes = (word ^ 0x5c5c5c5c) - 0x01010101;
-  return (quotesAndControls | backslashes) & ~word & TOP_BITS;
-}
-
-export function digitStops(word: number): number {
-  return ((word - 0x30303030) | (word + 0x46464646)) & TOP_BITS;
-}
-
-export function firstStop(stops: number): number {
-  return (31 - Math.clz32(stops & (0 - stops))) >> 3;
-}
 
 /**
  * Checks JSON's whole grammar in one pass over the bytes, and notes where each value is. A method
- * that reads a value is given its start, pushes its node and returns its end.
+ * that reads a value is given its start and returns its end. One for a scalar leaves its `tag`.
  */
 export class Scanner {
   private bytes: Buffer = Buffer.alloc(0);
-  /** A view of the bytes that were scanned last. */
+  /** Views of the bytes that were scanned last. */
+  views = NO_VIEWS;
   words = NO_VIEWS.words;
+  /** Raised by an escape that may be half of a character. */
+  hasSurrogates = false;
   /** The last place where a whole word can be read. */
   private lastWord = 0;
   private first = 0;
@@ -61,10 +53,13 @@ export class Scanner {
   /** By the sketch of a name, the last object that had one like it. */
   private readonly sketches = new Int32Array(1 << SKETCH_BITS);
   private objects = 0;
+  /** Of the scalar that was read last. */
+  private tag = 0;
 
   /** `place` is the tag bits that every node gets. */
   constructor(
     private readonly nodes: Tag.NodeTable,
+    private readonly leads: Leads,
     private readonly place: number,
   ) {}
 
@@ -80,13 +75,14 @@ export class Scanner {
   scanFirst(bytes: Buffer, start: number, end: number): number {
     if (bytes !== this.bytes) {
       this.bytes = bytes;
-      this.words = viewsOf(bytes).words;
+      this.views = viewsOf(bytes);
+      this.words = this.views.words;
     }
     this.first = start;
     this.limit = end;
     this.lastWord = end - 4;
     const first = this.byteAt(start) === OPEN_BRACE ? start : this.skipPreamble(start);
-    return this.value(first, 0);
+    return this.value(first, 0, this.leads.top);
   }
 
   private skipPreamble(start: number): number {
@@ -102,77 +98,141 @@ export class Scanner {
     }
   }
 
-  private value(at: number, depth: number): number {
+  /** `lead` is that of the member whose value this is, or is in. */
+  private value(at: number, depth: number, lead: Lead): number {
     const byte = this.byteAt(at);
-    if (byte === OPEN_BRACE) return this.container(at, OBJECT, depth + 1);
-    if (byte === OPEN_BRACKET) return this.container(at, ARRAY, depth + 1);
-    if (byte === QUOTE) return this.restOfString(at, at + 1);
-    return startsNumber(byte) ? this.number(at) : this.literal(at);
+    if (byte === OPEN_BRACE) return this.object(at, depth + 1, lead);
+    if (byte === OPEN_BRACKET) return this.array(at, depth + 1, lead);
+    const end = this.scalar(at, byte);
+    this.nodes.pushScalar(this.tag | this.place, at, end);
+    return end;
   }
 
-  /** Where nearly all the time goes, so plain strings and JSON with no spaces take no detour. */
-  private container(start: number, kind: Kind, depth: number): number {
-    if (depth > MAX_NESTING) throw Limit.tooDeep();
-    const { nodes, words, lastWord, place, contents: outerContents } = this;
-    const isObject = kind === OBJECT;
-    const closer = isObject ? CLOSE_BRACE : CLOSE_BRACKET;
-    const mark = nodes.open();
-    const visit = (this.objects = (this.objects + 1) & 0x3fffffff);
-    this.contents = depth <= ORDINARY_DEPTH ? 0 : DOUBTFUL;
-
-    let at = start + 1;
-    for (let isName = isObject; ; isName = isObject && !isName, at++) {
-      let byte = this.byteAt(at);
-      if (byte <= SPACE) byte = this.byteAt((at = this.skipSpace(at)));
-      if (byte === QUOTE) {
-        const end = endOfRun(words, at + 1, lastWord, TOP_BITS);
-        const isPlain = this.byteAt(end) === QUOTE;
-        if (isPlain) nodes.pushScalar(STRING | place, at, end + 1);
-        const after = isPlain ? end + 1 : this.restOfString(at, end);
-        if (isName) this.sketch(at, after, depth, visit);
-        // A name with an escape may be another spelling of its neighbour's.
-        if (isName && !isPlain && nodes.tag(nodes.size() - 1) & ESCAPED) this.contents |= DOUBTFUL;
-        at = after;
-      } else if (byte === closer && nodes.open() === mark) {
-        break;
-      } else if (isName) {
-        throw this.expected('a name in double quotes', at);
-      } else {
-        at = startsNumber(byte) ? this.number(at) : this.value(at, depth);
-      }
-
-      byte = this.byteAt(at);
-      if (byte <= SPACE) byte = this.byteAt((at = this.skipSpace(at)));
-      if (byte === (isName ? COLON : COMMA)) continue;
-      if (byte === closer && !isName) break;
-      throw this.expectedSeparator(isName, closer, at);
+  private array(start: number, depth: number, lead: Lead): number {
+    const mark = this.nodes.open();
+    const outerContents = this.enter(depth);
+    let at = this.skipSpace(start + 1);
+    for (let isOver = this.byteAt(at) === CLOSE_BRACKET; !isOver;) {
+      at = this.skipSpace(this.value(at, depth, lead));
+      const byte = this.byteAt(at);
+      isOver = byte === CLOSE_BRACKET;
+      if (byte === COMMA) at = this.skipSpace(at + 1);
+      else if (!isOver) throw this.expected('"," or "]"', at);
     }
-
-    const tag = kind | place | this.contents;
-    this.contents |= outerContents;
-    nodes.push(nodes.close(mark, tag, start, at + 1));
-    return at + 1;
+    return this.leave(mark, ARRAY, start, at + 1, outerContents);
   }
 
-  /** Most names of an object differ in their length, or in their first or last three bytes. */
-  private sketch(start: number, end: number, depth: number, visit: number): void {
-    const { words, sketches } = this;
-    const length = end - start;
-    const last = length < 4 ? words.getUint8(start + 1) : words.getInt32(end - 4, true);
-    const ends = length < 4 ? last : Math.imul(words.getInt32(start, true), 31) + last;
-    const slot = (Math.imul(ends + length, MIXER) >>> (32 - SKETCH_BITS)) ^ depth;
-    if (sketches[slot]! >= visit) this.contents |= DOUBTFUL;
-    sketches[slot] = visit;
+  /** Where nearly all the time goes. Bytes that were a lead here before need no second reading. */
+  private object(start: number, depth: number, outer: Lead): number {
+    const { nodes, words, limit, place, sketches } = this;
+    const mark = nodes.open();
+    const outerContents = this.enter(depth);
+    const visit = (this.objects = (this.objects + 1) & 0x3fffffff);
+    let contents = 0;
+    let last = (outer.opening ??= new Lead());
+    let at = start;
+    do {
+      let lead = last.followerAt(words, at, limit);
+      if (lead === undefined) {
+        const next = this.skipSpace(at === start ? at + 1 : at);
+        if (this.byteAt(next) === CLOSE_BRACE) {
+          at = next;
+          break;
+        }
+        lead = this.readLead(at, at === start, last);
+      }
+      last = lead;
+      contents |= lead.contents;
+      const sketch = lead.sketch ^ depth;
+      if (sketches[sketch]! >= visit) contents |= DOUBTFUL;
+      sketches[sketch] = visit;
+
+      const name = at + lead.nameStart;
+      const nameEnd = at + lead.nameEnd;
+      let value = at + lead.length;
+      let byte = this.byteAt(value);
+      if (byte <= SPACE) byte = this.byteAt((value = this.skipSpace(value)));
+      if ((byte | LOWER_CASE) === OPEN_BRACE) {
+        nodes.pushName(lead.nameTag | place, name, nameEnd, lead.id);
+        at = this.value(value, depth, lead);
+      } else {
+        at = this.scalar(value, byte);
+        nodes.pushPair(lead.nameTag | place, name, nameEnd, lead.id, this.tag | place, value, at);
+      }
+    } while (this.byteAt(at) !== CLOSE_BRACE);
+    this.contents |= contents;
+    return this.leave(mark, OBJECT, start, at + 1, outerContents);
+  }
+
+  /** Returns the contents of the container around the new one. */
+  private enter(depth: number): number {
+    if (depth > MAX_NESTING) throw Limit.tooDeep();
+    const { contents } = this;
+    this.contents = depth <= ORDINARY_DEPTH ? 0 : DOUBTFUL;
+    return contents;
+  }
+
+  private leave(mark: number, kind: Kind, start: number, end: number, outer: number): number {
+    const { nodes, contents } = this;
+    this.contents = contents | outer;
+    nodes.push(nodes.close(mark, kind | this.place | contents, start, end));
+    return end;
+  }
+
+  /** Reads from an object's brace, or the end of a value in it, to the next colon. */
+  private readLead(start: number, isFirst: boolean, last: Lead): Lead {
+    const { leads, contents } = this;
+    this.contents = 0;
+    const joint = this.skipSpace(start);
+    if (!isFirst && this.byteAt(joint) !== COMMA) throw this.expected('"," or "}"', joint);
+    const nameStart = this.skipSpace(joint + 1);
+    if (this.byteAt(nameStart) !== QUOTE) throw this.expected('a name in double quotes', nameStart);
+    const nameEnd = this.string(nameStart);
+    const colon = this.skipSpace(nameEnd);
+    if (this.byteAt(colon) !== COLON) throw this.expected('":"', colon);
+    // A name with an escape may be another spelling of its neighbour's.
+    if (this.contents & ESCAPED) this.contents |= DOUBTFUL;
+
+    // A hit would not tell of a surrogate.
+    const isKept = !(this.contents & ESCAPED && this.hasSurrogates);
+    const lead = isKept ? leads.find(this.words, start, colon + 1) : leads.unknown;
+    const isKnown = lead !== leads.unknown;
+    if (!isKnown || lead.nameEnd === 0) {
+      lead.length = colon + 1 - start;
+      lead.nameStart = nameStart - start;
+      lead.nameEnd = nameEnd - start;
+      lead.nameTag = this.tag;
+      lead.sketch = sketchOf(this.words, nameStart, nameEnd);
+      lead.contents = this.contents;
+      if (isKnown) lead.id = leads.idOf(unescaped(this.bytes, nameStart + 1, nameEnd - 1));
+    }
+    if (isKnown && last !== leads.unknown) last.addFollower(lead);
+    this.contents |= contents;
+    return lead;
+  }
+
+  private scalar(start: number, byte: number): number {
+    if (byte === QUOTE) return this.string(start);
+    return (byte - ZERO) >>> 0 < 10 || byte === MINUS
+      ? this.number(start, byte)
+      : this.literal(start);
+  }
+
+  private string(start: number): number {
+    const end = endOfRun(this.words, start + 1, this.lastWord, TOP_BITS);
+    if (this.byteAt(end) !== QUOTE) return this.restOfString(end);
+    this.tag = STRING;
+    return end + 1;
   }
 
   /** The bytes before `from` are plain ASCII. */
-  private restOfString(start: number, from: number): number {
-    let tag = STRING | this.place;
+  private restOfString(from: number): number {
+    let tag: number = STRING;
     for (let at = from; ;) {
       const byte = this.byteAt(at);
       if (byte === QUOTE) {
         this.contents |= tag & (ESCAPED | NON_ASCII);
-        this.nodes.pushScalar(tag, start, at + 1);
+        this.tag = tag;
         return at + 1;
       } else if (byte === BACKSLASH) {
         tag |= ESCAPED;
@@ -199,34 +259,31 @@ export class Scanner {
     for (let i = at + 1; i <= at + 4; i++) {
       if (Char.hexValue(this.byteAt(i)) < 0) throw this.expected('a hexadecimal digit', i);
     }
+    if ((this.byteAt(at + 1) | LOWER_CASE) === LOWER_D) this.hasSurrogates = true;
     return at + 4;
   }
 
-  private number(start: number): number {
-    let tag = NUMBER | this.place;
-    let at = this.byteAt(start) === MINUS ? start + 1 : start;
-    at = this.byteAt(at) === ZERO ? at + 1 : this.endOfDigits(at);
-    let next = this.byteAt(at);
-    if (next === DOT) {
-      tag |= FRACTIONAL;
-      next = this.byteAt((at = this.endOfDigits(at + 1)));
-    }
-    if ((next | LOWER_CASE) === LOWER_E) {
-      tag |= FRACTIONAL;
-      const sign = this.byteAt(++at);
-      at = this.endOfDigits(sign === PLUS || sign === MINUS ? at + 1 : at);
-    }
-    this.nodes.pushScalar(tag, start, at);
-    return at;
+  private number(start: number, byte: number): number {
+    const first = byte === MINUS ? start + 1 : start;
+    const end = this.byteAt(first) === ZERO ? first + 1 : this.endOfDigits(first);
+    const next = this.byteAt(end);
+    if (next === DOT || (next | LOWER_CASE) === LOWER_E) return this.restOfNumber(end);
+    this.tag = NUMBER;
+    return end;
+  }
+
+  private restOfNumber(from: number): number {
+    this.tag = NUMBER | FRACTIONAL;
+    const at = this.byteAt(from) === DOT ? this.endOfDigits(from + 1) : from;
+    if ((this.byteAt(at) | LOWER_CASE) !== LOWER_E) return at;
+    const sign = this.byteAt(at + 1);
+    return this.endOfDigits(sign === PLUS || sign === MINUS ? at + 2 : at + 1);
   }
 
   private endOfDigits(start: number): number {
     const { words, lastWord } = this;
-    let at = start;
-    let stops = 0;
-    while (at <= lastWord && (stops = digitStops(words.getInt32(at, true))) === 0) at += 4;
-    if (stops !== 0) at += firstStop(stops);
-    else while (Char.isDigit(this.byteAt(at))) at++;
+    let at = endOfDigitRun(words, start, lastWord);
+    if (at > lastWord) while (Char.isDigit(this.byteAt(at))) at++;
     if (at === start) throw this.expected('a digit', at);
     return at;
   }
@@ -235,18 +292,12 @@ export class Scanner {
     const word = start <= this.lastWord ? this.words.getInt32(start, true) : 0;
     const isFalse = word === FALS && this.byteAt(start + 4) === LOWER_E;
     if (!isFalse && word !== TRUE && word !== NULL) throw this.expected('a value', start);
-    const kind = isFalse ? Kind.False : word === TRUE ? Kind.True : Kind.Null;
-    const end = start + (isFalse ? 5 : 4);
-    this.nodes.pushScalar(kind | this.place, start, end);
-    return end;
+    this.tag = isFalse ? Kind.False : word === TRUE ? Kind.True : Kind.Null;
+    return start + (isFalse ? 5 : 4);
   }
 
   private byteAt(at: number): number {
     return at < this.limit ? this.words.getUint8(at) : END_OF_INPUT;
-  }
-
-  private expectedSeparator(isAfterName: boolean, closer: number, at: number): PenstockError {
-    return this.expected(isAfterName ? '":"' : `"," or "${String.fromCharCode(closer)}"`, at);
   }
 
   private expected(what: string, at: number): PenstockError {
@@ -255,20 +306,16 @@ export class Scanner {
   }
 }
 
-function startsNumber(byte: number): boolean {
-  return (byte - ZERO) >>> 0 < 10 || byte === MINUS;
+/** Most names of an object differ in their length, or in their first or last three bytes. */
+function sketchOf(words: DataView, start: number, end: number): number {
+  const length = end - start;
+  const last = length < 4 ? words.getUint8(start + 1) : words.getInt32(end - 4, true);
+  const ends = length < 4 ? last : Math.imul(words.getInt32(start, true), 31) + last;
+  return Math.imul(ends + length, MIXER) >>> (32 - SKETCH_BITS);
 }
 
-/**
- * Skips the bytes of a string that need no thought, as far as whole words reach. With `alsoStops`
- * as TOP_BITS, a byte above 127 needs thought too.
- */
-function endOfRun(words: DataView, start: number, lastWord: number, alsoStops: number): number {
-  let at = start;
-  for (; at <= lastWord; at += 4) {
-    const word = words.getInt32(at, true);
-    const stops = stringStops(word) | (word & alsoStops);
-    if (stops !== 0) return at + firstStop(stops);
-  }
-  return at;
+function unescaped(bytes: Buffer, start: number, end: number): Buffer {
+  const text = new ByteWriter(end - start);
+  writeUnescaped(bytes, start, end, text);
+  return text.view();
 }

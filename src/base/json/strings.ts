@@ -19,13 +19,24 @@ export function isPlain(code: number): boolean {
   return code >= SPACE && code < 0x80 && code !== QUOTE && code !== BACKSLASH;
 }
 
-/** Appends bytes as a JSON string. Bytes above 127 pass as they are, UTF-8 or not. */
-export function writeQuoted(bytes: Uint8Array, start: number, end: number, out: ByteWriter): void {
+/**
+ * Appends bytes as a JSON string, and returns whether all were plain. Bytes above 127 pass as they
+ * are, UTF-8 or not.
+ */
+export function writeQuoted(
+  bytes: Uint8Array,
+  start: number,
+  end: number,
+  out: ByteWriter,
+): boolean {
   let buffer = out.reserve(2 * (end - start) + 2);
-  let to = out.length;
+  const from = out.length;
+  let to = from;
+  let bits = 0;
   buffer[to++] = QUOTE;
   for (let at = start; at < end; at++) {
     const byte = bytes[at]!;
+    bits |= byte;
     if (byte >= SPACE) {
       if (byte === QUOTE || byte === BACKSLASH) buffer[to++] = BACKSLASH;
       buffer[to++] = byte;
@@ -38,6 +49,7 @@ export function writeQuoted(bytes: Uint8Array, start: number, end: number, out: 
   }
   buffer[to++] = QUOTE;
   out.length = to;
+  return bits < 0x80 && to - from === end - start + 2;
 }
 
 /** Whether `writeQuoted` would put at most `limit` bytes between the quotes. */

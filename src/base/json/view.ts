@@ -31,9 +31,14 @@ export interface JsonName {
   readonly utf8: Buffer;
   /** A view of `utf8`. */
   readonly words: DataView;
+  /** `utf8`, one character a byte. */
+  readonly latin1: string;
+  /** In one document, which then finds the name faster; or zero. */
+  readonly id: number;
 }
 
 export function jsonName(text: string): JsonName {
   const utf8 = Buffer.from(text);
-  return { text, utf8, words: new DataView(utf8.buffer, utf8.byteOffset, utf8.length) };
+  const words = new DataView(utf8.buffer, utf8.byteOffset, utf8.length);
+  return { text, utf8, words, latin1: utf8.toString('latin1'), id: 0 };
 }

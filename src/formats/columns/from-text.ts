@@ -4,7 +4,7 @@ import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { NO_VIEWS, viewsOf } from '../../base/bytes/views.js';
 import * as Char from '../../base/json/chars.js';
 import { JsonDocument } from '../../base/json/document.js';
-import * as Scan from '../../base/json/scanner.js';
+import { stops } from '../../base/json/runs.js';
 import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
 import { spellsDate } from '../time/epochs.js';
 import type { TreeReader } from './from-tree.js';
@@ -19,7 +19,7 @@ import type { ScalarType, TimeType } from './types.js';
 // Local constants compile to immediates, where imported ones are loaded on every use.
 const { CLOSE_BRACE, CLOSE_BRACKET, COLON, COMMA, DOT, MINUS, QUOTE, SPACE, ZERO } = Char;
 const { LOWER_CASE, LOWER_E, OPEN_BRACE, OPEN_BRACKET, isSpace } = Char;
-const { digitStops, firstStop, stringStops } = Scan;
+const { digitStops, firstStop, stringStops } = stops;
 const { POWERS_OF_TEN, SURE_DOUBLE_DIGITS, numeral } = Numbers;
 const { Boolean: BOOLEAN, Count: COUNT, Double: DOUBLE, Int: INT, List: LIST, Long: LONG } = Way;
 const { Number: NUMBER, String: STRING, Struct: STRUCT, Time: TIME } = Way;
@@ -268,7 +268,7 @@ export class TextReader {
     if (bytes[start]! >= 0x80) return MISSING;
     const node = json.parseFirst(bytes, start, this.end);
     if (json.kind(node) >= Kind.Array && !json.isOrdinary(node)) return MISSING;
-    if (json.hasEscapes()) refuseHalfCharacters(bytes, start, json.end(node));
+    if (json.hasSurrogates()) refuseHalfCharacters(bytes, start, json.end(node));
     if (!json.isAscii()) this.highBits = TOP_BITS;
     return node;
   }

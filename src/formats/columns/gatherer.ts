@@ -101,7 +101,7 @@ export class ColumnGatherer implements Encoder, HeldRows {
     const { tree, scratch } = this;
     const { json, schema } = record;
     const root = record.root();
-    if (json.kind(root) !== Kind.Object || !json.isAscii() || json.hasEscapes()) {
+    if (json.kind(root) !== Kind.Object || !json.isAscii() || json.hasSurrogates()) {
       // This finds what no row may have.
       scratch.reset(KEPT_BUFFER_BYTES);
       writeRowJson(record, scratch);

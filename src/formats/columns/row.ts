@@ -27,7 +27,7 @@ export function writeRowJson(record: OutputRecord, out: ByteWriter): JsonNode {
   const start = out.length;
   record.writeJson(out);
 
-  if (record.json.hasEscapes()) refuseHalfCharacters(out.buffer, start, out.length);
+  if (record.json.hasSurrogates()) refuseHalfCharacters(out.buffer, start, out.length);
   return root;
 }
 

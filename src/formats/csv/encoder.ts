@@ -24,7 +24,7 @@ const scratch = new ByteWriter();
 function rootOf(record: OutputRecord): JsonNode {
   const { json } = record;
   const root = record.root();
-  if (json.isObject(root) && json.isAscii() && !json.hasEscapes()) return root;
+  if (json.isObject(root) && json.isAscii() && !json.hasSurrogates()) return root;
   scratch.reset(KEPT_BUFFER_BYTES);
   return writeRowJson(record, scratch);
 }

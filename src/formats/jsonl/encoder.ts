@@ -30,7 +30,7 @@ export function jsonlEncoder(forMessages: boolean): Encoder {
 }
 
 function checkContainer(json: JsonDocument, container: JsonNode, depth: number): void {
-  if (depth + ORDINARY_DEPTH <= MAX_DEPTH && json.isOrdinary(container)) return;
+  if (depth + 2 * ORDINARY_DEPTH <= MAX_DEPTH && json.isOrdinary(container)) return;
   if (depth > MAX_DEPTH)
     throw unreadable('record.too-deep', `it nests more than ${MAX_DEPTH} levels`);
   const repeated = json.kind(container) === OBJECT ? repeatedName(json, container) : undefined;

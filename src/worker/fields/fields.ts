@@ -1,11 +1,13 @@
 import { PenstockError } from '../../base/errors.js';
 import { isSpace, OPEN_BRACE, OPEN_BRACKET } from '../../base/json/chars.js';
 import { Editor, type Change, type PathEdit } from '../../base/json/edit.js';
+import type { NameSegment } from '../../base/json/names.js';
 import { depthOf, JsonPath } from '../../base/json/path.js';
+import { PutAll } from '../../base/json/put-all.js';
 import { MISSING, type JsonNode } from '../../base/json/view.js';
 import type { FieldPath } from './field-path.js';
 import { partEditor, partReader, partWriter } from './record-parts.js';
-import { guardEdit, guardPut, guardRead } from './reserved.js';
+import { guardEdit, guardPut, guardRead, mayBeAmbiguous, rootNameTest } from './reserved.js';
 import type { Row } from '../row.js';
 import { ifJson, reachesUnder, rootOf, segmentsOf, sightingOf } from './scope.js';
 import type { Reach, ReadField, Scope } from './scope.js';
@@ -86,6 +88,26 @@ export function fieldWriter(path: FieldPath, scope: Scope): WriteField {
   return (row, node) => {
     guard(row);
     put(row, node);
+  };
+}
+
+/** Puts a value, unless it is MISSING, in each of many fields, of which none overlaps another. */
+export function fieldsWriter(
+  paths: readonly FieldPath[],
+  scope: Scope,
+): (row: Row, nodes: readonly JsonNode[]) => void {
+  const all = new PutAll(
+    scope.json,
+    paths.map((path) => segmentsOf(path, scope) as NameSegment[]),
+  );
+  const writers = paths.map((path) => fieldWriter(path, scope));
+  const isGuarded = paths.some((path) => mayBeAmbiguous(path, scope));
+  const hasRootName = rootNameTest('value', scope, 'exact');
+  return (row, nodes) => {
+    if (row.form === 'tombstone' || nodes.every((node) => node === MISSING)) return;
+    const root = isGuarded && hasRootName(row.root()) ? MISSING : all.put(row.root(), nodes);
+    if (root !== MISSING) return row.setRoot(root);
+    nodes.forEach((node, index) => node === MISSING || writers[index]!(row, node));
   };
 }
 

@@ -63,14 +63,21 @@ export function guardEdit(
   const [first] = doubtful;
   if (!first) return undefined;
   const values = valuesOf(first, scope, reach);
-  const hasRootName = probe([nameSegment(scope.json, first.root, reach === 'any')], scope, true);
+  const hasRootName = rootNameTest(first.root, scope, reach);
   const tests = doubtful.map(testOf);
   return (row) => {
     const root = values.now(row);
-    if (root === MISSING || scope.json.kind(root) < Kind.Array || !hasRootName(root)) return;
+    if (!hasRootName(root)) return;
     const index = tests.findIndex((test) => test(root));
     if (index >= 0) throw ambiguous(doubtful[index]!);
   };
+}
+
+/** Whether a value has a field with the name of a root, as any ambiguity needs. */
+export function rootNameTest(name: string, scope: Scope, reach: Reach): Test {
+  const { json } = scope;
+  const hasName = probe([nameSegment(json, name, reach === 'any')], scope, true);
+  return (root) => root !== MISSING && json.kind(root) >= Kind.Array && hasName(root);
 }
 
 /** For a field that is to be made, it is enough that the value has the object to make it in. */
@@ -117,7 +124,9 @@ function rivalTest(path: FieldPath, scope: Scope, reach: Reach): Test {
 /** Most objects are cleared by the first two letters of their names. */
 function glance({ root }: FieldPath, { json }: Scope): Test {
   const [first, second] = Buffer.from(root);
+  const whole = nameSegment(json, root);
   return (object) => {
+    if (!json.mayHaveDots(object)) return json.member(object, whole) !== MISSING;
     for (let i = json.count(object) - 1; i >= 0; i--) {
       const name = json.nameAt(object, i);
       const bytes = json.bytesOf(name);

@@ -1,25 +1,34 @@
 import type { JsonDocument } from '../../base/json/document.js';
-import { ESCAPED, NON_ASCII } from '../../base/json/nodes.js';
-import { shortNumber } from '../../base/json/numbers.js';
+import { remember } from '../../base/json/names.js';
+import { shortNumberOf } from '../../base/json/numbers.js';
 import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
 import { exactValue } from './exact-number.js';
-import { Names } from './names.js';
 import { emptyObject, setOwn, WideShapes } from './plain-object.js';
+import { Shapes } from './shapes.js';
+
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { Array: ARRAY, Number: NUMBER, Object: OBJECT, String: STRING } = Kind;
 
 /** Up to this many, searching a list beats filling a Map. */
 const FEW_CONTAINERS = 16;
 const KEPT_NODES = 100_000;
 
+export const NO_NAMES: readonly string[] = [];
+
 /** Turns nodes into JavaScript values, and remembers which gave which, so that changes show. */
 export class ObjectBuilder {
   /** By node. */
   private values: unknown[] = [];
+  /** The names of each object, by its node. */
+  private names: (readonly string[])[] = [];
   private readonly containers: JsonNode[] = [];
   private containerCount = 0;
   /** By value: containers when they are many, and strings that lost bytes in decoding. */
   private readonly origins = new Map<unknown, JsonNode>();
-  private readonly names = new Names();
-  private readonly shapes = new WideShapes();
+  /** By id. */
+  private readonly knownNames: (string | undefined)[] = [];
+  private readonly shapes = new Shapes();
+  private readonly wideShapes = new WideShapes();
   /** The root's bytes, one character each, unless an edit built it. Slices of it are cheap. */
   private text = '';
   private textStart = 0;
@@ -30,7 +39,9 @@ export class ObjectBuilder {
   clear(): void {
     this.containerCount = 0;
     if (this.origins.size > 0) this.origins.clear();
-    if (this.values.length > KEPT_NODES) this.values = [];
+    if (this.names.length <= KEPT_NODES) return;
+    this.values = [];
+    this.names = [];
   }
 
   read(root: JsonNode): unknown {
@@ -43,12 +54,19 @@ export class ObjectBuilder {
     const { json } = this;
     this.textStart = json.start(root);
     this.text = json.bytesOf(root).toString('latin1', this.textStart, json.end(root));
-    while (this.values.length < json.size()) this.values.push(undefined);
+    // A young array takes young values with no bookkeeping by the collector.
+    this.values = new Array<unknown>(json.size());
+    while (this.names.length < json.size()) this.names.push(NO_NAMES);
   }
 
   /** What `read` made of a node under its root. */
   protected gave(node: JsonNode): unknown {
     return this.values[node];
+  }
+
+  /** What `read` made of the names of an object under its root. */
+  protected namesOf(object: JsonNode): readonly string[] {
+    return this.names[object] ?? NO_NAMES;
   }
 
   /** The node that gave this array or object, or this string with U+FFFD in it; else MISSING. */
@@ -63,37 +81,50 @@ export class ObjectBuilder {
     return (this.values[node] = this.convert(node));
   }
 
+  readListed(place: number): unknown {
+    return this.readPart(this.json.listed(place));
+  }
+
   private convert(node: JsonNode): unknown {
-    switch (this.json.kind(node)) {
-      case Kind.String:
-        return this.readString(node);
-      case Kind.Number:
-        return this.readNumber(node);
-      case Kind.Object:
-        return this.remember(node, this.readObject(node));
-      case Kind.Array:
-        return this.remember(node, this.readArray(node));
-      case Kind.True:
-        return true;
-      case Kind.False:
-        return false;
-      case Kind.Null:
-        return null;
-    }
+    const kind = this.json.kind(node);
+    if (kind === STRING) return this.readString(node);
+    if (kind === NUMBER) return this.readNumber(node);
+    if (kind === OBJECT) return this.remember(node, this.readObject(node));
+    if (kind === ARRAY) return this.remember(node, this.readArray(node));
+    return kind === Kind.Null ? null : kind === Kind.True;
   }
 
   private readObject(node: JsonNode): object {
     const { json } = this;
+    const shape = this.shapes.of(json, node);
+    if (shape?.make) {
+      this.names[node] = shape.names;
+      return shape.make(this, json.listOf(node));
+    }
     const count = json.count(node);
     const object = emptyObject(count);
+    const names = (this.names[node] = new Array<string>(count));
     for (let i = 0; i < count; i++) {
-      const nameNode = json.nameAt(node, i);
-      const name = this.names.textOf(json, nameNode) ?? this.readString(nameNode);
-      this.values[nameNode] = name;
-      setOwn(object, name, this.readPart(json.valueAt(node, i)));
+      names[i] = this.readName(json.nameAt(node, i));
+      setOwn(object, names[i]!, this.readPart(json.valueAt(node, i)));
     }
-    this.shapes.notice(object, count);
+    if (shape) this.shapes.notice(shape, names);
+    this.wideShapes.notice(object, count);
     return object;
+  }
+
+  /** Records repeat their names, and an object takes a name that it knows much faster. */
+  private readName(node: JsonNode): string {
+    const { knownNames } = this;
+    const id = this.json.idOf(node);
+    const known = id < knownNames.length ? knownNames[id] : undefined;
+    if (known !== undefined) return known;
+    const text = this.readString(node);
+    // Its bytes may not be UTF-8, and then only its node can give them back.
+    if (id === 0 || text.includes('\uFFFD')) return text;
+    // Passing through an object interns the name.
+    remember(knownNames, id, Object.keys({ [text]: 0 })[0]);
+    return knownNames[id]!;
   }
 
   private readArray(node: JsonNode): unknown[] {
@@ -112,18 +143,19 @@ export class ObjectBuilder {
 
   private readNumber(node: JsonNode): unknown {
     const { json } = this;
-    const number = shortNumber(json.bytesOf(node), json.start(node), json.end(node));
+    const number = shortNumberOf(json, node);
     return Number.isNaN(number) ? exactValue(this.asciiOf(node, 0), json.isInteger(node)) : number;
   }
 
   private readString(node: JsonNode): string {
     const { json } = this;
-    if ((json.tag(node) & (ESCAPED | NON_ASCII)) === 0) return this.asciiOf(node, 1);
-    const text = json.isEscaped(node)
-      ? (JSON.parse(
-          json.bytesOf(node).toString('utf8', json.start(node), json.end(node)),
-        ) as string)
-      : json.text(node);
+    if (json.isPlain(node)) return this.asciiOf(node, 1);
+    const text =
+      json.isEscaped(node) && json.hasSurrogates()
+        ? (JSON.parse(
+            json.bytesOf(node).toString('utf8', json.start(node), json.end(node)),
+          ) as string)
+        : json.text(node);
     if (text.includes('\uFFFD')) this.origins.set(text, node);
     return text;
   }

@@ -4,7 +4,7 @@ import { isDigit } from '../../base/json/chars.js';
 import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
 import { badResult } from './bad-result.js';
 import { ExactNumber } from './exact-number.js';
-import { ObjectBuilder } from './object-builder.js';
+import { NO_NAMES, ObjectBuilder } from './object-builder.js';
 
 /** Up to this many members, or searches, searching an object beats filling a Map. */
 const FEW_MEMBERS = 32;
@@ -87,9 +87,11 @@ export class Splicer extends ObjectBuilder {
 
   private objectOf(object: object, base: JsonNode, depth: number): JsonNode {
     const { json } = this;
-    const count = base === MISSING ? 0 : json.count(base);
+    const names = base === MISSING ? NO_NAMES : this.namesOf(base);
+    const count = names.length;
+    const list = base === MISSING ? 0 : json.listOf(base);
     const mark = json.open();
-    let places: Map<unknown, number> | undefined;
+    let places: Map<string, number> | undefined;
     let searches = 0;
     let written = 0;
     /** How many of the first members are as they were. */
@@ -105,10 +107,13 @@ export class Splicer extends ObjectBuilder {
       let place = written++;
       // An unchanged member is usually where it was. Any other is sought from the end, since the
       // last of a repeated name is the one that was read.
-      const isInPlace = place < count && this.isAt(base, place, name, value);
+      const isInPlace =
+        place < count &&
+        names[place] === name &&
+        isIdentical(this.gave(json.listed(list + 2 * place + 1)), value);
       if (!isInPlace) {
-        if (count > FEW_MEMBERS && ++searches > FEW_SEARCHES) places ??= this.placesIn(base);
-        place = places ? (places.get(name) ?? -1) : this.placeOf(name, base, count);
+        if (count > FEW_MEMBERS && ++searches > FEW_SEARCHES) places ??= placesOf(names);
+        place = places ? (places.get(name) ?? -1) : lastPlaceOf(name, names);
         isReordered ||= place !== written - 1;
       } else if (place === kept && typeof value !== 'object') {
         kept++;
@@ -126,33 +131,11 @@ export class Splicer extends ObjectBuilder {
     return base;
   }
 
-  private isAt(base: JsonNode, place: number, name: string, value: unknown): boolean {
-    const { json } = this;
-    return (
-      this.gave(json.nameAt(base, place)) === name &&
-      isIdentical(this.gave(json.valueAt(base, place)), value)
-    );
-  }
-
   /** Reading drops repeated names and moves numeric ones to the front. Neither is an edit. */
   private differsByReading(base: JsonNode, written: number): boolean {
-    const names = [...this.placesIn(base).keys()] as string[];
+    const names = [...new Set(this.namesOf(base))];
     if (names.length !== written) return false;
     return written < this.json.count(base) || names.some((name) => isDigit(name.charCodeAt(0)));
-  }
-
-  private placeOf(name: string, base: JsonNode, count: number): number {
-    let place = count - 1;
-    while (place >= 0 && this.gave(this.json.nameAt(base, place)) !== name) place--;
-    return place;
-  }
-
-  private placesIn(base: JsonNode): Map<unknown, number> {
-    const places = new Map<unknown, number>();
-    for (let i = 0; i < this.json.count(base); i++) {
-      places.set(this.gave(this.json.nameAt(base, i)), i);
-    }
-    return places;
   }
 
   private close(mark: number, kind: Kind, base: JsonNode, kept: number): JsonNode {
@@ -161,8 +144,16 @@ export class Splicer extends ObjectBuilder {
 }
 
 /** `Object.is` for what JSON can hold, without its call into the runtime. */
-function isIdentical(a: unknown, b: unknown): boolean {
-  return a === b && (a !== 0 || Object.is(a, b));
+const isIdentical = (a: unknown, b: unknown): boolean => a === b && (a !== 0 || Object.is(a, b));
+
+function lastPlaceOf(name: string, names: readonly string[]): number {
+  let place = names.length - 1;
+  while (place >= 0 && names[place] !== name) place--;
+  return place;
+}
+
+function placesOf(names: readonly string[]): Map<string, number> {
+  return new Map(names.map((name, place) => [name, place]));
 }
 
 /** Refuses what `JSON.stringify` would quietly turn into `{}` or a list of bytes. */

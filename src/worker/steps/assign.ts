@@ -2,31 +2,72 @@ import { PenstockError } from '../../base/errors.js';
 import { KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { MISSING } from '../../base/json/view.js';
-import { parseFieldPath } from '../fields/field-path.js';
-import { fieldReader, fieldWriter, type ReadField, type Scope } from '../fields/fields.js';
+import { parseFieldPath, type FieldPath } from '../fields/field-path.js';
+import {
+  fieldReader,
+  fieldsWriter,
+  fieldWriter,
+  type ReadField,
+  type Scope,
+} from '../fields/fields.js';
 import { stringifyJson } from '../modules/exact-json.js';
 import type { Row } from '../row.js';
 import { parseTemplate } from '../fields/template.js';
+import { FEW_PUTS, isPlainTarget, runsOf } from './runs.js';
 import type { Assigned } from './settings.js';
-import { inPlace, type Step } from './step.js';
+import { type Edit, inPlace, type Step } from './step.js';
 
 type Source = { from: string } | { template: string } | { literal: unknown };
 
+interface Assignment {
+  path: FieldPath;
+  source: Source;
+}
+
 export function setStep(assignments: Record<string, Assigned>, scope: Scope): Step {
+  const entries = Object.entries(assignments).map(([name, assigned]): Assignment => {
+    const isBare = typeof assigned !== 'object' || assigned === null || Array.isArray(assigned);
+    return { path: parseFieldPath(name), source: isBare ? { literal: assigned } : assigned };
+  });
+  const runs = runsOf(entries, ({ path, source }) => ({
+    kind: isPlainTarget(path) ? 'plain' : undefined,
+    changes: [path],
+    reads: fieldsIn(source).map((field) => parseFieldPath(field)),
+  }));
   return inPlace(
-    Object.entries(assignments).map(([name, assigned]) => {
-      const path = parseFieldPath(name);
-      const put = fieldWriter(path, scope);
-      const isWholeValue = path.root === 'value' && path.steps.length === 0;
-      const isBare = typeof assigned !== 'object' || assigned === null || Array.isArray(assigned);
-      const source = isBare ? { literal: assigned } : assigned;
-      const read = (isWholeValue ? wholeValueReader : readerOf)(source, scope);
-      return (row) => {
-        const node = read(row);
-        if (node !== MISSING) put(row, node);
-      };
-    }),
+    runs.flatMap((run) =>
+      run.length > FEW_PUTS ? assignAll(run, scope) : run.map((entry) => assign(entry, scope)),
+    ),
   );
+}
+
+function fieldsIn(source: Source): string[] {
+  if ('from' in source) return [source.from];
+  const parts = 'template' in source ? parseTemplate(source.template) : [];
+  return parts.flatMap((part) => ('placeholder' in part ? part.placeholder : []));
+}
+
+function assign({ path, source }: Assignment, scope: Scope): Edit {
+  const put = fieldWriter(path, scope);
+  const isWholeValue = path.root === 'value' && path.steps.length === 0;
+  const read = (isWholeValue ? wholeValueReader : readerOf)(source, scope);
+  return (row) => {
+    const node = read(row);
+    if (node !== MISSING) put(row, node);
+  };
+}
+
+function assignAll(run: readonly Assignment[], scope: Scope): Edit {
+  const put = fieldsWriter(
+    run.map(({ path }) => path),
+    scope,
+  );
+  const readers = run.map(({ source }) => readerOf(source, scope));
+  return (row) =>
+    put(
+      row,
+      readers.map((read) => read(row)),
+    );
 }
 
 /** Null would be stored as a row, and so would the old value if the new one is missing. */
@@ -57,7 +98,7 @@ function readerOf(source: Source, scope: Scope): ReadField {
 
 function templateReader(template: string, scope: Scope): ReadField {
   const { json } = scope;
-  const text = new ByteWriter();
+  const text = new ByteWriter(template.length);
   const writers = parseTemplate(template).map((part): ((row: Row) => void) => {
     if ('literal' in part) {
       const bytes = Buffer.from(part.literal);

@@ -8,7 +8,7 @@ import { cast, hash, mask } from './convert.js';
 import { renameStep } from './rename.js';
 import { flattenStep, keepStep, splitStep } from './reshape.js';
 import type { StepSettings } from './settings.js';
-import { changeStep } from './siblings.js';
+import { changeStep } from './change.js';
 import type { Step } from './step.js';
 
 /** `module` is the step to use if the settings name a module. */

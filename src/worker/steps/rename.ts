@@ -1,11 +1,17 @@
 import { PenstockError } from '../../base/errors.js';
-import { Editor, type Place, type PathEdit } from '../../base/json/edit.js';
+import { Editor, type Change, type Place, type PathEdit } from '../../base/json/edit.js';
 import type { NameSegment } from '../../base/json/names.js';
 import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
 import { parseFieldPath, type FieldPath } from '../fields/field-path.js';
-import { fieldReader, fieldsEditor, fieldWriter, refuseNullValue } from '../fields/fields.js';
-import { segmentsOf, type Reach, type Scope } from '../fields/scope.js';
-import { parentOf, runsOfSiblings } from './siblings.js';
+import {
+  fieldReader,
+  fieldsEditor,
+  fieldsWriter,
+  fieldWriter,
+  refuseNullValue,
+} from '../fields/fields.js';
+import { segmentsOf, type Scope } from '../fields/scope.js';
+import { FEW_PUTS, isPlain, isPlainTarget, parentOf, runsOf } from './runs.js';
 import { type Edit, inPlace, type Step } from './step.js';
 
 type Pair = [from: FieldPath, to: FieldPath];
@@ -22,29 +28,76 @@ export function renameStep(names: Record<string, string>, scope: Scope): Step {
   });
   const pairs = entries.map(([from, to]): Pair => [parseFieldPath(from), parseFieldPath(to)]);
   return inPlace(
-    runsOfSiblings(pairs, (pair) => pair).map((run) => {
-      const [from, to] = run[0]!;
-      const isInOneObject = parentOf(from) && parentOf(from) === parentOf(to);
-      return isInOneObject ? renameMembers(run, scope) : move(from, to, scope);
+    runsOf(pairs, (pair) => ({ kind: kindOf(pair), changes: pair })).flatMap((run) => {
+      if (isInOneObject(run[0]!)) return renameMembers(run, scope);
+      return run.length > FEW_PUTS ? moveAll(run, scope) : run.map((pair) => move(pair, scope));
     }),
   );
 }
 
-function move(from: FieldPath, to: FieldPath, scope: Scope): Edit {
+function isInOneObject([from, to]: Pair): boolean {
+  return parentOf(from) !== undefined && parentOf(from) === parentOf(to);
+}
+
+function kindOf(pair: Pair): string | undefined {
+  const [from, to] = pair;
+  if (isInOneObject(pair)) {
+    if (from.steps.at(-1) === to.steps.at(-1)) return undefined;
+    return pair.every(isPlain) ? `${from.steps.length} deep` : parentOf(from);
+  }
+  const isNested = (inner: FieldPath, outer: FieldPath): boolean =>
+    outer.steps.every((step, index) => step === inner.steps[index]);
+  return pair.every(isPlainTarget) && !isNested(from, to) && !isNested(to, from)
+    ? 'move'
+    : undefined;
+}
+
+/** Removes each field whose node `movedOf` gives, once that has been read. */
+function remover(
+  paths: readonly FieldPath[],
+  scope: Scope,
+  movedOf: (field: string) => JsonNode,
+): Edit[] {
   const { json } = scope;
+  return (['exact', 'under'] as const).map((reach) => {
+    const changeOf =
+      (field: string): Change =>
+      (node) => {
+        const moved = movedOf(field);
+        // An object was read with the members such as "from.more" in it, so those move too.
+        if (moved === MISSING || json.isObject(moved) !== (reach === 'under')) return node;
+        if (node === moved || json.isObject(moved) || json.text(node) === json.text(moved))
+          return MISSING;
+        throw new PenstockError(
+          'record.name-clash',
+          `${field} is there twice, with different values, and only one could be moved`,
+        );
+      };
+    return fieldsEditor(paths, scope, { reach, changeOf });
+  });
+}
+
+function moveAll(pairs: readonly Pair[], scope: Scope): Edit {
+  const sources = pairs.map(([from]) => from);
+  const readers = sources.map((from) => fieldReader(from, scope));
+  const places = new Map(sources.map(({ text }, index) => [text, index]));
+  let moved: JsonNode[] = [];
+  const removers = remover(sources, scope, (field) => moved[places.get(field)!]!);
+  const put = fieldsWriter(
+    pairs.map(([, to]) => to),
+    scope,
+  );
+  return (row) => {
+    moved = readers.map((read) => read(row));
+    for (const remove of removers) remove(row);
+    put(row, moved);
+  };
+}
+
+function move([from, to]: Pair, scope: Scope): Edit {
   const read = fieldReader(from, scope);
   let moved = MISSING;
-  const remove = (node: JsonNode): JsonNode => {
-    if (node === moved || json.kind(moved) === Kind.Object || json.text(node) === json.text(moved))
-      return MISSING;
-    throw new PenstockError(
-      'record.name-clash',
-      `${from.text} is there twice, with different values, and only one could be moved`,
-    );
-  };
-  const removing = (reach: Reach): Edit =>
-    fieldsEditor([from], scope, { reach, changeOf: () => remove });
-  const [removeScalar, removeObject] = [removing('exact'), removing('under')];
+  const [removeScalar, removeObject] = remover([from], scope, () => moved);
   const put = fieldWriter(to, scope);
   const isToWhole = to.root === 'value' && to.steps.length === 0;
   if (from.root === 'value' && from.steps.length === 0) {
@@ -64,8 +117,7 @@ function move(from: FieldPath, to: FieldPath, scope: Scope): Edit {
     if (isToWhole && row.form !== 'tombstone')
       refuseNullValue(scope, node, `Renaming ${from.text}`);
     if (node === MISSING) return;
-    // An object was read with the members such as "from.more" in it, so those move too.
-    (json.kind(node) === Kind.Object ? removeObject : removeScalar)(row);
+    (scope.json.isObject(node) ? removeObject : removeScalar)!(row);
     put(row, node);
   };
 }
@@ -112,33 +164,42 @@ class Renamer extends Editor<Role> {
     const { json, cursor, fates } = this;
     const visit = ++this.visits;
     const count = json.count(object);
+    let first = -1;
     let hasAny = false;
     let dottedNames: Set<string> | undefined;
     for (let i = 0; i < count; i++) {
-      const role = this.follow(json.nameAt(object, i), place)?.target;
-      const isPlain = role && cursor.wasOnly(role.name);
-      fates[i] = isPlain ? role : undefined;
-      if (!role?.to) continue;
+      const name = json.nameAt(object, i);
+      const role = this.destinationOf(name, place)?.target;
+      fates[i] = undefined;
+      if (!role) continue;
+      if (first < 0) first = i;
+      const isPlain = json.equals(name, role.name);
+      if (isPlain) fates[i] = role;
+      if (!role.to) continue;
       hasAny = true;
       role.change(object);
-      if (isPlain) role.to.takenAt = visit;
-      else
-        (dottedNames ??= new Set()).add(
-          String((fates[i] = cursor.replacing(role.name, role.to.name))),
-        );
+      if (isPlain) {
+        role.to.takenAt = visit;
+      } else {
+        this.follow(name, place);
+        const newName = (fates[i] = cursor.replacing(role.name, role.to.name));
+        (dottedNames ??= new Set()).add(String(newName));
+      }
     }
     if (!hasAny) return object;
 
     const mark = json.open();
-    for (let i = 0; i < count; i++) {
+    const kept = dottedNames ? 0 : first;
+    for (let i = kept; i < count; i++) {
       const fate = fates[i];
       const name = json.nameAt(object, i);
       const value = json.valueAt(object, i);
-      if (fate instanceof Uint8Array) json.pushMember(json.addString(fate), value);
+      if (fate === undefined && !dottedNames) json.pushMember(name, value);
+      else if (fate instanceof Uint8Array) json.pushMember(json.addString(fate), value);
       else if (fate?.to) json.pushMember(fate.to.name.node, value);
       else if (fate?.takenAt !== visit && !dottedNames?.has(json.text(name)))
         json.pushMember(name, value);
     }
-    return json.build(mark, Kind.Object);
+    return json.extend(mark, object, kept);
   }
 }

@@ -1,10 +1,11 @@
 import { PenstockError } from '../../base/errors.js';
 import { Editor, type Change, type PathEdit } from '../../base/json/edit.js';
-import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
+import { Kind, MISSING } from '../../base/json/view.js';
 import { badField, notInValue, parseFieldPath, type FieldPath } from '../fields/field-path.js';
 import { fieldReader, fieldsEditor, plainWriter, refuseNullValue } from '../fields/fields.js';
 import { guardEdit, guardObject } from '../fields/reserved.js';
 import type { Scope } from '../fields/scope.js';
+import { Flattener } from './flatten.js';
 import type { FlattenSettings } from './settings.js';
 import { inPlace, type Step } from './step.js';
 
@@ -45,37 +46,9 @@ export function keepStep(names: readonly string[], scope: Scope): Step {
 }
 
 export function flattenStep({ field, separator }: FlattenSettings, scope: Scope): Step {
-  const { json } = scope;
   const path = jsonPath(field, scope);
-  // Names are joined as Latin-1, one character a byte, so that they stay exact whatever they hold.
-  const joint = Buffer.from(separator).toString('latin1');
-  const taken = new Set<string>();
-
-  function pushLeaves(object: JsonNode, prefix: string): void {
-    for (let i = 0, count = json.count(object); i < count; i++) {
-      const value = json.valueAt(object, i);
-      const nameNode = json.nameAt(object, i);
-      const name = prefix + json.textBytes(nameNode).toString('latin1');
-      if (json.kind(value) === Kind.Object && json.count(value) > 0) {
-        pushLeaves(value, name + joint);
-        continue;
-      }
-      if (taken.has(name)) {
-        const text = Buffer.from(name, 'latin1').toString();
-        throw new PenstockError('record.name-clash', `flatten would make two fields named ${text}`);
-      }
-      taken.add(name);
-      json.pushMember(prefix ? json.addString(Buffer.from(name, 'latin1')) : nameNode, value);
-    }
-  }
-
-  const flatten: Change = (node) => {
-    if (json.kind(node) !== Kind.Object) return node;
-    const mark = json.open();
-    taken.clear();
-    pushLeaves(node, '');
-    return json.build(mark, Kind.Object);
-  };
+  const flattener = new Flattener(scope.json, separator);
+  const flatten: Change = (node) => flattener.flatten(node);
   const guard = guardObject(path, scope);
   return inPlace([fieldsEditor([path], scope, { reach: 'exact', changeOf: () => flatten, guard })]);
 }

@@ -5,7 +5,7 @@ import { excerpt } from '../../formats/columns/values.js';
 import { isPlausible, isSureCount, spellsDate } from '../../formats/time/epochs.js';
 import { openTimeReader, tidyText, type TimeReader } from '../../formats/time/reader.js';
 import { isDigit, ZERO } from '../../base/json/chars.js';
-import { parseDecimal, shortNumber } from '../../base/json/numbers.js';
+import { parseDecimal, shortNumber, shortNumberOf } from '../../base/json/numbers.js';
 import { Kind, type JsonNode } from '../../base/json/view.js';
 import { parseFieldPath } from '../fields/field-path.js';
 import { routingReader, type ReadField, type Scope } from '../fields/fields.js';
@@ -109,7 +109,7 @@ class FieldTime implements TimestampAssigner {
     }
     const isPlain = json.isInteger(node) && !this.times.hasPatterns;
     if (isPlain && shift !== undefined && !spellsDate(bytes, start, end)) {
-      const time = shortNumber(bytes, start, end + Math.min(shift, 0));
+      const time = shift < 0 ? shortNumber(bytes, start, end + shift) : shortNumberOf(json, node);
       if (time > 0) return time * POWERS_OF_TEN[Math.max(shift, 0)]!;
     }
     return this.parse(bytes, start, end, input.now);

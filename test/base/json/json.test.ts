@@ -4,9 +4,9 @@ import t from 'tap';
 import { MAX_JSON_NODES, MAX_NESTING } from '../../../src/base/record-limits.js';
 import { ExactNumber, parseJson, stringifyJson } from '../../../src/index.js';
 import { JsonDocument } from '../../../src/base/json/document.js';
-import { compareNumbers } from '../../../src/base/json/numbers.js';
+import { compareNumbers, shortNumberOf } from '../../../src/base/json/numbers.js';
 import { Kind, type JsonNode } from '../../../src/base/json/view.js';
-import { jsonText, numberText, RUNS } from '../../worker/json-text.js';
+import { jsonText, numberText, objectText, RUNS } from '../../worker/json-text.js';
 
 const json = new JsonDocument();
 
@@ -56,6 +56,80 @@ t.test('damaged text is refused just when JSON.parse refuses it, whatever follow
   t.ok(refused > 2000 && refused < 9000, `both outcomes occur: ${refused} were refused`);
 });
 
+t.test('an object is read and judged alike once its names are known', async () => {
+  const noise = fc.constantFrom(...'{}[]:,"\\ \n0a', '');
+  const tagsOf = (document: JsonDocument, bytes: Buffer, end: number) => {
+    try {
+      document.parse(bytes, 0, end);
+    } catch (error) {
+      return String(error);
+    }
+    const cells = Array.from({ length: document.size() }, (_, node) =>
+      [document.tag(node), document.start(node), document.end(node)].join(),
+    );
+    return [cells, document.hasSurrogates()];
+  };
+  fc.assert(
+    fc.property(
+      objectText,
+      fc.nat(),
+      fc.nat(2),
+      noise,
+      fc.nat(9),
+      (text, at, cut, added, short) => {
+        const taught = new JsonDocument();
+        for (let round = 0; round < 3; round++) taught.parse(Buffer.from(text));
+        const place = at % (text.length + 1);
+        for (const other of [text, text.slice(0, place) + added + text.slice(place + cut)]) {
+          const bytes = Buffer.from(other);
+          for (const end of [bytes.length, Math.max(bytes.length - short, 0)]) {
+            assert.deepEqual(tagsOf(taught, bytes, end), tagsOf(new JsonDocument(), bytes, end));
+          }
+        }
+      },
+    ),
+    RUNS,
+  );
+});
+
+t.test(
+  'a name that comes again gets an id, and a flood of names leaves others theirs',
+  async (t) => {
+    const document = new JsonDocument();
+    const idsIn = (text: string) => {
+      const root = document.parse(Buffer.from(text));
+      return Array.from({ length: document.count(root) }, (_, i) =>
+        document.idOf(document.nameAt(root, i)),
+      );
+    };
+    for (let i = 0; i < 20_000; i++) idsIn(`{"once${i}":1}`);
+    for (let i = 0; i < 30; i++) idsIn('{"a":1,"\\u0061":2, "b":3}');
+    const [a, escaped, b, unseen] = idsIn('{"a":1,"\\u0061":2, "b":3,"new":4}');
+    t.ok(a && b && a !== b);
+    t.same([escaped, unseen], [a, 0]);
+    for (let i = 0; i < 5000; i++) for (let round = 0; round < 9; round++) idsIn(`{"often${i}":1}`);
+    t.same(idsIn('{"often4999":1}'), [0], 'only so many are kept');
+  },
+);
+
+t.test('half a character is noticed in a name that was seen before', async (t) => {
+  for (const text of ['{"\\ud800":1}', '{"a":"\\uDC00"}', '{"a":"\\u00d8"}']) {
+    for (let round = 0; round < 9; round++) json.parse(Buffer.from(text));
+    t.equal(json.hasSurrogates(), !text.includes('00d8'), text);
+  }
+});
+
+t.test('a short number has the value that JavaScript gives it', async () => {
+  const digits = fc.bigInt({ min: 0n, max: 10n ** 15n - 1n });
+  fc.assert(
+    fc.property(digits, fc.nat(15), fc.constantFrom('', '-'), (whole, length, sign) => {
+      const text = (sign + whole).slice(0, Math.max(length, 2));
+      assert.equal(shortNumberOf(json, json.parse(Buffer.from(text))), Number(text));
+    }),
+    RUNS,
+  );
+});
+
 t.test('every byte is judged rightly at every place in a word', async () => {
   for (let byte = 0; byte < 256; byte++) {
     for (let place = 0; place < 9; place++) {
@@ -74,7 +148,6 @@ t.test('every byte is judged rightly at every place in a word', async () => {
           wrapped,
         );
         if (isValid) assert.equal(json.isAscii(), !/[\x80-\xff]/.test(text), wrapped);
-        if (isValid) assert.equal(json.hasEscapes(), text.includes('\\'), wrapped);
       }
     }
   }

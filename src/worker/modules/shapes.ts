@@ -1,0 +1,83 @@
+import { compileFunction } from 'node:vm';
+import type { JsonDocument } from '../../base/json/document.js';
+import type { JsonNode } from '../../base/json/view.js';
+
+const MAX_SHAPES = 16_384;
+const MAX_MAKERS = 256;
+const MAX_FIELDS = 127;
+/** A maker takes as long to compile as it saves on some thousands of objects. */
+const SEEN_BEFORE_MAKER = 100;
+
+interface Reader {
+  /** The value of the node at this place of the document's lists. */
+  readListed(place: number): unknown;
+}
+
+type Maker = (reader: Reader, list: number) => object;
+
+/** The names of an object, in order. */
+export class Shape {
+  names: readonly string[] = [];
+  make: Maker | undefined = undefined;
+  seen = 0;
+  /** The shapes with one more name: the first that was met, and the others by id. */
+  next: Shape | undefined = undefined;
+  others: Map<number, Shape> | undefined = undefined;
+
+  /** `id` is that of its last name. */
+  constructor(readonly id: number) {}
+}
+
+/** Knows the shapes that come often, since V8 fills one that it has compiled several times faster. */
+export class Shapes {
+  private readonly empty = new Shape(0);
+  private count = 0;
+  private makers = 0;
+
+  /** Undefined if a name has no id, or there are too many shapes. */
+  of(json: JsonDocument, object: JsonNode): Shape | undefined {
+    const count = json.count(object);
+    if (count > MAX_FIELDS) return undefined;
+    let shape: Shape | undefined = this.empty;
+    for (let at = json.listOf(object), end = at + 2 * count; shape && at < end; at += 2) {
+      const id = json.idOf(json.listed(at));
+      const next: Shape | undefined = shape.next;
+      shape = next !== undefined && next.id === id ? next : this.after(shape, id);
+    }
+    return shape;
+  }
+
+  /** Call for each object that had to be made without a maker. */
+  notice(shape: Shape, names: readonly string[]): void {
+    if (++shape.seen !== SEEN_BEFORE_MAKER || this.makers === MAX_MAKERS) return;
+    // The one cannot be assigned, and only its node knows the bytes of the other.
+    if (names.some((name) => name === '__proto__' || name.includes('\uFFFD'))) return;
+    this.makers++;
+    shape.names = names;
+    shape.make = makerOf(names);
+  }
+
+  private after(shape: Shape, id: number): Shape | undefined {
+    const known = shape.others?.get(id);
+    if (known || id === 0 || this.count === MAX_SHAPES) return known;
+    this.count++;
+    const longer = new Shape(id);
+    if (shape.next) (shape.others ??= new Map()).set(id, longer);
+    else shape.next = longer;
+    return longer;
+  }
+}
+
+/** The source holds only numbers: names are its arguments. `emptyObject` explains the mark. */
+function makerOf(names: readonly string[]): Maker {
+  const source = `
+    function Fields(reader, list) {
+      ${names.map((_, i) => `this[name${i}] = reader.readListed(list + ${2 * i + 1});`).join('\n')}
+    }
+    Fields.prototype = Object.prototype;
+    class Same { constructor(object) { return object; } }
+    class Marked extends Same { #mark = true; constructor(object) { super(object); } }
+    return (reader, list) => new Marked(new Fields(reader, list));`;
+  const constants = names.map((_, i) => `const name${i} = names[${i}];`).join('\n');
+  return (compileFunction(constants + source, ['names']) as (all: typeof names) => Maker)(names);
+}
