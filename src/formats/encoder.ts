@@ -72,6 +72,8 @@ export interface ChunkContext {
 export interface ChunkSchema {
   /** A `StructType`, as JSON. */
   columns: string;
+  /** The sink has seen more columns, whose types it has not chosen yet. */
+  isGrowing?: boolean;
   /** The rows are for a person to read, so each is a line of JSON. */
   isShown?: boolean;
 }
@@ -84,6 +86,8 @@ export interface HeldRows {
   fill(record: OutputRecord, folder: string, decoder: Decoder | undefined): boolean;
   /** The same for a window's values, none of them null. Returns how many of the first it took. */
   fillAll(records: RecordWindow, folder: string, decoder: Decoder | undefined): number;
+  /** The next rows are a record's several outputs. */
+  hold(): void;
   /** The rows since the last call of either are to stay, or to go. */
   accept(): void;
   rollBack(): void;

@@ -136,6 +136,8 @@ export interface WritingContext extends Context {
   writesDecoded: boolean;
   /** Each row becomes a Kafka message, and is read by itself. */
   forMessages: boolean;
+  /** The fields whose values steps give another type, as the config writes them. */
+  retyped: string[];
 }
 
 /** Compresses a spooled file. */

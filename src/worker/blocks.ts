@@ -34,10 +34,6 @@ export class BlockCollector {
     private readonly held?: HeldRows,
   ) {}
 
-  get unfiledBytes(): number {
-    return this.rows.length - this.filed;
-  }
-
   /** Files the next row, which ends at `end` in `rows`. */
   file(folder: Folder, variant: string, offset: number, end: number): void {
     let target = this.current;

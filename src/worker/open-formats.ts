@@ -4,6 +4,7 @@ import type { Reader } from '../formats/format.js';
 import { readingOf, writingOf } from '../formats/settings.js';
 import { openSealer, type Sealer } from '../formats/seal.js';
 import type { RecordPlan } from './plan.js';
+import { retypedFields } from './steps/retyped.js';
 import { openTimeReader } from '../formats/time/reader.js';
 
 /** Undefined if the pipeline's files are only their blocks, joined. */
@@ -24,7 +25,9 @@ export async function openFormats(
   // Text that had to be decoded must not be mixed with the JSON that edits make.
   const isEdited = records.transforms.some((step) => !step.filter);
   const writesDecoded = reading.isBinary ?? (reader.decoder !== undefined && isEdited);
-  const rows = await writing.open({ ...context, reading, writesDecoded, forMessages: !!messages });
+  const retyped = retypedFields(records.transforms);
+  const forMessages = !!messages;
+  const rows = await writing.open({ ...context, reading, writesDecoded, forMessages, retyped });
   if (!messages) return { ...reader, encoder: rows };
 
   const { MessageEncoder } = await import('../formats/messages/encoder.js');

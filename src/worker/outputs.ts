@@ -38,6 +38,7 @@ export class Outputs {
   private readonly deadLetters = new BlockCollector('dead-letter');
   private held: Held[] = [];
   private heldTombstones = 0;
+  private heldFrom = 0;
 
   constructor(
     private readonly program: Program,
@@ -115,6 +116,10 @@ export class Outputs {
   hold(rows: Rows): void {
     const { data, encoder, held } = this;
     const { timestamps, router } = this.program;
+    if (held.length === 0) {
+      this.heldFrom = this.byteLength();
+      encoder.held?.hold();
+    }
     for (let i = 0; i < rows.count; i++) {
       const row = rows.at(i);
       if (row.form === 'tombstone' && !encoder.keepsTombstones) {
@@ -124,7 +129,7 @@ export class Outputs {
       const time = timestamps.timeOf(row);
       const folder = router.folderOf(row, time);
       const variant = encoder.encode(row, data.rows, folder.path);
-      if (data.unfiledBytes > MAX_RECORD_BYTES) throw tooLarge();
+      if (this.byteLength() - this.heldFrom > MAX_RECORD_BYTES) throw tooLarge();
       if (held.length === MAX_OUTPUTS_PER_RECORD) throw tooManyOutputs();
       held.push({ time, fellBack: timestamps.fellBack, folder, variant, end: data.rows.length });
     }

@@ -152,14 +152,17 @@ t.test('files are named for their format, and dead letters are always plain', as
     [{ compression: 'gzip' }, '.gz', false],
     [{ format: 'envelope' }, '.jsonl', false],
     [{ format: 'jsonl', compression: 'zstd' }, '.jsonl.zst', true],
-    [{ format: 'parquet', compression: 'gzip' }, '.parquet', true],
+    [{ format: 'parquet', compression: 'gzip' }, '.parquet', false],
   ];
-  for (const [sink, extension, sealed] of cases) {
+  for (const [sink, extension, isSpooled] of cases) {
     const plan = await planOf({ sink });
     const data = fileLayout(plan, 'data');
     const dead = fileLayout(plan, 'dead-letter');
-    t.strictSame([data.extension, data.sealed], [extension, sealed]);
-    t.strictSame([dead.extension, dead.sealed, dead.frame('').head.length], ['.jsonl', false, 0]);
+    t.strictSame([data.extension, !!data.isSpooled], [extension, isSpooled]);
+    t.strictSame(
+      [dead.extension, !!dead.isSpooled, dead.frame('').head.length],
+      ['.jsonl', false, 0],
+    );
   }
 });
 

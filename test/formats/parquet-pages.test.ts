@@ -98,7 +98,7 @@ t.test('a column has a dictionary while that pays', async (t) => {
     id,
     few: `kind ${id % 5}`,
     many: `${id < 5000 ? 0 : id}`.padEnd(60, '.'),
-    late: id < 39_990 ? null : id,
+    late: id < 39_990 ? null : 7,
   }));
   const bytes = await fileOf(
     {},
@@ -110,7 +110,7 @@ t.test('a column has a dictionary while that pays', async (t) => {
       ['id', 'RLE, PLAIN'],
       ['few', 'RLE, PLAIN_DICTIONARY'],
       ['many', 'RLE, PLAIN_DICTIONARY, PLAIN'],
-      ['late', 'RLE, PLAIN'],
+      ['late', 'RLE, PLAIN, PLAIN_DICTIONARY'],
     ],
   );
   const read = await rowsOf(bytes, 'SELECT id::INT, few, many, late::INT FROM read_parquet($file)');
@@ -148,7 +148,7 @@ t.test('bounds never hide a row', async (t) => {
 t.test('spacing, the order of members and escapes in names make no difference', async (t) => {
   const value = {
     'a"\\': [[1, null], [], null],
-    m: { k: { s: 'x' }, K: null },
+    m: { k: { s: 'x' }, K: { s: null, t: 1 } },
     '': true,
     j: [1, '}'],
   };
@@ -163,8 +163,11 @@ t.test('spacing, the order of members and escapes in names make no difference', 
   const each = (text: string) => rows.map(() => text);
   t.strictSame(columns, {
     'a"\\': ['BIGINT[][]', ...each('[[1, NULL], [], NULL]')],
-    m: ['MAP(VARCHAR, STRUCT(s VARCHAR))', ...each("{k={'s': x}, K=NULL}")],
-    j: ['JSON[]', ...each(`[1, "}"]`)],
+    m: [
+      'MAP(VARCHAR, STRUCT(s VARCHAR, t BIGINT))',
+      ...each("{k={'s': x, 't': NULL}, K={'s': NULL, 't': 1}}"),
+    ],
+    j: ['VARCHAR[]', ...each(`[1, '}']`)],
     _extra: ['JSON', ...each('{"":true}')],
   });
 });

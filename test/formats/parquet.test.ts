@@ -25,6 +25,10 @@ t.test('a declared type holds what fits it exactly', async (t) => {
   const cases: [type: unknown, sql: string, values: Record<string, string>][] = [
     ['int', 'INTEGER', { '-2147483648': '-2147483648', '1.0': '1', '12e2': '1200' }],
     ['long', 'BIGINT', { '-9223372036854775808': '-9223372036854775808', '0e99': '0' }],
+    ['long', 'BIGINT', { '"1395"': '1395', '"-9223372036854775808"': '-9223372036854775808' }],
+    ['double', 'DOUBLE', { '3': '3.0', '"2.5"': '2.5' }],
+    ['boolean', 'BOOLEAN', { '"true"': 'true', false: 'false' }],
+    ['string', 'VARCHAR', { '1.10': '1.10', true: 'true', '{"a": [1]}': '{"a": [1]}' }],
     ['float', 'FLOAT', { '0.1': '0.1', '"-Infinity"': '-inf', '3.4028235e38': '3.4028235e+38' }],
     ['double', 'DOUBLE', { '100000000000000000000': '1e+20', '"NaN"': 'nan' }],
     [
@@ -84,7 +88,7 @@ t.test('a declared type holds what fits it exactly', async (t) => {
 t.test('a record that does not fit is one dead letter, with its reason', async (t) => {
   const schema = { id: 'long', at: 'timestamp', user: { name: 'string' }, m: { '*': ['int'] } };
   const bad: [string | Buffer, string, string][] = [
-    ['{"id":"7"}', 'wrong-type', 'the column "id" is long and cannot hold "7"'],
+    ['{"id":"007"}', 'wrong-type', 'the column "id" is long and cannot hold "007"'],
     ['{"id":9007199254740993.0}', 'wrong-type', 'cannot hold 9007199254740993.0'],
     ['{"at":1662022777}', 'wrong-type', 'numbers need a unit'],
     ['{"at":"2100-02-29T00:00:00Z"}', 'wrong-type', '2100-02-29'],
@@ -220,7 +224,7 @@ t.test('what transforms add, change or remove lands properly', async (t) => {
   });
 });
 
-t.test('alternating schema versions make two files, and the new field is kept', async (t) => {
+t.test('alternating schema versions share a file', async (t) => {
   const v1 = registry.serializer(recordOf('Visit', { id: 'int' }));
   const v2 = registry.serializer(recordOf('Visit', { id: 'int', page: ['null', 'string'] }));
   const chunks = Array.from({ length: 1000 }, (_, id) => [
@@ -228,10 +232,9 @@ t.test('alternating schema versions make two files, and the new field is kept', 
     { value: v2({ id, page: `p${id}` }) },
   ]);
   const { files } = await (await openPipeline(FROM_AVRO)).runChunks(chunks);
-  const ids = ['INTEGER', ...chunks.map((_, id) => `${id}`)];
+  const ids = ['INTEGER', ...chunks.flatMap((_, id) => [`${id}`, `${id}`])];
   t.strictSame(await Promise.all(files.map(({ bytes }) => columnsOf(bytes))), [
-    { id: ids },
-    { id: ids, page: ['VARCHAR', ...chunks.map((_, id) => `p${id}`)] },
+    { id: ids, page: ['VARCHAR', ...chunks.flatMap((_, id) => [null, `p${id}`])] },
   ]);
 });
 

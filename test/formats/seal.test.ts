@@ -4,8 +4,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import zstd from 'zstd-napi';
 import binding from 'zstd-napi/binding.js';
-import { sealFile } from '../../src/formats/seal.js';
-import { columnsOf } from '../support/parquet.js';
+import { openSealerOf } from '../../src/worker/open-formats.js';
 import { openPipeline, planOf } from '../support/process.js';
 
 t.test('a zstd file made of 50 batches is one frame', async (t) => {
@@ -31,20 +30,17 @@ t.test('the zstd level is used', async (t) => {
 t.test('a path is only a path, sealing can be repeated, and nothing is left behind', async (t) => {
   const directory = join(t.testdir(), "it's [a]=*?");
   mkdirSync(directory);
-  const plan = await planOf({ sink: { format: 'parquet' } });
+  const seal = (await openSealerOf(await planOf({ sink: { compression: 'zstd' } })))!;
   const [spoolPath, outputPath] = [join(directory, 'spool*'), join(directory, 'out')];
-  writeFileSync(join(directory, 'spool of another file'), '{"a":2}\t\n');
-  for (const [json, type] of [
-    ['1', 'BIGINT'],
-    ['0.1234567890123456789', 'DECIMAL(38,19)'],
-  ]) {
-    writeFileSync(spoolPath, `{"a":${json}}\t\n`);
-    await sealFile({ plan, variant: '', spoolPath, outputPath });
-    t.strictSame(await columnsOf(readFileSync(outputPath)), { a: [type, json] });
+  writeFileSync(join(directory, 'spool of another file'), 'other\n');
+  for (const text of ['a longer line\n', 'short\n']) {
+    writeFileSync(spoolPath, text);
+    await seal({ spoolPath, outputPath });
+    t.equal(String(zstd.decompress(readFileSync(outputPath))), text);
   }
   t.strictSame(readdirSync(directory).sort(), ['out', 'spool of another file', 'spool*']);
 
-  await t.rejects(sealFile({ plan, variant: '', spoolPath: join(directory, 'gone'), outputPath }), {
+  await t.rejects(seal({ spoolPath: join(directory, 'gone'), outputPath }), {
     code: 'format.seal-failed',
     message: /ENOENT/,
   });

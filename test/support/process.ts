@@ -30,6 +30,9 @@ type Records = Parameters<typeof buildBatch>[0];
 
 export const NOW = Date.UTC(2025, 5, 1, 12);
 
+/** Each one widens a type, and no test needs more. */
+const MAX_REREADS = 8;
+
 const root = mkdtempSync(join(tmpdir(), 'penstock-process-'));
 process.once('exit', () => rmSync(root, { recursive: true, force: true }));
 
@@ -104,7 +107,7 @@ export async function openPipeline(settings: Settings, store?: Access) {
       try {
         return { ...(await checkpoint(chunks, input, keeper)), rereads };
       } catch (error) {
-        if (!hasCode(error, 'schema.changed') || rereads > 1) throw error;
+        if (!hasCode(error, 'schema.changed') || rereads >= MAX_REREADS) throw error;
       }
     }
   }

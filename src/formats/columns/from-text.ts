@@ -324,7 +324,7 @@ export class TextReader {
     const byte = this.bytes[at]!;
     const isEmpty =
       (byte === OPEN_BRACE || byte === OPEN_BRACKET) && this.bytes[at + 1] === byte + 2;
-    return isEmpty ? at + 2 : MISS;
+    return isEmpty && !this.table!.isGrowing ? at + 2 : MISS;
   }
 
   private skipSpace(start: number): number {

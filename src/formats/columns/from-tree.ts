@@ -5,9 +5,9 @@ import type { JsonDocument } from '../../base/json/document.js';
 import { Kind, type JsonNode } from '../../base/json/view.js';
 import { promotionOf } from '../schema/promotion.js';
 import { NO_SOURCE, type SourceOf } from '../schema/sources.js';
-import { tellsType } from '../schema/survey.js';
+import { tellsType, type Uncovered } from '../schema/survey.js';
 import type { TimeReader } from '../time/reader.js';
-import { cellsAllowed } from './limits.js';
+import { cellsAllowed, MAX_STRUCT_FIELDS } from './limits.js';
 import { repeatedName } from './repeated-name.js';
 import { refuseRepeats, repeatedField, unknownField } from './row.js';
 import { putScalar } from './scalars.js';
@@ -23,15 +23,21 @@ const SLOT_BYTES = 4;
  * Writes scanned or edited JSON into a table. Every rule of what fits is here; the readers that go
  * straight from bytes take only what is sure, and leave the rest to this.
  */
-export class TreeReader implements ValueReader {
+export class TreeReader implements ValueReader, Uncovered {
   /** What the last row took. */
   bytes = 0;
   sourceOf: SourceOf = NO_SOURCE;
   /** Looks for promotions even where the values fit. */
   isThorough = false;
-  private json!: JsonDocument;
+  /** The last row had a `[]` or `{}` with no column, which was left out. */
+  hasEmpties = false;
+  json!: JsonDocument;
+  overfull: JsonNode | undefined;
   private cells = 0;
-  private widest: Vector | undefined;
+  /** The outermost list or map that has filled the most cells. */
+  private fullest: Vector | undefined;
+  private fullestNode: JsonNode | undefined;
+  private fullestCells = 0;
   private isCovered = true;
 
   /** @param isFinal The schema was made for these rows, and will not grow for them. */
@@ -54,24 +60,24 @@ export class TreeReader implements ValueReader {
   readValue(vector: Vector, json: JsonDocument, node: JsonNode, slot: number): boolean {
     this.begin(json);
     this.value(vector, node, slot);
-    return this.end();
+    return this.end() && !(this.hasEmpties && vector.table.isGrowing);
   }
 
   private begin(json: JsonDocument): void {
     this.json = json;
-    this.bytes = this.cells = 0;
-    this.widest = undefined;
+    this.bytes = this.cells = this.fullestCells = 0;
+    this.overfull = undefined;
+    this.hasEmpties = false;
     this.isCovered = true;
   }
 
   private end(): boolean {
-    if (this.isFinal || !this.isCovered || this.cells <= cellsAllowed(this.bytes)) {
-      return this.isCovered;
-    }
-    if (this.widest!.type.isTentative) return false;
+    if (!this.isCovered || this.cells <= cellsAllowed(this.bytes)) return this.isCovered;
+    this.overfull = this.fullestNode;
+    if (this.fullest!.type.isTentative) return false;
     throw new PenstockError(
       'record.too-large',
-      `"${this.widest!.path}" would take far more memory as columns than as text; declare it as json`,
+      `"${this.fullest!.path}" would take far more memory as columns than as text; declare it as json`,
     );
   }
 
@@ -79,7 +85,7 @@ export class TreeReader implements ValueReader {
     const { json } = this;
     const kind = json.kind(node);
     const { type } = vector;
-    if (this.isThorough && this.isPromoted(vector, node)) this.isCovered = false;
+    if (this.isThorough) this.compare(vector, node);
     if (kind === NULL) return;
     const own = vector.add(slot);
     if (vector.children.length === 0) {
@@ -116,9 +122,11 @@ export class TreeReader implements ValueReader {
         throw unknownField(path, 'add it to schema, set undeclared: infer');
       } else if (tellsType(json, value, this.sourceOf)) {
         hasUnknown = true;
-        const isStray = struct.extra && (this.isFinal || !struct.hasRoomFor(json.text(name)));
+        const isStray = struct.extra && (this.isFinal || !this.hasRoom(struct, name, value));
         if (isStray) straysAt = this.stray(struct.extra, name, value, slot, straysAt);
         else this.isCovered = false;
+      } else if (json.kind(value) !== NULL) {
+        this.hasEmpties = true;
       }
     }
     const repeated = hasUnknown ? repeatedName(json, object) : undefined;
@@ -127,6 +135,11 @@ export class TreeReader implements ValueReader {
     const { values } = struct.extra!;
     values.byte(CLOSE_BRACE);
     values.closeBytes(straysAt);
+  }
+
+  private hasRoom(struct: Vector, name: JsonNode, value: JsonNode): boolean {
+    const isFull = struct.parent && struct.children.length >= MAX_STRUCT_FIELDS;
+    return struct.hasRoomFor(this.json.text(name)) && (!isFull || !!this.sourceOf(value));
   }
 
   /** Returns the mark of the object's strays, which is -1 before the first. */
@@ -154,13 +167,18 @@ export class TreeReader implements ValueReader {
     } else if (key) {
       refuseRepeats(json, node, `${container.path}.`);
     }
+    const before = this.cells;
     this.cells += count * container.leaves;
-    if (!this.widest || container.leaves > this.widest.leaves) this.widest = container;
+    this.bytes += count * SLOT_BYTES;
     for (let index = 0; index < count; index++) {
       const own = entry.add(slot);
       if (key) this.value(key, json.nameAt(node, index), own);
       this.value(element, json.valueAt(node, index), own);
     }
+    if (this.cells - before < this.fullestCells) return;
+    this.fullestCells = this.cells - before;
+    this.fullest = container;
+    this.fullestNode = node;
   }
 
   /** A nested object can still turn into JSON text, unless its type is fixed. */
@@ -169,12 +187,17 @@ export class TreeReader implements ValueReader {
     this.isCovered = false;
   }
 
-  private isPromoted(vector: Vector, node: JsonNode): boolean {
-    return this.promotes(vector, this.sourceOf(node));
+  private compare(vector: Vector, node: JsonNode): void {
+    const source = this.sourceOf(node);
+    if (!this.promotes(vector, source)) return;
+    this.isCovered = false;
+    if (isTextForBytes(vector.type, source) && !this.json.isAbsent(node)) this.misfit(vector, node);
   }
 
   promotes(vector: Vector, source: ColumnType | undefined): boolean {
-    return !!promotionOf(vector.type, source) && !this.declaredTypeOf(vector);
+    const { type } = vector;
+    const differs = !!promotionOf(type, source) || isTextForBytes(type, source);
+    return differs && !this.declaredTypeOf(vector);
   }
 
   private declaredTypeOf({ parent, name }: Vector): ColumnType | undefined {
@@ -187,13 +210,14 @@ export class TreeReader implements ValueReader {
   private misfit(vector: Vector, node: JsonNode): void {
     const { json } = this;
     const { type, path } = vector;
-    if (type.isTentative || this.isPromoted(vector, node)) {
+    const declared = this.declaredTypeOf(vector);
+    if (type.isTentative || (!declared && promotionOf(type, this.sourceOf(node)))) {
       this.isCovered = false;
       return;
     }
     const text = excerpt(json.text(node));
     const value = json.kind(node) === STRING ? JSON.stringify(text) : text;
-    const cure = this.declaredTypeOf(vector)
+    const cure = declared
       ? ''
       : '. Stored files have that type: declare a wider one in `sink.schema` with ' +
         '`undeclared: infer`, and replay the dead letters';
@@ -202,4 +226,9 @@ export class TreeReader implements ValueReader {
       `the column "${path}" is ${describeType(type)} and cannot hold ${value}${cure}`,
     );
   }
+}
+
+/** A word can look like base64, and would be stored as other bytes. */
+function isTextForBytes(column: ColumnType, source: ColumnType | undefined): boolean {
+  return column.kind === 'binary' && source?.kind === 'string';
 }

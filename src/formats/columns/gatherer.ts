@@ -10,7 +10,7 @@ import type { Decoder } from '../decoder.js';
 import type { ChunkContext, Encoder, HeldRows, OutputRecord } from '../encoder.js';
 import type { Grouping } from '../format.js';
 import type { Shape } from '../schema/shape.js';
-import { NO_SOURCE, sourcesOf } from '../schema/sources.js';
+import { NO_SOURCE, Sources } from '../schema/sources.js';
 import { Survey } from '../schema/survey.js';
 import type { TimeReader } from '../time/reader.js';
 import { TextReader } from './from-text.js';
@@ -46,6 +46,7 @@ export class ColumnGatherer implements Encoder, HeldRows {
   byteLength = 0;
   private readonly tree: TreeReader;
   private readonly text: TextReader;
+  private readonly sourceTypes: Sources;
   private readonly schemas = new LRUCache<string, Table[]>({ max: KEPT_SCHEMAS });
   /** The first only tries rows that go on as JSON. */
   private tables: Table[] = [];
@@ -55,6 +56,9 @@ export class ColumnGatherer implements Encoder, HeldRows {
   private readonly touched: Rows[] = [];
   private readonly sources = new Set<SourceSchema>();
   private survey: Survey | undefined;
+  /** Of a record with several outputs, which may yet be a dead letter and must then leave no mark. */
+  private pending: Survey | undefined;
+  private isHolding = false;
   private isShown = false;
   private misses = 0;
   private untried = 0;
@@ -64,7 +68,9 @@ export class ColumnGatherer implements Encoder, HeldRows {
   constructor(
     private readonly grouping: Grouping,
     times: TimeReader,
+    retyped: string[],
   ) {
+    this.sourceTypes = new Sources(retyped);
     this.tree = new TreeReader(times, grouping.declared, false);
     this.text = new TextReader(this.tree);
   }
@@ -72,12 +78,13 @@ export class ColumnGatherer implements Encoder, HeldRows {
   begin({ schema }: ChunkContext): void {
     const { declared = NO_COLUMNS, isClosed } = this.grouping;
     const text = schema?.columns ?? '';
+    const key = schema?.isGrowing ? `${text}+` : text;
     this.reset();
     this.isShown = schema?.isShown ?? !schema;
-    this.tables = this.schemas.get(text) ?? [
-      new Table(text ? (JSON.parse(text) as StructType) : declared, isClosed),
+    this.tables = this.schemas.get(key) ?? [
+      new Table(text ? (JSON.parse(text) as StructType) : declared, isClosed, schema?.isGrowing),
     ];
-    this.schemas.set(text, this.tables);
+    this.schemas.set(key, this.tables);
   }
 
   fill({ bytes, start, end }: OutputRecord, folder: string, decoder: Decoder | undefined): boolean {
@@ -109,34 +116,44 @@ export class ColumnGatherer implements Encoder, HeldRows {
     const rows = this.rowsOf(folder);
     const table = rows.open ?? this.tables[0]!;
     const before = table.rows;
-    const sourceOf = sourcesOf(record);
+    const sourceOf = this.sourceTypes.of(record);
     if (this.touched.at(-1) !== rows) this.touched.push(rows);
     if (!rows.open && before > 0) table.clear();
 
     tree.sourceOf = sourceOf;
     tree.isThorough = schema !== undefined && !this.sources.has(schema);
     try {
-      if (tree.read(table, json, root)) {
-        if (schema) this.sources.add(schema);
+      const fits = tree.read(table, json, root);
+      // An empty value may yet get a column, which must then hold it.
+      const isCovered = fits && !(tree.hasEmpties && (table.isGrowing || !rows.open));
+      if (fits && schema) this.sources.add(schema);
+      if (isCovered) {
         if (rows.open) return this.count(rows, tree.bytes);
       } else {
-        (this.survey ??= new Survey()).add(json, root, table.columns, schema?.type, sourceOf);
         rows.open?.cutAt(before);
         rows.open = undefined;
       }
+      this.writeText(record, out);
+      if (!isCovered) this.surveyInUse().add(tree, root, table.columns, schema?.type);
     } finally {
       tree.sourceOf = NO_SOURCE;
       tree.isThorough = false;
     }
-    this.writeText(record, out);
     return '';
   }
 
+  hold(): void {
+    this.isHolding = true;
+  }
+
   accept(): void {
+    if (this.pending) (this.survey ??= new Survey()).shape.merge(this.pending.shape.root);
+    this.endHold();
     for (let rows; (rows = this.touched.pop());) rows.kept = rows.table?.rows ?? 0;
   }
 
   rollBack(): void {
+    this.endHold();
     for (let rows; (rows = this.touched.pop());) rows.table?.cutAt(rows.kept);
   }
 
@@ -166,6 +183,15 @@ export class ColumnGatherer implements Encoder, HeldRows {
     rows.kept++;
     this.count(rows, end - start);
     return true;
+  }
+
+  private endHold(): void {
+    this.pending = undefined;
+    this.isHolding = false;
+  }
+
+  private surveyInUse(): Survey {
+    return this.isHolding ? (this.pending ??= new Survey()) : (this.survey ??= new Survey());
   }
 
   private writeText(record: OutputRecord, out: ByteWriter): void {
@@ -198,10 +224,10 @@ export class ColumnGatherer implements Encoder, HeldRows {
   }
 
   private takeTable(): Table | undefined {
-    const { columns, isClosed, size } = this.tables[0]!;
+    const { columns, isClosed, isGrowing, size } = this.tables[0]!;
     const taken = this.tablesInUse;
     if (taken >= MAX_TABLES || (taken > 0 && taken * size > MAX_VECTORS)) return undefined;
-    return (this.tables[++this.tablesInUse] ??= new Table(columns, isClosed));
+    return (this.tables[++this.tablesInUse] ??= new Table(columns, isClosed, isGrowing));
   }
 
   private reset(): void {
@@ -213,6 +239,7 @@ export class ColumnGatherer implements Encoder, HeldRows {
     this.tablesInUse = this.byteLength = this.touched.length = 0;
     this.folders.clear();
     this.sources.clear();
+    this.endHold();
     this.last = this.survey = undefined;
     this.text.trim();
     this.rereader.trim();

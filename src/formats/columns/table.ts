@@ -144,10 +144,14 @@ export class Table {
   /** The memory that its vectors had when it was last cleared. */
   capacity = 0;
 
-  /** @param isClosed A member with no column is a fault. */
+  /**
+   * @param isClosed A member with no column is a fault.
+   * @param isGrowing Such a member may be about to get one, so even its `[]` or `{}` is kept.
+   */
   constructor(
     readonly columns: StructType,
     readonly isClosed: boolean,
+    readonly isGrowing = false,
   ) {
     this.root = new Vector(this, undefined, 'schema', columns, '');
     this.isFull = fieldCount(columns) >= MAX_COLUMNS;

@@ -34,8 +34,10 @@ export const output = outputFormat({
       grouping,
       openPrinter: async () =>
         (await import('./printing.js')).parquetPrinter(grouping, settings.timestamps === 'int96'),
-      open: async ({ openTimes }) =>
-        new (await import('../columns/gatherer.js')).ColumnGatherer(grouping, await openTimes()),
+      open: async ({ openTimes, retyped }) => {
+        const { ColumnGatherer } = await import('../columns/gatherer.js');
+        return new ColumnGatherer(grouping, await openTimes(), retyped);
+      },
     };
   },
 });

@@ -1,8 +1,14 @@
 import { ColumnNames, MAX_COLUMNS, MAX_STRUCT_FIELDS } from '../columns/limits.js';
-import { fieldCount, isScalar, MAX_DECIMAL_DIGITS, memberOf } from '../columns/types.js';
+import {
+  fieldCount,
+  isScalar,
+  MAX_DECIMAL_DIGITS,
+  memberOf,
+  NO_COLUMNS,
+} from '../columns/types.js';
 import type { ColumnType, StructType } from '../columns/types.js';
 import { promotionOf } from './promotion.js';
-import { elementShape, KINDS, newShape, RowShape, Seen, type Shape } from './shape.js';
+import { elementShape, keepsSource, KINDS, newShape, RowShape, Seen, type Shape } from './shape.js';
 
 const EXTRA = '_extra';
 const JSON_TYPE = { kind: 'json' } as const;
@@ -16,7 +22,7 @@ export function cover(fixed: StructType, shape: Shape, declared?: StructType): S
 
   function grow(type: ColumnType, shape: Shape, declared: ColumnType | undefined): ColumnType {
     if (isScalar(type)) return (declared ? undefined : promotionOf(type, shape.source)) ?? type;
-    if (type.kind === 'struct') return growStruct(type, shape, declared, Infinity);
+    if (type.kind === 'struct') return growStruct(type, shape, declared);
     const element = type.kind === 'map' ? valuesOf(shape) : shape.element;
     if (!element) return type;
     const inside = declared?.kind === type.kind ? declared.element : undefined;
@@ -26,8 +32,8 @@ export function cover(fixed: StructType, shape: Shape, declared?: StructType): S
   function growStruct(
     struct: StructType,
     { members, seen }: Shape,
-    declared: ColumnType | undefined,
-    maxFields: number,
+    declared?: ColumnType,
+    maxFields = MAX_STRUCT_FIELDS,
   ): StructType {
     const names = new ColumnNames();
     const fields = struct.fields.map(({ name, type }) => {
@@ -38,7 +44,9 @@ export function cover(fixed: StructType, shape: Shape, declared?: StructType): S
     let hasStray = (seen & (Seen.Stray | Seen.Map)) !== 0;
     for (const [name, member] of members ?? []) {
       if (name !== struct.extra && memberOf(struct, name)) continue;
-      if (room <= 0 || fields.length >= maxFields || !names.allows(name)) {
+      // Keys that keep changing in one object must not take the room of every other.
+      const isFull = fields.length >= maxFields && !(member.seen & Seen.Named);
+      if (room <= 0 || isFull || !names.allows(name)) {
         hasStray = true;
         continue;
       }
@@ -53,7 +61,7 @@ export function cover(fixed: StructType, shape: Shape, declared?: StructType): S
   /** Undefined if no value has told a type. */
   function infer(shape: Shape): ColumnType | undefined {
     const { seen, source } = shape;
-    if (source && !(seen & Seen.Unexpected)) return source;
+    if (keepsSource(shape)) return source;
     const kinds = seen & KINDS;
     if (kinds === 0) return source && JSON_TYPE;
     if (kinds === Seen.Boolean) return { kind: 'boolean' };
@@ -70,8 +78,7 @@ export function cover(fixed: StructType, shape: Shape, declared?: StructType): S
     const isStruct =
       seen & Seen.Struct || (members.length <= room && members.every((one) => names.claim(one)));
     if (seen & Seen.Map || !isStruct) return containerOf('map', valuesOf(shape));
-    const maxFields = seen & Seen.Struct ? Infinity : MAX_STRUCT_FIELDS;
-    const struct = growStruct({ kind: 'struct', fields: [] }, shape, undefined, maxFields);
+    const struct = growStruct(NO_COLUMNS, shape);
     return struct.fields.length > 0 ? struct : undefined;
   }
 

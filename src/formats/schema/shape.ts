@@ -1,6 +1,6 @@
 import { sum } from '../../base/collections.js';
 import { MAX_COLUMNS, MAX_NAME_LENGTH, MAX_STRUCT_FIELDS } from '../columns/limits.js';
-import { isScalar, type ColumnType, type ScalarType } from '../columns/types.js';
+import type { ScalarType } from '../columns/types.js';
 import { widerOf } from './promotion.js';
 
 /** What has been seen in one place. Bits are only ever added. */
@@ -24,10 +24,12 @@ export const Seen = {
   Stray: 2048,
   /** An object that is taken for a map. */
   Map: 4096,
+  /** A member that the sink's schema or its source's names. It has a place however full the shape. */
+  Named: 8192,
 } as const;
 
-export const KINDS =
-  Seen.Boolean | Seen.Number | Seen.String | Seen.Array | Seen.Object | Seen.Irregular;
+const LEAVES = Seen.Boolean | Seen.Number | Seen.String | Seen.Irregular;
+export const KINDS = LEAVES | Seen.Array | Seen.Object;
 
 /**
  * All the values at one place in some rows, summed up as far as choosing a type needs. It is plain
@@ -35,6 +37,8 @@ export const KINDS =
  */
 export interface Shape {
   seen: number;
+  /** The kinds of the values that had no type at their source. */
+  untyped: number;
   integerDigits: number;
   scale: number;
   /** The type that the values had at their source. */
@@ -46,7 +50,7 @@ export interface Shape {
 
 export function newShape(seen = 0): Shape {
   const empty = { source: undefined, members: undefined, element: undefined };
-  return { seen, integerDigits: 0, scale: 0, ...empty };
+  return { seen, untyped: 0, integerDigits: 0, scale: 0, ...empty };
 }
 
 export function memberCount({ members, element }: Shape): number {
@@ -54,37 +58,67 @@ export function memberCount({ members, element }: Shape): number {
   return inMembers + (element ? memberCount(element) : 0);
 }
 
-/** Whether a source has given the type of every value. */
-export function isFromSource({ seen, source, members, element }: Shape): boolean {
-  if (source) return !(seen & Seen.Unexpected);
-  if (seen & (Seen.Boolean | Seen.Number | Seen.String | Seen.Irregular)) return false;
-  return [...(members?.values() ?? []), ...(element ? [element] : [])].every(isFromSource);
+/** Whether there are types, and a source has given every one. */
+export function isFromSource(shape: Shape): boolean {
+  const told = placesIn(shape).filter(({ seen, source }) => source ?? seen & LEAVES);
+  return told.length > 0 && told.every(keepsSource);
+}
+
+function placesIn(shape: Shape): Shape[] {
+  const { members, element, source } = shape;
+  const inside = source ? [] : [...(members?.values() ?? []), ...(element ? [element] : [])];
+  return [shape, ...inside.flatMap(placesIn)];
+}
+
+/** Whether the source's type suits all the values. After a `cast`, only nulls still have it. */
+export function keepsSource({ seen, source, untyped }: Shape): boolean {
+  return !!source && !(seen & Seen.Unexpected) && !(untyped & ~kindsOf(source));
+}
+
+/** The kinds of JSON that a step may put in place of a type's values. */
+export function kindsOf(type: ScalarType): number {
+  switch (type.kind) {
+    case 'json':
+      return KINDS;
+    // Only its node tells bytes from a word or a hash.
+    case 'binary':
+      return 0;
+    case 'boolean':
+      return Seen.Boolean;
+    case 'timestamp':
+      return type.unit ? Seen.String | Seen.Number : Seen.String;
+    case 'string':
+    case 'date':
+    case 'time':
+      return Seen.String;
+    default:
+      return Seen.Number;
+  }
 }
 
 export function elementShape(shape: Shape): Shape {
   return (shape.element ??= newShape());
 }
 
-/** The shape of some rows. It only grows, and never past `MAX_COLUMNS` members. */
+/** The shape of some rows. It only grows, by `MAX_COLUMNS` unnamed members at most. */
 export class RowShape {
   readonly root = newShape(Seen.Object | Seen.Struct);
   private memberCount = 0;
 
   /** Where a member's values go, if anywhere. An object that has no room turns into a map. */
-  member(object: Shape, name: string): Shape | undefined {
+  member(object: Shape, name: string, isNamed = false): Shape | undefined {
     if (object.seen & Seen.Map) return elementShape(object);
     const members = (object.members ??= new Map<string, Shape>());
     const known = members.get(name);
     if (known) return known;
 
-    const staysStruct = (object.seen & Seen.Struct) !== 0;
     const hasRoom =
-      this.memberCount < MAX_COLUMNS && (staysStruct || members.size < MAX_STRUCT_FIELDS);
-    if (hasRoom && name.length <= MAX_NAME_LENGTH) {
+      this.memberCount < MAX_COLUMNS && (object === this.root || members.size < MAX_STRUCT_FIELDS);
+    if (isNamed || (hasRoom && name.length <= MAX_NAME_LENGTH)) {
       this.memberCount++;
-      return members.set(name, newShape()).get(name);
+      return members.set(name, newShape(isNamed ? Seen.Named : 0)).get(name);
     }
-    if (!staysStruct) return this.turnIntoMap(object);
+    if (!(object.seen & Seen.Struct)) return this.turnIntoMap(object);
     object.seen |= Seen.Stray;
     return undefined;
   }
@@ -92,26 +126,14 @@ export class RowShape {
   merge(from: Shape, into = this.root): void {
     if (from.seen & Seen.Map) this.turnIntoMap(into);
     into.seen |= from.seen;
+    into.untyped |= from.untyped;
     into.integerDigits = Math.max(into.integerDigits, from.integerDigits);
     into.scale = Math.max(into.scale, from.scale);
     if (from.source) noteSource(into, from.source);
     if (from.element) this.merge(from.element, elementShape(into));
     for (const [name, member] of from.members ?? []) {
-      const place = this.member(into, name);
+      const place = this.member(into, name, (member.seen & Seen.Named) !== 0);
       if (place) this.merge(member, place);
-    }
-  }
-
-  /** Takes in the type that a source gives a place, even if its values there are null. */
-  expect(type: ColumnType, into = this.root): void {
-    if (isScalar(type)) return noteSource(into, type);
-    if (type.kind === 'map') this.turnIntoMap(into);
-    into.seen |= type.kind === 'list' ? Seen.Array : Seen.Object;
-    if (type.kind !== 'struct') return this.expect(type.element, elementShape(into));
-    into.seen |= Seen.Struct;
-    for (const field of type.fields) {
-      const place = this.member(into, field.name);
-      if (place) this.expect(field.type, place);
     }
   }
 
@@ -127,7 +149,7 @@ export class RowShape {
   }
 }
 
-function noteSource(shape: Shape, type: ScalarType): void {
+export function noteSource(shape: Shape, type: ScalarType): void {
   const wider = widerOf(shape.source ?? type, type);
   if (wider) shape.source = wider;
   else shape.seen |= Seen.Unexpected;

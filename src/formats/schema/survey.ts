@@ -6,8 +6,17 @@ import { SURE_DOUBLE_DIGITS } from '../columns/numbers.js';
 import { repeatedName } from '../columns/repeated-name.js';
 import { valueFits } from '../columns/scalars.js';
 import { elementOf, isScalar, memberOf, type ColumnType } from '../columns/types.js';
-import { numeralOf } from '../columns/values.js';
-import { elementShape, memberCount, RowShape, Seen, type Shape } from './shape.js';
+import { numeralOf, textFits } from '../columns/values.js';
+import { promotionOf } from './promotion.js';
+import {
+  elementShape,
+  kindsOf,
+  memberCount,
+  noteSource,
+  RowShape,
+  Seen,
+  type Shape,
+} from './shape.js';
 import type { SourceOf } from './sources.js';
 
 type Type = ColumnType | undefined;
@@ -16,14 +25,27 @@ type Type = ColumnType | undefined;
 const SHORT_LIST = 64;
 const ELEMENT_BYTES = 4;
 
+/** A row, and what the reader that had no columns for it knows. */
+export interface Uncovered {
+  json: JsonDocument;
+  sourceOf: SourceOf;
+  /** A list or map in it that would take far more memory as columns than as text. */
+  overfull: JsonNode | undefined;
+}
+
 /** Null, `[]` and `{}` tell no type, and nor does what holds only them. */
 export function tellsType(json: JsonDocument, node: JsonNode, sourceOf: SourceOf): boolean {
   const kind = json.kind(node);
-  if ((kind !== Kind.Null && kind < Kind.Array) || sourceOf(node)) return true;
+  if ((kind !== Kind.Null && kind < Kind.Array) || hasLeaf(sourceOf(node))) return true;
   for (let index = kind === Kind.Null ? 0 : json.count(node); --index >= 0;) {
     if (tellsType(json, json.valueAt(node, index), sourceOf)) return true;
   }
   return false;
+}
+
+function hasLeaf(type: Type): boolean {
+  if (type?.kind === 'struct') return type.fields.some((field) => hasLeaf(field.type));
+  return !!type && (isScalar(type) || hasLeaf(type.element));
 }
 
 /** Sums up the rows of a chunk that its schema does not cover. */
@@ -31,52 +53,89 @@ export class Survey {
   readonly shape = new RowShape();
   /** Finds members without making strings of their names. */
   private readonly indexes = new Map<Shape, Fields<Shape>>();
+  /** The type that each place was last told of, which a list would tell for every element. */
+  private readonly expected = new Map<Shape, ColumnType>();
   private json!: JsonDocument;
-  private sourceOf!: SourceOf;
+  private row!: Uncovered;
 
   /**
    * @param known The sink's columns.
-   * @param source The source's type, for values that a module gave back under the same name.
+   * @param source The source's type, for values that a step put in place of the source's.
    */
-  add(json: JsonDocument, row: JsonNode, known: Type, source: Type, sourceOf: SourceOf): void {
-    this.json = json;
-    this.sourceOf = sourceOf;
-    this.addValue(this.shape.root, row, known, source, 0);
+  add(row: Uncovered, root: JsonNode, known: Type, source: Type): void {
+    this.row = row;
+    this.json = row.json;
+    this.addValue(this.shape.root, root, known, source, 0);
   }
 
   private addValue(shape: Shape, node: JsonNode, known: Type, alike: Type, depth: number): void {
     const { json } = this;
     const kind = json.kind(node);
-    const fixed = known?.isTentative ? undefined : known;
-    const source = this.sourceOf(node) ?? (this.mayKeep(alike, node) ? alike : undefined);
-    if (source && (depth > 0 || source.kind === 'struct')) this.shape.expect(source, shape);
-    if (kind === Kind.Null || (fixed && isScalar(fixed))) return;
+    const source = this.row.sourceOf(node) ?? (this.mayKeep(alike, node) ? alike : undefined);
+    if (source && (depth > 0 || source.kind === 'struct')) this.expect(shape, source, known);
+    const scalar = known && isScalar(known) ? known : undefined;
+    if (kind === Kind.Null || (scalar && isFixed(known))) return;
 
     // A source's type holds a place only for as long as every value there fits it.
-    const expected = shape.source ?? (known && isScalar(known) ? known : undefined);
+    const expected = shape.source ?? scalar;
     if (expected && !valueFits(json, node, expected)) shape.seen |= Seen.Unexpected;
+    shape.seen |= seenOf(kind);
+    if (!source) shape.untyped |= seenOf(kind);
     if (kind === Kind.Number) return this.addNumber(shape, node);
-    if (kind < Kind.Array) {
-      shape.seen |= kind === Kind.String ? Seen.String : Seen.Boolean;
-      return;
-    }
+    if (kind < Kind.Array) return;
 
-    shape.seen |= kind === Kind.Array ? Seen.Array : Seen.Object;
     const isRepeating = kind === Kind.Object && repeatedName(json, node) !== undefined;
-    if (depth >= MAX_COLUMN_DEPTH || isRepeating) shape.seen |= Seen.Irregular;
-    else if (kind === Kind.Array) this.addElements(shape, node, known, source ?? alike, depth);
-    else this.addMembers(shape, node, known, source ?? alike, depth);
+    if (depth >= MAX_COLUMN_DEPTH || isRepeating || node === this.row.overfull) {
+      shape.seen |= Seen.Irregular;
+    } else if (kind === Kind.Array) {
+      this.addElements(shape, node, known, source ?? alike, depth);
+    } else {
+      this.addMembers(shape, node, known, source ?? this.editedType(node) ?? alike, depth);
+    }
   }
 
-  /** A hash or a word can look like base64, so bytes keep their type only by their node. */
+  /** Takes in the type that a source gives a place, even if its values there are null. */
+  private expect(shape: Shape, type: ColumnType, known: Type): void {
+    if (this.expected.get(shape) === type) return;
+    this.expected.set(shape, type);
+    if (isScalar(type)) {
+      if (!isFixed(known) || promotionOf(known!, type)) noteSource(shape, type);
+      return;
+    }
+    if (isFixed(known) && known!.kind !== type.kind) return;
+    if (type.kind === 'map') this.shape.turnIntoMap(shape);
+    shape.seen |= type.kind === 'list' ? Seen.Array : Seen.Object;
+    if (type.kind !== 'struct') {
+      return this.expect(elementShape(shape), type.element, elementOf(known));
+    }
+    shape.seen |= Seen.Struct;
+    for (const { name, type: inner } of type.fields) {
+      this.expect(this.shape.member(shape, name, true)!, inner, memberOf(known, name));
+    }
+  }
+
+  /** Whether a value that a step made has the form of the source's. */
   private mayKeep(type: Type, node: JsonNode): boolean {
-    if (!type || !isScalar(type) || type.kind === 'binary') return false;
-    return this.json.isAbsent(node) || valueFits(this.json, node, type);
+    const { json } = this;
+    if (!type || !isScalar(type) || json.isAbsent(node)) return false;
+    if (seenOf(json.kind(node)) & kindsOf(type)) return valueFits(json, node, type);
+    const isFloating = type.kind === 'float' || type.kind === 'double';
+    return isFloating && textFits(json.text(node), type);
+  }
+
+  /** The source's type for an object that a step has changed, by the names that are left. */
+  private editedType(object: JsonNode): Type {
+    const { json } = this;
+    for (let index = 0, count = json.count(object); index < count; index++) {
+      const type = this.row.sourceOf(json.nameAt(object, index));
+      if (type) return type;
+    }
+    return undefined;
   }
 
   private addNumber(shape: Shape, node: JsonNode): void {
     const { json } = this;
-    shape.seen |= json.isInteger(node) ? Seen.Number : Seen.Number | Seen.Fraction;
+    if (!json.isInteger(node)) shape.seen |= Seen.Fraction;
     // The common case: a short integer, no longer than one before it.
     const length = json.end(node) - json.start(node);
     const isShort = length <= shape.integerDigits && length <= SURE_DOUBLE_DIGITS;
@@ -94,8 +153,8 @@ export class Survey {
 
   private addElements(shape: Shape, list: JsonNode, known: Type, alike: Type, depth: number): void {
     const { json } = this;
-    const count = json.count(list);
     const element = elementShape(shape);
+    const count = json.count(list);
     let values = 0;
     for (let index = 0; index < count; index++) {
       const value = json.valueAt(list, index);
@@ -110,8 +169,9 @@ export class Survey {
 
   private addMembers(shape: Shape, node: JsonNode, known: Type, alike: Type, depth: number): void {
     const { json } = this;
-    if (known?.kind === 'struct' && !known.isTentative) shape.seen |= Seen.Struct;
-    if (known?.kind === 'map' && !(shape.seen & Seen.Map)) this.shape.turnIntoMap(shape);
+    const outline = isFixed(known) || known?.kind === 'map' ? known : alike;
+    if (outline?.kind === 'struct') shape.seen |= Seen.Struct;
+    if (outline?.kind === 'map' && !(shape.seen & Seen.Map)) this.shape.turnIntoMap(shape);
     let index = this.indexes.get(shape);
     if (!index) this.indexes.set(shape, (index = new Fields()));
     index.beginObject();
@@ -119,12 +179,25 @@ export class Survey {
       const value = json.valueAt(node, at);
       const field = shape.seen & Seen.Map ? undefined : index.find(json, json.nameAt(node, at));
       const name = field?.name.text ?? json.text(json.nameAt(node, at));
+      const column = memberOf(known, name);
       const source = memberOf(alike, name);
-      if (!field && !source && !tellsType(json, value, this.sourceOf)) continue;
-      const member = field?.value ?? this.shape.member(shape, name);
+      const isNamed = !!column || (!!source && alike!.kind === 'struct');
+      if (!field && json.isAbsent(value) && !tellsType(json, value, this.row.sourceOf)) continue;
+      const member = field?.value ?? this.shape.member(shape, name, isNamed);
       if (!member) continue;
       if (!field && !(shape.seen & Seen.Map)) index.add(name, member);
-      this.addValue(member, value, memberOf(known, name), source, depth + 1);
+      this.addValue(member, value, column, source, depth + 1);
     }
   }
+}
+
+function isFixed(column: Type): boolean {
+  return column !== undefined && !column.isTentative;
+}
+
+/** Of a value that is not null. */
+function seenOf(kind: number): number {
+  if (kind >= Kind.Array) return kind === Kind.Array ? Seen.Array : Seen.Object;
+  if (kind === Kind.Number) return Seen.Number;
+  return kind === Kind.String ? Seen.String : Seen.Boolean;
 }
