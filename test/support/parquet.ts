@@ -8,13 +8,19 @@ const database = await DuckDBInstance.create(':memory:', {
   autoinstall_known_extensions: 'false',
 });
 
-/** Runs SQL in which `$file` is the path of a file that holds these bytes. */
-export async function queryParquet(bytes: Uint8Array, sql: string) {
+export const TABLE = 'read_parquet($file, union_by_name = true)';
+
+type Files = Uint8Array | Uint8Array[];
+
+/** Runs SQL in which `$file` names the files that hold these bytes, in order. */
+export async function queryParquet(files: Files, sql: string) {
   const directory = mkdtempSync(join(tmpdir(), 'penstock-parquet-'));
   const connection = await database.connect();
   try {
-    const file = join(directory, 'file.parquet');
-    writeFileSync(file, bytes);
+    const file = join(directory, '*.parquet');
+    for (const [index, bytes] of [files].flat().entries()) {
+      writeFileSync(file.replace('*', String(index).padStart(4, '0')), bytes);
+    }
     await connection.run(`SET TimeZone = 'UTC'`);
     return await connection.runAndReadAll(sql, { file });
   } finally {
@@ -24,9 +30,9 @@ export async function queryParquet(bytes: Uint8Array, sql: string) {
 }
 
 /** Each column as its SQL type followed by its values as text. */
-export async function columnsOf(bytes: Uint8Array) {
-  const types = await queryParquet(bytes, 'DESCRIBE FROM read_parquet($file)');
-  const values = await queryParquet(bytes, 'SELECT COLUMNS(*)::VARCHAR FROM read_parquet($file)');
+export async function columnsOf(files: Files) {
+  const types = await queryParquet(files, `DESCRIBE FROM ${TABLE}`);
+  const values = await queryParquet(files, `SELECT COLUMNS(*)::VARCHAR FROM ${TABLE}`);
   const columns = values.getColumnsJS() as (string | null)[][];
   return Object.fromEntries(
     types.getRowsJS().map(([name, type], index) => [name, [type, ...columns[index]!]]),
