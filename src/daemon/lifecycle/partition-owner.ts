@@ -126,8 +126,8 @@ export class PartitionOwner {
         if (failure.code === 'system.scratch') this.scratch = 'failing';
         if (signal.aborted) {
           if (failure.code !== 'log.abandoned') this.tools.reporter.trouble(failure);
-          // What a fenced writer had is its successor's to store.
-          return !hadWork || failure.code === 'log.fenced';
+          // What a fenced writer had, or one that must read again, is its successor's to store.
+          return !hadWork || failure.code === 'log.fenced' || failure.code === 'schema.changed';
         }
         if (failure.code === 'log.fenced' && this.tools.takesTurns) this.noteFencing();
         // The tries of a stopped partition must not lengthen the pause after a seek has fenced one.

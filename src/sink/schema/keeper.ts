@@ -123,7 +123,7 @@ export class SchemaKeeper {
     const { access, topic, rules } = this;
     this.adopt(await newestSchema(access, topic));
     this.announce();
-    if (this.stored || rules.isClosed) return;
+    if (this.stored || rules.isClosed || rules.isText) return;
     // As if their rows had been seen: a source's types come first, and new rows may widen them.
     for await (const shape of shapesOfFiles(access, topic)) this.seen.merge(shape);
     this.derive();

@@ -107,10 +107,14 @@ export class Pressure {
 }
 
 function relieveScratch(account: SinkAccount): void {
-  if (account.scratch.openBytes <= account.scratch.limitBytes) return;
+  const { openBytes, limitBytes } = account.scratch;
+  if (openBytes <= limitBytes) return;
+  // A file whose rows are still being encoded closes its spool only later.
+  let excess = openBytes - limitBytes * RELIEF;
   const spooled = ({ target }: PartFile): number => target.spooledBytes ?? 0;
   for (const { file, stage } of largestFirst([account], spooled)) {
-    if (account.scratch.openBytes <= account.scratch.limitBytes * RELIEF) return;
+    if (excess <= 0) return;
+    excess -= spooled(file);
     stage.roll(file, 'scratch');
   }
 }
