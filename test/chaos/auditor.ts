@@ -24,7 +24,16 @@ export interface BucketView {
   overwrites?(): number;
 }
 
+/** How to find the load's lines in files that are not just those lines. */
+export interface Contents {
+  holdsRecords(key: string): boolean;
+  /** Called between listing new files and reading them. */
+  beforeReading(): Promise<void>;
+  read(key: string): AsyncIterable<Buffer>;
+}
+
 interface Subject {
+  contents?: Contents | undefined;
   kafka: Pick<Kafka, 'committed'>;
   bucket: BucketView;
   topic: string;
@@ -108,15 +117,17 @@ export class Auditor {
   }
 
   private async readNewObjects() {
-    const { bucket } = this.subject;
-    const visible = new Map((await bucket.objects()).filter(([key]) => isDataFile(key)));
+    const { bucket, contents } = this.subject;
+    const holdsRecords = contents?.holdsRecords ?? isDataFile;
+    const visible = new Map((await bucket.objects()).filter(([key]) => holdsRecords(key)));
+    if (visible.size > this.fingerprints.size) await contents?.beforeReading();
     for (const [key, fingerprint] of this.fingerprints) {
       if (visible.get(key) !== fingerprint) this.changed.add(key);
     }
     for (const [key, fingerprint] of visible) {
       if (this.fingerprints.has(key)) continue;
       this.fingerprints.set(key, fingerprint);
-      await this.checker.read(key, bucket.read(key));
+      await this.checker.read(key, (contents ?? bucket).read(key));
     }
   }
 }

@@ -23,6 +23,7 @@ export const SINKS = { oss: ossTarget, s3: s3Target, kafka: kafkaTarget };
 
 export interface ChaosPlan {
   sink: keyof typeof SINKS;
+  format?: Site['format'];
   durationMs: number;
   /** Sent at a steady rate while the faults go on. */
   records: number;
@@ -40,7 +41,7 @@ interface ChaosReport {
 }
 
 export function runChaos(plan: ChaosPlan, progress: (line: string) => void = () => {}) {
-  const { durationMs, records, seed, directory } = plan;
+  const { durationMs, records, seed, directory, format } = plan;
   const perSecond = records / (durationMs / SECOND);
   const settings = {
     daemon: { workers: 1 },
@@ -52,7 +53,15 @@ export function runChaos(plan: ChaosPlan, progress: (line: string) => void = () 
     },
   };
   const target: (site: Site) => Promise<Target> = SINKS[plan.sink];
-  const stagePlan = { target, brokers: BROKERS, partitions: 12, seed, directory, ...settings };
+  const stagePlan = {
+    target,
+    brokers: BROKERS,
+    partitions: 12,
+    seed,
+    directory,
+    format,
+    ...settings,
+  };
 
   return onStage(stagePlan, async (stage): Promise<ChaosReport> => {
     const { kafka, fleet } = stage;

@@ -12,12 +12,15 @@ const options = new Command('npm run chaos --')
   .addOption(
     new Option('--sink <kind>', 'where records go').choices(Object.keys(SINKS)).default('oss'),
   )
+  .addOption(new Option('--format <name>', "of a bucket's files").choices(['lines', 'parquet']))
   .option('--minutes <number>', 'how long the faults go on', decimal, 15)
   .option('--records <count>', 'records sent meanwhile', wholeNumber, 50_000_000)
   .option('--restarts <count>', 'restarts to time before the faults', wholeNumber, 5)
   .option('--seed <number>', 'decides the faults and the data (default: random)', wholeNumber)
   .parse()
-  .opts<Pick<ChaosPlan, 'sink' | 'records' | 'restarts'> & { minutes: number; seed?: number }>();
+  .opts<
+    Pick<ChaosPlan, 'sink' | 'format' | 'records' | 'restarts'> & { minutes: number; seed?: number }
+  >();
 
 const spread = (times: number[]) =>
   times.length === 0

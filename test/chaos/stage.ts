@@ -14,6 +14,7 @@ interface StagePlan<Sink extends Target> {
   seed: number;
   /** For the bucket's bodies, the config and the daemons' logs. */
   directory: string;
+  format?: Site['format'];
   /** Settings beside the defaults: of the daemon, of its one pipeline, and for librdkafka. */
   daemon?: object;
   pipeline?: object;

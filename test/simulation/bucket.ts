@@ -1,9 +1,12 @@
 import { PAGE_BYTES } from '../../src/base/bytes/arena.js';
 import { type Entry, LOG_ROOT } from '../../src/sink/commit/entry.js';
+import { SCHEMA_ROOT } from '../../src/sink/schema/versions.js';
 import type { StoredObject, Upload } from '../../src/stores/store.js';
 import { compareKeys } from '../../src/stores/keys.js';
 import { MemoryStore } from '../support/memory-store.js';
+import { SchemaChecker } from '../support/schema-checker.js';
 import type { Checker } from './checker.js';
+import { linesIn } from './parquet.js';
 import { RETENTION_MS, type Scenario } from './scenario.js';
 
 /** The store itself. It shows the checker each file at the moment when a reader could see it. */
@@ -12,6 +15,8 @@ export class Bucket extends MemoryStore {
   readonly history: Entry[][];
   /** What each key of a log held before each change, oldest first. */
   private readonly changes: { at: number; key: string; before?: StoredObject }[] = [];
+  private readonly schemas = new SchemaChecker((fault) => this.scenario.violated(fault));
+  private newestSchema: Buffer | undefined;
 
   constructor(
     readonly scenario: Scenario,
@@ -23,8 +28,11 @@ export class Bucket extends MemoryStore {
 
   override async create(key: string, bytes: Buffer) {
     const outcome = await super.create(key, bytes);
+    const isSchema = key.startsWith(SCHEMA_ROOT);
+    if (isSchema) this.schemaOffered(bytes, this.objects.get(key)!.bytes, outcome);
     if (outcome === 'exists') return outcome;
     this.changes.push({ at: this.scenario.timeline.now(), key });
+    if (isSchema) return outcome;
     const entry = JSON.parse(bytes.toString()) as Entry;
     const history = this.history[Number(key.split('/').at(-2))]!;
     if (entry.seq >= history.length) history.push(entry);
@@ -39,9 +47,10 @@ export class Bucket extends MemoryStore {
     if (this.uploads.has(uploadId)) this.objects.delete(key);
     const outcome = await super.completeUpload(upload, etags);
     if (outcome === 'gone') return outcome;
-    const text = this.objects.get(key)!.bytes.toString();
-    this.checker.fileAppeared(key, text);
-    if (text.length > PAGE_BYTES) this.scenario.saw('file from shared memory');
+    const { bytes } = this.objects.get(key)!;
+    if (this.scenario.settings.groupBytes) await this.rowsAppeared(key, bytes);
+    else this.checker.fileAppeared(key, bytes.toString());
+    if (bytes.length > PAGE_BYTES) this.scenario.saw('file from shared memory');
     if (etags.length > 1) this.scenario.saw('file of several parts');
     if (key.startsWith('_dead-letter/')) this.scenario.saw('dead-letter file');
     return outcome;
@@ -82,6 +91,21 @@ export class Bucket extends MemoryStore {
   override async abortUpload(upload: Upload) {
     if (this.uploads.has(upload.uploadId)) this.scenario.saw('upload aborted');
     await super.abortUpload(upload);
+  }
+
+  private schemaOffered(offered: Buffer, stored: Buffer, outcome: 'created' | 'exists') {
+    if (outcome === 'created') this.newestSchema = stored;
+    else this.scenario.saw(offered.equals(stored) ? 'own schema found' : "rival's schema found");
+  }
+
+  private async rowsAppeared(key: string, bytes: Buffer) {
+    try {
+      if (key.endsWith('.parquet')) this.schemas.check(key, bytes, this.newestSchema);
+      this.scenario.saw(key.endsWith('.parquet') ? 'Parquet file' : 'dead letters for a type');
+      this.checker.linesAppeared(key, await linesIn(key, bytes));
+    } catch (error) {
+      this.scenario.violated(`torn: ${key}: ${String(error)}`);
+    }
   }
 
   /** What a reader does that takes away the files that the group's offset covers. */

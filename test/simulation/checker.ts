@@ -27,13 +27,16 @@ export class Checker {
   }
 
   fileAppeared(key: string, text: string) {
+    const [, body = '', size] = /^head\n((?:(?:\d+ ){5}\.+\n)+)tail (\d+)\n$/.exec(text) ?? [];
+    if (body.length !== Number(size)) return this.scenario.violated(`torn: ${key} is not whole`);
+    this.linesAppeared(key, body.trimEnd().split('\n'));
+  }
+
+  linesAppeared(key: string, lines: string[]) {
     const { scenario } = this;
     if (this.files.has(key)) scenario.violated(`changed: ${key} was written again`);
-    const [, body = '', size] = /^head\n((?:(?:\d+ ){5}\.+\n)+)tail (\d+)\n$/.exec(text) ?? [];
-    if (body.length !== Number(size)) return scenario.violated(`torn: ${key} is not whole`);
-
     let lastOffset = -1;
-    for (const line of body.trimEnd().split('\n')) {
+    for (const line of lines) {
       const [partition = 0, offset = 0, run = 0, index = 0, total = 0] = line
         .split(' ', 5)
         .map(Number);

@@ -1,7 +1,14 @@
+import { sleep } from '../../src/base/clock.js';
+import type { ChunkSchema } from '../../src/formats/encoder.js';
+import type { SealJob } from '../../src/formats/format.js';
+import type { SchemaNews } from '../../src/sink/schema/keeper.js';
+import { Scratch } from '../../src/sink/targets/files/scratch.js';
 import type { SinkAccount } from '../../src/sink/targets/files/pressure.js';
 import type { Sink } from '../../src/sink/sink.js';
+import type { ParquetWorker } from '../support/parquet-worker.js';
 import { testSink } from '../support/store-sink.js';
 import { RemoteStore } from './network.js';
+import { driftingFields, WORKERS } from './parquet.js';
 import { CHECKPOINT_MS, RETENTION_MS } from './scenario.js';
 import { Tenure } from './tenure.js';
 import { Host } from './timeline.js';
@@ -17,6 +24,10 @@ export class Daemon {
   private readonly account: SinkAccount;
   private readonly tenures = new Map<TopicPart, Tenure>();
   closed = false;
+  /** For a Parquet sink: its worker, what that was last told, and the transform. */
+  readonly worker: ParquetWorker | undefined;
+  schema: ChunkSchema | undefined;
+  readonly fields: () => object;
 
   constructor(
     name: string,
@@ -24,7 +35,10 @@ export class Daemon {
   ) {
     const { scenario, bucket, network } = world;
     this.host = new Host(name, scenario.timeline);
+    this.worker = WORKERS.get(scenario.settings.groupBytes ?? 0);
+    this.fields = driftingFields(scenario.dice);
     const { sink, account } = testSink({
+      parquet: this.worker && this.parquet(this.worker),
       store: new RemoteStore(bucket, network, this.host, (step) => this.step(step)),
       clock: this.host,
       arena: this.arena,
@@ -38,6 +52,20 @@ export class Daemon {
     });
     this.sink = sink;
     this.account = account;
+  }
+
+  private parquet({ layouts, schemaRules, seal }: ParquetWorker) {
+    const { host, arena } = this;
+    const { scenario } = this.world;
+    const sealLater = async (job: SealJob) => {
+      await sleep(host, scenario.dice.between(1, 40));
+      return seal(job, arena);
+    };
+    const scratch = new Scratch('', sealLater, () => {});
+    // A seed must not depend on the machine's cores.
+    scratch.sealing.concurrency = 2;
+    const onSchema = (_: string, { schema }: SchemaNews) => void (this.schema = schema);
+    return { layouts, schemaRules, scratch, onSchema };
   }
 
   own(part: TopicPart) {

@@ -1,18 +1,26 @@
 import t from 'tap';
 import { NewestFinder } from '../../src/sink/commit/newest-finder.js';
 import { PartitionLog } from '../../src/sink/commit/partition-log.js';
+import { SchemaKeeper } from '../../src/sink/schema/keeper.js';
 import { MultipartUpload } from '../../src/sink/targets/files/multipart-upload.js';
 import { PartFile } from '../../src/sink/targets/files/part-file.js';
 import { Checker } from './checker.js';
+import { PARQUET_EVERY } from './scenario.js';
 import { simulate } from './simulate.js';
 
 /** Swaps some of a class's members, and looks for a seed that then fails in the expected way. */
-function mustFail<T>(name: string, target: T, mutant: Partial<T> & ThisType<T>, fault: RegExp) {
+function mustFail<T>(
+  name: string,
+  target: T,
+  mutant: Partial<T> & ThisType<T>,
+  fault: RegExp,
+  step = 1,
+) {
   return t.test(`the simulation fails ${name}`, async (t) => {
     const original = Object.getOwnPropertyDescriptors(target);
     Object.defineProperties(target, Object.getOwnPropertyDescriptors(mutant));
     t.teardown(() => void Object.defineProperties(target, original));
-    for (let seed = 1; seed <= 2000; seed++) {
+    for (let seed = step; seed <= 2000; seed += step) {
       const found = (await simulate(seed)).violations.find((violation) => fault.test(violation));
       if (found) return void t.pass(`seed ${seed}: ${found}`);
     }
@@ -89,6 +97,23 @@ await mustFail(
     },
   },
   /^torn/,
+);
+
+const keeper = SchemaKeeper.prototype;
+await mustFail(
+  'if files are decided without a look at the stored schema',
+  keeper,
+  { confirm: async () => {} },
+  /^uncovered/,
+  PARQUET_EVERY,
+);
+
+await mustFail(
+  'if each daemon keeps its own schema',
+  keeper,
+  { publish: async () => {}, confirm: async () => {} },
+  /^disagree/,
+  PARQUET_EVERY,
 );
 
 await t.test('the checker notices loss, disorder and a file that changes', async (t) => {

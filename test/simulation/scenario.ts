@@ -1,9 +1,12 @@
 import { Random } from '../chaos/random.js';
+import { GROUP_BYTES } from './parquet.js';
 import { Timeline } from './timeline.js';
 
 export const CHECKPOINT_MS = 1000;
 /** Short, so that a frozen owner can sleep through it. */
 export const RETENTION_MS = 800;
+
+export const PARQUET_EVERY = 10;
 
 export type Tally = Record<string, number>;
 
@@ -24,7 +27,7 @@ export class Scenario {
   ) {
     this.dice = new Random(seed).fork();
     this.timeline = new Timeline(this.dice);
-    this.settings = drawSettings(this.dice);
+    this.settings = drawSettings(this.dice, seed % PARQUET_EVERY === 0);
     print?.(JSON.stringify(this.settings));
   }
 
@@ -52,17 +55,21 @@ export class Scenario {
 }
 
 /** Each seed turns some faults off, since a fault that always strikes hides the others. */
-function drawSettings(dice: Random) {
+function drawSettings(dice: Random, isParquet: boolean) {
   const rate = (most: number) => dice.pick([0, most / 4, most]);
+  const groupBytes = isParquet ? dice.pick(GROUP_BYTES) : undefined;
   return {
+    /** Set if the sink is Parquet. */
+    groupBytes,
     stormMs: dice.between(2, 7) * CHECKPOINT_MS,
-    partitions: dice.pick([1, 1, 1, 2]),
+    partitions: dice.pick(isParquet ? [1, 2, 3] : [1, 1, 1, 2]),
     records: dice.between(4, 14),
     folders: dice.pick([1, 1, 2, 3]),
-    minPartBytes: dice.pick([0, 40, 80]),
+    minPartBytes: dice.pick(isParquet ? [0, 80, 600] : [0, 40, 80]),
     partBytes: dice.pick([80, 40_000]),
-    rollBytes: dice.pick([120, 1e6, 1e6]),
-    fillingLimit: dice.pick([100, 1e6, 1e6]),
+    rollBytes: dice.pick([isParquet ? 600 : 120, 1e6, 1e6]),
+    // Larger groups would spill to a real disk.
+    fillingLimit: (groupBytes ?? 0) > GROUP_BYTES[0]! ? 1e6 : dice.pick([100, 1e6, 1e6]),
     /** Only blocks of a page or more are in shared memory. */
     largeRecords: dice.next() < 0.1,
     readersMoveFiles: dice.next() < 0.5,

@@ -33,6 +33,11 @@ const SITUATIONS = [
   'dead-letter file',
   'file of several parts',
   'file from shared memory',
+  'Parquet file',
+  'dead letters for a type',
+  'own schema found',
+  "rival's schema found",
+  'schema.changed while writing',
   ...['checkpoint', 'size', 'memory', 'close'].map((reason) => `file ended by ${reason}`),
 ];
 

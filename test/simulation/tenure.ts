@@ -74,19 +74,25 @@ export class Tenure {
         this.running = true;
         world.scenario.saw(world.holds(this) ? 'claim' : 'claim by a former member', host.name);
         this.mirror(to);
-        this.read(to);
+        void this.read(to);
       },
       (error: unknown) => this.recover(toFailure(error)),
     );
   }
 
-  private read(from: number) {
-    const { arena, world } = this.daemon;
-    const delivery = this.part.read(from, arena);
+  private async read(from: number) {
+    const { daemon, part } = this;
+    const { dice } = daemon.world.scenario;
+    const delivery = await part.read(from, daemon);
     const to = delivery?.to ?? from;
-    const pause = world.scenario.dice.between(10, delivery ? 400 : 800);
-    if (to < this.part.end) this.next(pause, () => this.read(to));
-    if (delivery) this.writer!.append(delivery);
+    const handOn = () => {
+      const pause = dice.between(10, delivery ? 400 : 800);
+      if (to < part.end) this.next(pause, () => void this.read(to));
+      if (delivery) this.writer!.append(daemon.arena.keep(delivery));
+    };
+    // The schema may change while a worker has the chunk.
+    if (this.running && !this.onFinished)
+      this.next(daemon.worker ? dice.between(0, 60) : 0, handOn);
   }
 
   private recover({ code, message, retryable }: Failure) {
@@ -97,6 +103,7 @@ export class Tenure {
     const excused = code === 'log.files-lost' && !world.holds(this);
     if (!retryable && !excused) world.scenario.violated(`stopped: ${code}: ${message}`);
     this.running = this.claiming = false;
+    this.cancelNext();
     this.writer!.abandon();
     if (this.onFinished) return;
     this.next(

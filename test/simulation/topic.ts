@@ -2,8 +2,8 @@ import { PAGE_BYTES } from '../../src/base/bytes/arena.js';
 import type { Delivery } from '../../src/sink/sink.js';
 import type { Block } from '../../src/worker/contract.js';
 import { noCounts } from '../../src/worker/counts.js';
+import type { Daemon } from './daemon.js';
 import type { Scenario } from './scenario.js';
-import type { TrackedArena } from './tracked-arena.js';
 
 export const TOPIC = 'events';
 
@@ -37,13 +37,29 @@ export class TopicPart {
   }
 
   /** The next chunk, transformed, or undefined if no record has arrived. */
-  read(from: number, arena: TrackedArena): Delivery | undefined {
+  async read(from: number, daemon: Daemon): Promise<Delivery | undefined> {
     const { dice, timeline } = this.scenario;
     const now = timeline.now();
     const ahead = this.records.filter(({ offset }) => offset >= from);
     const chunk = ahead.slice(0, dice.between(1, 5)).filter(({ arrivesAt }) => arrivesAt <= now);
     if (chunk.length === 0) return undefined;
 
+    const output = daemon.worker ? await this.toRows(chunk, daemon) : this.toLines(chunk);
+    const to = ahead[chunk.length]?.offset ?? this.end;
+    return { ...output, to, now, caughtUp: to === this.end };
+  }
+
+  private toRows(chunk: SourceRecord[], { worker, schema, fields }: Daemon) {
+    const { dice, settings } = this.scenario;
+    const rows = chunk.map(({ offset, dropped }): [number, object] => {
+      const folder = dropped ? undefined : `folder-${dice.between(0, settings.folders)}`;
+      const line = `${this.partition} ${offset} ${++this.runs} 0 1`;
+      return [offset, { folder, line, ...fields() }];
+    });
+    return worker!.process(rows, schema);
+  }
+
+  private toLines(chunk: SourceRecord[]) {
     const counts = { ...noCounts(), read: chunk.length };
     const outputs = chunk.flatMap((record) => this.transform(record, counts));
     const blocks = [...new Set(outputs.map(({ folder }) => folder))].map((folder): Block => {
@@ -53,7 +69,7 @@ export class TopicPart {
         kind: folder === '' ? 'dead-letter' : 'data',
         folder,
         variant: '',
-        lease: arena.keep(bytes),
+        lease: { bytes },
         records: own.length,
         firstOffset: own[0]!.offset,
         lastOffset: own.at(-1)!.offset,
@@ -61,8 +77,7 @@ export class TopicPart {
         crc32: 0,
       };
     });
-    const to = ahead[chunk.length]?.offset ?? this.end;
-    return { to, blocks, counts, reasons: {}, now, caughtUp: to === this.end };
+    return { blocks, counts, reasons: {} };
   }
 
   /** A line says which run of the transform made it, and how many lines that run made. */

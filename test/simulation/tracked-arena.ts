@@ -1,4 +1,5 @@
 import { Arena, costOf, type Lease, PAGE_BYTES } from '../../src/base/bytes/arena.js';
+import type { Delivery } from '../../src/sink/sink.js';
 
 const NO_MEMORY = Arena.create(0).memory;
 
@@ -13,12 +14,16 @@ export class TrackedArena extends Arena {
     super(NO_MEMORY);
   }
 
-  /** What a worker does with a finished block. */
-  keep(bytes: Buffer) {
-    const lease = this.lease(bytes.length);
-    bytes.copy(this.view(lease));
-    this.cost += costOf(lease);
-    return lease;
+  /** What a worker does with a chunk's finished blocks. */
+  keep(delivery: Delivery): Delivery {
+    const blocks = delivery.blocks.map((block) => {
+      const bytes = super.view(block.lease);
+      const lease = this.lease(bytes.length);
+      bytes.copy(this.view(lease));
+      this.cost += costOf(lease);
+      return { ...block, lease };
+    });
+    return { ...delivery, blocks };
   }
 
   override lease(length: number): Lease {

@@ -35,12 +35,15 @@ interface TestSinkOptions extends Pick<StoreSinkOptions, 'store' | 'onTrouble'> 
   fillingLimit?: number;
   /** Turns `_SUCCESS` markers on, with no lateness and no idling. */
   positions?: StoreSinkOptions['positions'];
+  /** In place of framed text. */
+  parquet?: Pick<StoreSinkOptions, 'layouts' | 'schemaRules' | 'onSchema'> & { scratch: Scratch };
 }
 
 /** The real sink in this thread. */
 export function testSink(options: TestSinkOptions) {
   const { store, onTrouble, clock, arena, policy, positions } = options;
-  const account = new SinkAccount(arena, NO_SCRATCH, () => {});
+  const { scratch = NO_SCRATCH, ...format } = options.parquet ?? {};
+  const account = new SinkAccount(arena, scratch, () => {});
   const sink = new StoreSink({
     store,
     onTrouble,
@@ -52,6 +55,7 @@ export function testSink(options: TestSinkOptions) {
     layouts: { data: FRAMED, 'dead-letter': FRAMED },
     pressure: new Pressure(options.fillingLimit ?? Infinity),
     positions: positions ?? (async () => []),
+    ...format,
   });
   return { sink, account };
 }

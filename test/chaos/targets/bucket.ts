@@ -16,6 +16,7 @@ import {
   type Track,
 } from '../faults.js';
 import { GROUP, TOPIC } from '../stage.js';
+import { driftingParquet } from './parquet.js';
 import type { Site, Target } from './target.js';
 
 /** The emulator, or the proxy before a real server. */
@@ -73,12 +74,15 @@ interface Bucket {
 }
 
 /** A store's faults, and an auditor that watches its bucket. */
-export function bucketTarget({ kafka, seed, partitions }: Site, bucket: Bucket): Target {
+export function bucketTarget(site: Site, bucket: Bucket): Target {
+  const { kafka, seed, partitions, format, directory } = site;
   const { server, view, settings, env } = bucket;
-  const auditor = new Auditor({ kafka, bucket: view, topic: TOPIC, group: GROUP, seed });
+  const parquet = format === 'parquet' ? driftingParquet(directory, view) : undefined;
+  const contents = parquet?.contents;
+  const auditor = new Auditor({ kafka, bucket: view, topic: TOPIC, group: GROUP, seed, contents });
   auditor.watch(partitions > 100 ? 5 * SECOND : SECOND / 2);
   return {
-    pipeline: { sink: settings },
+    pipeline: { ...parquet?.pipeline, sink: { ...settings, ...parquet?.sink } },
     env,
     daemonFaults: {
       'kill -9 before publishing': beforePublishing(server, replace('SIGKILL')),
@@ -87,7 +91,12 @@ export function bucketTarget({ kafka, seed, partitions }: Site, bucket: Bucket):
     track: storeTrack(server),
     async audit(loaded) {
       const audit = await auditor.finish(loaded);
-      return { ...audit, summary: formatAudit(audit) };
+      const { faults = [], summary = [] } = parquet?.findings() ?? {};
+      return {
+        ...audit,
+        faults: [...audit.faults, ...faults],
+        summary: [formatAudit(audit), summary].flat().join('\n'),
+      };
     },
     stop: () => auditor.stopWatching().finally(() => bucket.stop()),
   };

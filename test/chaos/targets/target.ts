@@ -9,6 +9,8 @@ export interface Site {
   partitions: number;
   seed: number;
   directory: string;
+  /** Of a bucket's files. The default is `lines`. */
+  format?: 'lines' | 'parquet' | undefined;
 }
 
 export interface Findings extends Verdict {
