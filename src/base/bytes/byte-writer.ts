@@ -1,3 +1,4 @@
+import { discard } from './collect.js';
 import { NO_VIEWS, Views, viewsOf } from './views.js';
 
 const DEFAULT_CAPACITY = 16 * 1024;
@@ -80,8 +81,11 @@ export class ByteWriter {
       this.replace(bytes);
       this.length = bytes.length;
     } else {
-      this.copy(bytes);
+      // `copy` would keep views of it, which last until a full collection.
+      this.reserve(bytes.length).set(bytes, this.length);
+      this.length += bytes.length;
       this.vacate?.(bytes);
+      discard(bytes.length);
     }
   }
 

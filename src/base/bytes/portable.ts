@@ -22,7 +22,7 @@ export async function portableKernels(): Promise<IsalKernels> {
 
 export function zlibDeflate(level: number): Deflate {
   return (bytes, output) =>
-    output.copy(deflateRawSync(bytes, { level, finishFlush: constants.Z_FULL_FLUSH }));
+    output.take(deflateRawSync(bytes, { level, finishFlush: constants.Z_FULL_FLUSH }));
 }
 
 export const GZIP_MAX_RATIO = 1032;

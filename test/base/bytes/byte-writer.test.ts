@@ -37,3 +37,15 @@ t.test('a reset keeps the buffer, unless an outlier grew it', async (t) => {
   writer.copy(Buffer.alloc(5000, 'ab'), 0, 6);
   t.equal(writer.view().toString(), 'ababab');
 });
+
+t.test('buffers that a codec gave up are freed as they come', async (t) => {
+  const out = new ByteWriter();
+  const before = process.memoryUsage().arrayBuffers;
+  let most = 0;
+  for (let i = 0; i < 2000; i++) {
+    out.reset();
+    out.take(Buffer.allocUnsafeSlow(32 * 1024));
+    if (i % 50 === 0) most = Math.max(most, process.memoryUsage().arrayBuffers - before);
+  }
+  t.ok(most < 12 * 2 ** 20, `${most} bytes`);
+});
