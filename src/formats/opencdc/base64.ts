@@ -1,5 +1,7 @@
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { QUOTE } from '../../base/json/chars.js';
+import type { JsonDocument } from '../../base/json/document.js';
+import type { JsonNode } from '../../base/json/view.js';
 
 const ALPHABET = Buffer.from('ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/');
 /** By character, its six bits, or -1. */
@@ -16,8 +18,13 @@ export function isBase64(bytes: Buffer, start: number, end: number): boolean {
   return true;
 }
 
-/** Decodes what `isBase64` has accepted. */
-export function readBase64(bytes: Buffer, start: number, end: number): Buffer {
+/** Decodes a string that `isBase64` has accepted. */
+export function bytesOfBase64(json: JsonDocument, string: JsonNode): Buffer {
+  if (json.isEscaped(string)) return Buffer.from(json.text(string), 'base64');
+  return readBase64(json.bytesOf(string), json.start(string) + 1, json.end(string) - 1);
+}
+
+function readBase64(bytes: Buffer, start: number, end: number): Buffer {
   if (end - start > LOOP_MAX) return Buffer.from(bytes.toString('latin1', start, end), 'base64');
   const last = unpaddedEnd(bytes, start, end);
   const decoded = Buffer.allocUnsafe(((last - start) * 3) >> 2);

@@ -1,8 +1,6 @@
 import { isUtf8 } from 'node:buffer';
-import { KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
-import { ByteWriter } from '../../base/bytes/byte-writer.js';
+import type { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { LF } from '../../base/json/chars.js';
-import { JsonDocument } from '../../base/json/document.js';
 import type { Encoder, OutputRecord } from '../encoder.js';
 import type { WritingContext } from '../format.js';
 import { malformed, Parts } from './parts.js';
@@ -13,27 +11,23 @@ export class OpenCdcEncoder implements Encoder {
   readonly keepsTombstones: boolean;
   /** Absent if values are OpenCDC records already. */
   private readonly wrapper: Wrapper | undefined;
-  private readonly wrapped = new ByteWriter();
-  private readonly json = new JsonDocument();
   private readonly parts = new Parts();
 
   constructor(
     private readonly forConduit: boolean,
     { reading, provenance }: WritingContext,
   ) {
-    this.wrapper = reading.isEvent ? undefined : new Wrapper(!reading.isRaw, provenance);
+    this.wrapper = reading.isEvent
+      ? undefined
+      : new Wrapper(!reading.isRaw, provenance, forConduit);
     this.keepsTombstones = !reading.isEvent || !!reading.wraps;
   }
 
   encode(record: OutputRecord, out: ByteWriter): string {
-    if (this.wrapper) this.wrap(this.wrapper, record, out);
+    if (this.wrapper) this.wrapper.write(record, out);
     else this.copy(record, out);
     out.byte(LF);
     return '';
-  }
-
-  forget(): void {
-    this.json.trim();
   }
 
   /** The decoder has checked the records that were not edited. */
@@ -44,16 +38,10 @@ export class OpenCdcEncoder implements Encoder {
     parts.read(record.json, record.root());
     if (parts.isComplete && !forConduit) return record.writeJson(out);
     const start = out.length;
+    // Edits can put one large node in many places, and only writing it stops at the limit.
+    if (forConduit && record.edited) record.json.write(record.root(), out);
+    out.length = start;
     parts.write(record.json, out, forConduit);
     if (!isUtf8(out.buffer.subarray(start, out.length))) throw malformed('it is not UTF-8');
-  }
-
-  private wrap(wrapper: Wrapper, record: OutputRecord, out: ByteWriter): void {
-    const { wrapped, json, parts, forConduit } = this;
-    if (!forConduit) return wrapper.write(record, out);
-    wrapped.reset(KEPT_BUFFER_BYTES);
-    wrapper.write(record, wrapped);
-    parts.read(json, json.parse(wrapped.buffer, 0, wrapped.length));
-    parts.write(json, out, forConduit);
   }
 }

@@ -1,55 +1,64 @@
-import { MAX_RECORD_BYTES, tooLarge } from '../../base/record-limits.js';
-import type { ByteWriter } from '../../base/bytes/byte-writer.js';
-import * as Char from '../../base/json/chars.js';
-import { shortNumber, survivesDouble } from '../../base/json/numbers.js';
-import { jsonName, Kind, type JsonNode } from '../../base/json/view.js';
+// Conduit's `unwrap.opencdc` reads every number as a double. That rounds large ones without a
+// word, and no longer fits the Avro schema that the record's metadata names.
+import { shortNumberOf, survivesDouble } from '../../base/json/numbers.js';
+import { jsonName, Kind, MISSING, type JsonNode } from '../../base/json/view.js';
 import type { JsonDocument } from '../../base/json/document.js';
+
+const { Array: ARRAY, Number: NUMBER, Object: OBJECT } = Kind;
 
 const SCHEMA_NAMES = ['key', 'payload']
   .flatMap((part) => [`opencdc.${part}.schema.subject`, `opencdc.${part}.schema.version`])
   .map(jsonName);
+/** A whole number is always safe up to the one length, and never from the other. */
+const SAFE_LENGTH = { always: 15, never: 18 };
 
-/**
- * Conduit's `unwrap.opencdc` reads every number as a double. That rounds large ones without a
- * word, and no longer fits the Avro schema that the record's metadata names.
- */
-export function writeForConduit(
-  json: JsonDocument,
-  node: JsonNode,
-  out: ByteWriter,
-  isMetadata: boolean,
-  limit = out.length + MAX_RECORD_BYTES,
-): void {
+/** Makes a string of each number that a double would round. */
+export function exactForConduit(json: JsonDocument, node: JsonNode): JsonNode {
   const kind = json.kind(node);
-  if (kind !== Kind.Object && kind !== Kind.Array) {
-    const isQuoted = kind === Kind.Number && !fitsDouble(json, node);
-    if (isQuoted) out.byte(Char.QUOTE);
-    json.write(node, out);
-    if (isQuoted) out.byte(Char.QUOTE);
-    return;
-  }
-  out.byte(kind === Kind.Object ? Char.OPEN_BRACE : Char.OPEN_BRACKET);
-  const start = out.length;
-  for (let i = 0, count = json.count(node); i < count; i++) {
-    if (isMetadata && namesSchema(json, json.nameAt(node, i))) continue;
-    if (out.length > start) out.byte(Char.COMMA);
-    if (kind === Kind.Object) {
-      json.write(json.nameAt(node, i), out);
-      out.byte(Char.COLON);
-    }
-    writeForConduit(json, json.valueAt(node, i), out, false, limit);
-    if (!isMetadata && out.length > limit) throw tooLarge();
-  }
-  out.byte(kind === Kind.Object ? Char.CLOSE_BRACE : Char.CLOSE_BRACKET);
+  if (kind === NUMBER) return fitsDouble(json, node) ? node : json.addTextOf(node);
+  if (kind < ARRAY) return node;
+  // A record's outputs may share a large node.
+  const memo = json.memoFor(exactForConduit, node);
+  const exact =
+    (memo?.get(node) as JsonNode | undefined) ??
+    mapped(json, node, (index) => exactForConduit(json, json.valueAt(node, index)));
+  memo?.set(node, exact);
+  return exact;
 }
 
-function namesSchema(json: JsonDocument, name: JsonNode): boolean {
-  return SCHEMA_NAMES.some((schemaName) => json.equals(name, schemaName));
+export function metadataForConduit(json: JsonDocument, metadata: JsonNode): JsonNode {
+  return mapped(json, metadata, (index) => {
+    const name = json.nameAt(metadata, index);
+    return SCHEMA_NAMES.some((one) => json.equals(name, one))
+      ? MISSING
+      : json.valueAt(metadata, index);
+  });
+}
+
+function mapped(
+  json: JsonDocument,
+  container: JsonNode,
+  valueAt: (index: number) => JsonNode,
+): JsonNode {
+  const mark = json.open();
+  const count = json.count(container);
+  let kept = 0;
+  for (let i = 0; i < count; i++) {
+    const value = valueAt(i);
+    if (kept === i && value === json.valueAt(container, i)) kept++;
+    if (kept > i || value === MISSING) continue;
+    if (json.kind(container) === OBJECT) json.push(json.nameAt(container, i));
+    json.push(value);
+  }
+  return kept === count ? container : json.extend(mark, container, kept);
 }
 
 function fitsDouble(json: JsonDocument, number: JsonNode): boolean {
-  const short = shortNumber(json.bytesOf(number), json.start(number), json.end(number));
-  if (!Number.isNaN(short)) return true;
-  const text = json.text(number);
-  return json.isInteger(number) ? Number.isSafeInteger(Number(text)) : survivesDouble(text);
+  const length = json.end(number) - json.start(number);
+  if (!json.isInteger(number)) {
+    return !Number.isNaN(shortNumberOf(json, number)) || survivesDouble(json.text(number));
+  }
+  if (length <= SAFE_LENGTH.always || length >= SAFE_LENGTH.never)
+    return length <= SAFE_LENGTH.always;
+  return Number.isSafeInteger(Number(json.text(number)));
 }

@@ -10,7 +10,7 @@ import {
   type JsonNode,
 } from '../../base/json/view.js';
 import { isBase64 } from './base64.js';
-import { writeForConduit } from './for-conduit.js';
+import { exactForConduit, metadataForConduit } from './for-conduit.js';
 import { OPERATIONS, type Operation } from './types.js';
 
 /** Of each part in `Parts.nodes`: the record's members, and then its payload's. */
@@ -97,8 +97,12 @@ export class Parts {
       if (place === Place.Payload) continue;
       const node = this.nodes[place]!;
       if (json.isAbsent(node)) out.copy(place === Place.Metadata ? NO_METADATA : NULL);
-      else if (forConduit) writeForConduit(json, node, out, place === Place.Metadata);
-      else json.write(node, out);
+      else if (!forConduit) json.write(node, out);
+      else
+        json.write(
+          (place === Place.Metadata ? metadataForConduit : exactForConduit)(json, node),
+          out,
+        );
     }
     out.copy(END);
   }

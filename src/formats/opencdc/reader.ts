@@ -1,11 +1,14 @@
 import { hasCode } from '../../base/errors.js';
 import { KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
+import { OPEN_BRACE } from '../../base/json/chars.js';
 import type { JsonDocument } from '../../base/json/document.js';
 import { Editor } from '../../base/json/edit.js';
 import { nameSegment } from '../../base/json/names.js';
+import { JsonPath } from '../../base/json/path.js';
 import { Kind, type JsonNode } from '../../base/json/view.js';
 import type { EditableRecord, Provenance, Reader } from '../format.js';
+import { bytesOfBase64 } from './base64.js';
 import { OpenCdcEvents } from './events.js';
 import { Parts } from './parts.js';
 import { withRawData } from './raw-data.js';
@@ -24,24 +27,39 @@ export function openCdcReader(
   json: JsonDocument,
   provenance: Provenance | undefined,
 ): Reader {
-  const edits = [completing(wrap ? new Wrapper(false, provenance) : undefined)];
+  const edits = [wrap ? wrapping(new Wrapper(false, provenance), json, parseRaw) : completing()];
   if (parseRaw) edits.push(parsingRaw(json));
   return { edits, aroundModule: withRawData, events: new OpenCdcEvents(wrap) };
 }
 
-/** Wraps a plain value, or else checks the record and adds the parts that it lacks. */
-function completing(wrapper: Wrapper | undefined): Edit {
+/** A value that is to be parsed anyway is spared the way through base64. */
+function wrapping(wrapper: Wrapper, json: JsonDocument, parseRaw: boolean): Edit {
+  const whole = new ByteWriter();
+  const after = new JsonPath(json, [nameSegment(json, 'payload'), nameSegment(json, 'after')]);
+  return (row) => {
+    const isObject =
+      parseRaw &&
+      row.form === 'bytes' &&
+      row.end > row.start &&
+      row.bytes[row.start] === OPEN_BRACE;
+    const data = isObject ? unlessInvalid(() => row.root()) : undefined;
+    whole.reset(KEPT_BUFFER_BYTES);
+    wrapper.write(row, whole, data === undefined);
+    const root = json.addJson(whole.buffer, 0, whole.length);
+    row.setRoot(data === undefined ? root : after.put(root, data));
+  };
+}
+
+/** Checks the record, and adds the parts that it lacks. */
+function completing(): Edit {
   const parts = new Parts();
   const whole = new ByteWriter();
   return (row) => {
-    if (!wrapper) {
-      if (row.form === 'tombstone') return;
-      parts.read(row.json, row.root());
-      if (parts.isComplete) return;
-    }
+    if (row.form === 'tombstone') return;
+    parts.read(row.json, row.root());
+    if (parts.isComplete) return;
     whole.reset(KEPT_BUFFER_BYTES);
-    if (wrapper) wrapper.write(row, whole);
-    else parts.write(row.json, whole);
+    parts.write(row.json, whole);
     row.setRoot(row.json.addJson(whole.buffer, 0, whole.length));
   };
 }
@@ -61,12 +79,16 @@ function parsingRaw(json: JsonDocument): Edit {
 
 function structured(json: JsonDocument, data: JsonNode): JsonNode {
   if (json.kind(data) !== Kind.String) return data;
-  const bytes = Buffer.from(json.text(data), 'base64');
-  if (!/^\s*\{/.test(bytes.toString())) return data;
+  const bytes = bytesOfBase64(json, data);
+  if (bytes[0] !== OPEN_BRACE && !/^\s*\{/.test(bytes.toString())) return data;
+  return unlessInvalid(() => json.addJson(bytes)) ?? data;
+}
+
+function unlessInvalid(parse: () => JsonNode): JsonNode | undefined {
   try {
-    return json.addJson(bytes);
+    return parse();
   } catch (error) {
-    if (hasCode(error, 'record.invalid-json')) return data;
+    if (hasCode(error, 'record.invalid-json')) return undefined;
     throw error;
   }
 }

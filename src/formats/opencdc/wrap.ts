@@ -6,6 +6,7 @@ import type { Header } from '../../kafka/batches/header.js';
 import type { OutputRecord } from '../encoder.js';
 import type { Provenance } from '../format.js';
 import { writeBase64 } from './base64.js';
+import { exactForConduit } from './for-conduit.js';
 
 const UNKNOWN_PROVENANCE: Provenance = { kind: 'kafka', group: '' };
 const NANOSECOND_ZEROS = '000000';
@@ -34,9 +35,11 @@ export class Wrapper {
   constructor(
     private readonly isDecoded: boolean,
     private readonly provenance = UNKNOWN_PROVENANCE,
+    private readonly forConduit = false,
   ) {}
 
-  write(record: OutputRecord, out: ByteWriter): void {
+  /** `withValue`: otherwise the payload is null. */
+  write(record: OutputRecord, out: ByteWriter, withValue = true): void {
     const shared = this.sharedBy(record);
     out.copy(POSITION);
     this.writePosition(record, shared, out);
@@ -54,7 +57,8 @@ export class Wrapper {
     if (key) writeBase64(key, 0, key.length, out);
     else out.copy(NULL);
     out.copy(PAYLOAD);
-    this.writeValue(record, out);
+    if (withValue) this.writeValue(record, out);
+    else out.copy(NULL);
     out.copy(END);
   }
 
@@ -97,8 +101,15 @@ export class Wrapper {
     }
     const { json } = record;
     const root = record.root();
-    if (json.kind(root) === Kind.Object) return record.writeJson(out);
     const start = out.length;
+    if (json.kind(root) === Kind.Object) {
+      // This also checks the text.
+      record.writeJson(out);
+      const exact = this.forConduit ? exactForConduit(json, root) : root;
+      if (exact === root) return;
+      out.length = start;
+      return json.write(exact, out);
+    }
     if (record.edited) json.writeText(root, out);
     else json.write(root, out);
     const bytes = Buffer.from(out.buffer.subarray(start, out.length));

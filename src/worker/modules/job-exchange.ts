@@ -1,7 +1,7 @@
 import { KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { areEqual } from '../../base/bytes/views.js';
-import { readBase64, writeBase64 } from '../../formats/opencdc/base64.js';
+import { bytesOfBase64, writeBase64 } from '../../formats/opencdc/base64.js';
 import { malformed, operationOf, Parts, Place, unknownField } from '../../formats/opencdc/parts.js';
 import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
 import type { Row, Rows } from '../row.js';
@@ -56,9 +56,9 @@ export class JobExchange {
 
   private dataOf(node: JsonNode): unknown {
     const { json } = this.splicer;
-    if (json.kind(node) !== Kind.String) return this.splicer.readPart(node);
-    if (json.isEscaped(node)) return Buffer.from(json.text(node), 'base64');
-    return readBase64(json.bytesOf(node), json.start(node) + 1, json.end(node) - 1);
+    return json.kind(node) === Kind.String
+      ? bytesOfBase64(json, node)
+      : this.splicer.readPart(node);
   }
 
   private rootOf(record: AnyRecord, root: JsonNode): JsonNode {
