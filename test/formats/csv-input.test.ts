@@ -1,9 +1,13 @@
+import fc from 'fast-check';
 import t from 'tap';
 import { ByteWriter } from '../../src/base/bytes/byte-writer.js';
-import { splitCsv } from '../../src/formats/csv/split.js';
+import { Table } from '../../src/formats/columns/table.js';
+import { TreeReader } from '../../src/formats/columns/from-tree.js';
+import type { StructType } from '../../src/formats/columns/types.js';
 import { CsvDecoder } from '../../src/formats/csv/decoder.js';
 import { csvInputSettings } from '../../src/formats/csv/settings.js';
 import { openTimeReader } from '../../src/formats/time/reader.js';
+import { openPipeline, schemaStore } from '../support/process.js';
 
 const times = await openTimeReader('kafka', 'UTC');
 
@@ -131,5 +135,68 @@ t.test('a line with no data is skipped', async (t) => {
 t.test('fields that have no column are counted, and not kept', async (t) => {
   const row = `1${',x'.repeat(100_000)}`;
   t.throws(() => event(row), { message: 'found 100001: "x" has no column' });
-  t.equal(splitCsv(row, { delimiter: ',', quoting: true, maxFields: 4 }).fields.length, 4);
+});
+
+const FIELDS: Record<string, string[]> = {
+  string: ['a', ' 杭州 ', '"x,""y""\n"', '007', '12', '\\u0041\t', 'some text that is longer'],
+  long: ['0', '-0', '-7', '+07', ' 5 ', '"12"', '1e3', '1.0', '9223372036854775807', '1.2.3'],
+  int: ['1', '2147483647', '2147483648', '-2147483648', '1.', '-'],
+  double: ['0.1', '-0.0', '.5', '1E-3', 'NaN', '0.10000000000000001', '9007199254740993'],
+  float: ['0.1', '16777217', '-Infinity', '3'],
+  'decimal(9,2)': ['19.90', '-0.5', '19.999', '1234567', '12345678', '1e2'],
+  boolean: ['true', 'FALSE', '1', '0', 'yes'],
+  date: ['2024-02-29', '13 May 2024', '2023-02-29', '20240501'],
+  time: ['23:59:59.5', '9:05 PM', '24:00:00'],
+  timestamp: ['2022-09-01T08:59:37.123Z', '2022-09-01 16:59:37', '1662022777000', '5'],
+  'timestamp(s)': ['1662022777', '1662022777.5', '2024050112', '-1', '2022-09-01T08:59:37+08:00'],
+  'local-timestamp(ms)': ['1662022777000', '2022-09-01 16:59:37', '2022-09-01T08:59:37Z'],
+  binary: ['1234', 'YQ==', 'abc'],
+  json: ['"{""a"": [1.10]}"', 'null', '7', '"""\\ud800"""', '"{""a"":1,""a"":2}"', '{a}'],
+};
+const TYPES = Object.keys(FIELDS);
+const ODD = ['', '', '""', '\\N', ' ', '"', 'a,b', '\0'];
+
+t.test('rows are stored alike straight from their bytes and by way of JSON', async (t) => {
+  const fieldOf = (type: string) =>
+    fc.oneof({ arbitrary: fc.constantFrom(...FIELDS[type]!), weight: 6 }, fc.constantFrom(...ODD));
+  const type = fc.constantFrom(...TYPES);
+  const cases = fc.tuple(type, type, fc.option(type, { freq: 2 })).chain(([a, b, declared]) => {
+    const rows = fc.array(fc.tuple(fieldOf(a), fieldOf(b)), { minLength: 40, maxLength: 40 });
+    return fc.record({
+      a: fc.constant(a),
+      b: fc.constant(b),
+      declared: fc.constant(declared),
+      rows,
+    });
+  });
+  for (const { a, b, declared, rows } of fc.sample(cases, { seed: 1, numRuns: 60 })) {
+    // The zero stands for a byte that is not UTF-8.
+    const records = rows.map((row) => ({ value: Buffer.from(row.join()).map((x) => x || 0xff) }));
+    const stored = [];
+    for (const transforms of [[], [{ filter: 'record:offset >= 0' }]]) {
+      const schema = declared && { schema: { b: declared }, undeclared: 'infer' as const };
+      const csv = { columns: { a, b }, nullText: '\\N' };
+      const sink = { format: 'parquet' as const, ...schema };
+      const { run } = await openPipeline({ decode: 'csv', csv, transforms, sink }, schemaStore());
+      // The first run makes the schema.
+      await run(records);
+      const { bytes, counts, deadLetters } = await run(records);
+      stored.push([bytes.toString('hex'), counts, deadLetters.map((one) => one.reason)]);
+    }
+    t.strictSame(stored[0], stored[1], `${a}, and ${b} into ${declared}`);
+  }
+});
+
+t.test('a good row of every type goes straight into columns', async (t) => {
+  const settings = csvInputSettings.parse({
+    columns: Object.fromEntries(TYPES.map((type) => [type, type])),
+  });
+  const columns: StructType = { kind: 'struct', fields: settings.columns };
+  const [table, tree] = [new Table(columns, false), new TreeReader(times, undefined, false)];
+  const row = Buffer.from(TYPES.map((type) => FIELDS[type]![0]).join());
+  t.ok(new CsvDecoder(settings, times).fill(row, 0, row.length, table, tree));
+  t.strictSame(
+    table.root.children.map(({ count }) => count),
+    TYPES.map(() => 1),
+  );
 });
