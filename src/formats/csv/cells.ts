@@ -1,9 +1,14 @@
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
-import { BYTE_ORDER_MARK, CR, LF, QUOTE } from '../../base/json/chars.js';
+import * as Char from '../../base/json/chars.js';
 import type { JsonDocument } from '../../base/json/document.js';
-import type { JsonNode } from '../../base/json/view.js';
+import { Kind, type JsonNode } from '../../base/json/view.js';
 import type { CsvOutputSettings } from './settings.js';
+import * as Split from './split.js';
 
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { BYTE_ORDER_MARK, CR, LF, QUOTE } = Char;
+const { Array: ARRAY, String: STRING } = Kind;
+const { placesOf } = Split;
 const MARK_BYTES = BYTE_ORDER_MARK.readUIntBE(0, 3);
 const HASH = '#'.charCodeAt(0);
 const APOSTROPHE = "'".charCodeAt(0);
@@ -37,14 +42,18 @@ export class CsvCells {
 
   write(index: number, json: JsonDocument, node: JsonNode, out: ByteWriter): void {
     const start = this.begin(index, out);
-    if (json.isAbsent(node)) return out.copy(this.nullText);
-    json.writeText(node, out);
-    this.end(index, start, out);
+    if (json.isAbsent(node)) {
+      if (this.nullText.length > 0) out.copy(this.nullText);
+    } else if (index === 0 || this.settings.spreadsheet || !this.copyIfPlain(json, node, out)) {
+      json.writeText(node, out);
+      this.end(index, start, out);
+    }
   }
 
   /** Returns where the cell's text is to start. */
   begin(index: number, out: ByteWriter): number {
-    if (index > 0) out.copy(this.delimiter);
+    const { delimiter } = this;
+    if (index > 0) for (let i = 0; i < delimiter.length; i++) out.byte(delimiter[i]!);
     return out.length;
   }
 
@@ -76,6 +85,34 @@ export class CsvCells {
       if (byte === QUOTE) buffer[--to] = QUOTE;
     }
     buffer[start] = QUOTE;
+  }
+
+  /** A scalar with no escapes has no quote or line break, so one pass can check and copy it. */
+  private copyIfPlain(json: JsonDocument, node: JsonNode, out: ByteWriter): boolean {
+    const kind = json.kind(node);
+    if (kind >= ARRAY || json.isEscaped(node)) return false;
+    const quote = kind === STRING ? 1 : 0;
+    const start = json.start(node) + quote;
+    const end = json.end(node) - quote;
+    if (start === end || end - start === this.nullText.length) return false;
+    const delimiter = this.delimiter[0]!;
+    const from = json.wordsOf(node);
+    out.reserve(end - start);
+    const { words } = out;
+    let at = start;
+    let to = out.length;
+    for (; at + 4 <= end; at += 4, to += 4) {
+      const word = from.getInt32(at, true);
+      if (placesOf(delimiter, word) !== 0) return false;
+      words.setInt32(to, word, true);
+    }
+    for (; at < end; at++, to++) {
+      const byte = from.getUint8(at);
+      if (byte === delimiter) return false;
+      words.setUint8(to, byte);
+    }
+    out.length = to;
+    return true;
   }
 }
 
