@@ -4,8 +4,8 @@ import { CLOSE_BRACE, COLON, COMMA, OPEN_BRACE } from '../../base/json/chars.js'
 import type { JsonDocument } from '../../base/json/document.js';
 import { Kind, type JsonNode } from '../../base/json/view.js';
 import { promotionOf } from '../schema/promotion.js';
-import { NO_SOURCE, type SourceOf } from '../schema/sources.js';
-import { tellsType, type Uncovered } from '../schema/survey.js';
+import { NO_SOURCE, tellsType, type SourceOf } from '../schema/sources.js';
+import type { Uncovered } from '../schema/survey.js';
 import type { TimeReader } from '../time/reader.js';
 import { cellsAllowed, MAX_STRUCT_FIELDS } from './limits.js';
 import { repeatedName } from './repeated-name.js';
@@ -211,7 +211,8 @@ export class TreeReader implements ValueReader, Uncovered {
     const { json } = this;
     const { type, path } = vector;
     const declared = this.declaredTypeOf(vector);
-    if (type.isTentative || (!declared && promotionOf(type, this.sourceOf(node)))) {
+    const name = vector.parent?.parent?.entry ? '' : vector.name;
+    if (type.isTentative || (!declared && promotionOf(type, this.sourceOf(node, name)))) {
       this.isCovered = false;
       return;
     }

@@ -5,7 +5,13 @@ import { cellsAllowed, MAX_COLUMN_DEPTH } from '../columns/limits.js';
 import { SURE_DOUBLE_DIGITS } from '../columns/numbers.js';
 import { repeatedName } from '../columns/repeated-name.js';
 import { valueFits } from '../columns/scalars.js';
-import { elementOf, isScalar, memberOf, type ColumnType } from '../columns/types.js';
+import {
+  elementOf,
+  isScalar,
+  memberOf,
+  type ColumnType,
+  type ScalarType,
+} from '../columns/types.js';
 import { numeralOf, textFits } from '../columns/values.js';
 import { promotionOf } from './promotion.js';
 import {
@@ -17,13 +23,14 @@ import {
   Seen,
   type Shape,
 } from './shape.js';
-import type { SourceOf } from './sources.js';
+import { NO_SOURCE, type SourceOf } from './sources.js';
 
 type Type = ColumnType | undefined;
 
 /** Lists no longer than this cannot fill too many cells. */
 const SHORT_LIST = 64;
 const ELEMENT_BYTES = 4;
+const MAX_SEARCHES = 64;
 
 /** A row, and what the reader that had no columns for it knows. */
 export interface Uncovered {
@@ -33,21 +40,6 @@ export interface Uncovered {
   overfull: JsonNode | undefined;
 }
 
-/** Null, `[]` and `{}` tell no type, and nor does what holds only them. */
-export function tellsType(json: JsonDocument, node: JsonNode, sourceOf: SourceOf): boolean {
-  const kind = json.kind(node);
-  if ((kind !== Kind.Null && kind < Kind.Array) || hasLeaf(sourceOf(node))) return true;
-  for (let index = kind === Kind.Null ? 0 : json.count(node); --index >= 0;) {
-    if (tellsType(json, json.valueAt(node, index), sourceOf)) return true;
-  }
-  return false;
-}
-
-function hasLeaf(type: Type): boolean {
-  if (type?.kind === 'struct') return type.fields.some((field) => hasLeaf(field.type));
-  return !!type && (isScalar(type) || hasLeaf(type.element));
-}
-
 /** Sums up the rows of a chunk that its schema does not cover. */
 export class Survey {
   readonly shape = new RowShape();
@@ -55,6 +47,7 @@ export class Survey {
   private readonly indexes = new Map<Shape, Fields<Shape>>();
   /** The type that each place was last told of, which a list would tell for every element. */
   private readonly expected = new Map<Shape, ColumnType>();
+  private readonly searches = new Map<Shape, number>();
   private json!: JsonDocument;
   private row!: Uncovered;
 
@@ -68,12 +61,20 @@ export class Survey {
     this.addValue(this.shape.root, root, known, source, 0);
   }
 
-  private addValue(shape: Shape, node: JsonNode, known: Type, alike: Type, depth: number): void {
+  private addValue(
+    shape: Shape,
+    node: JsonNode,
+    known: Type,
+    alike: Type,
+    depth: number,
+    name = '',
+  ): void {
     const { json } = this;
     const kind = json.kind(node);
-    const source = this.row.sourceOf(node) ?? (this.mayKeep(alike, node) ? alike : undefined);
-    if (source && (depth > 0 || source.kind === 'struct')) this.expect(shape, source, known);
     const scalar = known && isScalar(known) ? known : undefined;
+    const source =
+      this.sourceOf(shape, node, scalar, name) ?? (this.mayKeep(alike, node) ? alike : undefined);
+    if (source && (depth > 0 || source.kind === 'struct')) this.expect(shape, source, known);
     if (kind === Kind.Null || (scalar && isFixed(known))) return;
 
     // A source's type holds a place only for as long as every value there fits it.
@@ -92,6 +93,23 @@ export class Survey {
     } else {
       this.addMembers(shape, node, known, source ?? this.editedType(node) ?? alike, depth);
     }
+  }
+
+  /** Copies are sought for a while, and after that only where one would change something. */
+  private sourceOf(
+    shape: Shape,
+    node: JsonNode,
+    column: ScalarType | undefined,
+    name: string,
+  ): Type {
+    const { json, sourceOf } = this.row;
+    const type = sourceOf(node);
+    if (type || sourceOf === NO_SOURCE) return type;
+    const searches = this.searches.get(shape) ?? 0;
+    const isMisfit = column && !json.isAbsent(node) && !valueFits(json, node, column);
+    if (searches >= MAX_SEARCHES && shape.source?.kind !== 'binary' && !isMisfit) return undefined;
+    this.searches.set(shape, searches + 1);
+    return sourceOf(node, name);
   }
 
   /** Takes in the type that a source gives a place, even if its values there are null. */
@@ -182,11 +200,11 @@ export class Survey {
       const column = memberOf(known, name);
       const source = memberOf(alike, name);
       const isNamed = !!column || (!!source && alike!.kind === 'struct');
-      if (!field && json.isAbsent(value) && !tellsType(json, value, this.row.sourceOf)) continue;
+      if (!field && json.isAbsent(value) && !this.row.sourceOf(value, name)) continue;
       const member = field?.value ?? this.shape.member(shape, name, isNamed);
       if (!member) continue;
       if (!field && !(shape.seen & Seen.Map)) index.add(name, member);
-      this.addValue(member, value, column, source, depth + 1);
+      this.addValue(member, value, column, source, depth + 1, known?.kind === 'map' ? '' : name);
     }
   }
 }
