@@ -74,7 +74,7 @@ function byWayOfJson(type: ScalarType, vector: Vector, tree: ValueReader, times:
       const node = json.parse(text.buffer, 0, text.length);
       // What is deep is judged with its whole record.
       if (json.kind(node) >= Kind.Array && !json.isOrdinary(node)) return false;
-      if (json.hasEscapes()) refuseHalfCharacters(text.buffer, 0, text.length);
+      if (json.hasSurrogates()) refuseHalfCharacters(text.buffer, 0, text.length);
       return (json.isAscii() || isUtf8(text.view())) && tree.readValue(vector, json, node, slot);
     } catch (error) {
       if (isRecordError(error)) return false;

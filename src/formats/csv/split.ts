@@ -2,11 +2,11 @@ import { KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { NO_VIEWS, viewsOf } from '../../base/bytes/views.js';
 import * as Char from '../../base/json/chars.js';
-import * as Scan from '../../base/json/scanner.js';
+import { stops as wordStops } from '../../base/json/runs.js';
 
 // Local constants compile to immediates, where imported ones are loaded on every use.
 const { LF, QUOTE, SPACE } = Char;
-const { firstStop } = Scan;
+const { firstStop } = wordStops;
 const ONES = 0x01010101;
 const TOP_BITS = 0x80808080 | 0;
 
