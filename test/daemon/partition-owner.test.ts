@@ -1,9 +1,11 @@
+import { setImmediate } from 'node:timers/promises';
 import t, { type Test } from 'tap';
 import { type Failure, PenstockError } from '../../src/base/errors.js';
 import { type OwnerTools, PartitionOwner } from '../../src/daemon/lifecycle/partition-owner.js';
 import { alone, type MembershipListener, NOT_OWNER } from '../../src/kafka/membership.js';
 import type { Reading } from '../../src/ingest/source.js';
 import type { WriterListener } from '../../src/sink/sink.js';
+import { noCounts } from '../../src/worker/counts.js';
 import { until } from '../support/daemon.js';
 
 const PARTITION = { topic: 'orders', partition: 0 };
@@ -124,4 +126,19 @@ t.test('a reader outside the group is assigned each partition once', async (t) =
     membership.join(partitions, listener as MembershipListener);
   }
   t.strictSame(assigned, [[PARTITION], [added]]);
+});
+
+t.test('an offset that a rebalance refused is sent again if the partition stays', async (t) => {
+  const { owner, world, running } = own(t);
+  await running(1);
+  world.refusal = new PenstockError(NOT_OWNER, 'a stale generation', { retryable: true });
+  const { commits } = world;
+  world.listener!.committed({ from: 7, to: 9, counts: noCounts(), files: [], durationMs: 0 });
+  await setImmediate();
+  world.refusal = undefined;
+  for (let rebalances = 0; rebalances < 2; rebalances++) {
+    owner.kept();
+    await setImmediate();
+  }
+  t.equal(world.commits, commits + 2);
 });

@@ -15,6 +15,7 @@ export class OffsetMirror {
   settled: Promise<void> = Promise.resolve();
   private unsent = false;
   private isSending = false;
+  private wasRefused = false;
 
   /** Nothing is committed once `signal` aborts, since the partition may have a new owner. */
   constructor(
@@ -28,6 +29,11 @@ export class OffsetMirror {
     this.stored = offset;
     this.unsent = true;
     if (!this.isSending) this.settled = this.send();
+  }
+
+  /** A rebalance refuses a commit even for a partition that stays. */
+  resendIfRefused(): void {
+    if (this.wasRefused) this.set(this.stored!);
   }
 
   private async send(): Promise<void> {
@@ -44,10 +50,12 @@ export class OffsetMirror {
       return failure.code !== NOT_OWNER;
     };
     this.isSending = true;
+    this.wasRefused = false;
     try {
       while (this.unsent) await retry(commit, { maxPauseMs: MAX_PAUSE_MS, signal, shouldRetry });
     } catch {
       // The next owner's claim brings the group's offset up to the log.
+      this.wasRefused = !signal.aborted;
     }
     this.isSending = false;
   }

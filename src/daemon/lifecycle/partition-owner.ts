@@ -91,6 +91,11 @@ export class PartitionOwner {
     this.endPause();
   }
 
+  /** The group has formed again, and the partition is still this daemon's. */
+  kept(): void {
+    this.mirror.resendIfRefused();
+  }
+
   /** Commits what has been read, if that takes at most `timeoutMs`. */
   async release(timeoutMs: number): Promise<boolean> {
     const released = new PenstockError('log.abandoned', 'the partition was released');

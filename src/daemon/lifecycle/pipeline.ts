@@ -103,6 +103,7 @@ export class Pipeline implements MembershipListener, Subject {
     this.hasJoined = true;
     this.parts.reporter.assigned(partitions);
     this.watch.others.rebalanced();
+    for (const owner of this.owners.values()) owner.kept();
     for (const partition of partitions) {
       if (this.owners.has(nameOf(partition))) continue;
       const atStart = !this.claimedAny;
