@@ -66,6 +66,8 @@ export function runChaos(plan: ChaosPlan, progress: (line: string) => void = () 
   return onStage(stagePlan, async (stage): Promise<ChaosReport> => {
     const { kafka, fleet } = stage;
     const warmUp = kafka.startLoad(TOPIC, { seed, perSecond, records: 1e9 });
+    // A failure below ends the load too, which must not hide it.
+    warmUp.done.catch(() => {});
     for (let count = 0; count < DAEMONS; count++) fleet.add();
     await fleet.allAssigned();
     const calm: number[] = [];

@@ -1,4 +1,5 @@
 // A worker's two jobs for a Parquet sink, in this thread and with no timer.
+import pLimit from 'p-limit';
 import type { Arena } from '../../src/base/bytes/arena.js';
 import type { ChunkSchema } from '../../src/formats/encoder.js';
 import type { SealJob } from '../../src/formats/format.js';
@@ -21,6 +22,7 @@ export async function openParquetWorker(sink: Settings['sink'] = {}) {
     sink: { format: 'parquet', compression: 'none', path: '{value.folder}', ...sink },
   });
   const [processor, sealer] = [await createProcessor(plan), (await openSealerOf(plan))!];
+  const oneAtATime = pLimit(1);
   return {
     layouts: { data: fileLayout(plan, 'data'), 'dead-letter': fileLayout(plan, 'dead-letter') },
     schemaRules: writingOf(plan.output).grouping!,
@@ -35,12 +37,13 @@ export async function openParquetWorker(sink: Settings['sink'] = {}) {
       return { ...output!, now: 0, caughtUp: false };
     },
 
-    async seal(job: SealJob, arena: Arena) {
-      const { pieces, note } = (await sealer(job))!;
-      const bytes = Buffer.concat(pieces);
-      const lease = arena.lease(bytes.length, 0);
-      bytes.copy(arena.view(lease));
-      return { lease, note };
-    },
+    seal: (job: SealJob, arena: Arena) =>
+      oneAtATime(async () => {
+        const { pieces, note } = (await sealer(job))!;
+        const bytes = Buffer.concat(pieces);
+        const lease = arena.lease(bytes.length, 0);
+        bytes.copy(arena.view(lease));
+        return { lease, note };
+      }),
   };
 }

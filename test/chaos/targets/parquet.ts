@@ -11,7 +11,7 @@ const DRIFT = `
 const VALUES = [3, 2.5, 'x', [1], { k: 1 }];
 const turn = Math.floor(Math.random() * VALUES.length);
 export default ({ value, offset }) => {
-  const row = { line: value };
+  const row = { line: String(value) };
   if (offset % 100 > 0) return { value: row };
   const age = Math.floor(Date.now() / 3000);
   row['f' + (age % 500)] = offset % 20_000 === 0 ? 'wide' : VALUES[(turn + age) % VALUES.length];
