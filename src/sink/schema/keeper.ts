@@ -42,6 +42,8 @@ export class SchemaKeeper {
   private lastId = 0;
   private seen = new RowShape();
   private told = '';
+  /** Workers have been told that `columns` has more than they know. */
+  private isGrowing = false;
   private loading: Promise<void> | undefined;
   private writing: Promise<void> = Promise.resolve();
 
@@ -67,6 +69,11 @@ export class SchemaKeeper {
     this.derive();
     // No later value widens a source's type, so there is nothing to wait for.
     if (isFromSource(shape)) this.announce();
+    else if (this.told !== this.columns && !this.isGrowing) {
+      this.isGrowing = true;
+      const schema = { columns: this.told, isGrowing: true };
+      this.tell({ schema, version: this.stored?.number ?? 0 });
+    }
   }
 
   /** A file is about to get `columns`. Returns the revision. */
@@ -173,7 +180,8 @@ export class SchemaKeeper {
   }
 
   private announce(changes?: Changes): void {
-    if (this.told === this.columns && !changes) return;
+    if (this.told === this.columns && !changes && !this.isGrowing) return;
+    this.isGrowing = false;
     this.told = this.columns;
     this.tell({ schema: { columns: this.columns }, version: this.stored?.number ?? 0, changes });
   }

@@ -94,6 +94,18 @@ await t.test('data that keeps widening is committed after three restarts', async
   t.same(endings, ['schema.changed', 'schema.changed', 'schema.changed', 8]);
 });
 
+await t.test('an empty list is kept once its column has been seen', async (t) => {
+  const lake = new Lake(t);
+  await lake.commit([{ id: 0 }]);
+  const { send, writer } = await (await lake.daemon()).claim();
+  for (const tags of [[1], []]) await send({ tags });
+  await writer.finish();
+  t.strictSame(
+    (await lake.files())[1]!.rows.map(({ tags }) => tags),
+    [[1n], []],
+  );
+});
+
 await t.test('a version whose reply is lost is found again', async (t) => {
   const lake = new Lake(t);
   const { send, writer } = await (await lake.daemon()).claim();
