@@ -7,11 +7,13 @@ import { DAEMON_NAME } from '../base/daemon-name.js';
 import type { Failure } from '../base/errors.js';
 import type { TopicPartition } from '../base/partition.js';
 import { retryAtStart } from '../base/retry.js';
+import { KiB } from '../base/units.js';
 import type { SealJob } from '../formats/format.js';
 import { fileLayout } from '../formats/layout.js';
 import { writingOf } from '../formats/settings.js';
 import { openStore } from '../stores/open.js';
 import type { Seal } from '../worker/contract.js';
+import { openSealerOf } from '../worker/open-formats.js';
 import type { RecordPlan } from '../worker/plan.js';
 import type { ClaimRequest } from './commit/claim.js';
 import { withoutRetry } from './commit/access.js';
@@ -52,6 +54,7 @@ export interface IngestCalls {
 
 /** A close that runs out of time says so while it is still being waited for. */
 const REPLY_MS = 100;
+const TINY_FILE_BYTES = 16 * KiB;
 
 const data = workerData as SinkThreadData;
 const arena = new Arena(data.arena);
@@ -103,8 +106,20 @@ export type SinkCalls = typeof calls;
 
 const ingest = connectThreads<IngestCalls, SinkCalls>(parentPort!, calls);
 
+/** A file of a few rows costs less to build here than to send to a worker and back. */
+async function sealerFor(id: number, plan: RecordPlan): Promise<Seal> {
+  const own = writingOf(plan.output).grouping && (await openSealerOf(plan));
+  return async (job) => {
+    const isTiny = 'size' in job && job.size <= TINY_FILE_BYTES && job.isFirst && job.earlier;
+    if (!own || !isTiny || job.columns.length > TINY_FILE_BYTES) return ingest.seal(id, job);
+    const { pieces, note } = (await own(job))!;
+    return { lease: { bytes: Buffer.concat(pieces) }, note };
+  };
+}
+
 async function open(id: number, spec: SinkSpec): Promise<void> {
   const { plan, settings } = spec;
+  const seal = await sealerFor(id, plan);
   const store = await retryAtStart(() => openStore(settings));
   await retryAtStart(() => store.prepare()).catch((error: unknown) => {
     store.close();
@@ -113,7 +128,7 @@ async function open(id: number, spec: SinkSpec): Promise<void> {
   const account = SinkAccount.reporting(
     arena,
     spec.scratchDir,
-    (request) => ingest.seal(id, request),
+    seal,
     (load) => void ingest.load.asEvent(id, load),
   );
   const sink = new StoreSink({

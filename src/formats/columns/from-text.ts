@@ -32,6 +32,18 @@ const SHORT_STRING = 512;
 const TOP_BITS = 0x80808080 | 0;
 const [NULL, TRUE, FALS] = ['null', 'true', 'fals'].map((text) => Buffer.from(text).readInt32LE());
 
+const isAt = (guess: Guess, head: number, words: DataView, at: number, end: number): boolean => {
+  const { length } = guess;
+  if ((head & guess.mask) !== guess.head || at + length > end) return false;
+  if (length <= 4) return true;
+  if (words.getInt32(at + length - 4, true) !== guess.tail) return false;
+  const { middle } = guess;
+  for (let i = 0; i < middle.length; i++) {
+    if (words.getInt32(at + 4 + 4 * i, true) !== middle[i]) return false;
+  }
+  return true;
+};
+
 /**
  * Reads JSON straight into a table, with no tree. Producers repeat themselves, so it guesses each
  * member from the one before. It takes only what is plainly right: an unusual value goes to the
@@ -299,7 +311,7 @@ export class TextReader {
       const field = struct.vector.fields!.lookUp(bytes, name, at + 1);
       if (bytes[(at = this.skipSpace(at + 1))] !== COLON) return undefined;
       at = this.skipSpace(at + 1);
-      seen.target = field && struct.member(field.value);
+      seen.target = field && struct.member(field);
       seen.next = seen.target?.after ?? place;
       if (!field && (at = struct.vector.table.isClosed ? MISS : this.empty(at)) === MISS) {
         return undefined;
@@ -332,16 +344,4 @@ export class TextReader {
     while (at < this.end && isSpace(this.bytes[at]!)) at++;
     return at;
   }
-}
-
-function isAt(guess: Guess, head: number, words: DataView, at: number, end: number): boolean {
-  const { length } = guess;
-  if ((head & guess.mask) !== guess.head || at + length > end) return false;
-  if (length <= 4) return true;
-  if (words.getInt32(at + length - 4, true) !== guess.tail) return false;
-  const { middle } = guess;
-  for (let i = 0; i < middle.length; i++) {
-    if (words.getInt32(at + 4 + 4 * i, true) !== middle[i]) return false;
-  }
-  return true;
 }

@@ -1,3 +1,4 @@
+import type { Field } from './fields.js';
 import type { Table, Vector } from './table.js';
 import { sureCountDigits } from './times.js';
 import { digitsOf } from './scalars.js';
@@ -59,7 +60,7 @@ export class Target {
   readonly element: Target | undefined;
   /** The object in which it was last met. */
   visit = 0.5;
-  private readonly members = new Map<Vector, Target>();
+  private readonly members: Target[] = [];
 
   constructor(readonly vector: Vector) {
     const { type } = vector;
@@ -72,10 +73,8 @@ export class Target {
     }
   }
 
-  member(vector: Vector): Target {
-    let target = this.members.get(vector);
-    if (!target) this.members.set(vector, (target = new Target(vector)));
-    return target;
+  member({ index, value }: Field<Vector>): Target {
+    return (this.members[index] ??= new Target(value));
   }
 }
 

@@ -6,6 +6,9 @@ import type { ScalarType } from './types.js';
 const { DOT, LOWER_CASE, LOWER_E, MINUS, PLUS, ZERO, isDigit } = Char;
 /** As many as a double surely holds. */
 const HEAD_DIGITS = 15;
+const SPLITTER = 2 ** 27 + 1;
+/** Far above the error of `sureDouble`'s sums. */
+const DOUBT = 1e-6;
 
 /** Any decimal of this many digits survives a trip through a double, and none of more needs to. */
 export const SURE_DOUBLE_DIGITS = HEAD_DIGITS;
@@ -108,6 +111,28 @@ export class Numeral {
     return (this.sign * this.head) / POWERS_OF_TEN[this.fractionDigits]!;
   }
 
+  /**
+   * The nearest double, if that surely gives these digits when it is printed to as many; else NaN.
+   * It spares doubles of 16 or 17 digits the trip through text, by working to twice the precision.
+   */
+  sureDouble(): number {
+    const { head, count, fractionDigits } = this;
+    if (this.hasExponent || count >= POWERS_OF_TEN.length) return NaN;
+    if (count <= HEAD_DIGITS) return this.value();
+    const shift = POWERS_OF_TEN[count - HEAD_DIGITS]!;
+    const divisor = POWERS_OF_TEN[fractionDigits]!;
+    const high = head * shift;
+    const low = productError(head, shift) + this.tail;
+    const guess = (high + low) / divisor;
+    // What the written digits have over the guess, in units of the last of them.
+    const rest = high - guess * divisor - productError(guess, divisor) + low;
+    const step = rest / divisor;
+    const nearest = guess + step * (1 + DOUBT);
+    const isSure = nearest === guess + step * (1 - DOUBT);
+    const isPrinted = Math.abs(rest - (nearest - guess) * divisor) < 0.5 - DOUBT;
+    return isSure && isPrinted ? this.sign * nearest : NaN;
+  }
+
   /** Whether the nearest double prints as this number. */
   isDouble(): boolean {
     if (this.significant > MOST_DOUBLE_DIGITS) return false;
@@ -192,6 +217,15 @@ export class Numeral {
 
 /** For all who are done with one number before they read the next. */
 export const numeral = new Numeral();
+
+/** What `a * b` loses to rounding, by Dekker's halves of 26 bits. */
+function productError(a: number, b: number): number {
+  const aHigh = a * SPLITTER - (a * SPLITTER - a);
+  const bHigh = b * SPLITTER - (b * SPLITTER - b);
+  const aLow = a - aHigh;
+  const bLow = b - bHigh;
+  return aHigh * bHigh - a * b + aHigh * bLow + aLow * bHigh + aLow * bLow;
+}
 
 function isInt32(value: number): boolean {
   return (value | 0) === value;

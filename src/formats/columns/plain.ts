@@ -149,6 +149,9 @@ export class PlainValues extends ByteWriter {
   }
 }
 
+/** Never written to. */
+export const NO_VALUES = new PlainValues();
+
 /** Whether the scaled number is the written digits and some zeros, at most `most` in all. */
 function isWithin(most: number, number: Numeral, scale: number): boolean {
   const zeros = scale - number.fractionDigits;

@@ -72,6 +72,11 @@ export function putScalar(
 }
 
 export function putNumber(number: Numeral, type: ScalarType, out: PlainValues): boolean {
+  const double = type.kind === 'double' ? number.sureDouble() : NaN;
+  if (!Number.isNaN(double)) {
+    out.double(double);
+    return true;
+  }
   if (!numberFits(number, type)) return false;
   if (type.kind === 'long') out.scaled64(number, 0);
   else if (type.kind === 'double') out.double(number.value());

@@ -3,14 +3,12 @@ import type { JsonDocument } from '../../base/json/document.js';
 import type { JsonNode } from '../../base/json/view.js';
 import { Fields } from './fields.js';
 import { ColumnNames, MAX_COLUMNS } from './limits.js';
-import { PlainValues } from './plain.js';
+import { NO_VALUES, PlainValues } from './plain.js';
 import { fieldCount, isScalar, storedName } from './types.js';
 import type { ColumnType, StructType } from './types.js';
 
 const FIRST_SLOTS = 8;
 const NO_SLOTS = new Int32Array(0);
-/** Never written to. */
-const NO_VALUES = new PlainValues();
 
 /** Stands for the repeated group between a list or a map and its elements. */
 const ENTRY: StructType = { kind: 'struct', fields: [] };

@@ -2,7 +2,6 @@ import { gzipSync } from 'node:zlib';
 import type { CompressionCodec } from 'hyparquet';
 import { loadAddon } from '../../../base/addons.js';
 import type { ByteWriter } from '../../../base/bytes/byte-writer.js';
-import { freeNow } from '../../../base/bytes/free-now.js';
 import type { Compression } from '../../format.js';
 import { writeVarint } from './runs.js';
 
@@ -16,11 +15,15 @@ export interface Codec {
 
 /** Snappy's tag for a literal whose length, less one, follows in four bytes. */
 const LONG_LITERAL = 63 << 2;
+/** Up to here the tag itself holds it. */
+const SHORT_LITERAL_BYTES = 60;
 
 function storeAsSnappy(page: Uint8Array, out: ByteWriter): void {
   writeVarint(page.length, out);
-  out.byte(LONG_LITERAL);
-  out.length = out.reserve(4).writeUInt32LE(page.length - 1, out.length);
+  out.byte(page.length <= SHORT_LITERAL_BYTES ? (page.length - 1) << 2 : LONG_LITERAL);
+  if (page.length > SHORT_LITERAL_BYTES) {
+    out.length = out.reserve(4).writeUInt32LE(page.length - 1, out.length);
+  }
   append(page, out);
 }
 
@@ -34,17 +37,13 @@ export async function openCodec(compression: Compression, level: number): Promis
     case 'none':
       return { name: 'UNCOMPRESSED', compress: append };
     case 'gzip':
-      return { name: 'GZIP', compress: (page, out) => append(gzipSync(page, { level }), out) };
+      return { name: 'GZIP', compress: (page, out) => out.take(gzipSync(page, { level })) };
     case 'snappy': {
       const { compressSync } = await loadAddon(() => import('snappy'));
       return {
         name: 'SNAPPY',
         store: storeAsSnappy,
-        compress(page, out) {
-          const compressed = compressSync(page, { copyOutputData: true });
-          append(compressed, out);
-          freeNow(compressed);
-        },
+        compress: (page, out) => out.take(compressSync(page, { copyOutputData: true })),
       };
     }
     case 'zstd': {

@@ -1,7 +1,7 @@
 import type { ColumnMetaData, Encoding } from 'hyparquet';
 import { sum } from '../../../base/collections.js';
 import { MiB } from '../../../base/units.js';
-import type { PlainValues } from '../../columns/plain.js';
+import { NO_VALUES, type PlainValues } from '../../columns/plain.js';
 import { Bounds } from './bounds.js';
 import type { Dictionary } from './dictionary.js';
 import type { Cells, Place } from './levels.js';
@@ -40,6 +40,8 @@ class Chunk {
 export class ColumnWriter {
   private chunk: Chunk;
   private untried = 0;
+  /** A stretch with no values, which makes one page however long it is. */
+  private nulls: Cells | undefined;
 
   /** @param isOrdered Whether the least and the greatest value mean anything. */
   constructor(
@@ -51,7 +53,24 @@ export class ColumnWriter {
     this.chunk = new Chunk(type);
   }
 
-  addPage(cells: Cells, held: PlainValues, count: number): void {
+  addPage(cells: Cells, values: PlainValues, count: number): void {
+    const { nulls } = this;
+    const isBlank = count === 0 && typeof cells.definitions === 'number';
+    if (isBlank && nulls?.definitions === cells.definitions) {
+      nulls.count += cells.count;
+      return;
+    }
+    this.writeNulls();
+    if (isBlank) this.nulls = { ...cells };
+    else this.writePage(cells, values, count);
+  }
+
+  private writeNulls(): void {
+    if (this.nulls) this.writePage(this.nulls, NO_VALUES, 0);
+    this.nulls = undefined;
+  }
+
+  private writePage(cells: Cells, held: PlainValues, count: number): void {
     const { chunk, place, type } = this;
     const { builder, converted } = this.workspace;
     converted.reset();
@@ -73,6 +92,7 @@ export class ColumnWriter {
 
   /** Appends the chunk's pages to `all`. Its offsets count from its own start. */
   finishChunk(all: Page[]): ColumnMetaData {
+    this.writeNulls();
     const { chunk, type, workspace } = this;
     const { dictionary, bounds, pages } = chunk;
     if (dictionary) {
@@ -101,7 +121,7 @@ export class ColumnWriter {
   private addIndexes(values: PlainValues, count: number, cells: number): boolean {
     const { chunk, workspace } = this;
     const { width } = this.type;
-    if (count === 0 || !chunk.isIndexing) return false;
+    if (count === 0 || cells === 1 || !chunk.isIndexing) return false;
     const dictionary = chunk.dictionary ?? workspace.dictionary();
     const indexes = workspace.indexes(count);
     const sample = Math.min(count, TELLING_VALUES);

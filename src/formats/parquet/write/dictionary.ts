@@ -17,6 +17,21 @@ const KEY_BYTES = 8;
 const [FIRST, SECOND, LENGTH, START] = [0, 1, 2, 3];
 const ENTRY_SHIFT = 2;
 
+const mix = (bits: number): number => {
+  const product = Math.imul(bits, GOLDEN_RATIO);
+  return product ^ (product >>> 15);
+};
+
+const hashOf = (first: number, second: number, length: number): number =>
+  mix(mix(first ^ SEED) ^ (second + Math.imul(length, GOLDEN_RATIO)));
+
+/** The last word may overlap the one before it. */
+const digestOf = (words: DataView, start: number, end: number): number => {
+  let digest = SEED;
+  for (let at = start; at < end - 4; at += 4) digest = mix(digest ^ words.getInt32(at, true));
+  return mix(digest ^ words.getInt32(end - 4, true));
+};
+
 /** The distinct values of a column chunk, in the order they came. */
 export class Dictionary {
   readonly values = new Plain.PlainValues();
@@ -113,20 +128,4 @@ export class Dictionary {
       slots[slot] = index + 1;
     }
   }
-}
-
-function hashOf(first: number, second: number, length: number): number {
-  return mix(mix(mix(first ^ SEED) ^ second) + length);
-}
-
-/** The last word may overlap the one before it. */
-function digestOf(words: DataView, start: number, end: number): number {
-  let digest = SEED;
-  for (let at = start; at < end - 4; at += 4) digest = mix(digest ^ words.getInt32(at, true));
-  return mix(digest ^ words.getInt32(end - 4, true));
-}
-
-function mix(bits: number): number {
-  const product = Math.imul(bits, GOLDEN_RATIO);
-  return product ^ (product >>> 15);
 }

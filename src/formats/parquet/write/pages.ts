@@ -9,6 +9,9 @@ import { writeHybrid, writeRun } from './runs.js';
 /** The name that the oldest readers know, for both the dictionary and the indexes into it. */
 export const DICTIONARY_ENCODING = 'PLAIN_DICTIONARY';
 
+/** A codec has nothing to gain here, and a call to it costs more than all else. */
+const TINY_PAGE_BYTES = 48;
+
 /** A finished page, which the builder holds. */
 export interface Page {
   start: number;
@@ -98,7 +101,8 @@ export class PageBuilder {
   private finish(type: PageHeader['type'], own: Partial<PageHeader>, isDense: boolean): Page {
     const { body, header, finished, codec } = this;
     const start = finished.length;
-    (isDense && codec.store ? codec.store : codec.compress)(body.view(), finished);
+    const isStored = isDense || body.length < TINY_PAGE_BYTES;
+    (isStored && codec.store ? codec.store : codec.compress)(body.view(), finished);
     const headerAt = finished.length;
     const sizes = { uncompressed_page_size: body.length, compressed_page_size: headerAt - start };
     writePageHeader(header, { type, ...sizes, ...own });
