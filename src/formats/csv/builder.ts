@@ -28,7 +28,6 @@ export function csvBuilder(
   settings: CsvOutputSettings,
   { compression, level }: BuildingContext,
 ): GroupBuilder {
-  const emptyCell = Buffer.from(settings.delimiter + settings.nullText);
   const json = new JsonDocument();
   const blocks = new BlockReader();
   const out = new ByteWriter();
@@ -49,7 +48,7 @@ export function csvBuilder(
     const width = bytes.readInt32LE(start - 8);
     if (table.stamps[width] !== bytes.readInt32LE(start - 4)) return false;
     out.copy(bytes, start, at);
-    for (let place = width; place < table.width; place++) out.copy(emptyCell);
+    table.cells.pad(table.width - width, out);
     return true;
   }
 

@@ -10,6 +10,8 @@ const { BYTE_ORDER_MARK, CR, LF, QUOTE } = Char;
 const { Array: ARRAY, String: STRING } = Kind;
 const { placesOf } = Split;
 const MARK_BYTES = BYTE_ORDER_MARK.readUIntBE(0, 3);
+/** For up to this many, a loop beats a call into the runtime. */
+const FEW_CELLS = 32;
 const HASH = '#'.charCodeAt(0);
 const APOSTROPHE = "'".charCodeAt(0);
 /** Text that has apostrophes already gets one more, so that the change can be undone. */
@@ -20,10 +22,12 @@ const MAY_START_FORMULA = new Set(Buffer.from("' -=+@\t\r\n＝"));
 export class CsvCells {
   private readonly delimiter: Buffer;
   private readonly nullText: Buffer;
+  private readonly nullCell: Buffer;
 
   constructor(private readonly settings: CsvOutputSettings) {
     this.delimiter = Buffer.from(settings.delimiter);
     this.nullText = Buffer.from(settings.nullText);
+    this.nullCell = Buffer.concat([this.delimiter, this.nullText]);
   }
 
   /** What comes before a file's rows. Excel needs the mark to read them as UTF-8. */
@@ -48,6 +52,17 @@ export class CsvCells {
       json.writeText(node, out);
       this.end(index, start, out);
     }
+  }
+
+  /** Appends null cells to a row that has some. */
+  pad(count: number, out: ByteWriter): void {
+    const { nullCell } = this;
+    const start = out.length;
+    const buffer = out.reserve(count * nullCell.length);
+    const end = (out.length += count * nullCell.length);
+    if (count > FEW_CELLS) return void buffer.fill(nullCell, start, end);
+    for (let at = start; at < end;)
+      for (let i = 0; i < nullCell.length; i++) buffer[at++] = nullCell[i]!;
   }
 
   /** Returns where the cell's text is to start. */

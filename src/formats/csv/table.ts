@@ -9,8 +9,12 @@ import type { StructType } from '../columns/types.js';
 import { CsvCells } from './cells.js';
 import type { CsvOutputSettings } from './settings.js';
 
+// A local constant compiles to an immediate, where an imported one is loaded on every use.
+const NO_VALUE = MISSING;
+
 /** Writes objects as rows under one header. */
 export class CsvTable {
+  readonly cells: CsvCells;
   readonly header: string;
   readonly width: number;
   /** The place of the column that holds, as a JSON object, the fields that have none; or -1. */
@@ -21,7 +25,6 @@ export class CsvTable {
   readonly strays: number[] = [];
   private readonly values: Int32Array;
   private readonly places = new Fields<number>();
-  private readonly cells: CsvCells;
 
   constructor(
     private readonly settings: CsvOutputSettings,
@@ -42,7 +45,7 @@ export class CsvTable {
   /** Takes a row in hand. Returns whether it can be written as it is. */
   match(json: JsonDocument, root: JsonNode): boolean {
     const { values, strays, places } = this;
-    for (let place = 0; place < values.length; place++) values[place] = MISSING;
+    values.fill(MISSING);
     if (strays.length > 0) strays.length = 0;
     places.beginObject();
     for (let index = 0, count = json.count(root); index < count; index++) {
@@ -59,10 +62,15 @@ export class CsvTable {
     const { cells, values } = this;
     // Alone, an empty `_extra` would be an empty line.
     const extraAt = this.strays.length > 0 || values.length === 1 ? this.extraAt : -1;
+    let written = 0;
     for (let place = 0; place < values.length; place++) {
+      if (values[place] === NO_VALUE && place > 0 && place !== extraAt) continue;
+      if (place > written) cells.pad(place - written, out);
       if (place === extraAt) this.writeExtra(json, root, out);
       else cells.write(place, json, values[place]!, out);
+      written = place + 1;
     }
+    cells.pad(values.length - written, out);
   }
 
   /** The row would be an empty line, which readers skip. */
