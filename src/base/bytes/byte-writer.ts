@@ -23,6 +23,17 @@ export function copyShared(source: Uint8Array, target: Buffer, at: number): void
   if (source.length > 0) target.fill(source, at, at + source.length);
 }
 
+const copyStride = (from: DataView, start: number, to: DataView, at: number): void => {
+  const first = from.getInt32(start, true);
+  const second = from.getInt32(start + 4, true);
+  const third = from.getInt32(start + 8, true);
+  const fourth = from.getInt32(start + 12, true);
+  to.setInt32(at, first, true);
+  to.setInt32(at + 4, second, true);
+  to.setInt32(at + 8, third, true);
+  to.setInt32(at + 12, fourth, true);
+};
+
 /**
  * A growable buffer that is filled, read and reset many times. A hot loop may `reserve`, write
  * into `buffer` itself and set `length`. Any call that adds bytes may replace `buffer`.
@@ -52,7 +63,10 @@ export class ByteWriter {
   }
 
   byte(value: number): void {
-    this.reserve(1)[this.length++] = value;
+    const at = this.length;
+    if (at >= this.views.length) this.grow(1);
+    this.words.setUint8(at, value);
+    this.length = at + 1;
   }
 
   /** Appends `source[start, end)`. */
@@ -70,9 +84,14 @@ export class ByteWriter {
   /** As `copy`, and faster for a caller that has the views. */
   append(source: Views, start: number, end: number): void {
     const at = this.length;
-    this.reserve(end - start);
-    this.length = at + end - start;
-    this.put(at, source, start, end - start);
+    const count = end - start;
+    if (count <= STRIDE && start + STRIDE <= source.length && at + STRIDE <= this.views.length) {
+      copyStride(source.words, start, this.words, at);
+    } else {
+      this.reserve(count);
+      this.put(at, source, start, count);
+    }
+    this.length = at + count;
   }
 
   /** As `copy`, for bytes that the caller gives up: an outlier that comes first is kept as it is. */
@@ -97,21 +116,11 @@ export class ByteWriter {
     const end = start + count;
     const { words } = this;
     const from = source.words;
-    const hasSlack =
-      end + STRIDE <= source.bytes.length && at + count + STRIDE <= this.buffer.length;
+    const hasSlack = end + STRIDE <= source.length && at + count + STRIDE <= this.views.length;
     if (!hasSlack || count > (source.isShared ? SHARED_WORD_LOOP_MAX : WORD_LOOP_MAX)) {
       return this.putExactly(at, source, start, count);
     }
-    for (let i = start, to = at; i < end; i += STRIDE, to += STRIDE) {
-      const first = from.getInt32(i, true);
-      const second = from.getInt32(i + 4, true);
-      const third = from.getInt32(i + 8, true);
-      const fourth = from.getInt32(i + 12, true);
-      words.setInt32(to, first, true);
-      words.setInt32(to + 4, second, true);
-      words.setInt32(to + 8, third, true);
-      words.setInt32(to + 12, fourth, true);
-    }
+    for (let i = start, to = at; i < end; i += STRIDE, to += STRIDE) copyStride(from, i, words, to);
   }
 
   /** Appends text as UTF-8. */

@@ -2,6 +2,7 @@
 export class Views {
   readonly memory: ArrayBufferLike;
   readonly byteOffset: number;
+  readonly length: number = 0;
   /** Reads four bytes for the price of one. */
   readonly words: DataView;
   readonly isShared: boolean;
@@ -9,6 +10,7 @@ export class Views {
   constructor(readonly bytes: Uint8Array) {
     this.memory = bytes.buffer;
     this.byteOffset = bytes.byteOffset;
+    this.length = bytes.length;
     this.words = new DataView(this.memory, this.byteOffset, bytes.length);
     this.isShared = this.memory instanceof SharedArrayBuffer;
   }

@@ -231,6 +231,13 @@ export class NodeTable {
     return this.closeList(list, mark, (tag & (KIND_BITS | DOUBTFUL)) | BUILT | headed, 0, 0);
   }
 
+  /** A copy of an object, with one more member at its end. */
+  withMember(object: JsonNode, name: JsonNode, value: JsonNode): JsonNode {
+    const mark = this.open();
+    this.pushMember(name, value);
+    return this.extend(mark, object, this.count(object));
+  }
+
   abandon(mark: number): void {
     this.stackLength = mark;
   }
@@ -238,6 +245,10 @@ export class NodeTable {
   /** Says that the record has many outputs, which would each redo the work on what they share. */
   share(): void {
     this.memos ??= new Map();
+  }
+
+  isShared(): boolean {
+    return this.memos !== undefined;
   }
 
   /** Where `owner` may keep results until the next record, if that is worth it for `node`. */

@@ -25,6 +25,8 @@ export function depthOf(miss: Outcome): number {
 /** One place in a value, however it is spelt: `a.b` is also the member `"a.b"`. */
 export class JsonPath {
   private readonly cursor: NameCursor;
+  /** Most paths are one name, and take a short way. */
+  private readonly onlyName: NameSegment | undefined;
 
   /** `gathers`: members such as `"a.b"` are read as an object `a`, or as more of it. */
   constructor(
@@ -33,10 +35,21 @@ export class JsonPath {
     private readonly gathers = false,
   ) {
     this.cursor = new NameCursor(json, segments);
+    const [first] = segments;
+    this.onlyName = segments.length === 1 && typeof first === 'object' ? first : undefined;
   }
 
   /** Prefers the most nested spelling. */
-  find(node: JsonNode, depth = 0): Outcome {
+  find(root: JsonNode): Outcome {
+    const { json, onlyName } = this;
+    if (onlyName === undefined || !json.isObject(root) || json.isShared())
+      return this.findFrom(root, 0);
+    const member = json.member(root, onlyName);
+    if (member === MISSING) return this.gathers ? this.findDotted(root, 0, miss(0)) : miss(0);
+    return this.gathers && json.isObject(member) ? this.findDotted(root, 0, member) : member;
+  }
+
+  private findFrom(node: JsonNode, depth: number): Outcome {
     if (node === MISSING || depth === this.segments.length) return node;
     const memo = this.json.memoFor(this, node);
     if (!memo) return this.findIn(node, depth);
@@ -60,7 +73,16 @@ export class JsonPath {
   }
 
   /** Sets every spelling that is there. If none is, makes the objects that are missing or null. */
-  put(node: JsonNode, value: JsonNode, depth = 0): JsonNode {
+  put(root: JsonNode, value: JsonNode): JsonNode {
+    const { json, onlyName } = this;
+    const isNew =
+      onlyName !== undefined &&
+      json.isObject(root) &&
+      json.lastIndexOf(root, onlyName, json.count(root)) < 0;
+    return isNew ? json.withMember(root, onlyName.node, value) : this.putFrom(root, value, 0);
+  }
+
+  private putFrom(node: JsonNode, value: JsonNode, depth: number): JsonNode {
     const { json, segments } = this;
     if (depth === segments.length) return value;
     const segment = segments[depth]!;
@@ -69,13 +91,13 @@ export class JsonPath {
     if (typeof segment === 'number') {
       const count = node !== MISSING && json.kind(node) === Kind.Array ? json.count(node) : 0;
       if (segment >= count) throw cannotPut(`[${segment}]`, 'an array that long');
-      json.push(this.put(json.valueAt(node, segment), value, depth + 1));
+      json.push(this.putFrom(json.valueAt(node, segment), value, depth + 1));
       json.pushMembersOf(node, segment + 1, count);
       return json.extend(mark, node, segment);
     }
 
     if (json.isAbsent(node)) {
-      json.pushMember(segment.node, this.put(MISSING, value, depth + 1));
+      json.pushMember(segment.node, this.putFrom(MISSING, value, depth + 1));
       return json.build(mark, Kind.Object);
     }
     if (json.kind(node) !== Kind.Object) {
@@ -92,10 +114,9 @@ export class JsonPath {
     const kind = json.kind(node);
     if (kind === Kind.Object && typeof segment !== 'number') {
       const member = json.member(node, segment);
-      const found = member === MISSING ? miss(depth) : this.find(member, depth + 1);
+      const found = member === MISSING ? miss(depth) : this.findFrom(member, depth + 1);
       if (found >= 0 && !(gathers && json.isObject(found))) return found;
-      const mayBeDotted = (gathers || depth + 1 < segments.length) && json.mayHaveDots(node);
-      return mayBeDotted ? this.findDotted(node, depth, found) : found;
+      return gathers || depth + 1 < segments.length ? this.findDotted(node, depth, found) : found;
     }
     if (kind === Kind.String) {
       const form = formHolding(json, node, segment);
@@ -103,12 +124,13 @@ export class JsonPath {
     }
     const count = kind === Kind.Array ? json.count(node) : 0;
     if (typeof segment !== 'number') return miss(depth, count > 0 ? IN_ARRAY : 0);
-    return segment < count ? this.find(json.valueAt(node, segment), depth + 1) : miss(depth);
+    return segment < count ? this.findFrom(json.valueAt(node, segment), depth + 1) : miss(depth);
   }
 
   /** `nested` is what the member with the segment's own name gave. */
   private findDotted(object: JsonNode, depth: number, nested: Outcome): Outcome {
     const { json, segments, gathers } = this;
+    if (!json.mayHaveDots(object)) return nested;
     const mark = json.open();
     let best = nested;
     let bestEnd = nested < 0 ? Infinity : depth + 1;
@@ -120,7 +142,7 @@ export class JsonPath {
         if (gathers) json.pushMember(json.addString(this.cursor.rest()), value);
         continue;
       }
-      let other = this.find(value, end);
+      let other = this.findFrom(value, end);
       if (other < 0 && best < 0) best = Math.min(best, other);
       if (other >= 0 && end <= bestEnd) [best, other, bestEnd] = [other, best, end];
       if (gathers && json.isObject(other)) json.pushMembersOf(other, 0, json.count(other));
@@ -153,11 +175,11 @@ export class JsonPath {
     let last = -1;
     for (let i; (i = json.lastIndexOf(object, name, first)) >= 0; first = i)
       last = Math.max(last, i);
-    if (last < 0) json.pushMember(name.node, this.put(MISSING, value, depth + 1));
+    if (last < 0) json.pushMember(name.node, this.putFrom(MISSING, value, depth + 1));
     for (let i = first; i <= last; i++) {
       const own = json.nameAt(object, i);
       const old = json.valueAt(object, i);
-      json.pushMember(own, json.equals(own, name) ? this.put(old, value, depth + 1) : old);
+      json.pushMember(own, json.equals(own, name) ? this.putFrom(old, value, depth + 1) : old);
     }
     if (last >= 0) json.pushMembersOf(object, last + 1, count);
     return json.extend(mark, object, first);
@@ -172,7 +194,7 @@ export class JsonPath {
     for (let i = 0; i < count; i++) {
       const end = this.depthAfter(json.nameAt(object, i), depth);
       if (end <= depth + 1 || end > segments.length) continue;
-      isThere ??= this.find(object, depth) >= 0;
+      isThere ??= this.findFrom(object, depth) >= 0;
       if (isThere || json.isObject(json.valueAt(object, i))) holder = i;
     }
     if (holder < 0) return MISSING;
@@ -182,9 +204,9 @@ export class JsonPath {
       const old = json.valueAt(object, i);
       const end = this.depthAfter(name, depth);
       const isSet = isThere
-        ? end > 0 && end <= segments.length && this.find(old, end) >= 0
+        ? end > 0 && end <= segments.length && this.findFrom(old, end) >= 0
         : i === holder;
-      json.pushMember(name, isSet ? this.put(old, value, end) : old);
+      json.pushMember(name, isSet ? this.putFrom(old, value, end) : old);
     }
     return json.build(mark, Kind.Object);
   }

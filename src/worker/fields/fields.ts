@@ -54,6 +54,10 @@ export function routingReader(path: FieldPath, scope: Scope): ReadField {
   const place = new JsonPath(scope.json, segmentsOf(path, scope));
   const readAsItLastWas: ReadField = (row) => {
     if (!row.edited) return read(row);
+    const current = row.form === 'json' ? place.find(row.root()) : MISSING;
+    return current >= 0 ? current : readEarlier(row);
+  };
+  const readEarlier: ReadField = (row) => {
     const isText = row.form === 'bytes' && !startsAsContainer(row.bytes, row.start, row.end);
     let root = isText ? MISSING : ifJson(rootOf, row);
     let deepest = -1;

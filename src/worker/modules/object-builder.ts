@@ -11,6 +11,7 @@ const { Array: ARRAY, Number: NUMBER, Object: OBJECT, String: STRING } = Kind;
 
 /** Up to this many, searching a list beats filling a Map. */
 const FEW_CONTAINERS = 16;
+const FEW_NODES = 512;
 const KEPT_NODES = 100_000;
 
 export const NO_NAMES: readonly string[] = [];
@@ -55,7 +56,8 @@ export class ObjectBuilder {
     this.textStart = json.start(root);
     this.text = json.bytesOf(root).toString('latin1', this.textStart, json.end(root));
     // A young array takes young values with no bookkeeping by the collector.
-    this.values = new Array<unknown>(json.size());
+    if (json.size() <= FEW_NODES) this.values = new Array<unknown>(json.size());
+    while (this.values.length < json.size()) this.values.push(undefined);
     while (this.names.length < json.size()) this.names.push(NO_NAMES);
   }
 

@@ -1,7 +1,7 @@
 import { PenstockError } from '../../base/errors.js';
 import { MAX_JSON_NODES } from '../../base/record-limits.js';
 import type { JsonDocument } from '../../base/json/document.js';
-import { Kind, KIND_NAMES, MISSING, type JsonNode } from '../../base/json/view.js';
+import { jsonName, Kind, KIND_NAMES, MISSING, type JsonNode } from '../../base/json/view.js';
 import { Scalars, Type, type Answer } from './scalars.js';
 
 // prettier-ignore
@@ -51,7 +51,20 @@ export class Comparer {
       return (node) => (search(node) ?? this.refuse(node, 'any item of the list')) === wanted;
     }
     const compare = this.comparison(operator, false);
-    return (node) => compare(node, constant);
+    const { json } = this;
+    if (json.kind(constant) !== Kind.String || (operator !== '==' && operator !== '!=')) {
+      return (node) => compare(node, constant);
+    }
+    // The commonest test of all.
+    const text = jsonName(json.text(constant));
+    const wanted = operator === '==';
+    return (node) =>
+      node !== MISSING &&
+      json.kind(node) === Kind.String &&
+      !json.isEscaped(node) &&
+      !json.isEscaped(constant)
+        ? json.equals(node, text) === wanted
+        : compare(node, constant);
   }
 
   between(operator: Operator): Comparison {
