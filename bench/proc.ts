@@ -1,6 +1,6 @@
 // Figures come from Linux's /proc, from outside the process, so any program is measured alike.
-import { readdirSync, readFileSync } from 'node:fs';
-import { KiB } from '../src/base/units.js';
+import { closeSync, openSync, readdirSync, readFileSync, readlinkSync, readSync } from 'node:fs';
+import { KiB, MiB } from '../src/base/units.js';
 
 const MS_PER_CLOCK_TICK = 10;
 /** Places in `stat`, counted from the state that follows the name. */
@@ -23,6 +23,21 @@ export function threadsOf(pid: number) {
     const stat = statOf(`${pid}/task/${id}`, OWN_TIMES);
     return stat ? [{ id: Number(id), ...stat }] : [];
   });
+}
+
+/**
+ * Reads the open files of a process whose paths have this text. On a virtual machine the first read
+ * of cached pages that have lain idle can be ten times dearer, and the first contender would pay.
+ */
+export function warmFilesOf(pid: number, text: string) {
+  const piece = Buffer.alloc(MiB);
+  for (const number of readdirSync(`/proc/${pid}/fd`)) {
+    const path = unlessGone(() => readlinkSync(`/proc/${pid}/fd/${number}`));
+    if (!path?.includes(text)) continue;
+    const file = openSync(path, 'r');
+    while (readSync(file, piece) > 0);
+    closeSync(file);
+  }
 }
 
 /** All that a process has passed to `write` and `sendfile`: for a broker, what it has served. */

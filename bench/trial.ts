@@ -8,6 +8,7 @@ import { workloadOf } from './features.js';
 import type { Broker, Feed } from './feeds.js';
 import { measure } from './measure.js';
 import { OUTPUTS } from './outputs.js';
+import { warmFilesOf } from './proc.js';
 import { withRegistry } from './registry.js';
 import { runOf, type Row } from './results.js';
 import { WORKLOADS, type Workload, type WorkloadName } from './workloads.js';
@@ -62,6 +63,7 @@ export class Stage {
     const { contender, store = 'file' } = entrant;
     const workload = entrant.feature ? workloadOf(entrant.feature) : WORKLOADS[entrant.workload];
     const { topics, live } = await broker.provide(feed);
+    if (broker.pid && !live) warmFilesOf(broker.pid, topics[0]!);
     const folder = join(directory, 'output');
     const output = await OUTPUTS[store](folder);
     try {

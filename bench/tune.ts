@@ -10,6 +10,7 @@ import { mebibytes, whole } from './figures.js';
 import { measure } from './measure.js';
 import { decimal, listOf, wholeNumber } from './options.js';
 import { OUTPUTS } from './outputs.js';
+import { warmFilesOf } from './proc.js';
 import { withRegistry } from './registry.js';
 import { warmCost } from './warm-cost.js';
 import {
@@ -76,6 +77,7 @@ async function run(folder: string, name: WorkloadName, options: RunOptions) {
     const each = (ms: number) => whole((ms * 1e6) / feed.records);
     const topics = served.topics[JSON.stringify(feed)];
     if (!topics) return program.error(`The broker was not loaded for ${label}`);
+    warmFilesOf(served.brokerPid, topics[0]!);
     await rm(join(directory, 'output'), { recursive: true, force: true });
     const output = await OUTPUTS[options.store](join(directory, 'output'));
     const job = { workload, brokers: served.brokers, topics, output, directory };
