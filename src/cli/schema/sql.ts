@@ -9,6 +9,7 @@ import type { Folders } from './folders.js';
 const ACTS = new RegExp(String.raw`;|\$\{|${UNPRINTABLE.source}`, 'u');
 const NOT_IN_HIVE = { column: /[.:,]/, field: /[^\p{L}\p{Nd}_]/u };
 const HIVE_READS_FOLDERS = [
+  '-- Each session needs these, to look inside the folders.',
   'SET mapreduce.input.fileinputformat.input.dir.recursive=true;',
   'SET hive.mapred.supports.subdirectories=true;',
 ];
@@ -43,15 +44,19 @@ export function sqlLines(table: Table, printer: SchemaPrinter, engine: Engine): 
     `LOCATION ${literal(table.folders.location)}`,
     ...pairs('TBLPROPERTIES', storage.properties),
   ];
+  const comments = notes.map((note) => `-- ${note}.`);
+  if (columns.length === 0) return [...comments, '-- No column is left for a table.'];
+  const findPartitions = [
+    '-- Run this again to find new folders.',
+    // It would refuse every folder, once one has an escape such as %2F in its name.
+    ...(engine === 'hive' ? ['SET hive.msck.path.validation=ignore;'] : []),
+    `MSCK REPAIR TABLE ${name};`,
+  ];
   return [
-    ...notes.map((note) => `-- ${note}.`),
-    ...(columns.length > 0 ? [`${create.join('\n')};`] : ['-- No column is left for a table.']),
-    ...(columns.length > 0 && partitions.length > 0
-      ? ['-- Run this again to find new folders.', `MSCK REPAIR TABLE ${name};`]
-      : []),
-    ...(engine === 'hive' && isNested
-      ? ['-- Each session needs these, to look inside the folders.', ...HIVE_READS_FOLDERS]
-      : []),
+    ...comments,
+    `${create.join('\n')};`,
+    ...(partitions.length > 0 ? findPartitions : []),
+    ...(engine === 'hive' && isNested ? HIVE_READS_FOLDERS : []),
   ];
 }
 

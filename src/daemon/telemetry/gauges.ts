@@ -63,11 +63,6 @@ export const PIPELINE_GAUGES: Record<
     label: 'lane',
     value: ({ state }) => state.lanes,
   },
-  schema_version: {
-    help: "The newest version of the sink's schema that this daemon has read or made.",
-    label: 'topic',
-    value: ({ state }) => state.schemaVersions,
-  },
   memory_bytes: {
     help: 'Chunks and blocks on their way.',
     value: ({ state }) => state.memoryBytes,

@@ -11,7 +11,6 @@ const state = {
   ...{ lagRecords: 0, lagSeconds: 0, checkpointAgeSeconds: 0, checkpointSeconds: 30 },
   commitAgeSeconds: 0,
   memoryBytes: 0,
-  schemaVersions: new Map(),
 };
 const runtime = {
   workers: 1,

@@ -48,7 +48,6 @@ await sideBySide(t, {
     const next = site.run({ orders: { decode: 'json', sink: wider } });
     await pipelineWhen(next, 'orders', ({ schemaVersions }) => schemaVersions!.orders === 2);
     t.match((await status(t, await addressOf(next))).stdout, '\n  Schema: orders v2\n');
-    t.equal(await metric(next, 'schema_version', { topic: 'orders' }), 2);
     t.match(next.logs('columns have new types; older files keep the old ones'), [
       { code: 'schema.retyped', version: 2, columns: ['id: long to string'] },
     ]);
