@@ -136,7 +136,7 @@ export class Reporter {
   readonly trouble = ({ code, message }: Failure): void => {
     this.metrics.retries.inc({ pipeline: this.pipeline, code });
     // Inference at work, which nobody need look into.
-    if (code === 'schema.changed') return this.log.info({ code }, message);
+    if (code === 'schema.changed') return this.log.info({ code, reason: message }, 'reading again');
     this.lastTrouble = { code, message, at: Date.now() };
     this.warn(code, code, message);
   };
