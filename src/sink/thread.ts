@@ -109,11 +109,17 @@ const ingest = connectThreads<IngestCalls, SinkCalls>(parentPort!, calls);
 /** A file of a few rows costs less to build here than to send to a worker and back. */
 async function sealerFor(id: number, plan: RecordPlan): Promise<Seal> {
   const own = writingOf(plan.output).grouping && (await openSealerOf(plan));
+  let last: Promise<unknown> = Promise.resolve();
   return async (job) => {
     const isTiny = 'size' in job && job.size <= TINY_FILE_BYTES && job.isFirst && job.earlier;
     if (!own || !isTiny || job.columns.length > TINY_FILE_BYTES) return ingest.seal(id, job);
-    const { pieces, note } = (await own(job))!;
-    return { lease: { bytes: Buffer.concat(pieces) }, note };
+    // One at a time, since the next job writes over the pieces of this one.
+    const built = last.then(async () => {
+      const { pieces, note } = (await own(job))!;
+      return { lease: { bytes: Buffer.concat(pieces) }, note };
+    });
+    last = built.catch(() => {});
+    return built;
   };
 }
 
