@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import t from 'tap';
 import { columnsOf } from '../support/parquet.js';
 import type { Settings } from '../support/process.js';
@@ -294,4 +295,50 @@ t.test('a record that became a map still fills its struct', async (t) => {
   t.strictSame(await columnsOf(sink.files[1]!), {
     v: ['STRUCT(k STRUCT(a INTEGER, b INTEGER))', "{'k': {'a': NULL, 'b': 2}}"],
   });
+});
+
+t.test('reading ends, however the versions of a schema differ', async (t) => {
+  let names = 0;
+  const { version } = fc.letrec<{ version: Version }>((tie) => ({
+    version: fc.oneof(
+      { maxDepth: 2 },
+      fc.constantFrom<Version>(
+        ['int', 1],
+        ['long', 2n ** 60n],
+        ['float', NaN],
+        ['double', 0.1234567891],
+        ['string', 'word'],
+        ['bytes', Buffer.of(1)],
+        [millis, 1],
+        [decimal(38, 0), decimalBytes(10n ** 37n)],
+        [decimal(4, 1), decimalBytes(9999n)],
+        [decimal(4, 3), decimalBytes(1n)],
+        [['null', 'int'], null],
+      ),
+      tie('version').map(listOf),
+      tie('version').map(([items]): Version => [{ type: 'array', items }, []]),
+      tie('version').map(([values, a]): Version => [{ type: 'map', values }, { a }]),
+      fc
+        .tuple(fc.constantFrom('a', 'A'), tie('version'))
+        .map(([name, [type, value]]): Version => [
+          recordOf(`R${names++}`, { [name]: type }),
+          { [name]: value },
+        ]),
+    ),
+  }));
+  const chunks = fc.array(fc.array(version, { minLength: 1, maxLength: 2 }), {
+    minLength: 1,
+    maxLength: 2,
+  });
+  const edits = [...EDITS, withModule('return { value: { o: { ...v } } }')];
+  const sinks = fc.sample(fc.tuple(chunks, chunks, chunks), { seed: 3, numRuns: 24 });
+  for (const [index, checkpoints] of sinks.entries()) {
+    const sink = await openSink({ ...AVRO, ...edits[index % edits.length] });
+    let stored = 0;
+    for (const versions of checkpoints) {
+      const { files } = await sink.checkpoint(...versions.map((chunk) => chunk.map(rowOf)));
+      for (const { bytes } of files) stored += Object.values(await columnsOf(bytes))[0]!.length - 1;
+    }
+    t.equal(stored + sink.reasons.length, checkpoints.flat(2).length);
+  }
 });
