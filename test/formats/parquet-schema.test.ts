@@ -21,6 +21,16 @@ t.test('null, [] and {} make no column, so a later value chooses the only type',
   t.strictSame(disagreements(sink.files), []);
 });
 
+t.test('an empty value is kept once its column has been seen', async (t) => {
+  const sink = await openSink();
+  await sink.checkpoint(['{"l":[1],"o":{"a":1},"n":1}'], ['{"l":[]}'], ['{"o":{}}'], ['{"n":[]}']);
+  t.strictSame(await sink.columns(), {
+    l: ['BIGINT[]', '[1]', '[]', null, null],
+    o: ['STRUCT(a BIGINT)', "{'a': 1}", null, "{'a': NULL}", null],
+    n: ['JSON', '1', null, null, '[]'],
+  });
+});
+
 t.test('the folders of one checkpoint share their types', async (t) => {
   const sink = await openSink({ sink: { path: '{value.hour}' } });
   await sink.checkpoint(['{"hour":1,"price":10,"uid":7}'], ['{"hour":2,"price":10.5,"uid":"7"}']);
