@@ -9,7 +9,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { DEFAULT_TIMESTAMP, type TestRecord } from '../support/batches.js';
 import { openPipeline, type Settings } from '../support/process.js';
-import { pythonWith } from '../support/python.js';
+import { pythonWith, READERS } from '../support/python.js';
 import { FakeRegistry } from '../support/schema-registry.js';
 import { asAvro, asCsv, asInferred, asJson, asRead, AVRO_SCHEMA, COLUMNS } from './events.js';
 import { sampleEvents, type Event } from './events.js';
@@ -164,7 +164,7 @@ async function writeAndRead(cases: Case[], directory: string) {
   const manifestPath = join(directory, 'manifest.json');
   writeFileSync(manifestPath, JSON.stringify(manifest));
 
-  const python = await pythonWith(['duckdb==2.0.1', 'pyarrow==27.0.0']);
+  const python = await pythonWith(READERS);
   const { stdout } = await promisify(execFile)(python, [SCRIPT, manifestPath], {
     maxBuffer: 2 ** 28,
   });

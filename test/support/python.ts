@@ -3,11 +3,14 @@ import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, rm, symlink } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { CACHE } from './cache.js';
 
 const run = promisify(execFile);
-const CACHE = fileURLToPath(new URL('../../.cache/python', import.meta.url));
+const ENVIRONMENTS = join(CACHE, 'python');
+
+/** Other people's readers of Parquet and CSV. */
+export const READERS = ['duckdb==2.0.1', 'pyarrow==27.0.0'];
 
 /** The interpreter of a cached virtual environment that has `packages`, each as `name==version`. */
 export async function pythonWith(packages: string[]) {
@@ -16,12 +19,12 @@ export async function pythonWith(packages: string[]) {
 
   const { stdout: version } = await run('python3', ['--version']);
   const digest = createHash('sha256').update([version, ...packages.toSorted()].join('\n'));
-  const environment = join(CACHE, digest.digest('hex').slice(0, 16));
+  const environment = join(ENVIRONMENTS, digest.digest('hex').slice(0, 16));
   const python = join(environment, 'bin', 'python');
   if (existsSync(python)) return python;
 
   // Each caller builds its own copy and the first link wins, so nobody sees half an install.
-  await mkdir(CACHE, { recursive: true });
+  await mkdir(ENVIRONMENTS, { recursive: true });
   const build = await mkdtemp(`${environment}-`);
   try {
     await run('python3', ['-m', 'venv', build]);
