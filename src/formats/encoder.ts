@@ -84,7 +84,14 @@ export interface HeldRows {
   readonly byteLength: number;
   /** Takes an untouched value straight from its bytes, for good. If false, `encode` gets it. */
   fill(record: OutputRecord, folder: string, decoder: Decoder | undefined): boolean;
-  /** The same for a window's values, none of them null. Returns how many of the first it took. */
+  /** Makes every row that is read straight come with these of its members. Called once, at start. */
+  project(names: Iterable<string>): void;
+  /**
+   * Reads a value before its folder is known, and returns those members as a JSON object. Then
+   * `fill` or `rollBack` must follow. Undefined if it cannot.
+   */
+  preview(record: OutputRecord, decoder: Decoder | undefined): ByteWriter | undefined;
+  /** As `fill`, for a window's values, none of them null. Returns how many of the first it took. */
   fillAll(records: RecordWindow, folder: string, decoder: Decoder | undefined): number;
   /** The next rows are a record's several outputs. */
   hold(): void;

@@ -62,6 +62,11 @@ export class InputRecord {
     return this.documents !== undefined;
   }
 
+  /** Until the next `advance`, the value reads as this part of it. */
+  project({ buffer, length }: ByteWriter): void {
+    this.node = this.json.scanSource(buffer, 0, length);
+  }
+
   isTooLarge(): boolean {
     const { reader } = this;
     if (reader.window.byteLength <= MAX_RECORD_BYTES) return false;

@@ -66,10 +66,6 @@ export class Outputs {
     return this.data.rows.length + held + this.deadLetters.rows.length;
   }
 
-  get takesBytes(): boolean {
-    return this.encoder.held !== undefined;
-  }
-
   /** Counts a tombstone that the format has no row for, and returns true for it. */
   skips(row: Row): boolean {
     if (row.form !== 'tombstone' || this.encoder.keepsTombstones) return false;
@@ -90,7 +86,7 @@ export class Outputs {
     this.file(row, time, folder, variant);
   }
 
-  /** The same for an untouched value that nothing reads, if the encoder can take its bytes. */
+  /** The same for an untouched value, if the encoder can take its bytes. */
   fill(row: Row, decoder: Decoder | undefined): boolean {
     const { timestamps, router } = this.program;
     const time = timestamps.timeOf(row);

@@ -14,6 +14,7 @@ import { ByteWriter } from '../base/bytes/byte-writer.js';
 import type { ByteRange } from '../base/json/documents.js';
 import type { ChunkInput, ChunkOutput, Keep, Processor } from './contract.js';
 import type { Decoder } from '../formats/decoder.js';
+import type { HeldRows } from '../formats/encoder.js';
 import { readingOf, writingOf } from '../formats/settings.js';
 import { fingerprintOf } from './fingerprint.js';
 import { loadModule } from './modules/load.js';
@@ -39,7 +40,17 @@ export async function createProcessor(plan: RecordPlan): Promise<Processor> {
   if (edits) program.steps.unshift(inPlace(edits));
   const isGzip = output.compression === 'gzip' && !writingOf(output).grouping;
   const outputs = new Outputs(program, encoder, isGzip ? output.compressionLevel : undefined);
-  return new ChunkProcessor(input, decoder, program, outputs, plan);
+  // Rows that no step changes can go into columns straight from their bytes.
+  const isUnchanged = !edits && records.transforms.every(({ filter }) => filter !== undefined);
+  const isDirect = isUnchanged && program.namesRead && !context.reading.isRaw;
+  return new ChunkProcessor(
+    input,
+    decoder,
+    program,
+    outputs,
+    plan,
+    isDirect ? encoder.held : undefined,
+  );
 }
 
 class ChunkProcessor implements Processor {
@@ -49,8 +60,9 @@ class ChunkProcessor implements Processor {
   /** The output is a Kafka record again, whose untouched value keeps a registry's header. */
   private readonly copiesValues: boolean;
   private readonly findsJson: boolean;
-  /** Nothing reads a value but the encoder, which can take it from its bytes. */
-  private readonly fillsColumns: boolean;
+  /** Nothing but the encoder reads a record, so many can be taken at once. */
+  private readonly takesWindows: boolean;
+  private readonly readsProjection: boolean;
   /** One batch may take very long, or give very much output. */
   private readonly mayExpand: boolean;
   /** Buffers are reused, so a chunk waits for the one before it. */
@@ -67,6 +79,8 @@ class ChunkProcessor implements Processor {
     private readonly program: Program,
     private readonly outputs: Outputs,
     private readonly plan: RecordPlan,
+    /** Set if the encoder may take values from their bytes. */
+    private readonly columns: HeldRows | undefined,
   ) {
     const { steps, router } = program;
     const { records, output, messages } = plan;
@@ -81,7 +95,10 @@ class ChunkProcessor implements Processor {
     this.copiesValues = keepsRecord || (!!messages && isValue);
     this.mayExpand = this.hasSteps || decoder !== undefined || hasHeader;
     this.findsJson = isJson && (readsFields || !this.copiesValues);
-    this.fillsColumns = outputs.takesBytes && !readsFields && (isJson || decoder !== undefined);
+    this.readsProjection = !!columns && program.namesRead!.size > 0;
+    if (this.readsProjection) columns!.project(program.namesRead!);
+    const isCopied = !decoder && !this.findsJson && !writingOf(output).grouping;
+    this.takesWindows = !this.hasSteps && (columns ? !this.readsProjection : isCopied);
   }
 
   process(chunk: ChunkInput, keep: Keep): Promise<ChunkOutput> {
@@ -141,8 +158,7 @@ class ChunkProcessor implements Processor {
     const { reader } = this.input;
     const { from, until, poisoned } = chunk;
     const expectedOffset = chunk.expected?.offset ?? -1;
-    const isCopied = !this.decoder && !this.findsJson && !this.hasSteps && !this.outputs.takesBytes;
-    const areUntouched = (isCopied || this.fillsColumns) && poisoned.length === 0;
+    const areUntouched = this.takesWindows && poisoned.length === 0;
     while (reader.nextRecord()) {
       if (areUntouched && reader.index === 0 && this.takeWindow(chunk, expectedOffset)) continue;
       const { offset } = reader;
@@ -193,13 +209,39 @@ class ChunkProcessor implements Processor {
     if (this.outputs.skips(row)) return undefined;
     if (this.input.isTooLarge()) throw tooLarge();
     if (row.form === 'tombstone') return this.transform();
-    if (this.fillsColumns && this.outputs.fill(row, this.decoder)) return undefined;
+    if (this.columns && this.fillColumns(this.columns)) return undefined;
     if (this.decoder) return this.decode();
     if (this.findsJson && this.input.findJson()) {
       if (this.input.documents) return this.transformEach(this.input.documents);
       if (!this.copiesValues) row.narrow();
     }
     return this.transform();
+  }
+
+  /** Returns false, with nothing done, for a record that needs the general way or is a dead letter. */
+  private fillColumns(columns: HeldRows): boolean {
+    const { row, input, chain, decoder, outputs } = this;
+    if (this.readsProjection) {
+      const projection = columns.preview(row, decoder);
+      if (!projection) return false;
+      input.project(projection);
+    }
+    try {
+      if (this.hasSteps) void chain.run(row);
+      const isKept = !this.hasSteps || chain.rows.count > 0;
+      if (isKept && outputs.fill(row, decoder)) return true;
+      // Only a value that has been read is known to be one record.
+      if (!isKept && this.readsProjection) {
+        columns.rollBack();
+        outputs.counts.dropped++;
+        return true;
+      }
+    } catch (error) {
+      if (!isRecordError(error)) throw error;
+    }
+    columns.rollBack();
+    input.advance();
+    return false;
   }
 
   private async transformEach(documents: ByteRange[]): Promise<void> {

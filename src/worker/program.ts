@@ -19,6 +19,8 @@ export interface Program {
   router: Router;
   watch: FieldWatch;
   writeDeadLetter: DeadLetterWriter;
+  /** The first names of the paths that are read. Undefined if the whole value is. */
+  namesRead: Set<string> | undefined;
 }
 
 /** Throws `config.*` errors that name the setting. `moduleAt` gives the step for a module. */
@@ -28,7 +30,9 @@ export async function compileProgram(
   moduleAt: (index: number) => Promise<Step>,
 ): Promise<Program> {
   const { records, output } = plan;
+  let namesRead: Program['namesRead'] = new Set();
   const scope: Scope = {
+    onRead: (name) => (namesRead = name === undefined ? undefined : namesRead?.add(name)),
     json,
     hasFields: !readingOf(records).isRaw,
     storesMetadata: writingOf(output).keepsRecord ?? plan.messages !== undefined,
@@ -36,7 +40,7 @@ export async function compileProgram(
   };
   const steps: Step[] = [];
   const watch = new FieldWatch();
-  const original = { ...scope };
+  const original = { ...scope, onRead: undefined };
   for (const [index, settings] of records.transforms.entries()) {
     const label = `transforms[${index}]`;
     await naming(label, async () => {
@@ -51,7 +55,7 @@ export async function compileProgram(
   const router = await naming(routedBy, () => new Router(output.path, zone, scope));
   const writeDeadLetter = deadLetterWriter(plan, original);
   json.pin();
-  return { steps, timestamps, router, watch, writeDeadLetter };
+  return { steps, timestamps, router, watch, writeDeadLetter, namesRead };
 }
 
 async function naming<T>(setting: string, compile: () => T | Promise<T>): Promise<T> {

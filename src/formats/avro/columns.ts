@@ -4,6 +4,7 @@ import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { Views } from '../../base/bytes/views.js';
 import { JsonDocument } from '../../base/json/document.js';
 import { cellsAllowed } from '../columns/limits.js';
+import type { Projection } from '../columns/projection.js';
 import { digitsOf } from '../columns/scalars.js';
 import type { Table, ValueReader, Vector } from '../columns/table.js';
 import { isDay } from '../columns/times.js';
@@ -49,7 +50,9 @@ export class AvroToColumns {
     input.open(bytes, start, end);
     this.cellsLeft = cellsAllowed(0) + end - start;
     try {
-      return this.read(input, table.rows) && input.remaining === 0;
+      const isRead = this.read(input, table.rows) && input.remaining === 0;
+      table.projection?.close();
+      return isRead;
     } catch (error) {
       if (isRecordError(error)) return false;
       throw error;
@@ -101,12 +104,26 @@ export class AvroToColumns {
     const fields = record.fields.map(({ name, type }) => {
       const vector = vectors.get(name);
       if (!vector || !vectors.delete(name)) throw new NotCovered();
-      return this.compile(type, vector, memberOf(source, name));
+      const read = this.compile(type, vector, memberOf(source, name));
+      const projection = struct.parent ? undefined : struct.table.projection;
+      return projection?.wants(name) ? this.projecting(read, name, type, projection) : read;
     });
     return (input, slot) => {
       const own = struct.add(slot);
       for (let i = 0; i < fields.length; i++) if (!fields[i]!(input, own)) return false;
       return true;
+    };
+  }
+
+  private projecting(read: Read, name: string, type: AvroType, projection: Projection): Read {
+    const label = Buffer.from(`${JSON.stringify(name)}:`);
+    const transcode = this.toJson.compile(type);
+    return (input, slot) => {
+      const { position } = input;
+      projection.next().copy(label);
+      this.toJson.writeNext(transcode, projection.out);
+      input.position = position;
+      return read(input, slot);
     };
   }
 

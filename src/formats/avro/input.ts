@@ -94,7 +94,12 @@ export class AvroInput {
       const half = high * 2 ** 27 + (low >> 1);
       return low & 1 ? -half - 1 : half;
     }
-    return this.restOfLong(BigInt(high * 2 ** 28 + low));
+    // An eighth byte of up to four bits still gives a safe number, as microseconds since 1970 do.
+    const eighth = this.position < this.end ? this.bytes[this.position]! : 0x80;
+    if (eighth >= 0x10) return this.restOfLong(BigInt(high * 2 ** 28 + low));
+    this.position++;
+    const half = (eighth * 2 ** 21 + high) * 2 ** 27 + (low >> 1);
+    return low & 1 ? -half - 1 : half;
   }
 
   private restOfLong(lowBits: bigint): bigint {

@@ -2,14 +2,19 @@ import { PenstockError } from '../../base/errors.js';
 import { MAX_NESTING, MAX_RECORD_BYTES, tooDeep } from '../../base/record-limits.js';
 import { KiB, MiB } from '../../base/units.js';
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
+import { Views } from '../../base/bytes/views.js';
 import { writeLatin1 } from '../latin1.js';
 import { decimalText, floatText } from '../columns/numbers.js';
 import { dateText, timestampText, timeText } from '../columns/times.js';
 import * as Char from '../../base/json/chars.js';
+import { endOfRun } from '../../base/json/runs.js';
 import { writeQuoted } from '../../base/json/strings.js';
 import { AvroInput, invalidAvro } from './input.js';
+import { writeInteger, writeShortDouble, writeTimestamp } from './numbers.js';
 import type { AvroRecord, AvroType } from './schema.js';
 
+/** Bytes that have this many after them are copied a word at a time. */
+const COPY_SLACK = 16;
 const MAX_DECIMAL_BYTES = 8 * KiB;
 
 // Nulls and empty records take no bytes, so a few bytes can claim billions of them.
@@ -78,6 +83,29 @@ export class AvroToJson {
       }
       case 'string':
         return transcodeString;
+      case 'int':
+        return (input, out) => writeInteger(input.int(), out);
+      case 'long':
+        return (input, out) => {
+          const value = input.long();
+          if (typeof value === 'number') writeInteger(value, out);
+          else writeLatin1(String(value), out);
+        };
+      case 'double':
+        return (input, out) => {
+          const value = input.views.words.getFloat64(input.take(8), true);
+          if (!writeShortDouble(value, out)) writeLatin1(floatingJson(value, String), out);
+        };
+      case 'timestamp': {
+        const { digits, local } = type;
+        const print = (count: number | bigint): string | undefined =>
+          timestampText(count, digits, local);
+        return (input, out) => {
+          const count = input.long();
+          if (typeof count === 'number' && writeTimestamp(count, digits, local, out)) return;
+          writeLatin1(textOrCount(count, print), out);
+        };
+      }
       default: {
         const read = scalarReader(type);
         return (input, out) => writeLatin1(read(input), out);
@@ -86,11 +114,12 @@ export class AvroToJson {
   }
 
   private compileRecord(record: AvroRecord): Transcode {
-    const fields: { prefix: Buffer; value: Transcode }[] = [];
+    const fields: { prefix: Views; length: number; value: Transcode }[] = [];
     const transcode: Transcode = (input, out) => {
       this.enter(out, Char.OPEN_BRACE);
-      for (const { prefix, value } of fields) {
-        out.copy(prefix);
+      for (let i = 0; i < fields.length; i++) {
+        const { prefix, length, value } = fields[i]!;
+        out.append(prefix, 0, length);
         value(input, out);
         this.checkSize(out);
       }
@@ -100,7 +129,8 @@ export class AvroToJson {
     this.records.set(record, transcode);
     for (const { name, type } of record.fields) {
       const prefix = Buffer.from(`${fields.length > 0 ? ',' : ''}${JSON.stringify(name)}:`);
-      fields.push({ prefix, value: this.compile(type) });
+      const padded = new Views(Buffer.concat([prefix], prefix.length + COPY_SLACK));
+      fields.push({ prefix: padded, length: prefix.length, value: this.compile(type) });
     }
     return transcode;
   }
@@ -143,7 +173,15 @@ export class AvroToJson {
 function transcodeString(input: AvroInput, out: ByteWriter): void {
   const length = input.length();
   const start = input.take(length);
-  writeQuoted(input.bytes, start, start + length, out);
+  const { views, position: end } = input;
+  // What follows the string may stop the run too, but only after its end.
+  const lastWord = Math.min(end, views.bytes.length - 4);
+  if (endOfRun(views.words, start, lastWord, 0) < end) {
+    return void writeQuoted(input.bytes, start, end, out);
+  }
+  out.byte(Char.QUOTE);
+  out.append(views, start, end);
+  out.byte(Char.QUOTE);
 }
 
 /** Returns a reader of one value, which gives its JSON text. That is always ASCII. */
@@ -155,14 +193,8 @@ function scalarReader(type: AvroType): (input: AvroInput) => string {
         if (byte > 1) throw invalidAvro(`${byte} is not a boolean`);
         return byte === 1 ? 'true' : 'false';
       };
-    case 'int':
-      return (input) => String(input.int());
-    case 'long':
-      return (input) => String(input.long());
     case 'float':
       return (input) => floatingJson(input.bytes.readFloatLE(input.take(4)), floatText);
-    case 'double':
-      return (input) => floatingJson(input.bytes.readDoubleLE(input.take(8)), String);
     case 'bytes':
       return (input) => `"${readBytes(input, type.size ?? input.length(), 'base64')}"`;
     case 'uuid':
@@ -174,9 +206,6 @@ function scalarReader(type: AvroType): (input: AvroInput) => string {
       return (input) => textOrCount(input.int(), dateText);
     case 'time':
       return (input) => textOrCount(input.long(), (count) => timeText(Number(count), type.digits));
-    case 'timestamp':
-      return (input) =>
-        textOrCount(input.long(), (count) => timestampText(count, type.digits, type.local));
     default:
       return () => 'null';
   }

@@ -80,6 +80,7 @@ export class TextReader {
     this.highBits = this.cells = 0;
     const after = this.object(this.guesses.root, start, table.addRow());
     if (after !== end && (after === MISS || this.skipSpace(after) !== end)) return false;
+    table.projection?.close();
     if (this.cells > 0 && this.cells > cellsAllowed(0) + end - start) return false;
     return (this.highBits & TOP_BITS) === 0 || isUtf8(viewsOf(bytes).range(start, end));
   }
@@ -112,13 +113,16 @@ export class TextReader {
       while (guess !== undefined && !isAt(guess, head, words, at, end)) guess = guess.rival;
       guess ??= this.readLabel(struct, place, at, at === start);
       if (guess === undefined) return MISS;
+      const { target, nameAt } = guess;
+      const label = at;
       at += guess.length;
       place = guess.next;
-      const { target } = guess;
-      if (target === undefined) continue;
-      if (target.visit === visit) return MISS;
-      target.visit = visit;
-      if ((at = this.value(target, at, slot)) === MISS) return MISS;
+      if (target !== undefined) {
+        if (target.visit === visit) return MISS;
+        target.visit = visit;
+        if ((at = this.value(target, at, slot)) === MISS || at > end) return MISS;
+      }
+      if (nameAt > 0) this.table!.projection!.next().copy(this.bytes, label + nameAt, at);
     } while (place !== undefined);
     return at;
   }
@@ -298,6 +302,7 @@ export class TextReader {
     if (!isOver && bytes[at] !== (isFirst ? OPEN_BRACE : COMMA)) return undefined;
     if (!isOver) at = this.skipSpace(at + 1);
     seen.target = seen.next = undefined;
+    seen.nameAt = 0;
     if (isOver || (isFirst && bytes[at] === CLOSE_BRACE)) {
       at++;
     } else {
@@ -309,6 +314,7 @@ export class TextReader {
       }
       if (at >= end || (!isPlain && !this.isName(name, at + 1))) return undefined;
       const field = struct.vector.fields!.lookUp(bytes, name, at + 1);
+      if (this.isProjected(struct, field?.name.text, name, at + 1)) seen.nameAt = name - start;
       if (bytes[(at = this.skipSpace(at + 1))] !== COLON) return undefined;
       at = this.skipSpace(at + 1);
       seen.target = field && struct.member(field);
@@ -319,6 +325,19 @@ export class TextReader {
     }
     seen.length = at - start;
     return at > end ? undefined : this.guesses.learn(place, seen, words, start);
+  }
+
+  private isProjected(
+    { vector }: Target,
+    name: string | undefined,
+    start: number,
+    end: number,
+  ): boolean {
+    const projection = vector.parent ? undefined : vector.table.projection;
+    if (!projection) return false;
+    return projection.wants(
+      name ?? (JSON.parse(this.bytes.toString('utf8', start, end)) as string),
+    );
   }
 
   private isName(start: number, end: number): boolean {

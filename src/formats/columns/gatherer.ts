@@ -15,6 +15,7 @@ import { Survey } from '../schema/survey.js';
 import type { TimeReader } from '../time/reader.js';
 import { TextReader } from './from-text.js';
 import { TreeReader } from './from-tree.js';
+import { Projection } from './projection.js';
 import { writeRowJson } from './row.js';
 import { closeText, openText, writeColumns } from './segments.js';
 import { Table } from './table.js';
@@ -53,6 +54,9 @@ export class ColumnGatherer implements Encoder, HeldRows {
   private tablesInUse = 0;
   private readonly folders = new Map<string, Rows>();
   private last: { folder: string; rows: Rows } | undefined;
+  private projection: Projection | undefined;
+  /** Has a row after those that are kept, whose folder is not known yet. */
+  private previewed: Rows | undefined;
   private readonly touched: Rows[] = [];
   private readonly sources = new Set<SourceSchema>();
   private survey: Survey | undefined;
@@ -87,10 +91,31 @@ export class ColumnGatherer implements Encoder, HeldRows {
     this.schemas.set(key, this.tables);
   }
 
+  project(names: Iterable<string>): void {
+    this.projection = new Projection(names);
+  }
+
+  /** Into the last folder's table, which is mostly the right one. */
+  preview(
+    { bytes, start, end }: OutputRecord,
+    decoder: Decoder | undefined,
+  ): ByteWriter | undefined {
+    const rows = this.last?.rows;
+    if (!rows || this.skipsTry() || !this.read(rows, bytes, start, end, decoder)) return undefined;
+    this.previewed = rows;
+    return this.projection!.out;
+  }
+
   fill({ bytes, start, end }: OutputRecord, folder: string, decoder: Decoder | undefined): boolean {
     const rows = this.rowsOf(folder);
-    if (this.untried > 0 && this.untried-- > 0) return false;
-    return this.read(rows, bytes, start, end, decoder);
+    if (rows !== this.previewed) {
+      this.previewed?.table!.cutAt(this.previewed.kept);
+      this.previewed = undefined;
+      if (this.skipsTry() || !this.read(rows, bytes, start, end, decoder)) return false;
+    }
+    this.previewed = undefined;
+    this.keep(rows, end - start);
+    return true;
   }
 
   fillAll(records: RecordWindow, folder: string, decoder: Decoder | undefined): number {
@@ -99,7 +124,9 @@ export class ColumnGatherer implements Encoder, HeldRows {
     let index = 0;
     for (; index < count && this.untried === 0; index++) {
       const start = records.valueStart(index);
-      if (!this.read(rows, bytes, start, start + records.valueLength(index), decoder)) break;
+      const length = records.valueLength(index);
+      if (!this.read(rows, bytes, start, start + length, decoder)) break;
+      this.keep(rows, length);
     }
     return index;
   }
@@ -153,6 +180,8 @@ export class ColumnGatherer implements Encoder, HeldRows {
   }
 
   rollBack(): void {
+    if (this.previewed) this.touched.push(this.previewed);
+    this.previewed = undefined;
     this.endHold();
     for (let rows; (rows = this.touched.pop());) rows.table?.cutAt(rows.kept);
   }
@@ -171,18 +200,27 @@ export class ColumnGatherer implements Encoder, HeldRows {
   private read(rows: Rows, bytes: Buffer, start: number, end: number, decoder?: Decoder): boolean {
     const table = rows.open;
     if (!table) return false;
+    const { projection } = table;
+    projection?.reset();
     const isRead = decoder
       ? decoder.fill?.(bytes, start, end, table, this.tree)
       : this.text.read(table, bytes, afterRegistryHeader(bytes, start, end), end);
-    if (!isRead) {
+    if (!isRead || projection?.isWhole === false) {
       table.cutAt(rows.kept);
       this.untried = Math.min(this.misses++, MAX_UNTRIED);
       return false;
     }
     this.misses = 0;
-    rows.kept++;
-    this.count(rows, end - start);
     return true;
+  }
+
+  private skipsTry(): boolean {
+    return this.untried > 0 && this.untried-- > 0;
+  }
+
+  private keep(rows: Rows, bytes: number): void {
+    rows.kept++;
+    this.count(rows, bytes);
   }
 
   private endHold(): void {
@@ -227,7 +265,9 @@ export class ColumnGatherer implements Encoder, HeldRows {
     const { columns, isClosed, isGrowing, size } = this.tables[0]!;
     const taken = this.tablesInUse;
     if (taken >= MAX_TABLES || (taken > 0 && taken * size > MAX_VECTORS)) return undefined;
-    return (this.tables[++this.tablesInUse] ??= new Table(columns, isClosed, isGrowing));
+    const table = (this.tables[++this.tablesInUse] ??= new Table(columns, isClosed, isGrowing));
+    table.projection = this.projection;
+    return table;
   }
 
   private reset(): void {
@@ -240,7 +280,7 @@ export class ColumnGatherer implements Encoder, HeldRows {
     this.folders.clear();
     this.sources.clear();
     this.endHold();
-    this.last = this.survey = undefined;
+    this.last = this.previewed = this.survey = undefined;
     this.text.trim();
     this.rereader.trim();
   }

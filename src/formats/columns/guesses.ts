@@ -91,6 +91,8 @@ export class Guess {
   /** Undefined at the object's end. */
   next: Place | undefined = undefined;
   rival: Guess | undefined = undefined;
+  /** For a member that goes into the projection, where its name begins. Else 0. */
+  nameAt = 0;
 }
 
 /** What has been learnt of the JSON that fills one table. */
@@ -120,6 +122,7 @@ export class Guesses {
     const guess = new Guess();
     guess.length = length;
     guess.target = seen.target;
+    guess.nameAt = seen.nameAt;
     guess.next = seen.next && (seen.target?.after ?? new Place());
     guess.mask = length < 4 ? (1 << (8 * length)) - 1 : -1;
     guess.head = words.getInt32(start, true) & guess.mask;

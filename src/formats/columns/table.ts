@@ -3,6 +3,7 @@ import type { JsonDocument } from '../../base/json/document.js';
 import type { JsonNode } from '../../base/json/view.js';
 import { Fields } from './fields.js';
 import { ColumnNames, MAX_COLUMNS } from './limits.js';
+import type { Projection } from './projection.js';
 import { NO_VALUES, PlainValues } from './plain.js';
 import { fieldCount, isScalar, storedName } from './types.js';
 import type { ColumnType, StructType } from './types.js';
@@ -141,6 +142,8 @@ export class Table {
   readonly isFull: boolean;
   /** The memory that its vectors had when it was last cleared. */
   capacity = 0;
+  /** Set before the first row, if readers are to write one with each. */
+  projection: Projection | undefined;
 
   /**
    * @param isClosed A member with no column is a fault.

@@ -3,6 +3,7 @@ import type { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { Views } from '../../base/bytes/views.js';
 import { BYTE_ORDER_MARK, CLOSE_BRACE, CR, LF, LOWER_CASE, QUOTE } from '../../base/json/chars.js';
 import { compareBytes } from '../../base/json/strings.js';
+import type { Projection } from '../columns/projection.js';
 import type { Table, ValueReader } from '../columns/table.js';
 import type { ScalarType, SourceSchema } from '../columns/types.js';
 import { describeType, excerpt } from '../columns/values.js';
@@ -40,6 +41,7 @@ export class CsvDecoder implements Decoder {
   private readonly headerNames: Set<string>;
   private readonly nullText: Buffer | undefined;
   private readonly puts = new WeakMap<Table, Put[] | undefined>();
+  private projected: number[] | undefined;
 
   constructor(
     private readonly settings: CsvInputSettings,
@@ -91,6 +93,23 @@ export class CsvDecoder implements Decoder {
       const field = this.fields.select(index);
       if (!this.isNull(field, columns[index]!.type) && !puts[index]!(field, slot)) return false;
     }
+    return !table.projection || this.project(table.projection);
+  }
+
+  private project(projection: Projection): boolean {
+    const { columns } = this.settings;
+    this.projected ??= [...columns.keys()].filter((index) =>
+      projection.wants(columns[index]!.name),
+    );
+    for (const index of this.projected) {
+      const { type } = columns[index]!;
+      const { views, length } = this.labels[index]!;
+      const field = this.fields.select(index);
+      const isNull = this.isNull(field, type);
+      projection.next().append(views, 1, isNull ? length + NULL.length : length);
+      if (!isNull && !writeValue(field, type, this.times, projection.out)) return false;
+    }
+    projection.close();
     return true;
   }
 

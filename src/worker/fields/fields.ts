@@ -28,7 +28,10 @@ export function fieldReader(path: FieldPath, scope: Scope, reach: Reach = 'under
 }
 
 function plainReader(path: FieldPath, scope: Scope, reach: Reach): ReadField {
+  const [first] = path.steps;
+  if (mayBeAmbiguous(path, scope)) scope.onRead?.(path.root);
   if (path.root !== 'value') return partReader(path, scope);
+  scope.onRead?.(typeof first === 'string' ? first : undefined);
   const place = new JsonPath(scope.json, segmentsOf(path, scope), reachesUnder(path, reach));
   if (path.steps.length === 0) return wholeReader(scope);
   return (row) => {

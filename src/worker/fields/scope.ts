@@ -16,6 +16,8 @@ export interface Scope {
   storesMetadata: boolean;
   /** Present for a step whose fields are reported if they never appear. */
   watch?: WatchField | undefined;
+  /** Told the first name of each path that is read, or nothing if the whole value is. */
+  onRead?: (name?: string) => void;
   /** Refuses a field that may not name a folder. */
   checkRouting?: (path: FieldPath) => void;
 }
