@@ -80,7 +80,7 @@ await t.test('encoded bytes that are under the least part stay inside the limit'
   let peak = 0;
   for (let n = 0; n < 60; n++) {
     await send(...chunk(n, folders(3)));
-    peak = Math.max(peak, daemon.account.filling);
+    peak = Math.max(peak, daemon.account.filling * daemon.account.weight);
     await lake.until(() => daemon.scratch.closedBytes === 0);
   }
   await writer.finish();
