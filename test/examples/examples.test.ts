@@ -93,6 +93,7 @@ t.test('hourly-parquet', SLOW, async (t) => {
     total: ['DECIMAL(18,2)', '1234567890123456.78'],
     customer: ['STRUCT(id BIGINT, country VARCHAR)', "{'id': 7, 'country': CN}"],
     items: ['STRUCT(sku VARCHAR, quantity INTEGER)[]', "[{'sku': tea, 'quantity': 2}]"],
+    coupon: ['VARCHAR', null],
   });
   t.hasStrict(tables['dt=2022-09-01/hour=10'], {
     total: ['DECIMAL(18,2)', '19.90'],

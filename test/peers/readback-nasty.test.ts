@@ -7,7 +7,7 @@ import { isDeepStrictEqual, promisify } from 'node:util';
 import fc from 'fast-check';
 import t from 'tap';
 import { processRecords } from '../support/process.js';
-import { pythonWith, READERS } from '../support/python.js';
+import { pythonWith, READER_PACKAGES } from '../support/python.js';
 
 // The first run installs the readers.
 const TIMEOUT = 180_000;
@@ -76,7 +76,7 @@ async function readBack(files: File[], directory: string) {
     return { path, ...dialect };
   });
   writeFileSync(join(directory, 'manifest.json'), JSON.stringify(manifest));
-  const python = await pythonWith(READERS);
+  const python = await pythonWith(READER_PACKAGES);
   const args = [SCRIPT, join(directory, 'manifest.json')];
   const { stdout } = await promisify(execFile)(python, args, { maxBuffer: 2 ** 28 });
   return JSON.parse(stdout) as Reading[];

@@ -9,7 +9,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { DEFAULT_TIMESTAMP, type TestRecord } from '../support/batches.js';
 import { openPipeline, type Settings } from '../support/process.js';
-import { pythonWith, READERS } from '../support/python.js';
+import { pythonWith, READER_PACKAGES } from '../support/python.js';
 import { FakeRegistry } from '../support/schema-registry.js';
 import { asAvro, asCsv, asInferred, asJson, asRead, AVRO_SCHEMA, COLUMNS } from './events.js';
 import { sampleEvents, type Event } from './events.js';
@@ -34,6 +34,8 @@ interface Case {
   records: TestRecord[];
   reading: Reading;
   expected: unknown[];
+  /** An inferred column comes with its first value, so a null changes the order. */
+  isInAnyOrder?: boolean;
 }
 
 const registry = await FakeRegistry.start();
@@ -99,12 +101,12 @@ function* casesOf(compression: 'none' | 'gzip' | 'zstd', seed: number): Generato
       yield of({ format: 'parquet' }, { reader: 'parquet', json: ['tags', 'place'] });
     } else {
       yield of({ format: 'lines' }, AS_JSON);
-      yield of(
-        { format: 'parquet' },
-        { reader: 'parquet' },
-        all,
-        input === 'json' ? asInferred : asRead,
-      );
+      const isInferred = input === 'json';
+      const read = isInferred ? asInferred : asRead;
+      yield {
+        ...of({ format: 'parquet' }, { reader: 'parquet' }, all, read),
+        isInAnyOrder: isInferred,
+      };
     }
   }
 
@@ -164,7 +166,7 @@ async function writeAndRead(cases: Case[], directory: string) {
   const manifestPath = join(directory, 'manifest.json');
   writeFileSync(manifestPath, JSON.stringify(manifest));
 
-  const python = await pythonWith(READERS);
+  const python = await pythonWith(READER_PACKAGES);
   const { stdout } = await promisify(execFile)(python, [SCRIPT, manifestPath], {
     maxBuffer: 2 ** 28,
   });
@@ -172,10 +174,14 @@ async function writeAndRead(cases: Case[], directory: string) {
 }
 
 /** The rows that differ, as text that also holds the order of the columns. */
-function differences(rows: unknown[], expected: unknown[]) {
+function differences(rows: unknown[], { expected, isInAnyOrder }: Case) {
+  const sorted = (_: string, value: unknown) =>
+    isInAnyOrder && value?.constructor === Object
+      ? Object.fromEntries(Object.entries(value).sort())
+      : value;
   return Array.from({ length: Math.max(rows.length, expected.length) }, (_, index) => ({
-    read: JSON.stringify(rows[index]),
-    sent: JSON.stringify(expected[index]),
+    read: JSON.stringify(rows[index], sorted),
+    sent: JSON.stringify(expected[index], sorted),
   })).filter(({ read, sent }) => read !== sent);
 }
 
@@ -185,11 +191,11 @@ t.test('other readers find what was sent', { timeout: TIMEOUT }, async (t) => {
   const results = await writeAndRead([...cases, broken], t.testdir());
 
   for (const reader of ['pyarrow', 'duckdb'] as const) {
-    for (const [index, { name, expected }] of cases.entries()) {
-      const [first] = differences(results[index]![reader], expected);
-      t.equal(first, undefined, `${reader} reads ${name}`);
+    for (const [index, one] of cases.entries()) {
+      const [first] = differences(results[index]![reader], one);
+      t.equal(first, undefined, `${reader} reads ${one.name}`);
     }
-    const found = differences(results.at(-1)![reader], broken.expected);
+    const found = differences(results.at(-1)![reader], broken);
     t.match(
       found,
       { length: 1, 0: { read: /int64:9007199254740992/ } },
