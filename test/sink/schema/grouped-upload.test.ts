@@ -88,6 +88,21 @@ await t.test('encoded bytes that are under the least part stay inside the limit'
   t.ok(commits[0]!.files.some(({ rolled }) => rolled === 'memory'));
 });
 
+await t.test('a store with no least part has no file ended for memory', async (t) => {
+  const lake = new Lake(t);
+  const daemon = await lake.daemon({
+    sink: { ...DECLARED, rowGroupSize: '1KiB' },
+    fillingLimit: 0,
+  });
+  const { send, writer } = await daemon.claim();
+  for (const folder of ['a', 'b', 'a']) {
+    await send(...chunk(0, [folder]));
+    await lake.timeline.run(0);
+  }
+  await writer.finish();
+  t.equal((await lake.files()).length, 2);
+});
+
 await t.test('spilled rows stay on disk while the store takes nothing', async (t) => {
   const lake = new Lake(t);
   const daemon = await lake.daemon({ sink: DECLARED, fillingLimit: 0 });

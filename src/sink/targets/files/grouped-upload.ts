@@ -47,7 +47,8 @@ export class GroupedUpload implements FileUpload {
   }
 
   get heldCost(): number {
-    return this.encoded.cost;
+    // What waits only to align the next part is too little to end a file for.
+    return this.encoded.canShip ? 0 : this.encoded.cost;
   }
 
   get isOutgrown(): boolean {
