@@ -24,6 +24,7 @@ const AREAS: Record<ErrorArea, [title: string, lead: string]> = {
   ],
   format: ['Files', 'These come from reading or building a file.'],
   log: ['The commit log', 'These concern the record of what has been stored.'],
+  schema: ['Schemas', "These concern a sink's [one schema](schemas.md)."],
   store: [
     'Stores',
     'A running daemon tries again after an outage, and after a refusal that can be mended.',

@@ -24,7 +24,9 @@ import { NO_COLUMNS, type SourceSchema, type StructType } from './types.js';
 /** Folders of one chunk that get columns. The rows of any more wait as JSON, which is smaller. */
 const MAX_TABLES = 64;
 const MAX_VECTORS = 8192;
-const KEPT_SCHEMAS = 16;
+const KEPT_SCHEMAS = 256;
+/** About what a vector takes with no values. */
+const VECTOR_BYTES = 512;
 /** After a run of records that could not be read straight, up to this many are not tried. */
 const MAX_UNTRIED = 16;
 
@@ -273,7 +275,9 @@ export class ColumnGatherer implements Encoder, HeldRows {
   private reset(): void {
     for (const table of this.tables.slice(0, this.tablesInUse + 1)) table.clear();
     let capacity = 0;
-    for (const tables of this.schemas.values()) for (const one of tables) capacity += one.capacity;
+    for (const tables of this.schemas.values()) {
+      for (const table of tables) capacity += table.capacity + table.size * VECTOR_BYTES;
+    }
     if (capacity > KEPT_BUFFER_BYTES) this.schemas.clear();
     this.tables = [];
     this.tablesInUse = this.byteLength = this.touched.length = 0;
