@@ -66,7 +66,7 @@ export function shortNumber(bytes: Buffer, start: number, end: number): number {
   return isNegative ? -value : value;
 }
 
-/** As `shortNumber`, for a node. It takes a whole number's digits four at a time. */
+/** As `shortNumber`, for a node. */
 export function shortNumberOf(json: JsonDocument, number: JsonNode): number {
   const words = json.wordsOf(number);
   const start = json.start(number);
@@ -74,6 +74,11 @@ export function shortNumberOf(json: JsonDocument, number: JsonNode): number {
   if (!json.isInteger(number) || end - start > EXACT_DIGITS || words.getUint8(start) === MINUS) {
     return shortNumber(json.bytesOf(number), start, end);
   }
+  return digitsValue(words, start, end);
+}
+
+/** Of at most 15 digits, which it takes four at a time. */
+export function digitsValue(words: DataView, start: number, end: number): number {
   let at = start;
   let head = 0;
   for (; ((end - at) & 3) !== 0; at++) head = head * 10 + (words.getUint8(at) - ZERO);

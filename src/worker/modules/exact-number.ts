@@ -1,4 +1,5 @@
-import { JSON_NUMBER, survivesDouble } from '../../base/json/numbers.js';
+import { MINUS } from '../../base/json/chars.js';
+import { digitsValue, JSON_NUMBER, survivesDouble } from '../../base/json/numbers.js';
 
 /** Making a bigint takes more than linear time. */
 const MAX_BIGINT_DIGITS = 1000;
@@ -27,6 +28,15 @@ export class ExactNumber extends Number {
   toJSON(): string {
     return this.text;
   }
+}
+
+/** A whole number of 17 to 19 digits, as ids are. V8 computes this in one machine word. */
+export function longId(words: DataView, start: number, end: number): bigint | undefined {
+  if (end - start < 17 || end - start > 19 || words.getUint8(start) === MINUS) return undefined;
+  const high = BigInt(digitsValue(words, start, end - 16) | 0);
+  const middle = BigInt(digitsValue(words, end - 16, end - 8) | 0);
+  const low = BigInt(digitsValue(words, end - 8, end) | 0);
+  return BigInt.asUintN(64, (high * 100_000_000n + middle) * 100_000_000n + low);
 }
 
 /** The plainest type that gives this JSON number back unrounded. */

@@ -2,9 +2,10 @@ import type { JsonDocument } from '../../base/json/document.js';
 import { remember } from '../../base/json/names.js';
 import { shortNumberOf } from '../../base/json/numbers.js';
 import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
-import { exactValue } from './exact-number.js';
+import { exactValue, longId } from './exact-number.js';
 import { emptyObject, setOwn, WideShapes } from './plain-object.js';
 import { Shapes } from './shapes.js';
+import { shortText } from './short-text.js';
 
 // Local constants compile to immediates, where imported ones are loaded on every use.
 const { Array: ARRAY, Number: NUMBER, Object: OBJECT, String: STRING } = Kind;
@@ -146,12 +147,18 @@ export class ObjectBuilder {
   private readNumber(node: JsonNode): unknown {
     const { json } = this;
     const number = shortNumberOf(json, node);
-    return Number.isNaN(number) ? exactValue(this.asciiOf(node, 0), json.isInteger(node)) : number;
+    if (!Number.isNaN(number)) return number;
+    const id = json.isInteger(node)
+      ? longId(json.wordsOf(node), json.start(node), json.end(node))
+      : undefined;
+    return id ?? exactValue(this.asciiOf(node, 0), json.isInteger(node));
   }
 
   private readString(node: JsonNode): string {
     const { json } = this;
     if (json.isPlain(node)) return this.asciiOf(node, 1);
+    const short = shortText(json.wordsOf(node), json.start(node) + 1, json.end(node) - 1);
+    if (short !== undefined) return short;
     const text =
       json.isEscaped(node) && json.hasSurrogates()
         ? (JSON.parse(

@@ -22,7 +22,7 @@ function notJson(what: string): PenstockError {
 export class Splicer extends ObjectBuilder {
   /** `before` is the node that was in this place, or MISSING. */
   nodeOf(value: unknown, before: JsonNode, depth = 0): JsonNode {
-    const isSame = before !== MISSING && isIdentical(this.gave(before), value);
+    const isSame = before !== MISSING && Object.is(this.gave(before), value);
     if (typeof value !== 'object' || value === null || value instanceof ExactNumber) {
       return isSame ? before : this.scalarOf(value);
     }
@@ -110,12 +110,12 @@ export class Splicer extends ObjectBuilder {
       const isInPlace =
         place < count &&
         names[place] === name &&
-        isIdentical(this.gave(json.listed(list + 2 * place + 1)), value);
+        Object.is(this.gave(json.listed(list + 2 * place + 1)), value);
       if (!isInPlace) {
         if (count > FEW_MEMBERS && ++searches > FEW_SEARCHES) places ??= placesOf(names);
         place = places ? (places.get(name) ?? -1) : lastPlaceOf(name, names);
         isReordered ||= place !== written - 1;
-      } else if (place === kept && typeof value !== 'object') {
+      } else if (place === kept && (typeof value !== 'object' || value === null)) {
         kept++;
         continue;
       }
@@ -142,9 +142,6 @@ export class Splicer extends ObjectBuilder {
     return kept > 0 ? this.json.extend(mark, base, kept) : this.json.build(mark, kind);
   }
 }
-
-/** `Object.is` for what JSON can hold, without its call into the runtime. */
-const isIdentical = (a: unknown, b: unknown): boolean => a === b && (a !== 0 || Object.is(a, b));
 
 function lastPlaceOf(name: string, names: readonly string[]): number {
   let place = names.length - 1;

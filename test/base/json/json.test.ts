@@ -130,6 +130,39 @@ t.test('a short number has the value that JavaScript gives it', async () => {
   );
 });
 
+t.test('modules get the text and the ids that JavaScript reads', async () => {
+  const byte = fc.constantFrom(
+    0x61,
+    0x80,
+    0x9f,
+    0xa0,
+    0xbd,
+    0xbf,
+    0xc1,
+    0xc2,
+    0xe0,
+    0xe4,
+    0xed,
+    0xef,
+    0xf0,
+  );
+  const piece = fc.oneof(
+    byte.map((one) => Buffer.of(one)),
+    fc
+      .constantFrom('é', '名', '\\u540D', '\\ud83d', '\\ude00', '\\n', '😀')
+      .map((text) => Buffer.from(text)),
+  );
+  const id = fc.bigInt({ min: 10n ** 16n, max: 10n ** 19n + 9n });
+  fc.assert(
+    fc.property(fc.array(piece, { maxLength: 4 }), id, (pieces, number) => {
+      const text = Buffer.concat([Buffer.from('"'), ...pieces, Buffer.from('"')]);
+      assert.equal(parseJson(text), JSON.parse(text.toString()));
+      for (const one of [number, -number]) assert.equal(parseJson(String(one)), one);
+    }),
+    { ...RUNS, numRuns: 5000 },
+  );
+});
+
 t.test('every byte is judged rightly at every place in a word', async () => {
   for (let byte = 0; byte < 256; byte++) {
     for (let place = 0; place < 9; place++) {
