@@ -181,3 +181,17 @@ t.test('a file does not depend on the ones before it', async (t) => {
   );
   t.ok(first.equals(await fileOf({}, rows)));
 });
+
+t.test('a field that no element has keeps the lengths of its lists', async (t) => {
+  const schema = { items: [{ sku: 'string', note: 'string' }], tags: ['long'] };
+  const row = (index: number) => ({
+    items: times(1 + (index % 3), () => ({ sku: 'x'.repeat(1000), note: null })),
+    tags: times(3 - (index % 2), (tag) => tag),
+  });
+  const rows = times(700, (index) => JSON.stringify(row(index)));
+  const stored = await rowsOf(
+    await fileOf({ schema }, rows),
+    'SELECT to_json(f) FROM read_parquet($file) f',
+  );
+  t.equal(stored.filter(([text], index) => text === rows[index]).length, rows.length);
+});

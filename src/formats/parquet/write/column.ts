@@ -55,8 +55,10 @@ export class ColumnWriter {
 
   addPage(cells: Cells, values: PlainValues, count: number): void {
     const { nulls } = this;
-    const isBlank = count === 0 && typeof cells.definitions === 'number';
-    if (isBlank && nulls?.definitions === cells.definitions) {
+    const { definitions, repetitions } = cells;
+    // Levels that vary lie in buffers which the next column writes over.
+    const isBlank = count === 0 && typeof definitions === 'number' && repetitions === 0;
+    if (isBlank && nulls?.definitions === definitions) {
       nulls.count += cells.count;
       return;
     }
