@@ -177,3 +177,14 @@ t.test('Avro is stored and refused alike, straight or by its tree', async (t) =>
     t.strictSame(await compare(settings, good, values), ALIKE);
   }
 });
+
+t.test('an object does not begin again after an empty member that is not remembered', async (t) => {
+  const start = `{"${'n'.repeat(300)}":null`;
+  const values = [`${start}{"id":1}`, `${start},"id":1}`, ',"id":1}', `${start}}`, '}'];
+  const { refused } = await storedBy(
+    {},
+    Buffer.from('{"id":1}'),
+    values.map((text) => Buffer.from(text)),
+  );
+  t.equal(refused.length, 3);
+});

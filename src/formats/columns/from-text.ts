@@ -8,7 +8,7 @@ import { stops } from '../../base/json/runs.js';
 import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
 import { spellsDate } from '../time/epochs.js';
 import type { TreeReader } from './from-tree.js';
-import { Guess, Guesses, type Place, type Target, Way } from './guesses.js';
+import { Guess, Guesses, Place, type Target, Way } from './guesses.js';
 import { cellsAllowed } from './limits.js';
 import * as Numbers from './numbers.js';
 import { refuseHalfCharacters } from './row.js';
@@ -318,7 +318,8 @@ export class TextReader {
       if (bytes[(at = this.skipSpace(at + 1))] !== COLON) return undefined;
       at = this.skipSpace(at + 1);
       seen.target = field && struct.member(field);
-      seen.next = seen.target?.after ?? place;
+      // What opens an object must never be taken for what follows a member, or the reverse.
+      seen.next = seen.target?.after ?? (isFirst ? new Place() : place);
       if (!field && (at = struct.vector.table.isClosed ? MISS : this.empty(at)) === MISS) {
         return undefined;
       }
