@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { KEPT_BUFFER_BYTES, MAX_NESTING } from '../../base/record-limits.js';
+import { CHUNK_OUTPUT_BYTES, KEPT_BUFFER_BYTES, MAX_NESTING } from '../../base/record-limits.js';
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { LF } from '../../base/json/chars.js';
 import { JsonDocument } from '../../base/json/document.js';
@@ -27,6 +27,8 @@ const MAX_VECTORS = 8192;
 const KEPT_SCHEMAS = 256;
 /** About what a vector takes with no values. */
 const VECTOR_BYTES = 512;
+/** The sink takes up a source's types at once, so rows that wait for them end their chunk early. */
+const SOURCE_ROW_BYTES = CHUNK_OUTPUT_BYTES / 500;
 /** After a run of records that could not be read straight, up to this many are not tried. */
 const MAX_UNTRIED = 16;
 
@@ -163,7 +165,9 @@ export class ColumnGatherer implements Encoder, HeldRows {
         rows.open = undefined;
       }
       this.writeText(record, out);
-      if (!isCovered) this.surveyInUse().add(tree, root, table.columns, schema?.type);
+      if (isCovered) return '';
+      this.surveyInUse().add(tree, root, table.columns, schema?.type);
+      if (schema && !record.edited && !this.isShown) this.byteLength += SOURCE_ROW_BYTES;
     } finally {
       tree.sourceOf = NO_SOURCE;
       tree.isThorough = false;
