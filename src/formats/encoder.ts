@@ -98,6 +98,6 @@ export interface HeldRows {
   /** The rows since the last call of either are to stay, or to go. */
   accept(): void;
   rollBack(): void;
-  /** Appends a folder's rows. They come before those that `encode` appended for it. */
-  write(folder: string, out: ByteWriter): void;
+  /** A folder's rows, until the chunk ends. They come before those that `encode` appended for it. */
+  piecesOf(folder: string): Uint8Array[];
 }

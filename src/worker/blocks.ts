@@ -1,3 +1,4 @@
+import { sum } from '../base/collections.js';
 import { KEPT_BUFFER_BYTES } from '../base/record-limits.js';
 import { ByteWriter } from '../base/bytes/byte-writer.js';
 import { crc32 } from '../base/bytes/checksums.js';
@@ -62,16 +63,17 @@ export class BlockCollector {
     this.endRange();
     const targets = [...this.targets.values()].flatMap((byFolder) => [...byFolder.values()]);
     return targets.map(({ folder, ranges, ...target }) => {
-      const raw = this.join(folder, ranges);
+      const raw = this.join(ranges);
+      const pieces = [...(this.held?.piecesOf(folder.path) ?? []), raw];
       const { gzipLevel } = this;
       return {
         kind: this.kind,
         folder: folder.path,
         ...(folder.end !== undefined && { folderEnd: folder.end }),
         ...target,
-        rawBytes: raw.length,
+        rawBytes: sum(pieces, ({ length }) => length),
         crc32: gzipLevel === undefined ? 0 : crc32(raw),
-        lease: keep(gzipLevel === undefined ? raw : deflateBlock(raw, gzipLevel)),
+        lease: keep(gzipLevel === undefined ? pieces : [deflateBlock(raw, gzipLevel)]),
       };
     });
   }
@@ -102,11 +104,10 @@ export class BlockCollector {
     this.rangeStart = this.filed;
   }
 
-  private join(folder: Folder, ranges: readonly number[]): Buffer {
+  private join(ranges: readonly number[]): Buffer {
     const { rows, joined } = this;
+    if (ranges.length === 2) return rows.buffer.subarray(ranges[0], ranges[1]);
     joined.reset();
-    this.held?.write(folder.path, joined);
-    if (joined.length === 0 && ranges.length === 2) return rows.buffer.subarray(...ranges);
     for (let i = 0; i < ranges.length; i += 2) joined.copy(rows.buffer, ranges[i], ranges[i + 1]);
     return joined.view();
   }

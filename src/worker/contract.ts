@@ -93,8 +93,8 @@ export interface SealedGroup {
 /** Has a worker do the job. Only a `GroupJob` has a result. */
 export type Seal = (job: SealJob) => Promise<SealedGroup | undefined>;
 
-/** Copies bytes out of a worker's reusable buffers. */
-export type Keep = (bytes: Uint8Array) => Lease;
+/** Copies bytes, one piece after another, out of a worker's reusable buffers. */
+export type Keep = (pieces: Uint8Array[]) => Lease;
 
 /**
  * Turns chunks into blocks for one pipeline, in one worker. A bad record becomes a dead letter.

@@ -16,7 +16,7 @@ export async function processWhole(
   };
   const outputs = [];
   while (input.bytes.length > 0) {
-    const output = await processor.process(input, (bytes) => ({ bytes: Buffer.from(bytes) }));
+    const output = await processor.process(input, (pieces) => ({ bytes: Buffer.concat(pieces) }));
     outputs.push(output);
     input = { ...input, bytes: input.bytes.subarray(output.consumedBytes), from: output.to };
   }

@@ -224,7 +224,7 @@ t.test('an outage is retryable, and leaves no trace once it is over', async (t) 
     'HTTP 200 with a reply that is not': reply(200, '<html>Please sign in</html>'),
     'HTTP 302': reply(302, ''),
     'no reply in 300 ms': () => {},
-    UND_ERR_SOCKET: (response: { destroy(): void }) => response.destroy(),
+    ECONNRESET: (response: { destroy(): void }) => response.destroy(),
   };
   t.teardown(() => (registry.fault = undefined));
   const value = registry.serializer('int')(1);

@@ -1,3 +1,6 @@
+import { once } from 'node:events';
+import http from 'node:http';
+import https from 'node:https';
 import { z } from 'zod';
 import { PenstockError } from '../../base/errors.js';
 import { MiB } from '../../base/units.js';
@@ -68,11 +71,16 @@ export class SchemaRegistry {
     const headers = headersFor(this.settings);
     const signal = AbortSignal.timeout(timeout);
     try {
-      const response = await fetch(url, { headers, signal, redirect: 'manual' });
-      return { status: response.status, body: await readJson(response) };
+      // `fetch` would add 20 MiB to every worker.
+      const request = (url.protocol === 'https:' ? https : http).get(url, { headers, signal });
+      const [response] = (await once(
+        request.on('error', () => {}),
+        'response',
+      )) as [http.IncomingMessage];
+      return { status: response.statusCode!, body: await readJson(response) };
     } catch (error) {
       // Only a code is passed on, since a message could quote the request.
-      const { code = 'the request failed' } = ((error as Error).cause ?? {}) as { code?: string };
+      const { code = 'the request failed' } = error as { code?: string };
       throw this.outage(what, signal.aborted ? `no reply in ${timeout} ms` : code);
     }
   }
@@ -105,10 +113,10 @@ function explain(status: number): string {
 }
 
 /** Gives undefined for a body that is not JSON or is too long. */
-async function readJson(response: Response): Promise<unknown> {
+async function readJson(response: AsyncIterable<Uint8Array>): Promise<unknown> {
   const pieces: Uint8Array[] = [];
   let length = 0;
-  for await (const piece of (response.body ?? []) as AsyncIterable<Uint8Array>) {
+  for await (const piece of response) {
     length += piece.length;
     if (length > MAX_REPLY_BYTES) return undefined;
     pieces.push(piece);

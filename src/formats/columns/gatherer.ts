@@ -17,7 +17,7 @@ import { TextReader } from './from-text.js';
 import { TreeReader } from './from-tree.js';
 import { Projection } from './projection.js';
 import { writeRowJson } from './row.js';
-import { closeText, openText, writeColumns } from './segments.js';
+import { closeText, columnPieces, openText } from './segments.js';
 import { Table } from './table.js';
 import { NO_COLUMNS, type SourceSchema, type StructType } from './types.js';
 
@@ -192,9 +192,9 @@ export class ColumnGatherer implements Encoder, HeldRows {
     for (let rows; (rows = this.touched.pop());) rows.table?.cutAt(rows.kept);
   }
 
-  write(folder: string, out: ByteWriter): void {
+  piecesOf(folder: string): Uint8Array[] {
     const table = this.folders.get(folder)?.table;
-    if (table?.rows) writeColumns(table, out);
+    return table?.rows ? columnPieces(table) : [];
   }
 
   finish(): Shape | undefined {

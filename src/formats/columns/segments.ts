@@ -24,21 +24,22 @@ export function closeText(out: ByteWriter, start: number): void {
 }
 
 /** Columns go by name and type, so they still fit a schema that has grown since. */
-export function writeColumns(table: Table, out: ByteWriter): void {
+export function columnPieces(table: Table): Uint8Array[] {
   const vectors = table.used.filter(({ count }) => count > 0);
   const places = new Map<Vector | undefined, number>(vectors.map((one, place) => [one, place]));
   const header = vectors.map(({ parent, key, count, values }): Described => {
     return [places.get(parent) ?? -1, key, count, values.length];
   });
-  const start = openText(out);
-  out.text(JSON.stringify(header));
-  out.words.setInt32(start - WORD, out.length - start, true);
+  const head = Buffer.from(' '.repeat(WORD) + JSON.stringify(header));
+  head.writeInt32LE(head.length - WORD);
+  const pieces: Uint8Array[] = [head];
   for (const vector of vectors) {
     const { count, parent, slots, values } = vector;
-    if (!isDense(vector, count, parent?.count))
-      out.copy(new Uint8Array(slots.buffer, 0, count * WORD));
-    out.copy(values.view());
+    const hasSlots = !isDense(vector, count, parent?.count);
+    if (hasSlots) pieces.push(new Uint8Array(slots.buffer, 0, count * WORD));
+    pieces.push(values.view());
   }
+  return pieces;
 }
 
 /** Each slot of its parent has one value, so slots need not be stored. */

@@ -122,7 +122,7 @@ async function perform(task: Task): Promise<Result> {
     return outputs;
   }
 
-  const keep: Keep = (bytes) => leaseOf([bytes], task);
+  const keep: Keep = (pieces) => leaseOf(pieces, task);
   const { lease, ...input } = task.request;
   return processor.process({ ...input, bytes: arena.view(lease), progress: task.cells }, keep);
 }

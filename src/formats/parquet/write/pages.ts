@@ -2,6 +2,7 @@ import type { Encoding, PageHeader } from 'hyparquet';
 import { ByteWriter as FormatWriter } from 'hyparquet-writer/src/bytewriter.js';
 import { writePageHeader } from 'hyparquet-writer/src/datapage.js';
 import { ByteWriter } from '../../../base/bytes/byte-writer.js';
+import { MiB } from '../../../base/units.js';
 import type { Codec } from './codecs.js';
 import type { Levels } from './levels.js';
 import { writeHybrid, writeRun } from './runs.js';
@@ -11,6 +12,9 @@ export const DICTIONARY_ENCODING = 'PLAIN_DICTIONARY';
 
 /** A codec has nothing to gain here, and a call to it costs more than all else. */
 const TINY_PAGE_BYTES = 48;
+
+/** Memory costs nothing until it is written to, and growing would leave copies behind. */
+const USUAL_GROUP_BYTES = 20 * MiB;
 
 /** A finished page, which the builder holds. */
 export interface Page {
@@ -30,7 +34,7 @@ export class PageBuilder {
   private readonly body = new ByteWriter();
   private readonly header = new FormatWriter();
   /** The finished pages, in the order that they filled. */
-  private readonly finished = new ByteWriter();
+  private readonly finished = new ByteWriter(USUAL_GROUP_BYTES);
 
   constructor(private readonly codec: Codec) {}
 

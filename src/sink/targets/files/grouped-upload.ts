@@ -8,7 +8,7 @@ import type { Scratch } from './scratch.js';
 import { givenUp, Spool } from './spool.js';
 
 /** Blocks that have to leave memory make a group if they are this share of one, and else spill. */
-const SMALLEST_SHARE = 1 / 4;
+const SMALLEST_SHARE = 1 / 6;
 
 /** Has workers encode a file a group of rows at a time, and uploads each as it comes. */
 export class GroupedUpload implements FileUpload {
