@@ -18,6 +18,7 @@ function own(t: Test, recheckMs = 1) {
     claims: 0,
     stillStopped: 0,
     commits: 0,
+    waitsForOthers: 0,
     refusal: undefined as PenstockError | undefined,
     listener: undefined as WriterListener | undefined,
     reading: undefined as Reading | undefined,
@@ -62,6 +63,7 @@ function own(t: Test, recheckMs = 1) {
     },
     recheckMs,
     onStop: ignore,
+    othersRead: () => void world.waitsForOthers++,
   };
   const owner = new PartitionOwner(PARTITION, tools as unknown as OwnerTools);
   t.teardown(() => owner.release(0));
@@ -141,4 +143,16 @@ t.test('an offset that a rebalance refused is sent again if the partition stays'
     await setImmediate();
   }
   t.equal(world.commits, commits + 2);
+});
+
+t.test('an owner that fails or is released starts no watch on the other partitions', async (t) => {
+  const { owner, world, running } = own(t);
+  const stage = () => Object.defineProperty(owner.reader, 'fetchedTo', { value: 9 });
+  await running(1);
+  stage();
+  world.listener!.failed(FENCED);
+  await running(2);
+  stage();
+  await owner.release(60_000);
+  t.equal(world.waitsForOthers, 0);
 });

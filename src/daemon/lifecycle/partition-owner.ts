@@ -175,9 +175,10 @@ export class PartitionOwner {
   private async awaitOthers(failed: AbortSignal): Promise<void> {
     this.hasReadAll = true;
     const isStaged = (this.mirror.stored ?? 0) < (this.reader?.fetchedTo ?? 0);
-    const others = isStaged && this.tools.othersRead();
-    if (others)
-      await unlessAborted(unlessAborted(others, failed), this.releasing.signal).catch(() => {});
+    const { signal } = this.releasing;
+    // Asking starts a watch, which partitions with no end would keep up for good.
+    const others = isStaged && !failed.aborted && !signal.aborted && this.tools.othersRead();
+    if (others) await unlessAborted(unlessAborted(others, failed), signal).catch(() => {});
   }
 
   private async claimWith(writer: Writer): Promise<Claimed> {
