@@ -1,10 +1,8 @@
 import { LRUCache } from 'lru-cache';
-import { CHUNK_OUTPUT_BYTES, KEPT_BUFFER_BYTES, MAX_NESTING } from '../../base/record-limits.js';
-import { ByteWriter } from '../../base/bytes/byte-writer.js';
+import { CHUNK_OUTPUT_BYTES, KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
+import type { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { LF } from '../../base/json/chars.js';
-import { JsonDocument } from '../../base/json/document.js';
 import { afterRegistryHeader } from '../../base/json/documents.js';
-import { Kind } from '../../base/json/view.js';
 import type { RecordWindow } from '../../kafka/batches/window.js';
 import type { Decoder } from '../decoder.js';
 import type { ChunkContext, Encoder, HeldRows, OutputRecord } from '../encoder.js';
@@ -16,7 +14,7 @@ import type { TimeReader } from '../time/reader.js';
 import { TextReader } from './from-text.js';
 import { TreeReader } from './from-tree.js';
 import { Projection } from './projection.js';
-import { writeRowJson } from './row.js';
+import { rowOf, writeRereadable } from './row.js';
 import { closeText, columnPieces, openText } from './segments.js';
 import { Table } from './table.js';
 import { NO_COLUMNS, type SourceSchema, type StructType } from './types.js';
@@ -70,8 +68,6 @@ export class ColumnGatherer implements Encoder, HeldRows {
   private isShown = false;
   private misses = 0;
   private untried = 0;
-  private readonly scratch = new ByteWriter();
-  private readonly rereader = new JsonDocument();
 
   constructor(
     private readonly grouping: Grouping,
@@ -136,14 +132,9 @@ export class ColumnGatherer implements Encoder, HeldRows {
   }
 
   encode(record: OutputRecord, out: ByteWriter, folder: string): string {
-    const { tree, scratch } = this;
+    const { tree } = this;
     const { json, schema } = record;
-    const root = record.root();
-    if (json.kind(root) !== Kind.Object || !json.isAscii() || json.hasSurrogates()) {
-      // This finds what no row may have.
-      scratch.reset(KEPT_BUFFER_BYTES);
-      writeRowJson(record, scratch);
-    }
+    const root = rowOf(record);
     const rows = this.rowsOf(folder);
     const table = rows.open ?? this.tables[0]!;
     const before = table.rows;
@@ -240,11 +231,7 @@ export class ColumnGatherer implements Encoder, HeldRows {
 
   private writeText(record: OutputRecord, out: ByteWriter): void {
     const start = this.isShown ? out.length : openText(out);
-    record.json.write(record.root(), out);
-    // Steps can build a value past the limits of the scanner, which will read it again.
-    if (record.edited && out.length - start > 2 * MAX_NESTING) {
-      this.rereader.parse(out.buffer, start, out.length);
-    }
+    writeRereadable(record, out);
     if (this.isShown) out.byte(LF);
     else closeText(out, start);
   }
@@ -290,6 +277,5 @@ export class ColumnGatherer implements Encoder, HeldRows {
     this.endHold();
     this.last = this.previewed = this.survey = undefined;
     this.text.trim();
-    this.rereader.trim();
   }
 }

@@ -1,6 +1,7 @@
 import { PenstockError } from '../../base/errors.js';
-import type { ByteWriter } from '../../base/bytes/byte-writer.js';
-import type { JsonDocument } from '../../base/json/document.js';
+import { KEPT_BUFFER_BYTES, MAX_NESTING } from '../../base/record-limits.js';
+import { ByteWriter } from '../../base/bytes/byte-writer.js';
+import { JsonDocument } from '../../base/json/document.js';
 import { Kind, type JsonNode } from '../../base/json/view.js';
 import * as Char from '../../base/json/chars.js';
 import type { OutputRecord } from '../encoder.js';
@@ -11,6 +12,9 @@ const { BACKSLASH, LOWER_CASE, LOWER_U, hexValue } = Char;
 const LOWER_D = 0x64;
 const PAIR = /^\\u[dD][89abAB]..\\u[dD][c-fC-F]/;
 const PAIR_BYTES = 12;
+
+const scratch = new ByteWriter();
+const rereader = new JsonDocument();
 
 /**
  * Appends the record as JSON and returns its root, if it can be a table's row: an object whose
@@ -29,6 +33,27 @@ export function writeRowJson(record: OutputRecord, out: ByteWriter): JsonNode {
 
   if (record.json.hasSurrogates()) refuseHalfCharacters(out.buffer, start, out.length);
   return root;
+}
+
+/** The record's root, if it can be a table's row. */
+export function rowOf(record: OutputRecord): JsonNode {
+  const { json } = record;
+  const root = record.root();
+  if (json.isObject(root) && json.isAscii() && !json.hasSurrogates()) return root;
+  scratch.reset(KEPT_BUFFER_BYTES);
+  return writeRowJson(record, scratch);
+}
+
+/** Appends a row that the scanner will read again. Steps can build one past its limits. */
+export function writeRereadable(record: OutputRecord, out: ByteWriter): void {
+  const start = out.length;
+  record.json.write(record.root(), out);
+  if (!record.edited || out.length - start <= 2 * MAX_NESTING) return;
+  try {
+    rereader.parse(out.buffer, start, out.length);
+  } finally {
+    rereader.trim();
+  }
 }
 
 /** The bytes are valid JSON. */

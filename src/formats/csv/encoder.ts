@@ -1,11 +1,10 @@
 import { LRUCache } from 'lru-cache';
 import { PenstockError } from '../../base/errors.js';
-import { KEPT_BUFFER_BYTES, MAX_NESTING } from '../../base/record-limits.js';
-import { ByteWriter } from '../../base/bytes/byte-writer.js';
+import type { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { LF } from '../../base/json/chars.js';
-import { JsonDocument } from '../../base/json/document.js';
+import type { JsonDocument } from '../../base/json/document.js';
 import type { JsonNode } from '../../base/json/view.js';
-import { refuseRepeats, unknownField, writeRowJson } from '../columns/row.js';
+import { refuseRepeats, rowOf, unknownField, writeRereadable } from '../columns/row.js';
 import { closeText, openText } from '../columns/segments.js';
 import { NO_COLUMNS, type StructType } from '../columns/types.js';
 import type { ChunkContext, Encoder, OutputRecord } from '../encoder.js';
@@ -19,16 +18,6 @@ import { CsvTable } from './table.js';
 export const LABEL_BYTES = 12;
 const KEPT_TABLES = 16;
 
-const scratch = new ByteWriter();
-
-function rootOf(record: OutputRecord): JsonNode {
-  const { json } = record;
-  const root = record.root();
-  if (json.isObject(root) && json.isAscii() && !json.hasSurrogates()) return root;
-  scratch.reset(KEPT_BUFFER_BYTES);
-  return writeRowJson(record, scratch);
-}
-
 /** Rows end with a line feed, and their variant is the header. */
 export function declaredEncoder(settings: CsvOutputSettings, names: string[]): Encoder {
   const fields = names.map((name) => ({ name, type: { kind: 'string' as const } }));
@@ -36,7 +25,7 @@ export function declaredEncoder(settings: CsvOutputSettings, names: string[]): E
   return {
     encode(record, out) {
       const { json } = record;
-      const root = rootOf(record);
+      const root = rowOf(record);
       if (!table.match(json, root)) {
         const [stray] = table.strays;
         if (stray !== undefined) {
@@ -64,7 +53,6 @@ export class InferringEncoder implements Encoder {
   private table!: CsvTable;
   private added: NewColumns | undefined;
   private isShown = false;
-  private readonly rereader = new JsonDocument();
 
   constructor(private readonly settings: CsvOutputSettings) {}
 
@@ -78,7 +66,7 @@ export class InferringEncoder implements Encoder {
 
   encode(record: OutputRecord, out: ByteWriter): string {
     const { json } = record;
-    const root = rootOf(record);
+    const root = rowOf(record);
     let isCovered = this.table.match(json, root);
     if (!isCovered || this.table.strays.length > 0) {
       refuseRepeats(json, root);
@@ -91,7 +79,6 @@ export class InferringEncoder implements Encoder {
   }
 
   finish(): Shape | undefined {
-    this.rereader.trim();
     return this.isShown ? undefined : this.added?.shape(this.settings.nullText);
   }
 
@@ -109,11 +96,7 @@ export class InferringEncoder implements Encoder {
 
   private writeJson(record: OutputRecord, out: ByteWriter): void {
     const start = openText(out);
-    record.json.write(record.root(), out);
-    // Steps can build a value past the limits of the scanner, which will read it again.
-    if (record.edited && out.length - start > 2 * MAX_NESTING) {
-      this.rereader.parse(out.buffer, start, out.length);
-    }
+    writeRereadable(record, out);
     closeText(out, start);
   }
 
