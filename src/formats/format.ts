@@ -164,7 +164,10 @@ export interface GroupJob {
 
 export type SealJob = SpoolJob | GroupJob;
 
-/** The next bytes of a file, valid until the next job, and what its end will need to know of them. */
+/**
+ * The next bytes of a file, and what its end will need to know of them. They are valid until the
+ * thread's next job, for any pipeline.
+ */
 export interface Group {
   pieces: Uint8Array[];
   note: unknown;

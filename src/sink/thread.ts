@@ -1,5 +1,6 @@
 // The sink thread's entry point. Other threads import only its types.
 import { parentPort, workerData } from 'node:worker_threads';
+import pLimit from 'p-limit';
 import { Arena, type ArenaMemory } from '../base/bytes/arena.js';
 import { systemClock } from '../base/clock.js';
 import { lookUp } from '../base/collections.js';
@@ -61,6 +62,8 @@ const arena = new Arena(data.arena);
 const pressure = new Pressure(data.fillingLimit);
 const sinks = new Map<number, StoreSink>();
 const writers = new Map<number, Writer>();
+/** For all sinks, since the next job writes over the pieces of the last. */
+const oneAtATime = pLimit(1);
 
 const calls = {
   ping(): void {},
@@ -109,17 +112,13 @@ const ingest = connectThreads<IngestCalls, SinkCalls>(parentPort!, calls);
 /** A file of a few rows costs less to build here than to send to a worker and back. */
 async function sealerFor(id: number, plan: RecordPlan): Promise<Seal> {
   const own = writingOf(plan.output).grouping && (await openSealerOf(plan));
-  let last: Promise<unknown> = Promise.resolve();
   return async (job) => {
     const isTiny = 'size' in job && job.size <= TINY_FILE_BYTES && job.isFirst && job.earlier;
     if (!own || !isTiny || job.columns.length > TINY_FILE_BYTES) return ingest.seal(id, job);
-    // One at a time, since the next job writes over the pieces of this one.
-    const built = last.then(async () => {
+    return oneAtATime(async () => {
       const { pieces, note } = (await own(job))!;
       return { lease: { bytes: Buffer.concat(pieces) }, note };
     });
-    last = built.catch(() => {});
-    return built;
   };
 }
 

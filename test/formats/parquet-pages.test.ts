@@ -1,7 +1,9 @@
 import fc from 'fast-check';
 import t from 'tap';
+import { writingOf } from '../../src/formats/settings.js';
+import { openSealerOf } from '../../src/worker/open-formats.js';
 import { columnsOf, queryParquet } from '../support/parquet.js';
-import { processRecords, type Settings } from '../support/process.js';
+import { planOf, processRecords, type Settings } from '../support/process.js';
 
 async function fileOf(sink: Settings['sink'], rows: string[]) {
   const { files, deadLetters } = await processRecords(
@@ -194,4 +196,26 @@ t.test('a field that no element has keeps the lengths of its lists', async (t) =
     'SELECT to_json(f) FROM read_parquet($file) f',
   );
   t.equal(stored.filter(([text], index) => text === rows[index]).length, rows.length);
+});
+
+t.test('pipelines share the memory of one row group, whatever their settings', async (t) => {
+  const row = '{"at":0}';
+  const block = Buffer.from(`    ${row}`);
+  block.writeInt32LE(-row.length);
+  const memories = new Set<ArrayBufferLike>();
+  for (const [compression, timestamps, expected] of [
+    ['gzip', undefined, ['GZIP', 'INT64']],
+    ['zstd', undefined, ['ZSTD', 'INT64']],
+    ['zstd', 'int96', ['ZSTD', 'INT96']],
+  ] as const) {
+    const sink = { format: 'parquet', schema: { at: 'timestamp(ms)' }, compression, timestamps };
+    const plan = await planOf({ decode: 'json', sink });
+    const columns = JSON.stringify(writingOf(plan.output).grouping!.declared);
+    const job = { columns, buffers: [block], size: block.length, isFirst: true, earlier: [] };
+    const { pieces } = (await (await openSealerOf(plan))!(job))!;
+    memories.add(pieces[1]!.buffer);
+    const sql = 'SELECT compression, type FROM parquet_metadata($file)';
+    t.strictSame(await rowsOf(Buffer.concat(pieces), sql), [expected]);
+  }
+  t.equal(memories.size, 1);
 });

@@ -12,6 +12,8 @@ import { processWhole } from '../../src/worker/whole-chunk.js';
 import { buildBatch } from './batches.js';
 import { planOf, type Settings } from './process.js';
 
+const oneAtATime = pLimit(1);
+
 export type ParquetWorker = Awaited<ReturnType<typeof openParquetWorker>>;
 
 /** A row goes to the folder in its field `folder`, and is dropped if it has none. */
@@ -22,7 +24,6 @@ export async function openParquetWorker(sink: Settings['sink'] = {}) {
     sink: { format: 'parquet', compression: 'none', path: '{value.folder}', ...sink },
   });
   const [processor, sealer] = [await createProcessor(plan), (await openSealerOf(plan))!];
-  const oneAtATime = pLimit(1);
   return {
     layouts: { data: fileLayout(plan, 'data'), 'dead-letter': fileLayout(plan, 'dead-letter') },
     schemaRules: writingOf(plan.output).grouping!,

@@ -3,6 +3,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync, mkdirSync } from 'nod
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
+import pLimit from 'p-limit';
 import type { z } from 'zod';
 import { fileLayout } from '../../src/formats/layout.js';
 import { parseEnvelope } from '../../src/formats/envelope/parse.js';
@@ -33,6 +34,7 @@ export const NOW = Date.UTC(2025, 5, 1, 12);
 /** Each one widens a type, and no test needs more. */
 const MAX_REREADS = 8;
 
+const oneAtATime = pLimit(1);
 const root = mkdtempSync(join(tmpdir(), 'penstock-process-'));
 process.once('exit', () => rmSync(root, { recursive: true, force: true }));
 
@@ -65,7 +67,9 @@ async function fileOf(plan: RecordPlan, blocks: Block[], seal?: Sealer, schema?:
 
   if (layout.groupBytes) {
     const job = { columns: schema!.columns, buffers: [bytes], size: bytes.length };
-    bytes = Buffer.concat((await seal!({ ...job, isFirst: true, earlier: [] }))!.pieces);
+    bytes = await oneAtATime(async () =>
+      Buffer.concat((await seal!({ ...job, isFirst: true, earlier: [] }))!.pieces),
+    );
   }
   if (layout.isSpooled) {
     const directory = mkdtempSync(join(root, 'file-'));

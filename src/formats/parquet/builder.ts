@@ -22,6 +22,12 @@ const MAX_ROW_GROUP_ROWS = 1_000_000;
 /** What an idle workspace may hold. More is the work of an outlier. */
 const KEPT_WORKSPACE_BYTES = 48 * MiB;
 
+/**
+ * Kept for the next job, because V8 answers every few MiB of new buffers with a full collection.
+ * A thread's pipelines share it, so that its memory does not grow with their number.
+ */
+let idle: { columns: string; writer: RowGroupWriter } | undefined;
+
 export async function openBuilder(
   { declared, groupBytes }: Grouping,
   isInt96: boolean,
@@ -32,16 +38,16 @@ export async function openBuilder(
   const text = new TextReader(tree);
   const json = new JsonDocument();
   const blocks = new BlockReader();
-  /** Kept for the next job, because V8 answers every few MiB of new buffers with a full collection. */
-  let idle: { columns: string; writer: RowGroupWriter } | undefined;
 
   function writerFor(columns: string): RowGroupWriter {
     const last = idle;
     // A job that fails leaves its writer in no state to go on.
     idle = undefined;
-    if (last?.columns === columns) return last.writer;
+    const workspace = last?.writer.workspace ?? new Workspace(codec);
+    workspace.builder.codec = codec;
+    if (last?.columns === columns && last.writer.isInt96 === isInt96) return last.writer;
     const table = new Table(JSON.parse(columns) as StructType, false);
-    return new RowGroupWriter(table, isInt96, last?.writer.workspace ?? new Workspace(codec));
+    return new RowGroupWriter(table, isInt96, workspace);
   }
 
   /** Returns whether the table holds them. */

@@ -109,7 +109,7 @@ export class ColumnWriter {
     return {
       type: type.name,
       path_in_schema: this.place.path,
-      codec: workspace.codec.name,
+      codec: workspace.builder.codec.name,
       encodings: [...chunk.encodings],
       num_values: BigInt(chunk.cells),
       total_uncompressed_size: BigInt(sum(pages, (page) => page.uncompressedSize)),

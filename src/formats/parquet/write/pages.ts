@@ -36,7 +36,7 @@ export class PageBuilder {
   /** The finished pages, in the order that they filled. */
   private readonly finished = new ByteWriter(USUAL_GROUP_BYTES);
 
-  constructor(private readonly codec: Codec) {}
+  constructor(public codec: Codec) {}
 
   capacity(): number {
     return this.finished.buffer.length + this.body.buffer.length;

@@ -33,7 +33,7 @@ export class RowGroupWriter {
 
   constructor(
     readonly table: Table,
-    private readonly isInt96: boolean,
+    readonly isInt96: boolean,
     readonly workspace: Workspace,
   ) {
     const { name, children } = table.root;

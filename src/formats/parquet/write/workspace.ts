@@ -13,7 +13,7 @@ export class Workspace {
   private readonly spareDictionaries: Dictionary[] = [];
   private indexCells = new Int32Array(0);
 
-  constructor(readonly codec: Codec) {
+  constructor(codec: Codec) {
     this.builder = new PageBuilder(codec);
   }
 
