@@ -51,7 +51,7 @@ await t.test('blocks that memory cannot hold spill, and still make full row grou
     );
     return files.map(({ groups }) => groups);
   };
-  t.same(await groupsWith(8 * KiB), await groupsWith(Infinity));
+  t.same(await groupsWith(5 * KiB), await groupsWith(Infinity));
 });
 
 await t.test('a new column ends a file that has a row group, and no other', async (t) => {
