@@ -72,7 +72,7 @@ export class CreateOnly {
     const writing = this.client.call(
       'write',
       key,
-      (sdk, name) => sdk[method](name, bytes, { headers }),
+      (sdk, name): Promise<unknown> => sdk[method](name, bytes, { headers }),
       timeoutMs,
     );
     const answer = await unlessRefused(writing, ...KEY_TAKEN, 'PositionNotEqualToLength');

@@ -149,7 +149,10 @@ class OssStore extends Client implements Store {
       );
       return {
         items: result.uploads.map(({ name, uploadId }) => ({ key: this.keyOf(name), uploadId })),
-        next: [decodeURIComponent(result.nextKeyMarker ?? ''), result.nextUploadIdMarker],
+        next: [
+          decodeURIComponent(String(result.nextKeyMarker ?? '')),
+          result.nextUploadIdMarker as string,
+        ],
         isTruncated: data.includes(LISTING) ? result.isTruncated : undefined,
       };
     });

@@ -1,6 +1,5 @@
-import type { OutgoingHttpHeaders } from 'node:http';
 import { createRequire } from 'node:module';
-import type { Readable } from 'node:stream';
+import type OSS from 'ali-oss';
 import type { Exchange, SdkRequest } from '../http/exchange.js';
 import type { Addressing } from '../settings.js';
 
@@ -10,48 +9,13 @@ export interface Keys {
   stsToken: string | undefined;
 }
 
-interface CallOptions {
-  headers?: OutgoingHttpHeaders;
-  versionId?: string;
-}
-
-type Query = Record<string, string | number>;
-
-/** The calls of ali-oss that Penstock makes. The package has no types for its entry point. */
-export interface Sdk {
+/** With what the published types leave out. */
+export interface Sdk extends OSS {
   options: Keys;
-  put(name: string, bytes: Buffer, options: CallOptions): Promise<unknown>;
-  append(name: string, bytes: Buffer, options: CallOptions): Promise<unknown>;
-  getStream(name: string): Promise<unknown>;
-  head(name: string): Promise<unknown>;
-  delete(name: string, options?: CallOptions): Promise<unknown>;
-  listV2(query: Query): Promise<{
-    objects: { name: string; size: number; lastModified: string }[];
-    isTruncated: boolean;
-    nextContinuationToken: string | null;
-  }>;
-  initMultipartUpload(name: string, options: CallOptions): Promise<{ uploadId?: string }>;
-  uploadPart(
+  delete(
     name: string,
-    uploadId: string,
-    partNumber: number,
-    body: Readable,
-    start: number,
-    end: number,
-  ): Promise<{ etag: string }>;
-  completeMultipartUpload(
-    name: string,
-    uploadId: string,
-    parts: { number: number; etag: string }[],
-    options: CallOptions,
-  ): Promise<{ etag?: string }>;
-  abortMultipartUpload(name: string, uploadId: string): Promise<unknown>;
-  listUploads(query: Query): Promise<{
-    uploads: { name: string; uploadId: string }[];
-    isTruncated: boolean;
-    nextKeyMarker?: string;
-    nextUploadIdMarker?: string;
-  }>;
+    options?: OSS.RequestOptions & { versionId?: string },
+  ): Promise<OSS.DeleteResult>;
   parseXML(xml: Buffer): Promise<unknown>;
 }
 

@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { Readable } from 'node:stream';
 import { S3, type S3ClientConfig, S3ServiceException } from '@aws-sdk/client-s3';
+import type { HttpRequest } from '@smithy/types';
 import { hasCode, messageOf, PenstockError } from '../../base/errors.js';
 import { asShortage } from '../errors.js';
 import { Bucket, type SocketOptions } from '../http/bucket.js';
@@ -27,17 +28,6 @@ interface Via {
   exchange: Exchange;
   streamed: boolean;
   abortSignal?: undefined;
-}
-
-interface SignedRequest {
-  method: string;
-  protocol: string;
-  hostname: string;
-  port?: number;
-  path: string;
-  query?: Record<string, string>;
-  headers: Record<string, string>;
-  body?: Readable | Buffer | string;
 }
 
 /** The last form of each of the SDK's methods. Its types are those of the form with a promise too. */
@@ -136,10 +126,11 @@ export class Client extends Bucket {
 
   /** The credential chain's own requests, such as those to STS, come with no `via`. */
   private async handle(
-    request: SignedRequest,
+    request: HttpRequest,
     via?: Partial<Via>,
   ): Promise<{ response: { statusCode: number; headers: IncomingHttpHeaders; body: Readable } }> {
-    const { method, headers, body } = request;
+    const { method, headers } = request;
+    const body = request.body as Readable | Buffer | string | undefined;
     const exchange = via?.exchange ?? this.exchange('fetch credentials');
     const reply = await exchange.send(urlOf(request), {
       method,
@@ -166,7 +157,9 @@ export async function configuredEndpoint(): Promise<string | undefined> {
 
 function ignore(): void {}
 
-function urlOf({ protocol, hostname, port, path, query = {} }: SignedRequest): string {
-  const pairs = Object.entries(query).map((pair) => pair.map(encodeURIComponent).join('='));
+function urlOf({ protocol, hostname, port, path, query = {} }: HttpRequest): string {
+  const pairs = Object.entries(query).map((pair) =>
+    pair.map(String).map(encodeURIComponent).join('='),
+  );
   return `${protocol}//${hostname}${port ? `:${port}` : ''}${path}?${pairs.join('&')}`;
 }
