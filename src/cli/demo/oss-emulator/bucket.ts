@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
+import btree from 'sorted-btree';
 import { sum } from '../../../base/collections.js';
 import { combineCrc64 } from '../../../base/bytes/checksums.js';
+import { compareKeys } from '../../../stores/keys.js';
 import type { Bodies, Body } from './bodies.js';
-import { SortedMap } from './sorted-map.js';
 
 export type Versioning = 'off' | 'enabled' | 'suspended';
 
@@ -33,6 +34,17 @@ interface Version {
 
 const NULL_VERSION = 'null';
 
+/** In key order, so that a page of a listing costs its own length and one search. */
+class SortedMap<T> extends btree.default<string, T> {
+  /** The values whose key starts with `prefix` and sorts after `after`. */
+  *scan(prefix = '', after = ''): Generator<T> {
+    for (const [key, value] of this.entries(compareKeys(prefix, after) > 0 ? prefix : after)) {
+      if (!key.startsWith(prefix)) return;
+      if (key !== after) yield value;
+    }
+  }
+}
+
 export function totalsOf(bodies: Body[]): { size: number; crc64: bigint } {
   return {
     size: sum(bodies, (body) => body.size),
@@ -42,9 +54,9 @@ export function totalsOf(bodies: Body[]): { size: number; crc64: bigint } {
 
 /** The state of the one bucket. Every change is synchronous, and so atomic. */
 export class Bucket {
-  readonly objects = new SortedMap<EmulatedObject>();
+  readonly objects = new SortedMap<EmulatedObject>([], compareKeys);
   /** By `uploadKey`. */
-  readonly uploads = new SortedMap<EmulatedUpload>();
+  readonly uploads = new SortedMap<EmulatedUpload>([], compareKeys);
   /** Oldest first. */
   readonly versions = new Map<string, Version[]>();
 
