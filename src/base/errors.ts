@@ -36,6 +36,11 @@ export class PenstockError extends Error implements Failure {
   }
 }
 
+/** Makes the errors of one code, whose messages all start with `lead`. */
+export function errorMaker(code: ErrorCode, lead = ''): (why: string) => PenstockError {
+  return (why) => new PenstockError(code, lead + why);
+}
+
 export function messageOf(error: unknown): string {
   return conceal(error instanceof Error ? error.message : String(error));
 }

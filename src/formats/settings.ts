@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { PenstockError } from '../base/errors.js';
+import { errorMaker } from '../base/errors.js';
 import { COMPRESSIONS } from './format.js';
 import type { Compression, InputFormat, OutputFormat, Reading, Writing } from './format.js';
 import { FORMATS } from './list.js';
@@ -11,6 +11,8 @@ const INPUTS = FORMATS.flatMap((format) => ('input' in format ? [format.input] :
 const OUTPUTS = FORMATS.flatMap((format) => ('output' in format ? [format.output] : []));
 const inputs: InputFormat[] = INPUTS;
 const outputs: OutputFormat[] = OUTPUTS;
+
+export const badCombination = errorMaker('config.combination');
 
 /** Makes an intersection of a union. */
 type All<Each> = (Each extends unknown ? (each: Each) => void : never) extends (
@@ -128,10 +130,6 @@ export function checkFormats(input: InputSettings, output: PlannedOutput): void 
   if (compression === 'gzip' && compressionLevel > MAX_GZIP_LEVEL) {
     throw badCombination(`sink.compressionLevel: gzip goes up to ${MAX_GZIP_LEVEL}`);
   }
-}
-
-export function badCombination(message: string): PenstockError {
-  return new PenstockError('config.combination', message);
 }
 
 function outputOf({ format }: OutputSettings): OutputFormat {

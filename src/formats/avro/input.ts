@@ -1,13 +1,11 @@
-import { PenstockError } from '../../base/errors.js';
+import { errorMaker } from '../../base/errors.js';
 import { NO_VIEWS, viewsOf } from '../../base/bytes/views.js';
 
 /** Seven bytes of a varint hold 49 bits, which a double keeps exactly. */
 const SMALL_VARINT_BYTES = 7;
 const MAX_VARINT_BYTES = 10;
 
-export function invalidAvro(reason: string): PenstockError {
-  return new PenstockError('record.invalid-avro', `not valid Avro: ${reason}`);
-}
+export const invalidAvro = errorMaker('record.invalid-avro', 'not valid Avro: ');
 
 /**
  * Reads Avro's binary primitives from one value. Every length is checked against what is left,

@@ -1,4 +1,4 @@
-import { PenstockError } from '../../base/errors.js';
+import { errorMaker, PenstockError } from '../../base/errors.js';
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { Views } from '../../base/bytes/views.js';
 import { BYTE_ORDER_MARK, CLOSE_BRACE, CR, LF, LOWER_CASE, QUOTE } from '../../base/json/chars.js';
@@ -21,6 +21,8 @@ const THREE_LOWER_CASE = LOWER_CASE * 0x010101;
 const NULL = 'null';
 /** Lets a label be copied by whole words. */
 const SLACK = ' '.repeat(16);
+
+const invalid = errorMaker('record.invalid-csv', 'not a valid CSV row: ');
 
 /** As `Splitter.latin1` would give it. */
 function asLatin1(text: string): string {
@@ -175,8 +177,4 @@ export class CsvDecoder implements Decoder {
 
 function shown(latin1: string): string {
   return JSON.stringify(excerpt(Buffer.from(latin1, 'latin1').toString()));
-}
-
-function invalid(reason: string): PenstockError {
-  return new PenstockError('record.invalid-csv', `not a valid CSV row: ${reason}`);
 }

@@ -1,5 +1,5 @@
 import { unescape } from 'node:querystring';
-import { PenstockError } from '../../base/errors.js';
+import { errorMaker, PenstockError } from '../../base/errors.js';
 import { TOPIC_NAME } from '../../kafka/topic-choice.js';
 import { KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
 import { HEADER_BYTES } from '../../kafka/batches/layout.js';
@@ -14,6 +14,8 @@ import { type MessagePlan, TOPIC_PREFIX } from './plan.js';
 
 /** A batch's header, and the most that its first record has before its body. */
 const LONE_RECORD_OVERHEAD = HEADER_BYTES + 8;
+
+const badTopic = errorMaker('record.bad-topic', 'The record has no topic to go to: ');
 
 /** `newKey` is there if a transform set the Kafka record's own key. */
 type Output = OutputRecord & { newKey?: Buffer | null | undefined };
@@ -109,8 +111,4 @@ function rendered(folder: string): string {
     throw badTopic('a field of its template is missing, null or empty');
   }
   return unescape(folder.slice(TOPIC_PREFIX.length));
-}
-
-function badTopic(why: string): PenstockError {
-  return new PenstockError('record.bad-topic', `The record has no topic to go to: ${why}`);
 }

@@ -1,4 +1,4 @@
-import { PenstockError } from '../../base/errors.js';
+import { errorMaker, PenstockError } from '../../base/errors.js';
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
 import type { JsonDocument } from '../../base/json/document.js';
 import {
@@ -43,9 +43,7 @@ const END = Buffer.from('}}');
 const NULL = Buffer.from('null');
 const NO_METADATA = Buffer.from('{}');
 
-export function malformed(why: string): PenstockError {
-  return new PenstockError('record.invalid-opencdc', `Not an OpenCDC record: ${why}`);
-}
+export const malformed = errorMaker('record.invalid-opencdc', 'Not an OpenCDC record: ');
 
 export function unknownField(prefix: '' | 'payload.', name: string): PenstockError {
   const known = (prefix ? PAYLOAD_NAMES : RECORD_NAMES).map(({ text }) => prefix + text).join(', ');

@@ -1,6 +1,8 @@
 // The ways to write a time besides ISO 8601. Each is a regular expression that names its parts.
-import { PenstockError } from '../../base/errors.js';
+import { errorMaker } from '../../base/errors.js';
 import { escapeRegExp } from '../../base/secrets.js';
+
+export const badPattern = errorMaker('config.time-pattern');
 
 type Part = 'weekday' | 'year' | 'month' | 'day' | 'hour' | 'minute' | 'second' | 'fraction';
 export type Parts = Partial<Record<Part | 'half' | 'zone', string>>;
@@ -52,10 +54,6 @@ export const HINTS: Record<string, string> = {
   Y: 'Y is the week-based year, which is wrong around New Year. Write yyyy',
   D: 'D is the day of the year. Write dd',
 };
-
-export function badPattern(why: string): PenstockError {
-  return new PenstockError('config.time-pattern', why);
-}
 
 /** Compiles one of Java's date patterns, or throws what is wrong with it. */
 export function patternForm(pattern: string): RegExp {

@@ -1,6 +1,6 @@
 import { createHash, createHmac, pbkdf2, randomBytes, timingSafeEqual } from 'node:crypto';
 import { promisify } from 'node:util';
-import { PenstockError } from '../../base/errors.js';
+import { errorMaker } from '../../base/errors.js';
 import type { Connection } from './connection.js';
 import type { Credentials } from './properties.js';
 import { meaningOf } from './refusals.js';
@@ -13,6 +13,8 @@ const AUTHENTICATE_FOR_A_TIME: Api = { ...SASL_AUTHENTICATE, version: 1 };
 /** Fewer would make a proof cheap to crack, and more would tie up a thread. */
 const MIN_ITERATIONS = 4096;
 const MAX_ITERATIONS = 1_000_000;
+
+const failed = errorMaker('kafka.authentication', 'SASL authentication failed: ');
 
 /** Sends one SASL message and gives the broker's answer. */
 type Step = (message: string) => Promise<string>;
@@ -84,8 +86,4 @@ export async function scram(
   if (given.length !== expected.length || !timingSafeEqual(given, expected)) {
     throw failed('the broker did not prove that it knows the password');
   }
-}
-
-function failed(why: string): PenstockError {
-  return new PenstockError('kafka.authentication', `SASL authentication failed: ${why}`);
 }

@@ -1,4 +1,4 @@
-import { PenstockError } from '../../base/errors.js';
+import { errorMaker } from '../../base/errors.js';
 import type { TopicPartition } from '../../base/partition.js';
 import { readInt64 } from '../batches/layout.js';
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
@@ -6,12 +6,10 @@ import { ByteWriter } from '../../base/bytes/byte-writer.js';
 /** Stands for null, and for a number that is not given. */
 export const NONE = -1;
 
+export const protocolError = errorMaker('kafka.protocol', "The broker's reply is malformed: ");
+
 export interface PartitionReply extends TopicPartition {
   errorCode: number;
-}
-
-export function protocolError(why: string): PenstockError {
-  return new PenstockError('kafka.protocol', `The broker's reply is malformed: ${why}`);
 }
 
 /** Writes Kafka's primitive types, in the fixed-width encoding of its older request versions. */

@@ -1,9 +1,11 @@
-import { PenstockError } from '../../base/errors.js';
+import { errorMaker } from '../../base/errors.js';
 import { hasPlaceholder } from '../../base/fixed-text.js';
 import { UNPRINTABLE } from '../../base/printable.js';
 import { parseFieldPath, type FieldPath } from '../fields/field-path.js';
 import { parseTemplate } from '../fields/template.js';
 import { parseTimePattern, type PatternPart } from '../time/pattern.js';
+
+const badPath = errorMaker('config.path');
 
 export interface FieldPart {
   field: FieldPath;
@@ -12,10 +14,6 @@ export interface FieldPart {
 }
 
 export type PathPart = { literal: string } | { time: PatternPart[] } | FieldPart;
-
-function badPath(why: string): PenstockError {
-  return new PenstockError('config.path', why);
-}
 
 /** Other tools' `${field}`, `%{field}` and `!{field}`, which would leave their first character. */
 const MARKED_PLACEHOLDER = /[$%#!]$/;

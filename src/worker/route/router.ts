@@ -1,4 +1,4 @@
-import { PenstockError } from '../../base/errors.js';
+import { errorMaker, PenstockError } from '../../base/errors.js';
 import { MAX_FOLDER_BYTES, MAX_SEGMENT_BYTES } from '../../base/record-limits.js';
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { EMPTY_FOLDER, escapeValue, NULL_FOLDER, unhide } from '../../formats/folder-names.js';
@@ -10,6 +10,8 @@ import type { Row } from '../row.js';
 import { formatTime, resolutionOf, type Resolution } from '../time/pattern.js';
 import type { Zone } from '../../formats/time/zone.js';
 import { parsePathTemplate, type FieldPart, type PathPart } from './path-template.js';
+
+const badFolder = errorMaker('record.bad-folder');
 
 export interface Folder {
   readonly path: string;
@@ -155,10 +157,6 @@ export class Router {
     }
     return text === '' ? Buffer.from(EMPTY_FOLDER) : bytes;
   }
-}
-
-function badFolder(why: string): PenstockError {
-  return new PenstockError('record.bad-folder', why);
 }
 
 function folderTooLong(): PenstockError {

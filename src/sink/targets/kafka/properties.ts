@@ -1,4 +1,4 @@
-import { PenstockError } from '../../../base/errors.js';
+import { errorMaker } from '../../../base/errors.js';
 import {
   connectionOptions,
   type ConnectionOptions,
@@ -8,6 +8,8 @@ import type { KafkaTargetSettings } from './settings.js';
 
 const CONNECTION_PROPERTY =
   /^(ssl\.|sasl\.|security\.|enable\.ssl\.|(client\.id|socket\.timeout\.ms|broker\.address\.family)$)/;
+
+const refusal = errorMaker('config.kafka-property', 'sink.kafka.');
 
 /** Conduit's settings for a connection under librdkafka's names, with `properties` over them. */
 export function librdkafkaProperties(
@@ -51,8 +53,4 @@ export function connectionOf(settings: KafkaTargetSettings): ConnectionOptions {
   const unsupported = whyUnsupported(properties, 'the producer');
   if (unsupported) throw refusal(`properties: ${unsupported}`);
   return connectionOptions(properties);
-}
-
-function refusal(why: string): PenstockError {
-  return new PenstockError('config.kafka-property', `sink.kafka.${why}`);
 }

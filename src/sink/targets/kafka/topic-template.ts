@@ -1,4 +1,4 @@
-import { PenstockError } from '../../../base/errors.js';
+import { errorMaker } from '../../../base/errors.js';
 import { TOPIC_NAME } from '../../../kafka/topic-choice.js';
 import { TOPIC_PREFIX } from '../../../formats/messages/plan.js';
 import { parseTemplate } from '../../../worker/fields/template.js';
@@ -6,6 +6,8 @@ import { parseTemplate } from '../../../worker/fields/template.js';
 const GO_ACTION = /\{\{-?\s*(.*?)\s*-?\}\}/g;
 const GO_FIELD = /^\.(Operation|Metadata|Key|Payload\.(?:Before|After))((?:\.\w+)*)$/;
 const GO_INDEX = /^index\s+(\S+)\s+("[^"\\]*")$/;
+
+const refusal = errorMaker('config.template', 'sink.kafka.topic: ');
 
 /** The `topic` setting as a template for the router. Go's ways of naming a field work too. */
 export function topicTemplate(topic: string): string {
@@ -25,8 +27,4 @@ function fieldOf(action: string): string {
     'of Go templates, only fields work, as in {{ .Payload.After.region }} and ' +
       '{{ index .Metadata "opencdc.collection" }}. Compute anything else in a transform',
   );
-}
-
-function refusal(why: string): PenstockError {
-  return new PenstockError('config.template', `sink.kafka.topic: ${why}`);
 }
