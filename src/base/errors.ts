@@ -118,3 +118,12 @@ export function shortageNow(): string | undefined {
     return shortageOf(error);
   }
 }
+
+/** For a failure whose cause does not matter. */
+export function unlessThrown<T>(attempt: () => T): T | undefined {
+  try {
+    return attempt();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { splitList } from '../base/conduit-values.js';
+import { unlessThrown } from '../base/errors.js';
 import { TOPIC_NAME } from './topic-choice.js';
 
 export const topicName = z
@@ -29,22 +30,13 @@ const start = z.union([z.enum(['earliest', 'latest', 'committed']), instant], {
     'expected earliest, latest, committed or a time with its zone, such as 2026-01-31T08:00:00Z',
 });
 
-function isRegExp(pattern: string): boolean {
-  try {
-    new RegExp(pattern);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
 export const kafkaSettings = z
   .strictObject({
     brokers: brokers.describe('Bootstrap brokers: `host:port`, comma-separated or as a list.'),
     topics: z.array(topicName).min(1).optional().describe('Topics to read.'),
     pattern: z
       .string()
-      .refine(isRegExp, 'expected a regular expression')
+      .refine((pattern) => unlessThrown(() => new RegExp(pattern)), 'expected a regular expression')
       .optional()
       .describe(
         'Read every topic whose whole name matches this regular expression, new ones included.',

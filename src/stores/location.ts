@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { PenstockError } from '../base/errors.js';
+import { PenstockError, unlessThrown } from '../base/errors.js';
 
 export interface BucketLocation {
   scheme: 'oss' | 's3';
@@ -138,11 +138,7 @@ function parseFile(address: string): FileLocation {
 function decodeFileName(name: string): string {
   const hint = 'in a file URL, write a percent sign as %25';
   if (/%(2f|00)/i.test(name)) refuse(hint);
-  try {
-    return decodeURIComponent(name);
-  } catch {
-    return refuse(hint);
-  }
+  return unlessThrown(() => decodeURIComponent(name)) ?? refuse(hint);
 }
 
 function plainSegments(path: string[]): string[] {

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { unlessThrown } from '../base/errors.js';
 
 /** The rest is for Kafka, scratch files, the threads themselves and the listener. */
 const FRACTION_FOR_STORES = 1 / 4;
@@ -31,10 +32,6 @@ function divide(): void {
 
 /** Only Linux tells it cheaply. Node has already raised the soft limit to the hard one. */
 function readLimit(): number {
-  try {
-    const [, soft] = /^Max open files +(\d+)/m.exec(readFileSync('/proc/self/limits', 'utf8'))!;
-    return Number(soft);
-  } catch {
-    return Infinity;
-  }
+  const limits = unlessThrown(() => readFileSync('/proc/self/limits', 'utf8')) ?? '';
+  return Number(/^Max open files +(\d+)/m.exec(limits)?.[1] ?? Infinity);
 }

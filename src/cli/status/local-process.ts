@@ -4,6 +4,7 @@ import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { connect } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Address } from '../../base/address.js';
+import { unlessThrown } from '../../base/errors.js';
 import { SECOND } from '../../base/units.js';
 
 const ACCEPT_TIMEOUT_MS = 5 * SECOND;
@@ -14,7 +15,7 @@ const START_TIME = 19;
 
 /** Differs between two processes that had one number. Undefined once the process has exited. */
 export function identityOf(pid: number): string | undefined {
-  const stat = orEmpty(() => readFileSync(`/proc/${pid}/stat`, 'latin1'));
+  const stat = textOf(`/proc/${pid}/stat`);
   const fields = stat.slice(stat.lastIndexOf(') ') + 2).split(' ');
   return fields[STATE] === 'Z' ? undefined : fields[START_TIME];
 }
@@ -45,21 +46,17 @@ export async function answersAt(pid: number, address: Address): Promise<boolean>
 function socketsBetween(localPort: number, remotePort: number): string[] {
   const portOf = (end = ''): number => parseInt(end.split(':')[1] ?? '', 16);
   return ['tcp', 'tcp6']
-    .flatMap((table) => orEmpty(() => readFileSync(`/proc/net/${table}`, 'latin1')).split('\n'))
+    .flatMap((table) => textOf(`/proc/net/${table}`).split('\n'))
     .map((row) => row.trim().split(/\s+/))
     .filter(([, local, remote]) => portOf(local) === localPort && portOf(remote) === remotePort)
     .map((row) => row[9] ?? '');
 }
 
-function openFilesOf(pid: number): string[] {
-  const folder = `/proc/${pid}/fd`;
-  return readdirSync(folder).map((fd) => orEmpty(() => readlinkSync(`${folder}/${fd}`)));
+function textOf(path: string): string {
+  return unlessThrown(() => readFileSync(path, 'latin1')) ?? '';
 }
 
-function orEmpty(read: () => string): string {
-  try {
-    return read();
-  } catch {
-    return '';
-  }
+function openFilesOf(pid: number): string[] {
+  const folder = `/proc/${pid}/fd`;
+  return readdirSync(folder).map((fd) => unlessThrown(() => readlinkSync(`${folder}/${fd}`)) ?? '');
 }

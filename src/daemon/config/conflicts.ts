@@ -1,5 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
+import { unlessThrown } from '../../base/errors.js';
 import { describeSource, hasSeveralTopics, topicChoiceOf } from '../../ingest/sources/list.js';
 import { type PipelineConfig, storeOf } from '../settings.js';
 import { defaultPath } from '../../formats/settings.js';
@@ -46,21 +47,18 @@ function sharedMarkers(pipelines: PipelineConfig[]): Problem[] {
 
 /** A path up to the end of its last name with a time in it. Empty if it has no time. */
 function timeFolderOf(template: string): PathPart[] {
-  try {
-    // Letter by letter, so that it can be cut at a slash.
-    const parts = parsePathTemplate(template).flatMap((part): PathPart[] =>
-      'literal' in part ? [...part.literal].map((literal) => ({ literal })) : [part],
-    );
-    const lastTime = parts.findLastIndex((part) => 'time' in part);
-    if (lastTime < 0) return [];
-    const end = parts.findIndex(
-      (part, at) => at > lastTime && 'literal' in part && part.literal === '/',
-    );
-    return end < 0 ? parts : parts.slice(0, end);
-  } catch {
-    // Planning the pipeline says what is wrong with it.
-    return [];
-  }
+  // If it is wrong, planning the pipeline says how.
+  const whole = unlessThrown(() => parsePathTemplate(template)) ?? [];
+  // Letter by letter, so that it can be cut at a slash.
+  const parts = whole.flatMap((part): PathPart[] =>
+    'literal' in part ? [...part.literal].map((literal) => ({ literal })) : [part],
+  );
+  const lastTime = parts.findLastIndex((part) => 'time' in part);
+  if (lastTime < 0) return [];
+  const end = parts.findIndex(
+    (part, at) => at > lastTime && 'literal' in part && part.literal === '/',
+  );
+  return end < 0 ? parts : parts.slice(0, end);
 }
 
 /** Pipelines that would append to one file, or read what they have written. */
@@ -109,11 +107,9 @@ function loopingSetting(
 
 /** As far as the path exists. */
 function withoutLinks(path: string): string {
-  try {
-    return realpathSync(path);
-  } catch {
-    return dirname(path) === path ? path : join(withoutLinks(dirname(path)), basename(path));
-  }
+  if (dirname(path) === path) return path;
+  const real = unlessThrown(() => realpathSync(path));
+  return real ?? join(withoutLinks(dirname(path)), basename(path));
 }
 
 type Clash = Record<'name' | 'other' | 'topic', string>;

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
 import { z } from 'zod';
-import { PenstockError } from '../../base/errors.js';
+import { PenstockError, unlessThrown } from '../../base/errors.js';
 import { MiB } from '../../base/units.js';
 import type { AvroSettings } from './settings.js';
 
@@ -121,9 +121,5 @@ async function readJson(response: AsyncIterable<Uint8Array>): Promise<unknown> {
     if (length > MAX_REPLY_BYTES) return undefined;
     pieces.push(piece);
   }
-  try {
-    return JSON.parse(Buffer.concat(pieces).toString());
-  } catch {
-    return undefined;
-  }
+  return unlessThrown((): unknown => JSON.parse(Buffer.concat(pieces).toString()));
 }

@@ -1,4 +1,4 @@
-import { messageOf, PenstockError } from '../../base/errors.js';
+import { messageOf, PenstockError, unlessThrown } from '../../base/errors.js';
 import { retryAtStart } from '../../base/retry.js';
 import { escapeRegExp } from '../../base/secrets.js';
 import { SECOND } from '../../base/units.js';
@@ -166,9 +166,9 @@ export class ConduitApi {
       throw this.unreachable(what, cause);
     }
     const { status } = response;
-    const reply = parsed(text);
-    if (reply && status === 200) return reply as Reply;
-    const { message, details }: ErrorReply = reply ?? {};
+    const reply = unlessThrown((): unknown => JSON.parse(text));
+    if (reply instanceof Object && status === 200) return reply as Reply;
+    const { message, details } = (reply ?? {}) as ErrorReply;
     if (typeof message !== 'string') throw this.notConduit(what, status);
     throw new Refusal(status, details?.[0]?.reason, oneLine(message), what);
   }
@@ -204,13 +204,4 @@ export function oneLine(error: string): string {
 
 function bodyOf({ side, plugin, settings }: Connector): Record<string, unknown> {
   return { type: typeOf(side), plugin, config: { name: side, settings } };
-}
-
-function parsed(text: string): object | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    return typeof value === 'object' && value !== null ? value : undefined;
-  } catch {
-    return undefined;
-  }
 }

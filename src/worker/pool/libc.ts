@@ -1,14 +1,13 @@
 import { createRequire } from 'node:module';
 import type Koffi from 'koffi';
+import { unlessThrown } from '../../base/errors.js';
 
-/** Does nothing without koffi, or if this C library has no such function. */
+/** Does nothing without koffi, or if this C library lacks the function: Node's way is then all. */
 function call(signature: string, argument: number): void {
-  try {
-    const koffi = createRequire(import.meta.url)('koffi') as typeof Koffi;
-    koffi.load(null).func(signature)(argument);
-  } catch {
-    // Node's own way is then all there is.
-  }
+  const require = createRequire(import.meta.url);
+  unlessThrown((): unknown =>
+    (require('koffi') as typeof Koffi).load(null).func(signature)(argument),
+  );
 }
 
 /**

@@ -1,5 +1,6 @@
 import type { Session } from 'node:inspector';
 import type { Worker } from 'node:worker_threads';
+import { unlessThrown } from '../../base/errors.js';
 import { MiB } from '../../base/units.js';
 import { HEAP_LIMIT_BYTES, PROBE } from './limits.js';
 
@@ -40,12 +41,8 @@ export function watchMemory(thread: Worker, onFull: () => void): void {
 }
 
 function poll(): void {
-  let bytes = lastBytes;
-  try {
-    bytes = process.memoryUsage.rss();
-  } catch {
-    // It opens a file, and the process may have none to spare.
-  }
+  // It opens a file, and the process may have none to spare.
+  const bytes = unlessThrown(() => process.memoryUsage.rss()) ?? lastBytes;
   timer = setTimeout(poll, bytes > lastBytes + MiB ? POLL_MS : QUIET_POLL_MS).unref();
   lastBytes = bytes;
   lowestBytes = Math.min(lowestBytes, bytes);

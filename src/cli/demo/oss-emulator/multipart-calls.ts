@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { XMLParser } from 'fast-xml-parser';
 import { z } from 'zod';
 import { md5 } from '../../../base/bytes/checksums.js';
+import { unlessThrown } from '../../../base/errors.js';
 import { KiB } from '../../../base/units.js';
 import { concat, type Body } from './bodies.js';
 import { uploadKey, type Bucket, type EmulatedUpload } from './bucket.js';
@@ -58,7 +59,9 @@ export function uploadPart(bucket: Bucket, request: OssRequest, body: Body): Oss
 
 export function completeUpload(bucket: Bucket, request: OssRequest, body: Body): OssReply {
   const upload = findUpload(bucket, request);
-  const listed = listedParts(body);
+  const document = unlessThrown(() => completion.parse(parser.parse(concat([body]))));
+  if (!document) throw new Refusal(400, 'MalformedXML', 'The body is not a list of parts.');
+  const listed = document.CompleteMultipartUpload.Part;
   const bodies = listed.map(({ PartNumber, ETag }, index) => {
     if (PartNumber <= (listed[index - 1]?.PartNumber ?? 0)) {
       throw new Refusal(400, 'InvalidPartOrder', 'The parts are not in ascending order.');
@@ -95,12 +98,4 @@ export function findUpload(bucket: Bucket, { key, query }: OssRequest): Emulated
   const upload = bucket.uploads.get(uploadKey(key, query.get('uploadId') ?? ''));
   if (!upload) throw new Refusal(404, 'NoSuchUpload', 'The upload does not exist, or has ended.');
   return upload;
-}
-
-function listedParts(body: Body): { PartNumber: number; ETag: string }[] {
-  try {
-    return completion.parse(parser.parse(concat([body]))).CompleteMultipartUpload.Part;
-  } catch {
-    throw new Refusal(400, 'MalformedXML', 'The body is not a list of parts.');
-  }
 }

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { isIP } from 'node:net';
+import { unlessThrown } from '../../../base/errors.js';
 import type { Body } from './bodies.js';
 import type { Bucket } from './bucket.js';
 import { listObjects, listParts, listUploads } from './listing-calls.js';
@@ -42,7 +43,8 @@ export function parseRequest(message: IncomingMessage, ownBucket: string): Route
   const [, path = '', search = ''] = /^\/([^?]*)\??(.*)$/s.exec(url) ?? [];
   const hostname = (headers.host ?? '').replace(/:\d+$/, '');
   const [, hostBucket = ownBucket, hostRegion] = BUCKET_HOST.exec(hostname) ?? [];
-  const segments = decode(path).split('/');
+  const segments = unlessThrown(() => decodeURIComponent(path).split('/'));
+  if (!segments) throw new Refusal(400, 'InvalidURI', 'The path is not percent-encoded UTF-8.');
   const isPathStyle = isIP(hostname) || hostname.endsWith('.privatelink.aliyuncs.com');
   const bucket = isPathStyle ? (segments.shift() ?? '') : hostBucket;
   const key = segments.join('/');
@@ -60,12 +62,4 @@ export function parseRequest(message: IncomingMessage, ownBucket: string): Route
   const request = { method, bucket, key, query, headers, hostRegion };
   if (!route || headers['x-oss-copy-source']) return { ...request, operation: 'Unsupported' };
   return { ...request, operation: route[3], call: route[4] };
-}
-
-function decode(path: string): string {
-  try {
-    return decodeURIComponent(path);
-  } catch {
-    throw new Refusal(400, 'InvalidURI', 'The path is not percent-encoded UTF-8.');
-  }
 }
