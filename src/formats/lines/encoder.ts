@@ -1,9 +1,9 @@
-import { hasCode, PenstockError } from '../../base/errors.js';
+import { PenstockError } from '../../base/errors.js';
 import { WINDOW_RECORDS, type RecordWindow } from '../../kafka/batches/window.js';
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { viewsOf } from '../../base/bytes/views.js';
 import * as Char from '../../base/json/chars.js';
-import { Kind } from '../../base/json/view.js';
+import { ifJson, Kind, MISSING } from '../../base/json/view.js';
 import { binaryValue, hasControl, isBinary, startsAsBinary } from './binary.js';
 import type { Encoder, OutputRecord } from '../encoder.js';
 
@@ -115,11 +115,6 @@ function writeJsonLine(record: OutputRecord, out: ByteWriter): void {
 function isJsonContainer(record: OutputRecord): boolean {
   // The root of a CSV value is its decoder's JSON, not its own text.
   if (record.schema && !record.edited) return false;
-  try {
-    const kind = record.json.kind(record.root());
-    return kind === Kind.Object || kind === Kind.Array;
-  } catch (error) {
-    if (hasCode(error, 'record.invalid-json')) return false;
-    throw error;
-  }
+  const root = ifJson((one) => one.root(), record);
+  return root !== MISSING && record.json.kind(root) >= Kind.Array;
 }

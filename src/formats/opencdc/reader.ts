@@ -1,4 +1,3 @@
-import { hasCode } from '../../base/errors.js';
 import { KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { OPEN_BRACE } from '../../base/json/chars.js';
@@ -6,7 +5,7 @@ import type { JsonDocument } from '../../base/json/document.js';
 import { Editor } from '../../base/json/edit.js';
 import { nameSegment } from '../../base/json/names.js';
 import { JsonPath } from '../../base/json/path.js';
-import { Kind, type JsonNode } from '../../base/json/view.js';
+import { ifJson, Kind, type JsonNode, MISSING } from '../../base/json/view.js';
 import type { EditableRecord, Provenance, Reader } from '../format.js';
 import { bytesOfBase64 } from './base64.js';
 import { OpenCdcEvents } from './events.js';
@@ -42,11 +41,11 @@ function wrapping(wrapper: Wrapper, json: JsonDocument, parseRaw: boolean): Edit
       row.form === 'bytes' &&
       row.end > row.start &&
       row.bytes[row.start] === OPEN_BRACE;
-    const data = isObject ? unlessInvalid(() => row.root()) : undefined;
+    const data = isObject ? ifJson((one) => one.root(), row) : MISSING;
     whole.reset(KEPT_BUFFER_BYTES);
-    wrapper.write(row, whole, data === undefined);
+    wrapper.write(row, whole, data === MISSING);
     const root = json.addJson(whole.buffer, 0, whole.length);
-    row.setRoot(data === undefined ? root : after.put(root, data));
+    row.setRoot(data === MISSING ? root : after.put(root, data));
   };
 }
 
@@ -81,14 +80,6 @@ function structured(json: JsonDocument, data: JsonNode): JsonNode {
   if (json.kind(data) !== Kind.String) return data;
   const bytes = bytesOfBase64(json, data);
   if (bytes[0] !== OPEN_BRACE && !/^\s*\{/.test(bytes.toString())) return data;
-  return unlessInvalid(() => json.addJson(bytes)) ?? data;
-}
-
-function unlessInvalid(parse: () => JsonNode): JsonNode | undefined {
-  try {
-    return parse();
-  } catch (error) {
-    if (hasCode(error, 'record.invalid-json')) return undefined;
-    throw error;
-  }
+  const parsed = ifJson((text) => json.addJson(text), bytes);
+  return parsed === MISSING ? data : parsed;
 }

@@ -4,12 +4,12 @@ import { Editor, type Change, type PathEdit } from '../../base/json/edit.js';
 import type { NameSegment } from '../../base/json/names.js';
 import { depthOf, JsonPath } from '../../base/json/path.js';
 import { PutAll } from '../../base/json/put-all.js';
-import { MISSING, type JsonNode } from '../../base/json/view.js';
+import { ifJson, MISSING, type JsonNode } from '../../base/json/view.js';
 import type { FieldPath } from './field-path.js';
 import { partEditor, partReader, partWriter } from './record-parts.js';
 import { guardEdit, guardPut, guardRead, mayBeAmbiguous, rootNameTest } from './reserved.js';
 import type { Row } from '../row.js';
-import { ifJson, reachesUnder, rootOf, segmentsOf, sightingOf } from './scope.js';
+import { reachesUnder, rootOf, segmentsOf, sightingOf } from './scope.js';
 import type { Reach, ReadField, Scope } from './scope.js';
 import type { Edit } from '../steps/step.js';
 

@@ -4,10 +4,10 @@ import { hasCode, PenstockError } from '../../base/errors.js';
 import { Editor } from '../../base/json/edit.js';
 import { nameSegment, type Segment } from '../../base/json/names.js';
 import { JsonPath } from '../../base/json/path.js';
-import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
+import { ifJson, Kind, MISSING, type JsonNode } from '../../base/json/view.js';
 import { EXPLICIT, ROOTS, type FieldPath } from './field-path.js';
 import type { Edit } from '../steps/step.js';
-import { ifJson, oncePer, reachesUnder, rootOf, segmentsOf } from './scope.js';
+import { oncePer, reachesUnder, rootOf, segmentsOf } from './scope.js';
 import type { Reach, ReadField, Scope } from './scope.js';
 
 type Test = (root: JsonNode) => boolean;

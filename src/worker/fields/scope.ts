@@ -1,7 +1,6 @@
-import { hasCode } from '../../base/errors.js';
 import type { JsonDocument } from '../../base/json/document.js';
 import { nameSegment, type Segment } from '../../base/json/names.js';
-import { MISSING, type JsonNode } from '../../base/json/view.js';
+import type { JsonNode } from '../../base/json/view.js';
 import { badField, type FieldPath } from './field-path.js';
 import type { Sighting, WatchField } from './field-watch.js';
 import type { Row } from '../row.js';
@@ -71,14 +70,4 @@ export function oncePer<Result>(
 
 export function rootOf(holder: { root(): JsonNode }): JsonNode {
   return holder.root();
-}
-
-/** MISSING if what has to be parsed is not JSON. */
-export function ifJson<From>(read: (from: From) => JsonNode, from: From): JsonNode {
-  try {
-    return read(from);
-  } catch (error) {
-    if (hasCode(error, 'record.invalid-json')) return MISSING;
-    throw error;
-  }
 }
