@@ -1,6 +1,4 @@
 import { randomInt } from 'node:crypto';
-import { KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
-import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import type { JsonDocument } from '../../base/json/document.js';
 import type { JsonNode } from '../../base/json/view.js';
 
@@ -9,7 +7,6 @@ const MIXER = 0x9e3779b1 | 0;
 const SEED = randomInt(2 ** 30);
 
 const usualSlots = new Int32Array(4096);
-const unescaped = new ByteWriter();
 
 /** The first name that an object has twice. It makes no string of the others. */
 export function repeatedName(json: JsonDocument, object: JsonNode): string | undefined {
@@ -38,9 +35,8 @@ export function repeatedName(json: JsonDocument, object: JsonNode): string | und
 function hashOf(json: JsonDocument, name: JsonNode): number {
   if (!json.isEscaped(name))
     return hashBytes(json.bytesOf(name), json.start(name) + 1, json.end(name) - 1);
-  unescaped.reset(KEPT_BUFFER_BYTES);
-  json.writeText(name, unescaped);
-  return hashBytes(unescaped.buffer, 0, unescaped.length);
+  const unescaped = json.textBytes(name);
+  return hashBytes(unescaped, 0, unescaped.length);
 }
 
 export function hashBytes(bytes: Buffer, start: number, end: number): number {

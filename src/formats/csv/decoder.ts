@@ -73,9 +73,7 @@ export class CsvDecoder implements Decoder {
       const isNull = this.isNull(field, type);
       const label = this.labels[index]!;
       const length = isNull ? label.length + NULL.length : label.length;
-      out.reserve(length);
-      out.put(out.length, label.views, 0, length);
-      out.length += length;
+      out.append(label.views, 0, length);
       if (!isNull && !writeValue(field, type, this.times, out)) {
         const value = shown(field.latin1());
         throw invalid(`the column "${name}" is ${describeType(type)} and cannot hold ${value}`);

@@ -43,9 +43,7 @@ export function writeValue(
     return true;
   }
   if (!isPlainNumber(field, type)) return writeUnusual(field, type, times, out);
-  out.reserve(end - start);
-  out.put(out.length, field.views, start, end - start);
-  out.length += end - start;
+  out.append(field.views, start, end);
   return true;
 }
 

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
-import { KEPT_BUFFER_BYTES, MAX_RECORD_BYTES } from '../../base/record-limits.js';
-import { ByteWriter } from '../../base/bytes/byte-writer.js';
+import type { ByteWriter } from '../../base/bytes/byte-writer.js';
+import { MAX_RECORD_BYTES } from '../../base/record-limits.js';
 import { CLOSE_BRACE, COMMA, OPEN_BRACE } from '../../base/json/chars.js';
 import { isShorterQuoted, writeQuoted } from '../../base/json/strings.js';
 import type { Encoder, OutputRecord } from '../encoder.js';
@@ -17,8 +17,6 @@ export interface Verdict {
   /** Absent if the letter has the record as it came. */
   holds?: (typeof HOLDINGS)[number];
 }
-
-const editedValue = new ByteWriter();
 
 const KEY = spellingsOf('key');
 const VALUE = spellingsOf('value');
@@ -93,9 +91,7 @@ function writeContents(record: OutputRecord, out: ByteWriter): void {
 function valueOf(record: OutputRecord): Buffer | null {
   if (record.form === 'tombstone') return null;
   if (record.form === 'bytes') return record.bytes.subarray(record.start, record.end);
-  editedValue.reset(KEPT_BUFFER_BYTES);
-  record.json.writeText(record.root(), editedValue);
-  return editedValue.view();
+  return record.json.textBytes(record.root());
 }
 
 function writeBytes(name: Spellings, bytes: Buffer | null, out: ByteWriter): void {

@@ -1,20 +1,18 @@
 import { Frame, frameEnd } from '../../kafka/produce/frame.js';
+import { AvroInput } from '../avro/input.js';
 
 /** A line for each frame, for a person: the key, a tab and the value. */
 export function describeFrames(frames: Buffer): string {
-  let at = 0;
+  // Kafka's records have Avro's varints.
+  const input = new AvroInput();
   function nextField(): string {
-    let zigzag = 0;
-    for (let scale = 1, byte = 0x80; byte >= 0x80; scale *= 0x80) {
-      byte = frames[at++]!;
-      zigzag += (byte & 0x7f) * scale;
-    }
-    return zigzag % 2 === 1 ? 'null' : frames.toString('utf8', at, (at += zigzag / 2));
+    const length = input.int();
+    return length < 0 ? 'null' : frames.toString('utf8', input.take(length), input.position);
   }
 
   const lines: string[] = [];
   for (let start = 0; start < frames.length; start = frameEnd(frames, start)) {
-    at = start + Frame.body;
+    input.open(frames, start + Frame.body, frames.length);
     lines.push(`${nextField()}\t${nextField()}\n`);
   }
   return lines.join('');

@@ -50,16 +50,33 @@ export function writeBase64(bytes: Buffer, start: number, end: number, out: Byte
   if (end - start > LOOP_MAX) {
     to += buffer.write(bytes.toString('base64', start, end), to, 'latin1');
   } else {
-    for (let at = start; at < end; at += 3) {
-      const left = end - at;
-      const bits =
-        (bytes[at]! << 16) | (left > 1 ? bytes[at + 1]! << 8 : 0) | (left > 2 ? bytes[at + 2]! : 0);
-      buffer[to++] = ALPHABET[bits >> 18]!;
-      buffer[to++] = ALPHABET[(bits >> 12) & 63]!;
-      buffer[to++] = left > 1 ? ALPHABET[(bits >> 6) & 63]! : PADDING;
-      buffer[to++] = left > 2 ? ALPHABET[bits & 63]! : PADDING;
-    }
+    to = encodeBase64(bytes, start, end, buffer, to);
   }
   buffer[to++] = QUOTE;
   out.length = to;
+}
+
+/** Returns where the text ends. The last group comes first, so bytes can be encoded where they lie. */
+export function encodeBase64(
+  bytes: Buffer,
+  start: number,
+  end: number,
+  target: Buffer,
+  to: number,
+): number {
+  const groups = ((end - start + 2) / 3) | 0;
+  for (let group = groups - 1; group >= 0; group--) {
+    const from = start + 3 * group;
+    const at = to + 4 * group;
+    const left = end - from;
+    const bits =
+      (bytes[from]! << 16) |
+      (left > 1 ? bytes[from + 1]! << 8 : 0) |
+      (left > 2 ? bytes[from + 2]! : 0);
+    target[at] = ALPHABET[bits >> 18]!;
+    target[at + 1] = ALPHABET[(bits >> 12) & 63]!;
+    target[at + 2] = left > 1 ? ALPHABET[(bits >> 6) & 63]! : PADDING;
+    target[at + 3] = left > 2 ? ALPHABET[bits & 63]! : PADDING;
+  }
+  return to + 4 * groups;
 }

@@ -1,7 +1,6 @@
 // A worker's view of its own memory. Only the thread itself can tell that from the process's.
-import { setFlagsFromString } from 'node:v8';
-import { runInNewContext } from 'node:vm';
 import { threadId } from 'node:worker_threads';
+import { collectGarbage } from '../../base/bytes/collect.js';
 import { MiB } from '../../base/units.js';
 import { HEAP_LIMIT_BYTES, KEPT_LIMIT_BYTES, PROBE, TOTAL_LIMIT_BYTES } from './limits.js';
 
@@ -9,7 +8,6 @@ import { HEAP_LIMIT_BYTES, KEPT_LIMIT_BYTES, PROBE, TOTAL_LIMIT_BYTES } from './
 const RECOUNT_BYTES = 32 * MiB;
 const ELEMENT_BYTES = 8;
 
-let collect: (() => void) | undefined;
 let recountAt = KEPT_LIMIT_BYTES;
 let keptLimit = KEPT_LIMIT_BYTES;
 
@@ -22,12 +20,6 @@ function held(): { heap: number; total: number } {
     // It opens a file, and the process may have none to spare.
     return { heap: 0, total: 0 };
   }
-}
-
-function collectGarbage(): void {
-  if (!collect) setFlagsFromString('--expose-gc');
-  collect ??= runInNewContext('gc') as () => void;
-  collect();
 }
 
 /** Garbage does not count. Dead Buffers are only written off by the collection after theirs. */

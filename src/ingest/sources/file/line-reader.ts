@@ -1,8 +1,8 @@
 import { KEPT_BUFFER_BYTES, MAX_RECORD_BYTES } from '../../../base/record-limits.js';
 import { ByteWriter } from '../../../base/bytes/byte-writer.js';
 import { SPACE, TAB } from '../../../base/json/chars.js';
+import { writeDecimal } from '../../../formats/digits.js';
 import type { BatchBuilder } from '../batch-builder.js';
-import { writeDecimal } from '../digits.js';
 import type { Splitting } from '../../source.js';
 import { Encoding } from './encoding.js';
 import { OVERLAP_BYTES, type Place } from './place.js';

@@ -1,10 +1,9 @@
+import { writeDecimal, writeDigits } from '../../../formats/digits.js';
+import { encodeBase64 } from '../../../formats/opencdc/base64.js';
 import type { BatchBuilder } from '../batch-builder.js';
-import { writeDecimal, writeDigits } from '../digits.js';
 import type { Template } from './template.js';
 import { WORDS } from './words.js';
 
-const BASE64 = Buffer.from('ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/');
-const PADDING = 0x3d;
 const BOOLEANS = [Buffer.from('true'), Buffer.from('false')];
 /** 2^63 is 9,223,372,036,854,775,808. */
 const INT_BILLIONS = 9_223_372_036;
@@ -79,22 +78,7 @@ function writeBillions(bytes: Buffer, at: number, billions: number, rest: number
   return writeDigits(bytes, writeDecimal(bytes, at, billions), rest, 9);
 }
 
-/** Encodes `[start, end)` where it lies, last group first, and returns the new end. */
+/** Encodes `[start, end)` where it lies, and returns the new end. */
 function toBase64(bytes: Buffer, start: number, end: number): number {
-  const groups = ((end - start + 2) / 3) | 0;
-  for (let group = groups - 1; group >= 0; group--) {
-    const from = start + 3 * group;
-    const to = start + 4 * group;
-    const hasSecond = from + 1 < end;
-    const hasThird = from + 2 < end;
-    const bits =
-      (bytes[from]! << 16) |
-      (hasSecond ? bytes[from + 1]! << 8 : 0) |
-      (hasThird ? bytes[from + 2]! : 0);
-    bytes[to] = BASE64[bits >> 18]!;
-    bytes[to + 1] = BASE64[(bits >> 12) & 63]!;
-    bytes[to + 2] = hasSecond ? BASE64[(bits >> 6) & 63]! : PADDING;
-    bytes[to + 3] = hasThird ? BASE64[bits & 63]! : PADDING;
-  }
-  return start + 4 * groups;
+  return encodeBase64(bytes, start, end, bytes, start);
 }
