@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { realpath } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import type { Provenance } from '../formats/format.js';
@@ -107,8 +107,5 @@ function hashOf(
     (_, value: unknown) => (typeof value === 'bigint' ? `${value}n` : value),
   );
   // `record:` only lifts a check, and `repair` compares this with the hashes of older logs.
-  return createHash('sha256')
-    .update(shaping.replaceAll(/(?<=["{])record:/g, ''))
-    .digest('hex')
-    .slice(0, 16);
+  return hash('sha256', shaping.replaceAll(/(?<=["{])record:/g, '')).slice(0, 16);
 }

@@ -1,4 +1,5 @@
 import { performance } from 'node:perf_hooks';
+import pLimit from 'p-limit';
 import { PenstockError } from '../base/errors.js';
 import {
   CHUNK_MODULE_MS,
@@ -66,7 +67,7 @@ class ChunkProcessor implements Processor {
   /** One batch may take very long, or give very much output. */
   private readonly mayExpand: boolean;
   /** Buffers are reused, so a chunk waits for the one before it. */
-  private previous: Promise<unknown> = Promise.resolve();
+  private readonly oneAtATime = pLimit(1);
   /** The offset of the last record that was taken, or -1. */
   private taken = -1;
   private deadline = 0;
@@ -102,9 +103,7 @@ class ChunkProcessor implements Processor {
   }
 
   process(chunk: ChunkInput, keep: Keep): Promise<ChunkOutput> {
-    const result = this.previous.then(() => this.processChunk(chunk, keep));
-    this.previous = result.then(ignore, ignore);
-    return result;
+    return this.oneAtATime(() => this.processChunk(chunk, keep));
   }
 
   private async processChunk(chunk: ChunkInput, keep: Keep): Promise<ChunkOutput> {
@@ -304,5 +303,3 @@ class ChunkProcessor implements Processor {
     );
   }
 }
-
-function ignore(): void {}

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { DAY } from '../../base/units.js';
 import { NO_COLUMNS, type StructType } from '../../formats/columns/types.js';
 import type { ChunkSchema } from '../../formats/encoder.js';
@@ -45,7 +46,7 @@ export class SchemaKeeper {
   /** Workers have been told that `columns` has more than they know. */
   private isGrowing = false;
   private loading: Promise<void> | undefined;
-  private writing: Promise<void> = Promise.resolve();
+  private readonly inTurn = pLimit(1);
 
   /** @param beforeInferring Gives partitions that have not been read yet their say. */
   constructor(
@@ -134,10 +135,6 @@ export class SchemaKeeper {
     // As if their rows had been seen: a source's types come first, and new rows may widen them.
     for await (const shape of shapesOfFiles(access, topic)) this.seen.merge(shape);
     this.derive();
-  }
-
-  private inTurn(step: () => Promise<void>): Promise<void> {
-    return (this.writing = this.writing.catch(() => {}).then(step));
   }
 
   private async offer(own: Pick<SchemaVersion, 'columns' | 'lastId'>): Promise<void> {

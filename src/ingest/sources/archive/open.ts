@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { closest } from 'fastest-levenshtein';
 import pLimit from 'p-limit';
 import { PenstockError } from '../../../base/errors.js';
@@ -116,9 +116,7 @@ async function restore(
   const { from, until, last } = reading.range;
   const { url } = access.store;
   const logIds = [...new Set(holding.files.map(({ logId }) => logId))];
-  const hashes = logIds.map((id) =>
-    createHash('sha256').update(`${url} ${id}`).digest('hex').slice(0, 16),
-  );
+  const hashes = logIds.map((id) => hash('sha256', `${url} ${id}`).slice(0, 16));
   if (signal.aborted) return;
   // Going on would skip this archive's records below the position, without a word.
   if (last && hashes.length > 0 && !hashes.includes(last.hash)) {

@@ -1,5 +1,6 @@
-import { open, rm } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { GiB, MiB } from '../../../base/units.js';
+import { withFile } from '../../../stores/file/disk.js';
 import type { FileUpload, MultipartUpload, StagedUpload } from './multipart-upload.js';
 import type { Scratch } from './scratch.js';
 import { Spool } from './spool.js';
@@ -49,9 +50,8 @@ export class SpooledUpload implements FileUpload {
     await this.upload.discard();
   }
 
-  private async send(): Promise<void> {
-    const file = await open(this.spool.outputPath);
-    try {
+  private send(): Promise<void> {
+    return withFile(this.spool.outputPath, 'r', async (file) => {
       const { size } = await file.stat();
       const partBytes = Math.min(size, this.upload.parts.partBytes);
       const part = this.scratch.takePart(partBytes);
@@ -62,8 +62,6 @@ export class SpooledUpload implements FileUpload {
         await this.upload.write([part.subarray(0, wanted)], wanted);
       }
       this.scratch.sparePart = part;
-    } finally {
-      await file.close();
-    }
+    });
   }
 }
