@@ -1,4 +1,6 @@
 import type { ByteWriter } from '../base/bytes/byte-writer.js';
+import { hasCode } from '../base/errors.js';
+import { MISSING, type JsonNode } from '../base/json/view.js';
 import type { Table, ValueReader } from './columns/table.js';
 import type { SourceSchema } from './columns/types.js';
 
@@ -23,4 +25,14 @@ export interface Decoder {
    * up at any point, by returning false; the value then goes to `decode`.
    */
   fill?(bytes: Buffer, start: number, end: number, table: Table, tree: ValueReader): boolean;
+}
+
+/** MISSING if what has to be parsed is not JSON. */
+export function ifJson<From>(read: (from: From) => JsonNode, from: From): JsonNode {
+  try {
+    return read(from);
+  } catch (error) {
+    if (hasCode(error, 'record.invalid-json')) return MISSING;
+    throw error;
+  }
 }

@@ -1,6 +1,7 @@
+import { badResult } from '../worker/modules/bad-result.js';
 import { emptyObject, setOwn } from '../worker/modules/plain-object.js';
 import { isThenable } from '../base/promises.js';
-import { type AnyRecord, badResult, type Closures } from '../worker/modules/types.js';
+import type { AnyRecord, Closures } from '../worker/modules/types.js';
 
 export interface JobStep {
   kind: 'map' | 'filter' | 'flatMap';

@@ -1,5 +1,3 @@
-import { hasCode } from '../errors.js';
-
 /** One value of a document. Valid until the next record is read. */
 export type JsonNode = number;
 
@@ -43,14 +41,4 @@ export function jsonName(text: string): JsonName {
   const utf8 = Buffer.from(text);
   const words = new DataView(utf8.buffer, utf8.byteOffset, utf8.length);
   return { text, utf8, words, latin1: utf8.toString('latin1'), id: 0 };
-}
-
-/** MISSING if what has to be parsed is not JSON. */
-export function ifJson<From>(read: (from: From) => JsonNode, from: From): JsonNode {
-  try {
-    return read(from);
-  } catch (error) {
-    if (hasCode(error, 'record.invalid-json')) return MISSING;
-    throw error;
-  }
 }

@@ -3,7 +3,8 @@ import { WINDOW_RECORDS, type RecordWindow } from '../../kafka/batches/window.js
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { viewsOf } from '../../base/bytes/views.js';
 import * as Char from '../../base/json/chars.js';
-import { ifJson, Kind, MISSING } from '../../base/json/view.js';
+import { Kind, MISSING } from '../../base/json/view.js';
+import { ifJson } from '../decoder.js';
 import { binaryValue, hasControl, isBinary, startsAsBinary } from './binary.js';
 import type { Encoder, OutputRecord } from '../encoder.js';
 

@@ -1,4 +1,3 @@
-import pLimit from 'p-limit';
 import { DAY } from '../../base/units.js';
 import { NO_COLUMNS, type StructType } from '../../formats/columns/types.js';
 import type { ChunkSchema } from '../../formats/encoder.js';
@@ -46,7 +45,7 @@ export class SchemaKeeper {
   /** Workers have been told that `columns` has more than they know. */
   private isGrowing = false;
   private loading: Promise<void> | undefined;
-  private readonly inTurn = pLimit(1);
+  private writing: Promise<void> = Promise.resolve();
 
   /** @param beforeInferring Gives partitions that have not been read yet their say. */
   constructor(
@@ -135,6 +134,10 @@ export class SchemaKeeper {
     // As if their rows had been seen: a source's types come first, and new rows may widen them.
     for await (const shape of shapesOfFiles(access, topic)) this.seen.merge(shape);
     this.derive();
+  }
+
+  private inTurn(step: () => Promise<void>): Promise<void> {
+    return (this.writing = this.writing.catch(() => {}).then(step));
   }
 
   private async offer(own: Pick<SchemaVersion, 'columns' | 'lastId'>): Promise<void> {

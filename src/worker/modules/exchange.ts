@@ -2,10 +2,11 @@ import { Buffer, isUtf8 } from 'node:buffer';
 import { visibleValue, type Header } from '../../kafka/batches/header.js';
 import { MISSING } from '../../base/json/view.js';
 import type { Row, Rows } from '../row.js';
+import { badResult } from './bad-result.js';
 import { parseJson } from './exact-json.js';
 import { setOwn } from './plain-object.js';
 import type { Splicer } from './splicer.js';
-import { badResult, type KafkaRecord } from './types.js';
+import type { KafkaRecord } from './types.js';
 
 const UNREAD = Symbol('unread');
 

@@ -2,9 +2,9 @@ import { PenstockError } from '../../base/errors.js';
 import { MAX_NESTING } from '../../base/record-limits.js';
 import { isDigit } from '../../base/json/chars.js';
 import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
+import { badResult } from './bad-result.js';
 import { ExactNumber } from './exact-number.js';
 import { NO_NAMES, ObjectBuilder } from './object-builder.js';
-import { badResult } from './types.js';
 
 /** Up to this many members, or searches, searching an object beats filling a Map. */
 const FEW_MEMBERS = 32;

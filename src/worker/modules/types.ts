@@ -1,4 +1,3 @@
-import { errorMaker } from '../../base/errors.js';
 import type { OpenCdcRecord } from '../../formats/opencdc/types.js';
 
 /** A Kafka record, as a module sees it. It is the module's own copy, to change or to keep. */
@@ -31,9 +30,6 @@ export type AnyRecord = OpenCdcRecord<unknown, unknown>;
 
 /** A job's closures as one function. Null is a tombstone, which holds no record. */
 export type Closures = (record: AnyRecord | null) => AnyRecord[] | Promise<AnyRecord[]>;
-
-/** For what a user's code returned, as opposed to what it threw. */
-export const badResult = errorMaker('transform.bad-result');
 
 export const CLOSURES = Symbol.for('penstock.closures');
 
