@@ -2,11 +2,11 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError, Option } from 'commander';
 import { explainUnbuiltAddon, guardExit } from '../base/addons.js';
+import { DEFAULT_ADDRESS } from '../base/address.js';
 import { isInArea, PenstockError, toFailure } from '../base/errors.js';
 import { printableLines } from '../base/printable.js';
 import { conceal } from '../base/secrets.js';
 import { adoptCredentials } from '../daemon/config/credentials.js';
-import { DEFAULT_ADDRESS } from '../daemon/telemetry/address.js';
 
 const FAILED = 1;
 const BAD_USAGE = 2;

@@ -1,6 +1,6 @@
+import { parseAddress } from '../base/address.js';
 import { runDaemon } from '../daemon/daemon.js';
 import { openPipeline, readable, type RunMode } from '../daemon/lifecycle/open-pipeline.js';
-import { parseAddress } from '../daemon/telemetry/address.js';
 import { createLogger } from '../base/log.js';
 import { configOf, isJobFile } from './config-of.js';
 import { type FlinkFlags, refuseFlags } from './flink-flags.js';

@@ -4,10 +4,10 @@ import type { ChunkSchema } from '../formats/encoder.js';
 import type { Fingerprint, Chunk } from '../kafka/batches/chunk.js';
 import { Field, HEADER_BYTES, readInt64 } from '../kafka/batches/layout.js';
 import { lengthOf, skipBytes } from '../base/bytes/arena.js';
+import { noCounts } from '../worker/contract.js';
 import { processPersistently } from '../worker/pool/persist.js';
 import type { Gate, Workers } from '../worker/pool/pool.js';
 import type { Delivery } from '../sink/sink.js';
-import { noCounts } from '../worker/counts.js';
 import type { Share } from './budget.js';
 import type { Reading, SourceReader } from './source.js';
 

@@ -104,3 +104,11 @@ export type Keep = (pieces: Uint8Array[]) => Lease;
 export interface Processor {
   process(input: ChunkInput, keep: Keep): Promise<ChunkOutput>;
 }
+
+export function noCounts(): Counts {
+  return { read: 0, written: 0, dropped: 0, tombstones: 0, deadLetters: 0 };
+}
+
+export function addCounts(sum: Counts, more: Counts): void {
+  for (const name of Object.keys(sum) as (keyof Counts)[]) sum[name] += more[name];
+}

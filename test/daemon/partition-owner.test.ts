@@ -5,7 +5,7 @@ import { type OwnerTools, PartitionOwner } from '../../src/daemon/lifecycle/part
 import { alone, type MembershipListener, NOT_OWNER } from '../../src/kafka/membership.js';
 import type { Reading } from '../../src/ingest/source.js';
 import type { WriterListener } from '../../src/sink/sink.js';
-import { noCounts } from '../../src/worker/counts.js';
+import { noCounts } from '../../src/worker/contract.ts';
 import { until } from '../support/daemon.js';
 
 const PARTITION = { topic: 'orders', partition: 0 };

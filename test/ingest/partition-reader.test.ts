@@ -7,11 +7,11 @@ import { Arena, lengthOf } from '../../src/base/bytes/arena.js';
 import { Budget } from '../../src/ingest/budget.js';
 import { PartitionReader } from '../../src/ingest/partition-reader.js';
 import type { SourceReader } from '../../src/ingest/source.js';
+import { noCounts } from '../../src/worker/contract.ts';
 import { Pool } from '../../src/worker/pool/pool.js';
 import type { ChunkRequest } from '../../src/worker/pool/task.js';
 import type { Threads } from '../../src/worker/pool/threads.js';
 import type { Block, ChunkOutput } from '../../src/worker/contract.js';
-import { noCounts } from '../../src/worker/counts.js';
 import type { RecordPlan } from '../../src/worker/plan.js';
 
 const MEMORY = 16 * MiB;

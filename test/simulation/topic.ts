@@ -1,7 +1,7 @@
 import { PAGE_BYTES } from '../../src/base/bytes/arena.js';
 import type { Delivery } from '../../src/sink/sink.js';
 import type { Block } from '../../src/worker/contract.js';
-import { noCounts } from '../../src/worker/counts.js';
+import { noCounts } from '../../src/worker/contract.ts';
 import type { Daemon } from './daemon.js';
 import type { Scenario } from './scenario.js';
 

@@ -5,7 +5,7 @@ import { Budget } from '../../src/ingest/budget.js';
 import type { DirectTarget } from '../../src/sink/direct/contract.js';
 import { DirectSink } from '../../src/sink/direct/direct-sink.js';
 import type { Delivery } from '../../src/sink/sink.js';
-import { noCounts } from '../../src/worker/counts.js';
+import { noCounts } from '../../src/worker/contract.ts';
 
 t.test('a backlog is committed in bounded steps, each with its own position', async (t) => {
   const commits: [parcels: number, to: number][] = [];

@@ -11,7 +11,6 @@ import { type PipelineContext, openContext } from '../../daemon/lifecycle/contex
 import { groupOf } from '../../daemon/settings.js';
 import { createLogger } from '../../base/log.js';
 import { fractionDone, withProgress } from '../../base/progress.js';
-import { decideOnce } from '../../sink/commit/decide-once.js';
 import { type Loss, Rebuilder } from './rebuild.js';
 import { requireStore, selectLogs, selectPipeline, type JobOptions } from '../selection.js';
 import { confirm, counted, offsetSpan, print } from '../../base/terminal.js';
@@ -125,13 +124,13 @@ class Repairer {
     const author = { group: head.group, config: head.config, clock: systemClock };
     const changes = { files: rebuilt.files, lost: lost.map(({ key }) => key) };
     const entry = nextEntry(head, 'repair', author, changes);
-    if (!(await decideOnce(log, entry))) {
+    if (!(await log.decideOnce(entry))) {
       await rebuilt.discard();
       throw new PenstockError('log.moved', `the log of ${name} has moved on; look again`);
     }
     await finishEntry(log, entry);
     // So that the log does not depend on the new files. A daemon's claim in its place does as well.
-    await decideOnce(log, nextEntry(entry, 'idle', author));
+    await log.decideOnce(nextEntry(entry, 'idle', author));
     await print(`${name} is repaired:`);
     for (const { key } of entry.files) await print(`  ${this.access.store.url}/${key}`);
   }

@@ -9,7 +9,6 @@ import { PartitionLog } from '../../sink/commit/partition-log.js';
 import { firstEntry, nextEntry } from '../../sink/commit/succession.js';
 import { groupOf, storeOf } from '../../daemon/settings.js';
 import { type Bound, checkOffsetsHaveOnePartition, parseBound } from '../bound.js';
-import { decideOnce } from '../../sink/commit/decide-once.js';
 import { seekInDestination } from './seek-destination.js';
 import { effectOf, seekOffset } from './seek-effect.js';
 import { selectPartitions, selectPipeline, type JobOptions } from '../selection.js';
@@ -132,7 +131,7 @@ class Seeker {
       throw new PenstockError('log.moved', message);
     }
     const log = new PartitionLog(shown.partition, this.access);
-    if (await decideOnce(log, this.entryFor(move))) return move;
+    if (await log.decideOnce(this.entryFor(move))) return move;
     throw log.fenced();
   }
 

@@ -1,5 +1,5 @@
+import { parseAddresses } from '../../base/address.js';
 import { print } from '../../base/terminal.js';
-import { parseAddresses } from '../../daemon/telemetry/address.js';
 import { requireAllAnswered, viewGroup } from './group-view.js';
 import { statusLines } from './status-text.js';
 

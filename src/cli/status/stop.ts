@@ -1,10 +1,9 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { formatAddress } from '../../base/address.js';
+import { formatAddress, parseAddress } from '../../base/address.js';
 import { messageOf, PenstockError } from '../../base/errors.js';
 import { duration } from '../../base/quantities.js';
 import { answersAt, identityOf } from './local-process.js';
 import { print } from '../../base/terminal.js';
-import { parseAddress } from '../../daemon/telemetry/address.js';
 import { fetchStatus } from './client.js';
 
 const POLL_MS = 100;

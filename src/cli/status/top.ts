@@ -1,8 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Address } from '../../base/address.js';
+import { type Address, parseAddresses } from '../../base/address.js';
 import { PenstockError } from '../../base/errors.js';
 import { SECOND } from '../../base/units.js';
-import { parseAddresses } from '../../daemon/telemetry/address.js';
 import { type GroupView, requireAllAnswered, viewGroup } from './group-view.js';
 import { screenLines } from './screen.js';
 

@@ -93,6 +93,16 @@ export class PartitionLog {
     throw this.missing(entry.seq);
   }
 
+  /**
+   * Decides an operator's entry, and returns false if it is not in force. Unlike an owner, an
+   * operator is not fenced by a daemon that has already built on the entry: that is the aim.
+   */
+  async decideOnce(entry: Entry): Promise<boolean> {
+    if (!(await this.takeKey(entry))) return false;
+    if ((await this.newestSeq()) === entry.seq) return true;
+    return (await this.read(entry.seq + 1))?.previous === entry.nonce;
+  }
+
   async confirmNewest({ seq }: Entry): Promise<void> {
     const newest = (await this.newestSeq()) ?? -1;
     if (newest > seq) throw this.fenced();

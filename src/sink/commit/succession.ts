@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import type { Clock } from '../../base/clock.js';
-import { noCounts } from '../../worker/counts.js';
+import { noCounts } from '../../worker/contract.js';
 import { type Entry, entrySchema, type FileRecord, LOG_VERSION } from './entry.js';
 import { inherited } from './open-record.js';
 

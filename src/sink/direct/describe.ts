@@ -1,7 +1,9 @@
+import { nameOf } from '../../base/partition.js';
+import { printableBytes, printableLines } from '../../base/printable.js';
 import { badCombination, type OutputSettings, writingOf } from '../../formats/settings.js';
 import type { Target } from '../target.js';
+import type { DirectTarget } from './contract.js';
 import { DirectSink } from './direct-sink.js';
-import { printInstead } from './dry-run.js';
 
 /** Half of the second within which a record should show; the rest is for fetching and writing. */
 const CHECKPOINT_MS = 500;
@@ -36,4 +38,24 @@ function checkFormat(output: OutputSettings, takesHeader: boolean): void {
   if (grouping) {
     throw badCombination(`sink.${format}.columns: one file has one header, so list its columns`);
   }
+}
+
+/** Starts where a real run would, and prints in place of writing. */
+function printInstead(target: DirectTarget): Omit<DirectTarget, 'positionOf' | 'preview'> {
+  return {
+    claim: async (partition) => ({
+      position: await target.positionOf(partition),
+      async commit(parcels) {
+        for (const parcel of parcels) {
+          const { place, text } = target.preview(parcel);
+          process.stdout.write(printableLines(`==> ${place} (${nameOf(partition)}) <==\n`));
+          await new Promise((resolve) =>
+            process.stdout.write(printableBytes(Buffer.from(text)), resolve),
+          );
+        }
+      },
+    }),
+    pinStart: (_, offsets) => Promise.resolve(offsets),
+    close: () => target.close(),
+  };
 }

@@ -4,8 +4,7 @@ import { nameOf, seekCommand, type TopicPartition } from '../../base/partition.j
 import { sum } from '../../base/collections.js';
 import { MiB } from '../../base/units.js';
 import { costOf } from '../../base/bytes/arena.js';
-import type { Block, Counts } from '../../worker/contract.js';
-import { addCounts, noCounts } from '../../worker/counts.js';
+import { addCounts, type Block, type Counts, noCounts } from '../../worker/contract.js';
 import { Checkpointer, type Claim, type OpenTarget } from '../checkpointer.js';
 import { checkResumable, type ClaimRequest } from '../commit/claim.js';
 import type { Sink, Writer, WriterListener } from '../sink.js';

@@ -1,3 +1,4 @@
+import { noCounts } from '../../../src/worker/contract.ts';
 import { Random } from '../../chaos/random.js';
 import type { Failure } from '../../../src/base/errors.js';
 import { DAY, SECOND } from '../../../src/base/units.js';
@@ -6,7 +7,6 @@ import type { ClaimRequest } from '../../../src/sink/commit/claim.js';
 import { type Entry, logFolder } from '../../../src/sink/commit/entry.js';
 import { PartitionLog } from '../../../src/sink/commit/partition-log.js';
 import type { Delivery } from '../../../src/sink/sink.js';
-import { noCounts } from '../../../src/worker/counts.js';
 import { Host, Timeline } from '../../simulation/timeline.js';
 import { MemoryStore } from '../../support/memory-store.js';
 import { testSink } from '../../support/store-sink.js';

@@ -4,7 +4,6 @@ import { entryKey } from '../../../src/sink/commit/entry.js';
 import { PartitionLog } from '../../../src/sink/commit/partition-log.js';
 import { retryUntilAborted } from '../../../src/sink/commit/retry.js';
 import { nextEntry } from '../../../src/sink/commit/succession.js';
-import { decideOnce } from '../../../src/sink/commit/decide-once.js';
 import { notFound } from '../../../src/stores/errors.js';
 import type { StoredObject } from '../../../src/stores/store.js';
 import { collect } from '../../support/collect.js';
@@ -58,7 +57,7 @@ for (const listing of ['older', 'empty']) {
     const author = { group: 'group', config: '', clock: rig.timeline };
     const entry = nextEntry(rig.entries[0]!, 'repair', author);
     await lag(rig);
-    const decided = decideOnce(patientLog(rig), entry);
+    const decided = patientLog(rig).decideOnce(entry);
     await rig.timeline.run(SECOND);
     t.match(await rig.settle(patientLog(rig).newest()), { nonce: entry.nonce });
     t.equal(await rig.settle(decided), true);
