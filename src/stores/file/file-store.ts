@@ -245,12 +245,8 @@ export class FileStore implements Store {
     return join(this.root, key);
   }
 
-  private async call<T>(task: () => Promise<T>): Promise<T> {
-    try {
-      return await this.inTurn(task);
-    } catch (error) {
-      throw diskError(error, this.url);
-    }
+  private call<T>(task: () => Promise<T>): Promise<T> {
+    return this.inTurn(task).catch((error) => Promise.reject(diskError(error, this.url)));
   }
 }
 

@@ -1,6 +1,7 @@
 // A worker's view of its own memory. Only the thread itself can tell that from the process's.
 import { threadId } from 'node:worker_threads';
 import { collectGarbage } from '../../base/bytes/collect.js';
+import { unlessThrown } from '../../base/errors.js';
 import { MiB } from '../../base/units.js';
 import { HEAP_LIMIT_BYTES, KEPT_LIMIT_BYTES, PROBE, TOTAL_LIMIT_BYTES } from './limits.js';
 
@@ -12,14 +13,10 @@ let recountAt = KEPT_LIMIT_BYTES;
 let keptLimit = KEPT_LIMIT_BYTES;
 
 function held(): { heap: number; total: number } {
-  try {
-    // Only `arrayBuffers` counts shared ones, and only `external` WebAssembly's.
-    const { heapUsed, external, arrayBuffers } = process.memoryUsage();
-    return { heap: heapUsed, total: heapUsed + Math.max(external, arrayBuffers) };
-  } catch {
-    // It opens a file, and the process may have none to spare.
-    return { heap: 0, total: 0 };
-  }
+  // It opens a file, and the process may have none to spare.
+  const { heapUsed = 0, external = 0, arrayBuffers = 0 } = unlessThrown(process.memoryUsage) ?? {};
+  // Only `arrayBuffers` counts shared ones, and only `external` WebAssembly's.
+  return { heap: heapUsed, total: heapUsed + Math.max(external, arrayBuffers) };
 }
 
 /** Garbage does not count. Dead Buffers are only written off by the collection after theirs. */
