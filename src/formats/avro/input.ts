@@ -56,6 +56,12 @@ export class AvroInput {
   }
 
   int(): number {
+    // Most lengths and choices take one byte.
+    const first = this.position < this.end ? this.bytes[this.position]! : 0x80;
+    if (first < 0x80) {
+      this.position++;
+      return (first >> 1) ^ -(first & 1);
+    }
     const value = Number(this.long());
     if ((value | 0) !== value) throw invalidAvro(`${value} is too large for an int`);
     return value;
