@@ -29,9 +29,11 @@ export function isSpace(byte: number): boolean {
   return byte === SPACE || byte === LF || byte === CR || byte === TAB;
 }
 
+const HEX_VALUES = Int8Array.from({ length: 256 }, (_, byte) =>
+  '0123456789abcdef'.indexOf(String.fromCharCode(byte).toLowerCase()),
+);
+
 /** -1 if the byte is no hexadecimal digit. */
 export function hexValue(byte: number): number {
-  if (isDigit(byte)) return byte - ZERO;
-  const letter = (byte | LOWER_CASE) - 0x61;
-  return letter >= 0 && letter < 6 ? letter + 10 : -1;
+  return HEX_VALUES[byte] ?? -1;
 }

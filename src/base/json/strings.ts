@@ -1,7 +1,7 @@
 import type { ByteWriter } from '../bytes/byte-writer.js';
 import * as Char from './chars.js';
 
-const { BACKSLASH, LOWER_U, QUOTE, SPACE, hexValue } = Char;
+const { BACKSLASH, LOWER_U, QUOTE, SPACE } = Char;
 
 const LONGEST_ESCAPE = 6;
 const CONTROL_ESCAPES = Array.from({ length: SPACE }, (_, byte) =>
@@ -65,11 +65,14 @@ export function isShorterQuoted(bytes: Uint8Array, limit: number): boolean {
 
 /** Appends what the inside of a valid JSON string stands for. */
 export function writeUnescaped(bytes: Buffer, start: number, end: number, out: ByteWriter): void {
+  // No escape is shorter than what it stands for.
+  const buffer = out.reserve(end - start);
+  let to = out.length;
   for (let at = start; at < end; at++) {
     if (bytes[at] !== BACKSLASH) {
-      out.byte(bytes[at]!);
+      buffer[to++] = bytes[at]!;
     } else if (bytes[++at] !== LOWER_U) {
-      out.byte(UNESCAPED[bytes[at]!]!);
+      buffer[to++] = UNESCAPED[bytes[at]!]!;
     } else {
       let code = hexAt(bytes, at + 1);
       at += 4;
@@ -78,23 +81,25 @@ export function writeUnescaped(bytes: Buffer, start: number, end: number, out: B
         code = 0x10000 + ((code & 0x3ff) << 10) + (hexAt(bytes, at + 3) & 0x3ff);
         at += 6;
       }
-      writeCodePoint(code, out);
+      to = putCodePoint(code, buffer, to);
     }
   }
+  out.length = to;
 }
 
+/** The digits are known to be hexadecimal. A letter has the bit of 64, and is 9 more than its low bits. */
 function hexAt(bytes: Buffer, at: number): number {
   let code = 0;
-  for (let i = at; i < at + 4; i++) code = code * 16 + hexValue(bytes[i]!);
+  for (let i = at; i < at + 4; i++) code = code * 16 + (bytes[i]! & 0xf) + 9 * (bytes[i]! >> 6);
   return code;
 }
 
-/** Unlike `Buffer.from`, this keeps lone surrogates distinct from each other. */
-function writeCodePoint(code: number, out: ByteWriter): void {
-  if (code < 0x80) return out.byte(code);
-  const following = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  out.byte(((0xff80 >> following) & 0xff) | (code >> (6 * following)));
-  for (let i = following - 1; i >= 0; i--) out.byte(0x80 | ((code >> (6 * i)) & 0x3f));
+/** Unlike `Buffer.from`, this keeps lone surrogates distinct from each other. Returns its end. */
+function putCodePoint(code: number, buffer: Buffer, at: number): number {
+  const following = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  buffer[at++] = (following === 0 ? 0 : 0xff80 >> following) | (code >> (6 * following));
+  for (let i = following - 1; i >= 0; i--) buffer[at++] = 0x80 | ((code >> (6 * i)) & 0x3f);
+  return at;
 }
 
 /** Negative, zero or positive. For short ranges, this beats a call into the runtime. */

@@ -25,6 +25,8 @@ const { Boolean: BOOLEAN, Count: COUNT, Double: DOUBLE, Int: INT, List: LIST, Lo
 const { Number: NUMBER, String: STRING, Struct: STRUCT, Time: TIME } = Way;
 
 const MISS = -1;
+/** Just under 2 to the power of 63. */
+const SURE_LONG = 9.2e18;
 /** Words are read a little past the value in hand. */
 const SLACK = 8;
 /** A longer string is found first and then copied whole, which is faster. */
@@ -51,6 +53,7 @@ const isAt = (guess: Guess, head: number, words: DataView, at: number, end: numb
  */
 export class TextReader {
   private bytes: Buffer = Buffer.alloc(0);
+  private views = NO_VIEWS;
   private words = NO_VIEWS.words;
   private end = 0;
   /** Has a top bit set if the record has a byte above 127. */
@@ -74,7 +77,7 @@ export class TextReader {
       padded.copy(bytes, start, end);
       return this.read(table, padded.reserve(SLACK), 0, end - start);
     }
-    if (bytes !== this.bytes) this.words = viewsOf((this.bytes = bytes)).words;
+    if (bytes !== this.bytes) this.turnToBytes(bytes);
     if (table !== this.table || this.guesses.isSpent) this.turnTo(table);
     this.end = end;
     this.highBits = this.cells = 0;
@@ -82,14 +85,19 @@ export class TextReader {
     if (after !== end && (after === MISS || this.skipSpace(after) !== end)) return false;
     table.projection?.close();
     if (this.cells > 0 && this.cells > cellsAllowed(0) + end - start) return false;
-    return (this.highBits & TOP_BITS) === 0 || isUtf8(viewsOf(bytes).range(start, end));
+    return (this.highBits & TOP_BITS) === 0 || isUtf8(this.views.range(start, end));
   }
 
   /** Lets go of the last bytes, and of memory that an outlier took. */
   trim(): void {
-    this.bytes = this.padded.buffer;
-    this.words = this.padded.words;
+    this.turnToBytes(this.padded.buffer);
     this.json.trim();
+  }
+
+  private turnToBytes(bytes: Buffer): void {
+    this.bytes = bytes;
+    this.views = viewsOf(bytes);
+    this.words = this.views.words;
   }
 
   private turnTo(table: Table): void {
@@ -208,6 +216,8 @@ export class TextReader {
     const first = isNegative ? start + 1 : start;
     let at = first;
     let value = 0;
+    /** Its low 32 bits, which stay exact where the double does not. */
+    let low = 0;
     let point = -1;
     let byte = 0;
     while (at < end) {
@@ -217,7 +227,9 @@ export class TextReader {
       const count = stops === 0 ? 4 : firstStop(stops);
       const digits = ((word & 0x0f0f0f0f) << (16 - 4 * count)) << (16 - 4 * count);
       const pairs = (Math.imul(digits, 2561) >>> 8) & 0x00ff00ff;
-      value = value * POWERS_OF_TEN[count]! + (Math.imul(pairs, 6553601) >>> 16);
+      const group = Math.imul(pairs, 6553601) >>> 16;
+      value = value * POWERS_OF_TEN[count]! + group;
+      low = (Math.imul(low, POWERS_OF_TEN[count]!) + group) | 0;
       at += count;
       if (stops === 0) continue;
       byte = (word >>> (8 * count)) & 0xff;
@@ -233,6 +245,10 @@ export class TextReader {
     vector.add(slot);
     const { values } = vector;
     const signed = isNegative ? -value : value;
+    if (way === LONG && point < 0 && value < SURE_LONG) {
+      values.halves(signed, isNegative ? -low : low);
+      return at;
+    }
     if (whole + fraction <= SURE_DOUBLE_DIGITS) {
       if (way === DOUBLE) {
         // Both sides are exact, so this rounds once.
@@ -240,9 +256,6 @@ export class TextReader {
         return at;
       } else if (point >= 0) {
         // Only the general rule knows whether `1.0` fits.
-      } else if (way === LONG) {
-        values.long(signed);
-        return at;
       } else if (way === INT && value < 2 ** 31) {
         values.int32(signed);
         return at;

@@ -26,12 +26,15 @@ export class PlainValues extends ByteWriter {
 
   /** Appends `whole * factor + rest`: three exact integers, whose result may be no safe one. */
   int64(whole: number, factor: number, rest: number): void {
+    this.halves(whole * factor + rest, Math.imul(whole, factor) + (rest | 0));
+  }
+
+  /** Appends the long that has these low 32 bits. A double's error is far below its high half. */
+  halves(roughly: number, low: number): void {
     const at = this.extend(8);
     const { words } = this;
-    // The low half is exact in 32-bit arithmetic, and a double's error is far below the high half.
-    const low = (Math.imul(whole, factor) + (rest | 0)) >>> 0;
-    words.setUint32(at, low, true);
-    words.setInt32(at + 4, Math.round((whole * factor + rest - low) / TWO_TO_32), true);
+    words.setInt32(at, low, true);
+    words.setInt32(at + 4, Math.floor((roughly - (low >>> 0)) / TWO_TO_32 + 0.5), true);
   }
 
   /** A whole number of up to 53 bits. */
