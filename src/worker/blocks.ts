@@ -1,11 +1,14 @@
 import { sum } from '../base/collections.js';
 import { KEPT_BUFFER_BYTES } from '../base/record-limits.js';
+import { KiB } from '../base/units.js';
 import { ByteWriter } from '../base/bytes/byte-writer.js';
 import { crc32 } from '../base/bytes/checksums.js';
 import { deflateBlock } from '../base/bytes/deflate.js';
 import type { HeldRows } from '../formats/encoder.js';
 import type { Block, Keep } from './contract.js';
 import type { Folder } from './route/router.js';
+
+const BLOCK_COST = 4 * KiB;
 
 /** The rows of one folder and variant. */
 interface BlockRows extends Pick<Block, 'variant' | 'records' | 'firstOffset' | 'lastOffset'> {
@@ -24,6 +27,7 @@ export class BlockCollector {
   private filed = 0;
   /** Where the latest rows of the current target start. */
   private rangeStart = 0;
+  private blockCount = 0;
   private current: BlockRows | undefined;
   private readonly targets = new Map<string, Map<string, BlockRows>>();
   private readonly joined = new ByteWriter();
@@ -34,6 +38,11 @@ export class BlockCollector {
     private readonly gzipLevel?: number,
     private readonly held?: HeldRows,
   ) {}
+
+  /** With what each block will take of the sink, which for a small one is far more than its rows. */
+  get cost(): number {
+    return this.rows.length + this.blockCount * BLOCK_COST;
+  }
 
   /** Files the next row, which ends at `end` in `rows`. */
   file(folder: Folder, variant: string, offset: number, end: number): void {
@@ -81,7 +90,7 @@ export class BlockCollector {
   reset(): void {
     this.rows.reset(KEPT_BUFFER_BYTES);
     this.joined.reset(KEPT_BUFFER_BYTES);
-    this.filed = this.rangeStart = 0;
+    this.filed = this.rangeStart = this.blockCount = 0;
     this.current = undefined;
     this.targets.clear();
   }
@@ -93,6 +102,7 @@ export class BlockCollector {
     if (!target) {
       target = { folder, variant, records: 0, firstOffset: offset, lastOffset: offset, ranges: [] };
       byFolder.set(folder.path, target);
+      this.blockCount++;
     }
     target.folder = folder;
     if (target !== this.current) this.endRange();

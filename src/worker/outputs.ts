@@ -62,7 +62,7 @@ export class Outputs {
 
   byteLength(): number {
     const held = this.encoder.held?.byteLength ?? 0;
-    return this.data.rows.length + held + this.deadLetters.rows.length;
+    return this.data.cost + held + this.deadLetters.rows.length;
   }
 
   /** Counts a tombstone that the format has no row for, and returns true for it. */

@@ -94,7 +94,7 @@ class ChunkProcessor implements Processor {
     const isJson = !isRaw && !decoder && !wraps;
     const readsFields = this.hasSteps || typeof records.time === 'object' || router.readsRows;
     this.copiesValues = keepsRecord || (!!messages && isValue);
-    this.mayExpand = this.hasSteps || decoder !== undefined || hasHeader;
+    this.mayExpand = readsFields || decoder !== undefined || hasHeader;
     this.findsJson = isJson && (readsFields || !this.copiesValues);
     this.readsProjection = !!columns && program.namesRead!.size > 0;
     if (this.readsProjection) columns!.project(program.namesRead!);

@@ -1,5 +1,6 @@
 import { KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
+import { BACKSLASH } from '../../base/json/chars.js';
 import { compareBytes, writeUnescaped } from '../../base/json/strings.js';
 import type { JsonDocument } from '../../base/json/document.js';
 import { jsonName } from '../../base/json/view.js';
@@ -60,13 +61,17 @@ export class Fields<Value> {
     return field;
   }
 
-  /** Finds a name by its JSON text, quotes included. Most known ones create no string. */
+  /** Finds a name by its JSON text, quotes included. Most create no string. */
   lookUp(bytes: Buffer, start: number, end: number): Field<Value> | undefined {
     const alike = this.byHash.get(hashOf(bytes, start + 1, end - 1));
     if (alike) {
       const { utf8 } = alike.name;
       const isSame = compareBytes(bytes, start + 1, end - 1, utf8, 0, utf8.length) === 0;
       if (isSame) return this.found(alike);
+    } else {
+      let at = start;
+      while (at < end && bytes[at] !== BACKSLASH) at++;
+      if (at === end) return undefined;
     }
     unescaped.reset(KEPT_BUFFER_BYTES);
     writeUnescaped(bytes, start + 1, end - 1, unescaped);

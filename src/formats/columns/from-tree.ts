@@ -138,6 +138,7 @@ export class TreeReader implements ValueReader, Uncovered {
   }
 
   private hasRoom(struct: Vector, name: JsonNode, value: JsonNode): boolean {
+    if (struct.table.isFull) return false;
     const isFull = struct.parent && struct.children.length >= MAX_STRUCT_FIELDS;
     return struct.hasRoomFor(this.json.text(name)) && (!isFull || !!this.sourceOf(value));
   }

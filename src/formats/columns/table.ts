@@ -85,7 +85,6 @@ export class Vector {
 
   /** Whether a new member of this struct could get a column. */
   hasRoomFor(name: string): boolean {
-    if (this.table.isFull) return false;
     if (!this.names) {
       this.names = new ColumnNames();
       for (const child of this.children) this.names.claim(child.name);

@@ -1,3 +1,4 @@
+import { deserialize, serialize } from 'node:v8';
 import { isRecordError, KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
 import { KiB, MiB } from '../../base/units.js';
 import { JsonDocument } from '../../base/json/document.js';
@@ -27,6 +28,9 @@ const KEPT_WORKSPACE_BYTES = 48 * MiB;
  * A thread's pipelines share it, so that its memory does not grow with their number.
  */
 let idle: { columns: string; writer: RowGroupWriter } | undefined;
+
+/** Notes cross threads twice, so they go as bytes. */
+const readNote = (bytes: unknown): Note => deserialize(bytes as Uint8Array) as Note;
 
 export async function openBuilder(
   { declared, groupBytes }: Grouping,
@@ -96,10 +100,10 @@ export async function openBuilder(
     }
     const { pieces, note } = writer.drain();
     if (isFirst) pieces.unshift(MAGIC);
-    if (earlier) pieces.push(footerOf(writer.elements, [...(earlier as Note[]), note]), MAGIC);
+    if (earlier) pieces.push(footerOf(writer.elements, [...earlier.map(readNote), note]), MAGIC);
     const isOutlier =
       writer.table.capacity > KEPT_BUFFER_BYTES || writer.workspace.capacity > KEPT_WORKSPACE_BYTES;
     if (!isOutlier) idle = { columns, writer };
-    return { pieces, note: earlier ? undefined : note };
+    return { pieces, note: earlier ? undefined : serialize(note) };
   };
 }

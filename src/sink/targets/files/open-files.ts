@@ -6,9 +6,12 @@ import { addCounts, type Block, noCounts } from '../../../worker/contract.js';
 import type { FileFactory } from './file-factory.js';
 import { GroupedUpload } from './grouped-upload.js';
 import { PartFile } from './part-file.js';
+import { givenUp } from './spool.js';
 import type { Delivery } from '../../sink.js';
 
 const WORTH_A_PART = 64 * KiB;
+/** A file that is closing takes several times the memory of one that waits. */
+const CLOSING_AT_ONCE = 256;
 
 export function folderOf(block: Block): string {
   return block.kind === 'data' ? block.folder : DEAD_LETTER_FOLDER;
@@ -28,6 +31,7 @@ export class OpenFiles {
   private readonly closed = new Map<PartFile, Promise<FileRecord>>();
   /** Files by the end of their folder's time, until the partition has passed it. */
   private readonly byEnd = new Map<number, PartFile[]>();
+  private isDiscarded = false;
 
   constructor(
     private readonly factory: FileFactory,
@@ -72,13 +76,22 @@ export class OpenFiles {
   }
 
   /** Ends every file. Resolves once all their parts are in the store. */
-  close(reason: RollReason): Promise<FileRecord[]> {
-    for (const file of this.openFiles()) this.roll(file, reason);
+  async close(reason: RollReason): Promise<FileRecord[]> {
+    const open = this.openFiles().values();
+    const closeRest = async (): Promise<void> => {
+      for (const file of open) {
+        if (this.isDiscarded) throw givenUp();
+        this.roll(file, reason);
+        await this.closed.get(file);
+      }
+    };
+    await Promise.all(Array.from({ length: Math.min(this.count, CLOSING_AT_ONCE) }, closeRest));
     return Promise.all(this.closed.values());
   }
 
   /** Only while no entry that lists these files can be in force. */
   async discard(): Promise<void> {
+    this.isDiscarded = true;
     await Promise.all(this.files.map((file) => file.discard()));
   }
 

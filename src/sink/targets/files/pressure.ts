@@ -10,7 +10,7 @@ import type { OpenFiles } from './open-files.js';
 
 /** Files that may gather before a checkpoint comes early. It bounds memory and an entry's size. */
 const MAX_OPEN_FILES = 10_000;
-const MAX_STAGED_FILES = 3 * MAX_OPEN_FILES;
+const MAX_STAGED_FILES = 1.5 * MAX_OPEN_FILES;
 /** Relief goes this far below a limit, so that it is not needed again at the next block. */
 const RELIEF = 0.8;
 
