@@ -55,12 +55,12 @@ await sideBySide(t, {
 
   async 'a record that kills its worker outside a module is the only dead letter'(t) {
     // It stands for a fault in Penstock's own code, here in the step after the module.
-    const plants = `import { Hash } from 'node:crypto';
-      const { update } = Hash.prototype;
+    const plants = `import crypto from 'node:crypto';
+      import { syncBuiltinESMExports } from 'node:module';
+      const { hash } = crypto;
       let offset;
-      Hash.prototype.update = function (data) {
-        return offset === ${CULPRIT} ? process.exit(1) : update.call(this, data);
-      };
+      crypto.hash = (...all) => (offset === ${CULPRIT} ? process.exit(1) : hash(...all));
+      syncBuiltinESMExports();
       export default (record) => ((offset = record.offset), record);`;
     const transforms = [...PIPELINE.transforms, { hash: { fields: ['id'] } }];
     const { site, daemon } = await start(t, plants, { decode: 'json', transforms });
