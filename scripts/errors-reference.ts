@@ -25,6 +25,8 @@ const AREAS: Record<ErrorArea, [title: string, lead: string]> = {
   format: ['Files', 'These come from reading or building a file.'],
   log: ['The commit log', 'These concern the record of what has been stored.'],
   schema: ['Schemas', "These concern a sink's [one schema](schemas.md)."],
+  table: ['Tables', 'A partition whose table cannot be written stops.'],
+  catalog: ['Catalogs', 'At start the daemon exits. Later, commits wait and are tried again.'],
   store: [
     'Stores',
     'A running daemon tries again after an outage, and after a refusal that can be mended.',

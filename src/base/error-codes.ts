@@ -152,6 +152,15 @@ export const ERROR_CODES = {
   'schema.changed': 'New columns do not suit staged records. They are read again.',
   'schema.damaged': "A version of a sink's schema cannot be read.",
   'schema.retyped': 'A column has a new type, so older files differ from newer ones.',
+
+  'table.bad-name': 'The catalog does not allow the name of a table.',
+  'table.replaced':
+    'The table was dropped, or dropped and made again. Run `seek` to choose where to go on.',
+  'table.unsupported':
+    'The table has a format version, a type or a partition transform that Penstock cannot write.',
+
+  'catalog.unavailable': 'The catalog does not answer. Commits wait for it.',
+
   'store.archived': 'The object is archived. Restore it first.',
   'store.bad-key': 'The access key, its secret or its token is wrong or has expired.',
   'store.bad-name': 'A name is too long for the store, or not allowed. Mend `sink.path`; reload.',

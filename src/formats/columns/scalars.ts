@@ -53,6 +53,9 @@ export function putScalar(
     }
     case 'binary':
       return kind === STRING && putBinary(json.text(node), out);
+    case 'fixed':
+    case 'uuid':
+      return kind === STRING && putFixed(json.text(node), type, out);
     case 'boolean': {
       const text = kind === STRING ? json.text(node) : '';
       if (kind !== TRUE && kind !== FALSE && text !== 'true' && text !== 'false') return false;
@@ -116,6 +119,14 @@ function putBinary(base64: string, out: PlainValues): boolean {
   const mark = out.openBytes();
   out.length += out.reserve(base64.length).write(base64, out.length, 'base64');
   out.closeBytes(mark);
+  return true;
+}
+
+function putFixed(text: string, type: ScalarType, out: PlainValues): boolean {
+  if (!textFits(text, type)) return false;
+  const isHex = type.kind === 'uuid';
+  const bytes = isHex ? Buffer.from(text.replaceAll('-', ''), 'hex') : Buffer.from(text, 'base64');
+  out.copy(bytes, 0, bytes.length);
   return true;
 }
 

@@ -66,7 +66,10 @@ export class Vector {
       const isMap = type.kind === 'map';
       const inside = isMap ? `${path}.*` : `${path}[]`;
       const entry = new Vector(table, this, isMap ? 'key_value' : 'list', ENTRY, inside);
-      if (isMap) new Vector(table, entry, 'key', { kind: 'string', id: type.keyId }, inside);
+      if (isMap) {
+        const key = { ...(type.key ?? { kind: 'string' }), id: type.keyId, isRequired: true };
+        new Vector(table, entry, 'key', key, inside);
+      }
       new Vector(table, entry, isMap ? 'value' : 'element', type.element, inside);
       this.entry = entry;
     }

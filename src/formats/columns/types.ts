@@ -35,7 +35,11 @@ export interface TimestampType {
   unit?: TimeUnit;
 }
 
-export type ScalarType = { kind: (typeof PLAIN_KINDS)[number] } | DecimalType | TimestampType;
+/** Only a table that another engine made has these. */
+type FixedType = { kind: 'uuid' } | { kind: 'fixed'; length: number };
+
+export type ScalarType =
+  { kind: (typeof PLAIN_KINDS)[number] } | DecimalType | TimestampType | FixedType;
 
 export type TimeType = { kind: 'date' } | { kind: 'time' } | TimestampType;
 
@@ -58,15 +62,19 @@ export interface Numbered {
   keyId?: number;
   /** No committed file has the field yet, so its type may still widen. */
   isTentative?: boolean;
+  /** It is never null where its parent is not. */
+  isRequired?: boolean;
+  /** A number that it cannot hold widens it, though files have it. */
+  mayWiden?: boolean;
 }
 
-/** Plain data, so it crosses threads. Every column may be null. */
+/** Plain data, so it crosses threads. */
 export type ColumnType = Numbered &
   (
     | ScalarType
     | StructType
     | { kind: 'list'; element: ColumnType }
-    | { kind: 'map'; element: ColumnType }
+    | { kind: 'map'; element: ColumnType; key?: ScalarType }
   );
 
 export const NO_COLUMNS: StructType = { kind: 'struct', fields: [] };
@@ -105,6 +113,8 @@ export function typeName(type: ColumnType): string {
   switch (type.kind) {
     case 'decimal':
       return `decimal(${type.precision},${type.scale})`;
+    case 'fixed':
+      return `fixed(${type.length})`;
     case 'timestamp':
       return `${type.local ? 'local-' : ''}timestamp${type.unit ? `(${type.unit})` : ''}`;
     default:

@@ -6,6 +6,7 @@ import { isTimeType, typeName, UNIT_DIGITS } from './types.js';
 import type { ColumnType, ScalarType, TimestampType } from './types.js';
 
 export const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
+const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
 const NOT_FINITE = new Set(['NaN', 'Infinity', '-Infinity']);
 const EXCERPT_LENGTH = 60;
 
@@ -52,6 +53,12 @@ export function textFits(text: string, type: ScalarType): boolean {
       return NOT_FINITE.has(text);
     case 'binary':
       return text.length % 4 === 0 && BASE64.test(text);
+    case 'fixed':
+      return (
+        textFits(text, { kind: 'binary' }) && Buffer.byteLength(text, 'base64') === type.length
+      );
+    case 'uuid':
+      return UUID.test(text);
     default:
       return false;
   }
@@ -64,7 +71,7 @@ export function excerpt(text: string): string {
 /** The type and, where its name does not say it, the form of its values. */
 export function describeType(type: ColumnType): string {
   const name = typeName(type);
-  if (type.kind === 'binary') return `${name} (base64 text)`;
+  if (type.kind === 'binary' || type.kind === 'fixed') return `${name} (base64 text)`;
   const other = 'other forms, and digits that spell a date, need `time.pattern`';
   if (type.kind === 'date') return `${name} (a day with no time; ${other})`;
   if (type.kind === 'time') return `${name} (a time of day, to 6 decimals; ${other})`;

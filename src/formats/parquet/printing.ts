@@ -14,6 +14,8 @@ const SQL_NAMES = {
   double: 'DOUBLE',
   date: 'DATE',
   binary: 'BINARY',
+  fixed: 'BINARY',
+  uuid: 'BINARY',
 };
 
 /** A config refuses the first as a key, and merges mappings with the second. */

@@ -48,6 +48,8 @@ export function staleAnswer(what: string): PenstockError {
 
 function isOutage(error: unknown): error is PenstockError {
   return (
-    error instanceof PenstockError && isInArea(error.code, 'store') && !ANSWERS.includes(error.code)
+    error instanceof PenstockError &&
+    isInArea(error.code, 'store', 'catalog') &&
+    !ANSWERS.includes(error.code)
   );
 }

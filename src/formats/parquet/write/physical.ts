@@ -79,6 +79,10 @@ export const INT64: PhysicalType = {
   },
 };
 
+export function fixedBytes(width: number): PhysicalType {
+  return { name: 'FIXED_LEN_BYTE_ARRAY', width };
+}
+
 /** Big-endian and signed, as decimals are. */
 export function fixedInteger(width: number): PhysicalType {
   return {

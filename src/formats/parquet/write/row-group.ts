@@ -39,7 +39,7 @@ export class RowGroupWriter {
     const { name, children } = table.root;
     this.elements.push({ name, num_children: children.length });
     const place = { path: [], definition: 0, repetition: 0 };
-    this.fields = children.map((child) => this.addField(child, 'OPTIONAL', place));
+    this.fields = children.map((child) => this.addField(child, presenceOf(child), place));
   }
 
   /** Empties the table into a page of each column. */
@@ -96,11 +96,12 @@ export class RowGroupWriter {
       const kind = type.kind === 'map' ? 'MAP' : 'LIST';
       Object.assign(element, { converted_type: kind, logical_type: { type: kind } });
     }
-    const hasKey = presence === 'REPEATED' && vector.children.length === 2;
-    const children = vector.children.map((child, index) => {
-      const isKey = hasKey && index === 0;
-      return this.addField(child, entry ? 'REPEATED' : isKey ? 'REQUIRED' : 'OPTIONAL', place);
-    });
+    const children = vector.children.map((child) => this.addField(child, presenceOf(child), place));
     return { vector, presence, place, children, column: undefined };
   }
+}
+
+function presenceOf(vector: Vector): Presence {
+  if (vector === vector.parent!.entry) return 'REPEATED';
+  return vector.type.isRequired ? 'REQUIRED' : 'OPTIONAL';
 }

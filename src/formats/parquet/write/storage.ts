@@ -19,6 +19,10 @@ const PLAIN_STORAGE = {
     annotation: { converted_type: 'JSON', logical_type: { type: 'JSON' } },
   },
   binary: { physical: Physical.BYTE_ARRAY },
+  uuid: {
+    physical: Physical.fixedBytes(16),
+    annotation: { logical_type: { type: 'UUID' }, type_length: 16 },
+  },
   boolean: { physical: Physical.BOOLEAN },
   int: { physical: Physical.INT32 },
   long: { physical: Physical.INT64 },
@@ -47,6 +51,9 @@ export function storageOf(type: ScalarType, isInt96: boolean): Storage {
       physical: Physical.fixedInteger(width),
       annotation: { converted_type: 'DECIMAL', logical_type, precision, scale, type_length: width },
     };
+  }
+  if (type.kind === 'fixed') {
+    return { physical: Physical.fixedBytes(type.length), annotation: { type_length: type.length } };
   }
   if (type.kind !== 'timestamp') return PLAIN_STORAGE[type.kind];
   if (isInt96) return { physical: Physical.int96(type.nanos ? 1n : 1000n) };

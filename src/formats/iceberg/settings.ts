@@ -1,0 +1,35 @@
+import { z } from 'zod';
+import { size } from '../../base/quantities.js';
+import { catalogSettings } from './catalog-settings.js';
+
+export const tableSettings = z.strictObject({
+  catalog: catalogSettings
+    .optional()
+    .describe('An Iceberg REST catalog. Without one, tables lie under `url`.'),
+  name: z
+    .string()
+    .optional()
+    .describe(
+      'The table, as `namespace.table`. It may be a template. The default is `default.{record:topic}` in a ' +
+        'catalog; without one, the table is `url` itself, or `{record:topic}` if there are several topics.',
+    ),
+  limit: z
+    .int()
+    .min(1)
+    .max(2000)
+    .default(200)
+    .describe('How many tables a template may name in a day. Rows for more are dead letters.'),
+  upkeep: z
+    .boolean()
+    .optional()
+    .describe(
+      'Merge small files and manifests, and expire snapshots. The default is on for tables that ' +
+        'Penstock made, unless the catalog does it.',
+    ),
+  keepSnapshots: z.int().min(1).default(100).describe('How many snapshots upkeep keeps.'),
+  widenBelow: size
+    .prefault('8GiB')
+    .describe('An inferred column of numbers is widened only if less than this must be rewritten.'),
+});
+
+export type TableSettings = z.output<typeof tableSettings>;

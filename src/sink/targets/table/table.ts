@@ -1,0 +1,108 @@
+import pLimit from 'p-limit';
+import { sleep } from '../../../base/clock.js';
+import { PenstockError } from '../../../base/errors.js';
+import { backoffMs } from '../../../base/retry.js';
+import { SECOND } from '../../../base/units.js';
+import type { TableMetadata } from '../../../formats/iceberg/metadata.js';
+import type { Change } from '../../../formats/iceberg/updates.js';
+import type { Access } from '../../commit/access.js';
+import type { Catalog, LoadedTable } from './catalog/catalog.js';
+
+const CONFLICT_PAUSES = { firstPauseMs: 20, maxPauseMs: 2 * SECOND };
+
+/** Looks at a table, and returns what is still to change in it, if anything. */
+export type Plan = (metadata: TableMetadata) => Promise<Change | undefined> | Change | undefined;
+
+/** One table, as this daemon last saw it. Another under the same name is not this one. */
+export class IcebergTable {
+  /** Commits that a rival's came before. */
+  conflicts = 0;
+  private readonly inTurn = pLimit(1);
+  /** A commit may be in force that `loaded` lacks. */
+  private isStale = false;
+
+  /** @param access Its store takes whole URIs as keys. */
+  private constructor(
+    readonly name: string,
+    private loaded: LoadedTable,
+    private readonly catalog: Catalog,
+    readonly access: Access,
+  ) {}
+
+  /** Undefined if there is none. */
+  static async load(
+    name: string,
+    catalog: Catalog,
+    { clock, retry }: Omit<Access, 'store'>,
+  ): Promise<IcebergTable | undefined> {
+    const loaded = await retry(() => catalog.load(name));
+    if (!loaded) return undefined;
+    const store = await retry(() => catalog.storeOf(name));
+    return new IcebergTable(name, loaded, catalog, { store, clock, retry });
+  }
+
+  get metadata(): TableMetadata {
+    return this.loaded.metadata;
+  }
+
+  get uuid(): string {
+    return this.metadata['table-uuid'];
+  }
+
+  /** As sentences name it. */
+  get title(): string {
+    return `the table ${this.name || this.metadata.location}`;
+  }
+
+  /** Where new files of a kind go. */
+  folderFor(kind: 'data' | 'metadata'): string {
+    const { location, properties } = this.metadata;
+    return properties[`write.${kind}.path`]?.replace(/\/+$/, '') ?? `${location}/${kind}`;
+  }
+
+  /** Rejects with `table.replaced` if it was dropped. */
+  refresh(): Promise<void> {
+    return this.inTurn(() => this.reload());
+  }
+
+  /**
+   * Commits what `plan` returns. After a conflict or an unclear reply it asks again, with the
+   * table as it is then, so a plan must tell from that whether its work has been done.
+   */
+  change(plan: Plan): Promise<void> {
+    const { catalog, name } = this;
+    const { clock, retry } = this.access;
+    return this.inTurn(async () => {
+      for (let conflicts = 1; ; conflicts++) {
+        if (this.isStale) await this.reload();
+        const base = this.loaded;
+        const change = await plan(base.metadata);
+        if (!change) return;
+        const requirements: Change['requirements'] = [
+          { type: 'assert-table-uuid', uuid: this.uuid },
+          ...change.requirements,
+        ];
+        // A second attempt is not sent: it only ends the pause after a failure.
+        const next = await retry(async () => {
+          if (this.isStale) return 'unclear';
+          this.isStale = true;
+          return catalog.commit(name, base, { ...change, requirements });
+        });
+        if (typeof next === 'object') return this.take(next);
+        if (!next) this.conflicts++;
+        await sleep(clock, backoffMs(conflicts, { ...CONFLICT_PAUSES, clock }));
+      }
+    });
+  }
+
+  private async reload(): Promise<void> {
+    const loaded = await this.access.retry(() => this.catalog.load(this.name));
+    if (loaded?.metadata['table-uuid'] === this.uuid) return this.take(loaded);
+    throw new PenstockError('table.replaced', `${this.title} was dropped`);
+  }
+
+  private take(loaded: LoadedTable): void {
+    this.loaded = loaded;
+    this.isStale = false;
+  }
+}
