@@ -154,8 +154,11 @@ export const ERROR_CODES = {
   'schema.retyped': 'A column has a new type, so older files differ from newer ones.',
 
   'table.bad-name': 'The catalog does not allow the name of a table.',
+  'table.lossy-cast': 'A stored value would change in a wider type, so its column stays as it is.',
   'table.replaced':
     'The table was dropped, or dropped and made again. Run `seek` to choose where to go on.',
+  'table.unreadable':
+    'Penstock cannot read the rows of a table or a Parquet file. Use a query engine for it.',
   'table.unsupported':
     'The table has a format version, a type or a partition transform that Penstock cannot write.',
 

@@ -152,6 +152,11 @@ export class PlainValues extends ByteWriter {
   }
 }
 
+/** Big-endian two's complement, as decimals are stored. */
+export function readSigned(bytes: Buffer): bigint {
+  return BigInt.asIntN(8 * bytes.length, BigInt(`0x0${bytes.toString('hex')}`));
+}
+
 /** Never written to. */
 export const NO_VALUES = new PlainValues();
 

@@ -1,4 +1,5 @@
 import { deserialize, serialize } from 'node:v8';
+import type { SchemaElement } from 'hyparquet';
 import { isRecordError, KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
 import { KiB, MiB } from '../../base/units.js';
 import { JsonDocument } from '../../base/json/document.js';
@@ -32,10 +33,12 @@ let idle: { columns: string; writer: RowGroupWriter } | undefined;
 /** Notes cross threads twice, so they go as bytes. */
 const readNote = (bytes: unknown): Note => deserialize(bytes as Uint8Array) as Note;
 
+/** @param describe Makes the note of a file's last job. */
 export async function openBuilder(
   { declared, groupBytes }: Grouping,
   isInt96: boolean,
   { compression, level, openTimes }: BuildingContext,
+  describe?: (schema: SchemaElement[], groups: Note) => unknown,
 ): Promise<GroupBuilder> {
   const codec = await openCodec(compression, level);
   const tree = new TreeReader(await openTimes(), declared, true);
@@ -100,10 +103,12 @@ export async function openBuilder(
     }
     const { pieces, note } = writer.drain();
     if (isFirst) pieces.unshift(MAGIC);
-    if (earlier) pieces.push(footerOf(writer.elements, [...earlier.map(readNote), note]), MAGIC);
     const isOutlier =
       writer.table.capacity > KEPT_BUFFER_BYTES || writer.workspace.capacity > KEPT_WORKSPACE_BYTES;
     if (!isOutlier) idle = { columns, writer };
-    return { pieces, note: earlier ? undefined : serialize(note) };
+    if (!earlier) return { pieces, note: serialize(note) };
+    const groups = [...earlier.flatMap(readNote), ...note];
+    pieces.push(footerOf(writer.elements, groups), MAGIC);
+    return { pieces, note: describe?.(writer.elements, groups) };
   };
 }

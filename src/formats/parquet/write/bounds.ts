@@ -1,5 +1,7 @@
-import type { Statistics } from 'hyparquet/src/types.js';
+import type { Statistics as OlderStatistics } from 'hyparquet/src/types.js';
 import { BOUND_BYTES, type Comparable } from './physical.js';
+
+export type Statistics = OlderStatistics & { nan_count?: bigint };
 
 /** The greatest bytes and the greatest character, in UTF-8. No shorter value need lie above them. */
 const TOPMOST_START = /^(?:\xff\xff|\xf4\x8f\xbf\xbf)/;

@@ -30,6 +30,7 @@ class Chunk {
   readonly pages: Page[] = [];
   cells = 0;
   values = 0;
+  nans = 0;
 
   constructor(type: PhysicalType) {
     this.isIndexing = type !== BOOLEAN;
@@ -90,6 +91,7 @@ export class ColumnWriter {
     chunk.encodings.add(encoding);
     chunk.cells += cells.count;
     chunk.values += count;
+    if (type.nans) chunk.nans += type.nans(values);
   }
 
   /** Appends the chunk's pages to `all`. Its offsets count from its own start. */
@@ -115,7 +117,11 @@ export class ColumnWriter {
       total_uncompressed_size: BigInt(sum(pages, (page) => page.uncompressedSize)),
       total_compressed_size: BigInt(sum(pages, (page) => page.size)),
       data_page_offset: BigInt(dictionary ? pages[0]!.size : 0),
-      statistics: { null_count: BigInt(chunk.cells - chunk.values), ...bounds.statistics() },
+      statistics: {
+        null_count: BigInt(chunk.cells - chunk.values),
+        ...(type.nans && { nan_count: BigInt(chunk.nans) }),
+        ...bounds.statistics(),
+      },
     };
   }
 

@@ -13,9 +13,9 @@ export const MAGIC = Buffer.from('PAR1');
 /** The row groups of one job. Jobs run side by side, so a chunk's offsets count from its start. */
 export type Note = { rows: number; chunks: ColumnMetaData[] }[];
 
-export function footerOf(schema: SchemaElement[], notes: Note[]): Uint8Array {
+export function footerOf(schema: SchemaElement[], groups: Note): Uint8Array {
   let offset = BigInt(MAGIC.length);
-  const rowGroups = notes.flat().map(({ rows, chunks }): RowGroup => {
+  const rowGroups = groups.map(({ rows, chunks }): RowGroup => {
     const start = offset;
     const columns = chunks.map((meta) => {
       if (meta.data_page_offset > 0n) meta.dictionary_page_offset = offset;

@@ -1,5 +1,5 @@
 import type { ParquetType } from 'hyparquet';
-import { LENGTH_BYTES, type PlainValues } from '../../columns/plain.js';
+import { LENGTH_BYTES, readSigned, type PlainValues } from '../../columns/plain.js';
 
 /** A value that `<` orders as Parquet does. Bytes are Latin-1 text. */
 export type Comparable = number | bigint | string;
@@ -14,6 +14,8 @@ export interface PhysicalType {
   width: number;
   /** Undefined if readers agree on no order. Each type has its own loop, which V8 can make tight. */
   extremes?: Extremes;
+  /** Set if it has such values: counts them. */
+  nans?: (values: PlainValues) => number;
   /** Set if a table holds the values in another form. */
   convert?: (values: PlainValues, out: PlainValues) => void;
 }
@@ -37,6 +39,12 @@ function extremesOf(cells: Float64Array | Float32Array | Int32Array): [number, n
   return [least, greatest];
 }
 
+function nansOf(cells: Float64Array | Float32Array): number {
+  let count = 0;
+  for (let i = 0; i < cells.length; i++) if (cells[i] !== cells[i]) count++;
+  return count;
+}
+
 export const BOOLEAN: PhysicalType = {
   name: 'BOOLEAN',
   width: 1,
@@ -53,12 +61,14 @@ export const FLOAT: PhysicalType = {
   name: 'FLOAT',
   width: 4,
   extremes: ({ buffer, length }) => extremesOf(new Float32Array(buffer.buffer, 0, length / 4)),
+  nans: ({ buffer, length }) => nansOf(new Float32Array(buffer.buffer, 0, length / 4)),
 };
 
 export const DOUBLE: PhysicalType = {
   name: 'DOUBLE',
   width: 8,
   extremes: ({ buffer, length }) => extremesOf(new Float64Array(buffer.buffer, 0, length / 8)),
+  nans: ({ buffer, length }) => nansOf(new Float64Array(buffer.buffer, 0, length / 8)),
 };
 
 export const INT64: PhysicalType = {
@@ -79,18 +89,31 @@ export const INT64: PhysicalType = {
   },
 };
 
+/** Iceberg's Java readers order them as two signed longs, and others as bytes. */
+export const UUID: PhysicalType = { name: 'FIXED_LEN_BYTE_ARRAY', width: 16 };
+
 export function fixedBytes(width: number): PhysicalType {
-  return { name: 'FIXED_LEN_BYTE_ARRAY', width };
+  // Bounds of a fixed length cannot be cut.
+  if (width > BOUND_BYTES) return { name: 'FIXED_LEN_BYTE_ARRAY', width };
+  return orderedBytes(width, 0, (bytes) => bytes.toString('latin1'));
 }
 
 /** Big-endian and signed, as decimals are. */
 export function fixedInteger(width: number): PhysicalType {
+  return orderedBytes(width, 0x80, readSigned);
+}
+
+function orderedBytes(
+  width: number,
+  signBit: number,
+  read: (bytes: Buffer) => Comparable,
+): PhysicalType {
   return {
     name: 'FIXED_LEN_BYTE_ARRAY',
     width,
     extremes({ words, buffer, length }) {
       const isLess = (a: number, b: number): boolean => {
-        let difference = words.getInt8(a) - words.getInt8(b);
+        let difference = (words.getUint8(a) ^ signBit) - (words.getUint8(b) ^ signBit);
         for (let i = 1; difference === 0 && i < width; i++) {
           difference = words.getUint8(a + i) - words.getUint8(b + i);
         }
@@ -102,9 +125,8 @@ export function fixedInteger(width: number): PhysicalType {
         if (isLess(greatest, at)) greatest = at;
         else if (isLess(at, least)) least = at;
       }
-      const read = (at: number): bigint =>
-        BigInt.asIntN(8 * width, BigInt(`0x${buffer.toString('hex', at, at + width)}`));
-      return [read(least), read(greatest)];
+      const valueAt = (at: number): Comparable => read(buffer.subarray(at, at + width));
+      return [valueAt(least), valueAt(greatest)];
     },
   };
 }

@@ -2,6 +2,7 @@ import type { SchemaElement } from 'hyparquet';
 import type { Table, Vector } from '../../columns/table.js';
 import { isScalar } from '../../columns/types.js';
 import type { Group } from '../../format.js';
+import { schemaChanged } from '../../schema/changed.js';
 import { ColumnWriter } from './column.js';
 import type { Note } from './footer.js';
 import type { Cells, Place } from './levels.js';
@@ -42,7 +43,7 @@ export class RowGroupWriter {
     this.fields = children.map((child) => this.addField(child, presenceOf(child), place));
   }
 
-  /** Empties the table into a page of each column. */
+  /** Empties the table into a page of each column. Throws `schema.changed` for a required null. */
   addPages(): void {
     const { table } = this;
     const rows = { count: table.rows, definitions: 0, repetitions: 0 };
@@ -70,6 +71,7 @@ export class RowGroupWriter {
     let cells = parent;
     if (presence === 'OPTIONAL') cells = leveller.optional(parent, vector, place);
     else if (presence === 'REPEATED') cells = leveller.repeated(parent, vector, place);
+    else if (vector.count < vector.parent!.count) throw schemaChanged();
     column?.addPage(cells, vector.values, vector.count);
     for (const child of children) this.addPagesOf(child, cells);
   }

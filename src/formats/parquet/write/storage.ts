@@ -20,7 +20,7 @@ const PLAIN_STORAGE = {
   },
   binary: { physical: Physical.BYTE_ARRAY },
   uuid: {
-    physical: Physical.fixedBytes(16),
+    physical: Physical.UUID,
     annotation: { logical_type: { type: 'UUID' }, type_length: 16 },
   },
   boolean: { physical: Physical.BOOLEAN },

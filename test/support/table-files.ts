@@ -1,0 +1,75 @@
+// Parquet files of Iceberg tables, written by the product's builder.
+import { closeText, openText } from '../../src/formats/columns/segments.js';
+import { ByteWriter } from '../../src/base/bytes/byte-writer.js';
+import { openBuilder } from '../../src/formats/iceberg/builder.js';
+import type { FileMetrics } from '../../src/formats/iceberg/data-file.js';
+import type { IcebergStruct, IcebergType, Schema } from '../../src/formats/iceberg/metadata.js';
+import { columnsOf } from '../../src/formats/iceberg/types.js';
+import { openTimeReader } from '../../src/formats/time/reader.js';
+
+/** `[type]` is a list and `[key, value]` a map. A name or a primitive that ends in `!` is required. */
+export type Written = string | Written[] | { [name: string]: Written };
+
+/** Numbers the fields depth first, from 1. */
+export function schemaOf(columns: Record<string, Written>): Schema {
+  let lastId = 0;
+  const isRequired = (one: unknown): boolean => typeof one === 'string' && one.endsWith('!');
+  const structOf = (fields: Record<string, Written>): IcebergStruct => ({
+    type: 'struct',
+    fields: Object.entries(fields).map(([name, type]) => ({
+      id: ++lastId,
+      name: name.replace('!', ''),
+      required: isRequired(name) || isRequired(type),
+      type: typeOf(type),
+    })),
+  });
+  function typeOf(type: Written): IcebergType {
+    if (typeof type === 'string') return type.replace('!', '');
+    if (!Array.isArray(type)) return structOf(type);
+    const [first, value] = type as [Written, Written?];
+    if (!value) {
+      const element = { 'element-id': ++lastId, 'element-required': isRequired(first) };
+      return { type: 'list', ...element, element: typeOf(first) };
+    }
+    const ids = { 'key-id': ++lastId, 'value-id': ++lastId, 'value-required': isRequired(value) };
+    return { type: 'map', ...ids, key: typeOf(first), value: typeOf(value) };
+  }
+  return { ...structOf(columns), 'schema-id': 0 };
+}
+
+export const build = await openBuilder(
+  {
+    declared: undefined,
+    isClosed: false,
+    groupBytes: 2 ** 30,
+    openBuilder: () => Promise.reject(new Error()),
+  },
+  { compression: 'zstd', level: 1, openTimes: () => openTimeReader('kafka', 'UTC') },
+);
+
+/** Each of `groups` makes a row group. A row that is a string is its JSON. */
+export function buildFile(schema: IcebergStruct, ...groups: unknown[][]) {
+  const columns = JSON.stringify(columnsOf(schema));
+  const pieces: Buffer[] = [];
+  const notes: unknown[] = [];
+  for (const [index, rows] of groups.entries()) {
+    const block = new ByteWriter();
+    for (const row of rows) {
+      const start = openText(block);
+      block.text(typeof row === 'string' ? row : JSON.stringify(row));
+      closeText(block, start);
+    }
+    const earlier = index === groups.length - 1 ? notes : undefined;
+    const job = {
+      columns,
+      buffers: [block.view()],
+      size: block.length,
+      isFirst: index === 0,
+      earlier,
+    };
+    const group = build(job);
+    pieces.push(Buffer.concat(group.pieces));
+    notes.push(group.note);
+  }
+  return { bytes: Buffer.concat(pieces), metrics: notes.at(-1) as FileMetrics };
+}
