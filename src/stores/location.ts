@@ -16,7 +16,7 @@ export interface FileLocation {
   directory: string;
 }
 
-type Location = BucketLocation | FileLocation;
+export type Location = BucketLocation | FileLocation;
 
 const BUCKET_NAME = /^[a-z0-9][a-z0-9-]{1,61}[a-z0-9]$/;
 const S3_BUCKET_NAME = /^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$/;

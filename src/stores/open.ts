@@ -1,12 +1,16 @@
 import { asShortage } from './errors.js';
-import { formatLocation, parseLocation } from './location.js';
+import { formatLocation, type Location, parseLocation } from './location.js';
 import { checkStoreSettings, type StoreSettings } from './settings.js';
 import type { Store } from './store.js';
 
 /** Writes nothing. Call `prepare` before the first write, and `close` at the end. */
 export async function openStore(settings: StoreSettings): Promise<Store> {
   checkStoreSettings(settings);
-  const location = parseLocation(settings.url);
+  return openStoreAt(parseLocation(settings.url), settings);
+}
+
+/** For a place that no user typed. */
+export async function openStoreAt(location: Location, settings: StoreSettings): Promise<Store> {
   try {
     if (location.scheme === 'file') {
       const { FileStore } = await import('./file/file-store.js');
@@ -19,6 +23,6 @@ export async function openStore(settings: StoreSettings): Promise<Store> {
     const { openOssStore } = await import('./oss/oss-store.js');
     return await openOssStore(location, settings);
   } catch (error) {
-    throw asShortage(error, `open ${settings.url}`) ?? error;
+    throw asShortage(error, `open ${formatLocation(location)}`) ?? error;
   }
 }

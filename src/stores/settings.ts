@@ -65,7 +65,7 @@ export const storeSettings = z.strictObject({
     .enum([...STORAGE_CLASSES.oss, ...STORAGE_CLASSES.s3])
     .optional()
     .describe(
-      "The storage class of data files, by its OSS or S3 name. By default, the bucket's. The log and dead letters are always Standard.",
+      "The storage class of data files, by its OSS or S3 name. By default, the bucket's. The log, dead letters and a table's metadata are always Standard.",
     ),
 });
 

@@ -55,6 +55,8 @@ export interface Store {
 
   /** Writes a small object, whole and durably, unless the key is taken. */
   create(key: string, bytes: Buffer): Promise<'created' | 'exists'>;
+  /** Writes a small object over any that has the key. A reader gets the old or the new, whole. */
+  overwrite(key: string, bytes: Buffer): Promise<void>;
   /** Rejects with `store.not-found` when the object is absent. */
   read(key: string): AsyncIterable<Buffer>;
   head(key: string): Promise<ObjectInfo | undefined>;

@@ -90,6 +90,10 @@ export class RemoteStore implements Store {
     return this.call('create', key, () => this.bucket.create(key, bytes));
   }
 
+  overwrite(key: string, bytes: Buffer) {
+    return this.call('overwrite', key, () => this.bucket.overwrite(key, bytes));
+  }
+
   async *read(key: string) {
     yield* await this.call('read', key, () => collect(this.bucket.read(key)));
   }

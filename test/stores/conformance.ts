@@ -51,6 +51,20 @@ const CASES: Record<string, (t: Test, store: Store, name: string) => Promise<voi
     t.equal(await textOf(store, 'a/b'), `${results.indexOf('created')}`);
   },
 
+  async 'an overwritten object is always whole'(t, store) {
+    const texts = ['a', 'b', 'c', 'd'].map((letter, n) => letter.repeat(1 + 20_000 * n));
+    await store.overwrite('a/hint', Buffer.from(texts[0]));
+    const race = texts.map(async (text) => {
+      await store.overwrite('a/hint', Buffer.from(text));
+      return textOf(store, 'a/hint');
+    });
+    for (const seen of await Promise.all(race)) t.ok(texts.includes(seen));
+    await store.overwrite('a/hint', Buffer.from('last'));
+    t.equal(await store.create('a/hint', Buffer.from('late')), 'exists');
+    t.equal(await textOf(store, 'a/hint'), 'last');
+    t.same(await keysIn(store), ['a/hint']);
+  },
+
   async 'an absent key'(t, store) {
     await store.create('folder/gone', Buffer.from('x'));
     await store.create('file', Buffer.from('x'));
@@ -92,6 +106,7 @@ const CASES: Record<string, (t: Test, store: Store, name: string) => Promise<voi
   async 'refuses a key that could leave the sink'(t, store) {
     for (const key of ['../x', 'a/../../x', './x', '/x', '', 'a\0b', '\ud800']) {
       await t.rejects(store.create(key, Buffer.from('x')), { code: 'store.bad-name' });
+      await t.rejects(store.overwrite(key, Buffer.from('x')), { code: 'store.bad-name' });
       await t.rejects(store.beginUpload(key), { code: 'store.bad-name' });
     }
   },

@@ -44,6 +44,11 @@ export class MemoryStore implements Store {
     return 'created' as const;
   }
 
+  async overwrite(key: string, bytes: Buffer) {
+    checkKey(key);
+    this.objects.set(key, { bytes: Buffer.from(bytes), modifiedAt: this.now() });
+  }
+
   async *read(key: string) {
     const object = this.objects.get(key);
     if (!object) throw notFound(this.url, key);

@@ -52,25 +52,12 @@ export class FileStore implements Store {
     await this.call(() => this.sweep());
   }
 
-  create(key: string, bytes: Buffer): Promise<'created' | 'exists'> {
-    return this.call(async () => {
-      const target = this.pathOf(key);
-      await this.folders.ensure(this.staging);
-      const draft = this.staged(newId(), 'tmp');
-      try {
-        await withFile(draft, 'wx', async (file) => {
-          await file.writeFile(bytes);
-          await file.datasync();
-        });
-        await this.folders.ensure(dirname(target));
-        const created = await linkUnlessTaken(draft, target);
-        // Also after a refusal: the caller will act on the rival's file, so it has to last.
-        await this.folders.sync(dirname(target));
-        return created ? 'created' : 'exists';
-      } finally {
-        await ifPresent(fs.unlink(draft));
-      }
-    });
+  async create(key: string, bytes: Buffer): Promise<'created' | 'exists'> {
+    return (await this.write(key, bytes, linkUnlessTaken)) ? 'created' : 'exists';
+  }
+
+  overwrite(key: string, bytes: Buffer): Promise<void> {
+    return this.write(key, bytes, fs.rename);
   }
 
   async *read(key: string): AsyncGenerator<Buffer> {
@@ -207,6 +194,32 @@ export class FileStore implements Store {
       );
       if (key) yield { key, uploadId };
     }
+  }
+
+  /** Writes a draft, which `place` gives its name. */
+  private write<T>(
+    key: string,
+    bytes: Buffer,
+    place: (draft: string, target: string) => Promise<T>,
+  ): Promise<T> {
+    return this.call(async () => {
+      const target = this.pathOf(key);
+      await this.folders.ensure(this.staging);
+      const draft = this.staged(newId(), 'tmp');
+      try {
+        await withFile(draft, 'wx', async (file) => {
+          await file.writeFile(bytes);
+          await file.datasync();
+        });
+        await this.folders.ensure(dirname(target));
+        const outcome = await place(draft, target);
+        // Also after a refusal: the caller will act on the rival's file, so it has to last.
+        await this.folders.sync(dirname(target));
+        return outcome;
+      } finally {
+        await ifPresent(fs.unlink(draft));
+      }
+    });
   }
 
   private async unstage(id: string): Promise<void> {

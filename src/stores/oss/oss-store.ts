@@ -48,6 +48,11 @@ class OssStore extends Client implements Store {
     return this.createOnly.create(key, bytes);
   }
 
+  async overwrite(key: string, bytes: Buffer): Promise<void> {
+    const headers = this.keeping('Standard');
+    await this.call('write', key, (sdk, name) => sdk.put(name, bytes, { headers }));
+  }
+
   async *read(key: string): AsyncGenerator<Buffer> {
     const reading = this.call('read', key, (sdk, name) => sdk.getStream(name));
     const answer = await unlessRefused(reading, 'NoSuchKey');

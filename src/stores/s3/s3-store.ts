@@ -42,17 +42,12 @@ class S3Store extends Client implements Store {
   }
 
   async create(key: string, bytes: Buffer, timeoutMs?: number): Promise<'created' | 'exists'> {
-    const [action, object] = this.about('write', key);
-    const input: PutObjectCommandInput = {
-      ...object,
-      ...this.keeping(key),
-      ...CREATE_ONLY,
-      Body: bytes,
-      ContentMD5: md5([bytes]).toString('base64'),
-      ChecksumCRC32: crc32Of([bytes]),
-    };
-    const writing = this.call(action, 'putObject', input, { timeoutMs });
+    const writing = this.put(key, bytes, CREATE_ONLY, timeoutMs);
     return (await unlessRefused(writing, 'PreconditionFailed')) ? 'created' : 'exists';
+  }
+
+  async overwrite(key: string, bytes: Buffer): Promise<void> {
+    await this.put(key, bytes);
   }
 
   async *read(key: string): AsyncGenerator<Buffer> {
@@ -113,6 +108,7 @@ class S3Store extends Client implements Store {
     const { UploadId } = await this.call(action, 'createMultipartUpload', {
       ...object,
       ...this.keeping(key),
+      StorageClass: isDataKey(key) ? storageClassOn('s3', this.settings) : undefined,
       ChecksumAlgorithm: 'CRC32',
     });
     if (UploadId) return UploadId;
@@ -189,6 +185,19 @@ class S3Store extends Client implements Store {
     });
   }
 
+  private put(key: string, bytes: Buffer, condition = {}, timeoutMs?: number): Promise<object> {
+    const [action, object] = this.about('write', key);
+    const input: PutObjectCommandInput = {
+      ...object,
+      ...this.keeping(key),
+      ...condition,
+      Body: bytes,
+      ContentMD5: md5([bytes]).toString('base64'),
+      ChecksumCRC32: crc32Of([bytes]),
+    };
+    return this.call(action, 'putObject', input, { timeoutMs });
+  }
+
   /** The parameters that say how a new object is kept. */
   private keeping(key: string): Partial<Omit<PutObjectCommandInput, 'Bucket' | 'Key'>> {
     const { encryption, encryptionKeyId } = this.settings;
@@ -196,7 +205,6 @@ class S3Store extends Client implements Store {
       Metadata: { penstock: markOf(key) },
       ServerSideEncryption: encryption && ENCRYPTIONS[encryption],
       SSEKMSKeyId: encryptionKeyId,
-      StorageClass: isDataKey(key) ? storageClassOn('s3', this.settings) : undefined,
     };
   }
 }
