@@ -155,6 +155,7 @@ export const ERROR_CODES = {
 
   'table.bad-name': 'The catalog does not allow the name of a table.',
   'table.lossy-cast': 'A stored value would change in a wider type, so its column stays as it is.',
+  'table.damaged': "A table's metadata cannot be read.",
   'table.replaced':
     'The table was dropped, or dropped and made again. Run `seek` to choose where to go on.',
   'table.unreadable':

@@ -83,6 +83,10 @@ export interface TableMetadata {
   'current-snapshot-id'?: bigint | undefined;
   snapshots: Snapshot[];
   refs: Record<string, Ref>;
+  /** When each snapshot became current, oldest first. */
+  'snapshot-log'?: { 'snapshot-id': bigint; 'timestamp-ms': number }[];
+  /** Earlier versions, oldest first. */
+  'metadata-log'?: { 'metadata-file': string; 'timestamp-ms': number }[];
 }
 
 export function currentSchema(metadata: TableMetadata): Schema {

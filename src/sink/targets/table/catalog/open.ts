@@ -1,0 +1,20 @@
+import type { Clock } from '../../../../base/clock.js';
+import { PenstockError } from '../../../../base/errors.js';
+import type { TableSettings } from '../../../../formats/iceberg/settings.js';
+import type { StoreSettings } from '../../../../stores/settings.js';
+import type { Store } from '../../../../stores/store.js';
+import type { Catalog } from './catalog.js';
+
+/** Sends nothing. Closing the catalog leaves the sink's store open. */
+export async function openCatalog(
+  settings: StoreSettings & { table?: TableSettings | undefined },
+  sinkStore: Store,
+  clock: Clock,
+  isReadOnly = false,
+): Promise<Catalog> {
+  if (settings.table?.catalog) {
+    throw new PenstockError('table.unsupported', 'REST catalogs cannot be used yet');
+  }
+  const { FolderCatalog } = await import('./folder.js');
+  return new FolderCatalog(sinkStore, clock, { isReadOnly });
+}
