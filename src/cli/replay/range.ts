@@ -1,12 +1,11 @@
 import { PenstockError } from '../../base/errors.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { offsetSpan } from '../../base/terminal.js';
-import type { Source } from '../../ingest/source.js';
+import type { Extent, Source } from '../../ingest/source.js';
 import type { Access } from '../../sink/commit/access.js';
 import { historyOf } from '../../sink/commit/history.js';
 import { type Bound, offsetOf } from '../bound.js';
 import type { Selection } from '../selection.js';
-import type { Range } from '../../ingest/partition-reader.js';
 
 export interface ReplayRange extends Selection {
   from: Bound;
@@ -22,12 +21,12 @@ export async function spanOf(
   range: ReplayRange,
   resumeAt: number | undefined,
   openLiveSink: () => Promise<Access>,
-): Promise<Range> {
+): Promise<Extent> {
   if (range.deadLetters) {
     // Their source picks them by time itself.
     const { end } = await source.extent(partition);
-    const from = resumeAt ?? (range.from.kind === 'offset' ? range.from.offset : 0);
-    return { from, until: range.to.kind === 'offset' ? Math.min(range.to.offset, end) : end };
+    const first = resumeAt ?? (range.from.kind === 'offset' ? range.from.offset : 0);
+    return { first, end: range.to.kind === 'offset' ? Math.min(range.to.offset, end) : end };
   }
   const name = nameOf(partition);
   const from = resumeAt ?? (await offsetOf(source, partition, range.from));
@@ -42,11 +41,11 @@ export async function spanOf(
     throw removed(`${source.name} no longer has ${span} of ${name}`);
   }
   const mayBeCut = resumeAt === undefined && from === first && first > 0;
-  if (!mayBeCut || range.from.kind !== 'time') return { from, until };
+  if (!mayBeCut || range.from.kind !== 'time') return { first: from, end: until };
   // The source cannot tell the times of records that it has removed, but the live log may.
   for await (const { entry, standing } of historyOf(await openLiveSink(), partition)) {
     if (standing === 'void' || entry.at >= range.from.time) continue;
-    if (entry.to >= first) return { from, until };
+    if (entry.to >= first) return { first: from, end: until };
     break;
   }
   throw removed(

@@ -1,7 +1,7 @@
 import { type ErrorCode, hasCode, messageOf, PenstockError, toFailure } from '../../base/errors.js';
 import { lookUp } from '../../base/collections.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
-import { MINUTE } from '../../base/units.js';
+import { openPipeline } from '../../daemon/lifecycle/open-pipeline.js';
 import { infersTypes } from '../../formats/settings.js';
 import { type Access, mapAhead, openAccess } from '../../sink/commit/access.js';
 import type { Entry } from '../../sink/commit/entry.js';
@@ -9,10 +9,9 @@ import { PartitionLog } from '../../sink/commit/partition-log.js';
 import { newestSchema, offerSchema } from '../../sink/schema/versions.js';
 import { runDaemon } from '../../daemon/daemon.js';
 import type { PipelineContext } from '../../daemon/lifecycle/context.js';
-import { openSink, type StoreTarget } from '../../daemon/lifecycle/open-sink.js';
-import { Pipeline } from '../../daemon/lifecycle/pipeline.js';
+import type { StoreTarget } from '../../daemon/lifecycle/open-sink.js';
+import type { Pipeline } from '../../daemon/lifecycle/pipeline.js';
 import { storeOf } from '../../daemon/settings.js';
-import { alone } from '../../kafka/membership.js';
 import type { SinkSettings } from '../../sink/targets/files/settings.js';
 import { isVisibleWithin, parseLocation } from '../../stores/location.js';
 import type { StoreSettings } from '../../stores/settings.js';
@@ -23,13 +22,12 @@ import { requireStore, selectPartitions, selectPipeline, type JobOptions } from 
 import { counted, offsetSpan, print } from '../../base/terminal.js';
 import { storeFromFlags } from '../store-flags.js';
 import { hasPlaceholder, URL_TAKES_NO_TEMPLATE } from '../../base/fixed-text.js';
-import type { Source } from '../../ingest/source.js';
+import type { Extent, Source } from '../../ingest/source.js';
 import { describeSource } from '../../ingest/sources/list.js';
-import { connectReader, openSourceOf } from '../../daemon/lifecycle/open-source.js';
+import { openSourceOf } from '../../daemon/lifecycle/open-source.js';
 import { shutdownSignal } from '../signals.js';
 import { openDeadLetters } from './dead-letters.js';
 import { type ReplayRange, spanOf } from './range.js';
-import type { Range } from '../../ingest/partition-reader.js';
 
 const PARTITIONS_AT_ONCE = 16;
 /** Ends the daemon before it opens a sink; no failure. */
@@ -146,7 +144,7 @@ async function openReplay(
   target: StoreTarget,
   range: ReplayRange,
 ): Promise<Pipeline> {
-  const { config, reporter } = context;
+  const { config } = context;
   const { whyNoReplay } = describeSource(config.source);
   if (whyNoReplay && !range.deadLetters) {
     refuse(`${whyNoReplay}, so only --dead-letters can be replayed`);
@@ -162,28 +160,16 @@ async function openReplay(
   if (range.deadLetters && infersTypes(target.settings)) {
     await shareSchemas(requireStore(config), target.settings, partitions);
   }
-  const none = (): Promise<never[]> => Promise.resolve([]);
-  return new Pipeline({
-    // Nothing shows a replay's lag.
-    source: { ...source, hasLag: false },
-    partitions: partitions.filter((partition) => spans.has(nameOf(partition))),
-    isEndless: false,
-    membership: alone(() => Promise.resolve(undefined)),
-    sink: await openSink(
-      context,
-      { sourcePartitions: none, positions: none, dryRun: false },
-      target,
-    ),
-    reading: await connectReader(context, source),
-    bounds: {
-      start: (partition) => Promise.resolve(lookUp(spans, nameOf(partition)).from),
-      until: (partition) => lookUp(spans, nameOf(partition)).until,
-    },
-    reporter,
-    checkpointMs: MINUTE,
-    takesTurns: false,
-    infersTypes: infersTypes(target.settings),
-  });
+  const left: Source = {
+    ...source,
+    // Nothing shows a replay's lag, and the live pipeline's group and start are not its own.
+    hasLag: false,
+    group: undefined,
+    start: undefined,
+    partitions: () => Promise.resolve(partitions.filter((one) => spans.has(nameOf(one)))),
+    extent: (partition) => Promise.resolve(lookUp(spans, nameOf(partition))),
+  };
+  return openPipeline(context, { drain: true, dryRun: false }, { source: left, target });
 }
 
 /** Mended dead letters are read along with the live sink's files, so they get its types and ids. */
@@ -208,7 +194,7 @@ async function findWork(
   partitions: TopicPartition[],
   range: ReplayRange,
   target: StoreTarget,
-): Promise<Map<string, Range>> {
+): Promise<Map<string, Extent>> {
   const access = await openAccess(target.settings);
   let live: Promise<Access> | undefined;
   const openLiveSink = (): Promise<Access> => (live ??= openAccess(requireStore(config)));
@@ -218,13 +204,13 @@ async function findWork(
     const span = await spanOf(source, partition, range, head?.to, openLiveSink);
     return { name: nameOf(partition), head, span };
   });
-  const spans = new Map<string, Range>();
+  const spans = new Map<string, Extent>();
   // A newest entry with files may still have to be published.
   for await (const { name, head, span } of found) {
-    if (span.from < span.until || head?.files.length) spans.set(name, span);
+    if (span.first < span.end || head?.files.length) spans.set(name, span);
   }
-  for (const [name, { from, until }] of spans) {
-    if (from < until) await print(`Replaying ${offsetSpan(from, until)} of ${name}.`);
+  for (const [name, { first, end }] of spans) {
+    if (first < end) await print(`Replaying ${offsetSpan(first, end)} of ${name}.`);
   }
   access.store.close();
   return spans;

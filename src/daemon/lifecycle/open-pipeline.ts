@@ -9,7 +9,7 @@ import type { PipelineContext } from './context.js';
 import type { Bounds } from './parts.js';
 import { Pipeline } from './pipeline.js';
 import type { PipelineConfig } from '../settings.js';
-import { openSink } from './open-sink.js';
+import { openSink, type StoreTarget } from './open-sink.js';
 import { connectReader, openSourceOf } from './open-source.js';
 
 export interface RunMode {
@@ -29,9 +29,12 @@ export function readable(config: PipelineConfig): PipelineConfig {
 export async function openPipeline(
   context: PipelineContext,
   { drain, dryRun }: RunMode,
+  /** In place of the config's own. */
+  replay?: { source: Source; target: StoreTarget },
 ): Promise<Pipeline> {
   const { config, reporter } = context;
-  const opening = openSourceOf(config, drain ? 'drain' : 'follow', reporter);
+  const mode = drain ? 'drain' : 'follow';
+  const opening = Promise.resolve(replay?.source ?? openSourceOf(config, mode, reporter));
   context.onRelease(async () => (await opening).close());
   const list = async (): Promise<TopicPartition[]> => (await opening).partitions();
   const ownOffsets = remembering();
@@ -43,9 +46,13 @@ export async function openPipeline(
     return { ...partition, groupOffset, end };
   }
   const positions = async (only?: TopicPartition): Promise<Position[]> =>
-    Promise.all((only ? [only] : await list()).map(positionOf));
+    replay ? [] : Promise.all((only ? [only] : await list()).map(positionOf));
 
-  const sinkOpening = openSink(context, { sourcePartitions: list, positions, dryRun });
+  const sinkOpening = openSink(
+    context,
+    { sourcePartitions: list, positions, dryRun },
+    replay?.target,
+  );
   context.onRelease(async () => (await sinkOpening).close(false));
   const [source, partitions, sink] = await Promise.all([opening, list(), sinkOpening]);
   const { group } = source;
@@ -65,7 +72,7 @@ export async function openPipeline(
     sink,
     reporter,
     checkpointMs: config.checkpoint,
-    takesTurns: !group,
+    takesTurns: !group && !replay,
     infersTypes: !dryRun && infersTypes(config.sink),
   });
 }
