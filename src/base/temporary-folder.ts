@@ -1,11 +1,14 @@
 import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 
-/** The folder's path starts with `prefix`. It is removed however `work` ends. */
+/** The folder is named for its `purpose`, and is removed however `work` ends. */
 export async function withTemporaryFolder<T>(
-  prefix: string,
+  purpose: string,
   work: (folder: string) => Promise<T>,
+  parent = tmpdir(),
 ): Promise<T> {
-  const folder = await mkdtemp(prefix);
+  const folder = await mkdtemp(join(parent, `penstock-${purpose}-`));
   try {
     return await work(folder);
   } finally {

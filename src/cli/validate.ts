@@ -1,5 +1,3 @@
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { withTemporaryFolder } from '../base/temporary-folder.js';
 import type { FlinkFlags } from './flink-flags.js';
 import { forEachPipeline } from '../daemon/lifecycle/each-pipeline.js';
@@ -17,7 +15,7 @@ export async function runValidate(
   const job = isJobFile(path) ? await jobPlanOf(path, options) : undefined;
   const config = job?.config ?? (await configOf(path, options));
   const { pipelines } = config;
-  await withTemporaryFolder(join(tmpdir(), 'penstock-validate-'), (scratchDir) =>
+  await withTemporaryFolder('validate', (scratchDir) =>
     forEachPipeline(pipelines, async (pipeline) => {
       await planPipeline(pipeline, scratchDir);
       await checkKafkaProperties(pipeline);

@@ -1,5 +1,5 @@
 import { realpath } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { within } from '../base/clock.js';
 import { messageOf, PenstockError } from '../base/errors.js';
@@ -24,10 +24,11 @@ export async function loadJobPlan(path: string): Promise<JobPlan> {
     throw unreadable(path, error);
   });
   const baseDir = dirname(file);
-  return withTemporaryFolder(join(defaultScratchParent(), 'penstock-job-'), async (scratchDir) => {
+  const plan = async (scratchDir: string): Promise<JobPlan> => {
     const module = await compileModule(basename(file), baseDir, scratchDir);
     return planJob(await describe({ module, baseDir }), file);
-  });
+  };
+  return withTemporaryFolder('job', plan, defaultScratchParent());
 }
 
 async function describe(question: Question): Promise<JobDescription> {

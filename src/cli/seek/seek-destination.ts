@@ -1,9 +1,6 @@
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { PenstockError } from '../../base/errors.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { withTemporaryFolder } from '../../base/temporary-folder.js';
-import { movePositions, readPositions } from '../../sink/direct/positions.js';
 import { targetOf } from '../../sink/targets/list.js';
 import { connectRequestOf } from '../../daemon/lifecycle/open-sink.js';
 import { groupOf, type PipelineConfig } from '../../daemon/settings.js';
@@ -30,10 +27,11 @@ export async function seekInDestination(
     throw new PenstockError('usage.invalid', fact);
   }
 
-  const prefix = join(tmpdir(), 'penstock-seek-');
-  const plan = await withTemporaryFolder(prefix, (folder) => planPipeline(config, folder));
+  const plan = await withTemporaryFolder('seek', (folder) => planPipeline(config, folder));
   const request = connectRequestOf(config, plan, createLogger('warn'), source.partitions);
-  const positions = await readPositions(await connect!({ ...request, dryRun: true }), partitions);
+  const asked = await connect!({ ...request, dryRun: true });
+  const reading = partitions.map((partition) => asked.positionOf(partition));
+  const positions = await Promise.all(reading).finally(() => asked.close());
   const moves = partitions.map((partition, index) => ({ ...partition, offset: offsets[index]! }));
   for (const [index, move] of moves.entries()) {
     const storedTo = positions[index]?.to ?? (await source.group?.offset(move));
@@ -47,6 +45,12 @@ export async function seekInDestination(
     const message = `group "${groupOf(config)}" has members; stop its daemons, and seek again`;
     throw new PenstockError('kafka.group-in-use', message);
   }
-  await movePositions(await connect!(request), moves);
+  const target = await connect!(request);
+  const moving = moves.map(async ({ offset, ...partition }) => {
+    const channel = await target.claim(partition, new AbortController().signal);
+    const seeks = (channel.position?.seeks ?? 0) + 1;
+    await channel.commit([], { ...channel.position, to: offset, last: undefined, seeks });
+  });
+  await Promise.all(moving).finally(() => target.close());
   for (const move of moves) await print(`${nameOf(move)} is now at offset ${move.offset}.`);
 }

@@ -1,5 +1,3 @@
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import type { Writable } from 'node:stream';
 import { type ErrorCode, PenstockError } from '../../base/errors.js';
 import { printable } from '../../base/printable.js';
@@ -98,7 +96,7 @@ async function runSamples(
     csvDelimiter: readingOf(pipeline).delimiter,
   });
 
-  return withTemporaryFolder(join(tmpdir(), 'penstock-test-'), async (scratchDir) => {
+  return withTemporaryFolder('test', async (scratchDir) => {
     const planned = await planPipeline(pipeline, scratchDir);
     const plan = { ...planned, output: { ...planned.output, compression: 'none' as const } };
     const report = new Report(writingOf(plan.output), options.folders ?? false, notes);
