@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { mkdir, mkdtemp, readFile, rm } from 'node:fs/promises';
+import { mkdir, mkdtemp, readdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { describeSource } from '../../ingest/sources/list.js';
@@ -29,22 +29,19 @@ export async function compilePipeline(
   // A cleaner of old temporary files may have taken it, if no pipeline was using it.
   await mkdir(parentDir, { recursive: true, mode: 0o700 });
   const scratchDir = await mkdtemp(join(parentDir, 'pipeline-'));
-  try {
-    const plan = await planPipeline(config, scratchDir);
-    const storeVariables = Object.entries(process.env).filter(([name]) =>
-      STORE_VARIABLE.test(name),
-    );
-    const secrets = { kafka: hashOf(await readTlsFiles(config)), store: hashOf(storeVariables) };
-    return { config, plan, scratchDir, secrets };
-  } catch (error) {
-    await discardCompiled({ scratchDir });
-    throw error;
-  }
+  const plan = await planPipeline(config, scratchDir);
+  const storeVariables = Object.entries(process.env).filter(([name]) => STORE_VARIABLE.test(name));
+  const secrets = { kafka: hashOf(await readTlsFiles(config)), store: hashOf(storeVariables) };
+  return { config, plan, scratchDir, secrets };
 }
 
-export async function discardCompiled({ scratchDir }: { scratchDir: string }): Promise<void> {
+/** Removes the folders of all other pipelines, those that failed to compile included. */
+export async function discardAllBut(kept: CompiledPipeline[], parentDir: string): Promise<void> {
+  const used = new Set(kept.map(({ scratchDir }) => scratchDir));
+  const folders = (await readdir(parentDir).catch(() => [])).map((name) => join(parentDir, name));
+  const unused = folders.filter((folder) => !used.has(folder));
   // What is left goes with the daemon's whole scratch directory.
-  await rm(scratchDir, { recursive: true, force: true }).catch(() => {});
+  await Promise.allSettled(unused.map((folder) => rm(folder, { recursive: true, force: true })));
 }
 
 export function areAlike(a: CompiledPipeline, b: CompiledPipeline): boolean {

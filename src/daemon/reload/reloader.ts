@@ -4,8 +4,8 @@ import { adoptCredentials } from '../config/credentials.js';
 import { forEachPipeline } from '../lifecycle/each-pipeline.js';
 import {
   type CompiledPipeline,
-  discardCompiled,
   compilePipeline,
+  discardAllBut,
 } from '../lifecycle/compiled-pipeline.js';
 import type { Runtime } from '../lifecycle/runtime.js';
 import type { Config } from '../settings.js';
@@ -28,8 +28,6 @@ export class Reloader {
   needsRestart: string[] = [];
   isReloading = false;
 
-  /** Every one that has a folder. */
-  private readonly compiled = new Set<CompiledPipeline>();
   private trial: { of: string[]; until: number; fallback: Version } | undefined;
   private queue: Promise<void> = Promise.resolve();
   private isReloadWaiting = false;
@@ -76,7 +74,8 @@ export class Reloader {
       if (outcome && !this.isStopped) await this.onRefusal?.(this.runtime.config);
       if (this.isStopped) return;
       if (outcome) this.refuse(outcome);
-      await this.discardUnused();
+      const used = [...this.supervisor.pipelines, ...(this.trial?.fallback.pipelines ?? [])];
+      await discardAllBut(used, this.runtime.scratchDir);
       this.isReloading = false;
       if (!this.isStopped) this.onChange();
     });
@@ -142,17 +141,6 @@ export class Reloader {
   }
 
   private compile({ pipelines }: Config): Promise<CompiledPipeline[]> {
-    return forEachPipeline(pipelines, async (config) => {
-      const compiled = await compilePipeline(config, this.runtime.scratchDir);
-      this.compiled.add(compiled);
-      return compiled;
-    });
-  }
-
-  private async discardUnused(): Promise<void> {
-    const used = new Set([...this.supervisor.pipelines, ...(this.trial?.fallback.pipelines ?? [])]);
-    const unused = [...this.compiled].filter((compiled) => !used.has(compiled));
-    for (const compiled of unused) this.compiled.delete(compiled);
-    await Promise.all(unused.map(discardCompiled));
+    return forEachPipeline(pipelines, (one) => compilePipeline(one, this.runtime.scratchDir));
   }
 }
