@@ -49,8 +49,8 @@ export class JsonDocument extends Tag.NodeTable {
   parseFirst(bytes: Buffer, start: number, end: number): JsonNode {
     this.reset();
     this.source = bytes;
-    this.sourceScanner.scanFirst(bytes, start, end);
-    const node = this.pop();
+    const node = this.sourceScanner.scanFirst(bytes, start, end);
+    this.abandon(0);
     this.seenTags = this.tag(node);
     return node;
   }

@@ -56,12 +56,14 @@ export class Lead {
 
   /** Which of the leads that have followed this one lies at `at`, if any. */
   followerAt(words: DataView, at: number, limit: number): Lead | undefined {
-    if (at + WORD > limit) return undefined;
+    if (((at + WORD) | 0) > limit) return undefined;
     const first = words.getInt32(at, true);
+    const { next } = this;
+    if (next === undefined || (next.first === first && next.goesOnAt(words, at, limit))) return next;
     const { others } = this;
-    for (let lead = this.next, i = 0; lead !== undefined; lead = others[i++]) {
+    for (let i = 0; i < others.length; i++) {
+      const lead = others[i]!;
       if (lead.first === first && lead.goesOnAt(words, at, limit)) return lead;
-      if (i === others.length) break;
     }
     return undefined;
   }
@@ -77,11 +79,12 @@ export class Lead {
 
   private goesOnAt(words: DataView, at: number, limit: number): boolean {
     const { length } = this;
-    if (at + length > limit) return false;
+    const end = (at + length) | 0;
+    if (end > limit) return false;
     const differences =
-      (words.getInt32(at + this.secondAt, true) ^ this.second) |
-      (words.getInt32(at + this.thirdAt, true) ^ this.third) |
-      (words.getInt32(at + length - WORD, true) ^ this.last);
+      (words.getInt32((at + this.secondAt) | 0, true) ^ this.second) |
+      (words.getInt32((at + this.thirdAt) | 0, true) ^ this.third) |
+      (words.getInt32((end - WORD) | 0, true) ^ this.last);
     if (differences !== 0) return false;
     return length <= 4 * WORD || areEqual(words, at, this.words, 0, length);
   }

@@ -152,25 +152,17 @@ export class NodeTable {
     this.stackLength = at + 1;
   }
 
-  pop(): JsonNode {
-    return this.stack[--this.stackLength]!;
-  }
-
   pushMember(name: JsonNode, value: JsonNode): void {
-    this.push(name);
-    this.push(value);
+    const at = this.stackLength;
+    if (at + 1 >= this.stack.length) this.growStack(at + 2);
+    const { stack } = this;
+    stack[at] = name;
+    stack[(at + 1) | 0] = value;
+    this.stackLength = (at + 2) | 0;
   }
 
-  pushScalar(tag: number, start: number, end: number): void {
-    this.push(this.add(tag, start, end));
-  }
-
-  pushName(tag: number, start: number, end: number, id: number): void {
-    this.push(this.add(tag, start, end, id));
-  }
-
-  /** `pushName` and `pushScalar` in little more than the time of one. */
-  pushPair(
+  /** `add` for a name and its scalar, in little more than the time of one. */
+  addPair(
     nameTag: number,
     name: number,
     nameEnd: number,
@@ -179,23 +171,41 @@ export class NodeTable {
     start: number,
     end: number,
   ): void {
-    const { nodeCount: node, stackLength } = this;
+    const node = this.nodeCount;
     const at = node << CELL_SHIFT;
     if (at + 7 >= this.cells.length) this.growCells(2);
-    if (stackLength + 1 >= this.stack.length) this.growStack(stackLength + 2);
-    const { cells, stack } = this;
+    const { cells } = this;
     cells[at] = nameTag;
     cells[at | 1] = name;
     cells[at | 2] = nameEnd;
     cells[at | 3] = id;
-    cells[at + 4] = tag;
-    cells[at + 5] = start;
-    cells[at + 6] = end;
-    cells[at + 7] = 0;
-    stack[stackLength] = node;
-    stack[stackLength + 1] = node + 1;
-    this.stackLength = stackLength + 2;
-    this.nodeCount = node + 2;
+    cells[(at + 4) | 0] = tag;
+    cells[(at + 5) | 0] = start;
+    cells[(at + 6) | 0] = end;
+    cells[(at + 7) | 0] = 0;
+    this.nodeCount = (node + 2) | 0;
+  }
+
+  /**
+   * Closes a container whose members were never pushed: they are the nodes from `first` on, less
+   * those inside inner containers. Each container pushes where its inside begins and ends.
+   */
+  closeScanned(mark: number, first: JsonNode, tag: number, start: number, end: number): void {
+    const { stack, stackLength, nodeCount, listsLength: list } = this;
+    let length = nodeCount - first;
+    for (let at = mark; at < stackLength; at += 2) length -= stack[at + 1]! - stack[at]!;
+    if (list + length > this.lists.length) this.lists = grown(this.lists, list + length);
+    const { lists } = this;
+    for (let at = mark, node = first | 0, to = list | 0; ; at += 2) {
+      const stop = at < stackLength ? stack[at]! : nodeCount;
+      for (; node < stop; node = (node + 1) | 0, to = (to + 1) | 0) lists[to] = node;
+      if (at >= stackLength) break;
+      node = stack[at + 1]!;
+    }
+    this.listsLength = list + length;
+    this.stackLength = mark;
+    const count = length >> (widthOf(tag) - 1);
+    this.pushMember(first, this.add(tag | (count << SIZE_SHIFT), start, end, list));
   }
 
   /** Pushes a container's members from `from` up to `to`. */
@@ -289,7 +299,8 @@ export class NodeTable {
     );
   }
 
-  protected add(tag: number, start: number, end: number, more = 0): JsonNode {
+  /** `more` is a name's id. */
+  add(tag: number, start: number, end: number, more = 0): JsonNode {
     const node = this.nodeCount;
     const at = node << CELL_SHIFT;
     if (at === this.cells.length) this.growCells(1);

@@ -12,12 +12,12 @@ import { Kind, type JsonNode } from './view.js';
 // Local constants compile to immediates, where imported ones are loaded on every use.
 const { BACKSLASH, COLON, COMMA, CR, DOT, LF, MINUS, PLUS, QUOTE, SPACE, TAB, ZERO } = Char;
 const { CLOSE_BRACE, CLOSE_BRACKET, LOWER_CASE, LOWER_E, OPEN_BRACE, OPEN_BRACKET } = Char;
-const { BYTE_ORDER_MARK } = Char;
+const { BYTE_ORDER_MARK, isDigit } = Char;
 const { DOUBTFUL, ORDINARY_DEPTH, ESCAPED, FRACTIONAL, MULTILINE, NON_ASCII } = Tag;
 const { Array: ARRAY, Number: NUMBER, Object: OBJECT, String: STRING } = Kind;
 const { MAX_NESTING } = Limit;
 
-const { TOP_BITS, endOfDigitRun, endOfRun } = Run;
+const { TOP_BITS, endOfDigitRun, endOfPlainRun, endOfRun } = Run;
 
 const LOWER_D = 0x64;
 const END_OF_INPUT = -1;
@@ -33,6 +33,9 @@ const NULL = wordOf('null');
 const TRUE = wordOf('true');
 const FALS = wordOf('fals');
 
+const byteIn = (words: DataView, at: number, limit: number): number =>
+  at < limit ? words.getUint8(at) : END_OF_INPUT;
+
 /**
  * Checks JSON's whole grammar in one pass over the bytes, and notes where each value is. A method
  * that reads a value is given its start and returns its end. One for a scalar leaves its `tag`.
@@ -44,8 +47,8 @@ export class Scanner {
   words = NO_VIEWS.words;
   /** Raised by an escape that may be half of a character. */
   hasSurrogates = false;
-  /** The last place where a whole word can be read. */
-  private lastWord = 0;
+  /** The last place in the value where two whole words can be read. They may reach past it. */
+  private lastPair = 0;
   private first = 0;
   private limit = 0;
   /** Tag bits that the innermost open container gets from what is in it. */
@@ -64,15 +67,16 @@ export class Scanner {
   ) {}
 
   scan(bytes: Buffer, start: number, end: number): JsonNode {
-    const after = this.scanFirst(bytes, start, end);
+    const node = this.scanFirst(bytes, start, end);
+    const after = this.nodes.end(node);
     if (after !== end && this.skipSpace(after) !== end) {
       throw this.expected('the end', this.skipSpace(after));
     }
-    return this.nodes.pop();
+    return node;
   }
 
-  /** Reads one value, whatever follows it. */
-  scanFirst(bytes: Buffer, start: number, end: number): number {
+  /** Reads one value, whatever follows it. It may leave nodes pushed, for the caller to abandon. */
+  scanFirst(bytes: Buffer, start: number, end: number): JsonNode {
     if (bytes !== this.bytes) {
       this.bytes = bytes;
       this.views = viewsOf(bytes);
@@ -80,9 +84,10 @@ export class Scanner {
     }
     this.first = start;
     this.limit = end;
-    this.lastWord = end - 4;
+    this.lastPair = Math.min(end - 1, this.views.length - 8);
     const first = this.byteAt(start) === OPEN_BRACE ? start : this.skipPreamble(start);
-    return this.value(first, 0, this.leads.top);
+    this.value(first, 0, this.leads.top);
+    return this.nodes.size() - 1;
   }
 
   private skipPreamble(start: number): number {
@@ -103,13 +108,14 @@ export class Scanner {
     const byte = this.byteAt(at);
     if (byte === OPEN_BRACE) return this.object(at, depth + 1, lead);
     if (byte === OPEN_BRACKET) return this.array(at, depth + 1, lead);
-    const end = this.scalar(at, byte);
-    this.nodes.pushScalar(this.tag | this.place, at, end);
+    const end = this.scalar(this.words, at, this.limit, byte);
+    this.nodes.add(this.tag | this.place, at, end);
     return end;
   }
 
   private array(start: number, depth: number, lead: Lead): number {
     const mark = this.nodes.open();
+    const first = this.nodes.size();
     const outerContents = this.enter(depth);
     let at = this.skipSpace(start + 1);
     for (let isOver = this.byteAt(at) === CLOSE_BRACKET; !isOver;) {
@@ -119,49 +125,56 @@ export class Scanner {
       if (byte === COMMA) at = this.skipSpace(at + 1);
       else if (!isOver) throw this.expected('"," or "]"', at);
     }
-    return this.leave(mark, ARRAY, start, at + 1, outerContents);
+    return this.leave(mark, first, ARRAY, start, at + 1, outerContents);
   }
 
   /** Where nearly all the time goes. Bytes that were a lead here before need no second reading. */
   private object(start: number, depth: number, outer: Lead): number {
-    const { nodes, words, limit, place, sketches } = this;
+    const { nodes, words, sketches } = this;
     const mark = nodes.open();
+    const first = nodes.size();
     const outerContents = this.enter(depth);
     const visit = (this.objects = (this.objects + 1) & 0x3fffffff);
+    // With `| 0`, V8 keeps these untagged and checks no sum for overflow.
+    const limit = this.limit | 0;
+    const place = this.place | 0;
+    const level = depth | 0;
     let contents = 0;
     let last = (outer.opening ??= new Lead());
-    let at = start;
+    let at = start | 0;
     do {
       let lead = last.followerAt(words, at, limit);
       if (lead === undefined) {
         const next = this.skipSpace(at === start ? at + 1 : at);
         if (this.byteAt(next) === CLOSE_BRACE) {
-          at = next;
+          at = next | 0;
           break;
         }
         lead = this.readLead(at, at === start, last);
       }
       last = lead;
       contents |= lead.contents;
-      const sketch = lead.sketch ^ depth;
+      const sketch = lead.sketch ^ level;
       if (sketches[sketch]! >= visit) contents |= DOUBTFUL;
       sketches[sketch] = visit;
 
-      const name = at + lead.nameStart;
-      const nameEnd = at + lead.nameEnd;
-      let value = at + lead.length;
-      let byte = this.byteAt(value);
-      if (byte <= SPACE) byte = this.byteAt((value = this.skipSpace(value)));
+      const { id } = lead;
+      const nameTag = lead.nameTag | place;
+      const name = (at + lead.nameStart) | 0;
+      const nameEnd = (at + lead.nameEnd) | 0;
+      let value = (at + lead.length) | 0;
+      let byte = byteIn(words, value, limit);
+      if (byte <= SPACE) byte = this.byteAt((value = this.skipSpace(value) | 0)) | 0;
       if ((byte | LOWER_CASE) === OPEN_BRACE) {
-        nodes.pushName(lead.nameTag | place, name, nameEnd, lead.id);
-        at = this.value(value, depth, lead);
+        nodes.add(nameTag, name, nameEnd, id);
+        at = this.value(value, depth, lead) | 0;
       } else {
-        at = this.scalar(value, byte);
-        nodes.pushPair(lead.nameTag | place, name, nameEnd, lead.id, this.tag | place, value, at);
+        at = this.scalar(words, value, limit, byte) | 0;
+        nodes.addPair(nameTag, name, nameEnd, id, this.tag | place, value, at);
       }
-    } while (this.byteAt(at) !== CLOSE_BRACE);
+    } while (byteIn(words, at, limit) !== CLOSE_BRACE);
     this.contents |= contents;
-    return this.leave(mark, OBJECT, start, at + 1, outerContents);
+    return this.leave(mark, first, OBJECT, start, at + 1, outerContents);
   }
 
   /** Returns the contents of the container around the new one. */
@@ -172,14 +185,14 @@ export class Scanner {
     return contents;
   }
 
-  private leave(mark: number, kind: Kind, start: number, end: number, outer: number): number {
-    const { nodes, contents } = this;
+  private leave(mark: number, first: JsonNode, kind: Kind, start: number, end: number, outer: number): number {
+    const { contents } = this;
     this.contents = contents | outer;
-    nodes.push(nodes.close(mark, kind | this.place | contents, start, end));
+    this.nodes.closeScanned(mark, first, kind | this.place | contents, start, end);
     return end;
   }
 
-  /** Reads from an object's brace, or the end of a value in it, to the next colon. */
+  /** Reads from an object's brace, or the end of a value in it, to the next colon and its space. */
   private readLead(start: number, isFirst: boolean, last: Lead): Lead {
     const { leads, contents } = this;
     this.contents = 0;
@@ -187,18 +200,19 @@ export class Scanner {
     if (!isFirst && this.byteAt(joint) !== COMMA) throw this.expected('"," or "}"', joint);
     const nameStart = this.skipSpace(joint + 1);
     if (this.byteAt(nameStart) !== QUOTE) throw this.expected('a name in double quotes', nameStart);
-    const nameEnd = this.string(nameStart);
+    const nameEnd = this.string(this.words, nameStart, this.limit);
     const colon = this.skipSpace(nameEnd);
     if (this.byteAt(colon) !== COLON) throw this.expected('":"', colon);
+    const end = colon + (this.byteAt(colon + 1) === SPACE ? 2 : 1);
     // A name with an escape may be another spelling of its neighbour's.
     if (this.contents & ESCAPED) this.contents |= DOUBTFUL;
 
     // A hit would not tell of a surrogate.
     const isKept = !(this.contents & ESCAPED && this.hasSurrogates);
-    const lead = isKept ? leads.find(this.words, start, colon + 1) : leads.unknown;
+    const lead = isKept ? leads.find(this.words, start, end) : leads.unknown;
     const isKnown = lead !== leads.unknown;
     if (!isKnown || lead.nameEnd === 0) {
-      lead.length = colon + 1 - start;
+      lead.length = end - start;
       lead.nameStart = nameStart - start;
       lead.nameEnd = nameEnd - start;
       lead.nameTag = this.tag;
@@ -211,18 +225,18 @@ export class Scanner {
     return lead;
   }
 
-  private scalar(start: number, byte: number): number {
-    if (byte === QUOTE) return this.string(start);
+  private scalar(words: DataView, start: number, limit: number, byte: number): number {
+    if (byte === QUOTE) return this.string(words, start, limit);
     return (byte - ZERO) >>> 0 < 10 || byte === MINUS
-      ? this.number(start, byte)
-      : this.literal(start);
+      ? this.number(words, start, limit, byte)
+      : this.literal(start) | 0;
   }
 
-  private string(start: number): number {
-    const end = endOfRun(this.words, start + 1, this.lastWord, TOP_BITS);
-    if (this.byteAt(end) !== QUOTE) return this.restOfString(end);
+  private string(words: DataView, start: number, limit: number): number {
+    const end = endOfPlainRun(words, (start + 1) | 0, this.lastPair);
+    if (byteIn(words, end, limit) !== QUOTE) return this.restOfString(Math.min(end, limit)) | 0;
     this.tag = STRING;
-    return end + 1;
+    return (end + 1) | 0;
   }
 
   /** The bytes before `from` are plain ASCII. */
@@ -246,7 +260,7 @@ export class Scanner {
           at,
         );
       }
-      at = endOfRun(this.words, at + 1, this.lastWord, tag & NON_ASCII ? 0 : TOP_BITS);
+      at = endOfRun(this.words, at + 1, this.limit - 4, tag & NON_ASCII ? 0 : TOP_BITS);
     }
   }
 
@@ -263,9 +277,24 @@ export class Scanner {
     return at + 4;
   }
 
-  private number(start: number, byte: number): number {
-    const first = byte === MINUS ? start + 1 : start;
-    const end = this.byteAt(first) === ZERO ? first + 1 : this.endOfDigits(first);
+  private number(words: DataView, start: number, limit: number, byte: number): number {
+    // Most are whole and above zero, and have ended before the value does.
+    const end = byte > ZERO ? endOfDigitRun(words, start, this.lastPair) : limit;
+    const next = byteIn(words, end, limit);
+    if (next !== COMMA && next !== CLOSE_BRACE) return this.anyNumber(start, end < limit ? end : start) | 0;
+    this.tag = NUMBER;
+    return end;
+  }
+
+  /** The bytes before `from` are digits, and the first is no zero. */
+  private anyNumber(start: number, from: number): number {
+    let end = from;
+    if (from === start) {
+      const first = this.byteAt(start) === MINUS ? start + 1 : start;
+      end = this.byteAt(first) === ZERO ? first + 1 : this.endOfDigits(first);
+    } else {
+      while (isDigit(this.byteAt(end))) end++;
+    }
     const next = this.byteAt(end);
     if (next === DOT || (next | LOWER_CASE) === LOWER_E) return this.restOfNumber(end);
     this.tag = NUMBER;
@@ -281,15 +310,15 @@ export class Scanner {
   }
 
   private endOfDigits(start: number): number {
-    const { words, lastWord } = this;
-    let at = endOfDigitRun(words, start, lastWord);
-    if (at > lastWord) while (Char.isDigit(this.byteAt(at))) at++;
+    const lastWord = this.limit - 4;
+    let at = endOfDigitRun(this.words, start, lastWord);
+    if (at > lastWord) while (isDigit(this.byteAt(at))) at++;
     if (at === start) throw this.expected('a digit', at);
     return at;
   }
 
   private literal(start: number): number {
-    const word = start <= this.lastWord ? this.words.getInt32(start, true) : 0;
+    const word = start + 4 <= this.limit ? this.words.getInt32(start, true) : 0;
     const isFalse = word === FALS && this.byteAt(start + 4) === LOWER_E;
     if (!isFalse && word !== TRUE && word !== NULL) throw this.expected('a value', start);
     this.tag = isFalse ? Kind.False : word === TRUE ? Kind.True : Kind.Null;
@@ -297,7 +326,7 @@ export class Scanner {
   }
 
   private byteAt(at: number): number {
-    return at < this.limit ? this.words.getUint8(at) : END_OF_INPUT;
+    return byteIn(this.words, at, this.limit);
   }
 
   private expected(what: string, at: number): PenstockError {
