@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { KEPT_BUFFER_BYTES, MAX_RECORD_BYTES, tooLarge } from '../record-limits.js';
 import { ByteWriter } from '../bytes/byte-writer.js';
 import { areEqual, type Views } from '../bytes/views.js';
@@ -23,8 +24,9 @@ export class JsonDocument extends Tag.NodeTable {
   /** The bytes of values that were not in the record. */
   private scratch = new ByteWriter();
   private pinnedBytes = 0;
-  /** The tag bits of every root that was scanned. */
-  private seenTags = 0;
+  /** The tag bits of every root that was scanned: in the record, and in what was added. */
+  private sourceTags = 0;
+  private addedTags = 0;
   private pinnedTags = 0;
   private pinnedSurrogates = false;
   private readonly leads = new Leads();
@@ -42,7 +44,9 @@ export class JsonDocument extends Tag.NodeTable {
   /** Reads the record's own bytes, which are not copied and must stay as they are. */
   scanSource(bytes: Buffer, start: number, end: number): JsonNode {
     this.source = bytes;
-    return this.scan(this.sourceScanner, bytes, start, end);
+    const root = this.scan(this.sourceScanner, bytes, start, end);
+    this.sourceTags |= this.tag(root);
+    return root;
   }
 
   /** Forgets the last record, and reads the first value in these bytes, whatever follows it. */
@@ -51,7 +55,7 @@ export class JsonDocument extends Tag.NodeTable {
     this.source = bytes;
     const node = this.sourceScanner.scanFirst(bytes, start, end);
     this.abandon(0);
-    this.seenTags = this.tag(node);
+    this.sourceTags = this.tag(node);
     return node;
   }
 
@@ -136,7 +140,7 @@ export class JsonDocument extends Tag.NodeTable {
   /** False if the object is known to have no name twice. */
   mayRepeat(object: JsonNode): boolean {
     const tag = this.tag(object);
-    return ((tag & BUILT ? tag | this.seenTags | this.pinnedTags : tag) & DOUBTFUL) !== 0;
+    return ((tag & BUILT ? tag | this.allTags() : tag) & DOUBTFUL) !== 0;
   }
 
   /** True only if nothing in it has a name twice, or nests past twice `ORDINARY_DEPTH`. */
@@ -225,7 +229,18 @@ export class JsonDocument extends Tag.NodeTable {
 
   /** True if nothing that was read or added since the last reset has a byte above 127. */
   isAscii(): boolean {
-    return ((this.seenTags | this.pinnedTags) & NON_ASCII) === 0;
+    return (this.allTags() & NON_ASCII) === 0;
+  }
+
+  /** True only if all that was read or added for this record is UTF-8. */
+  isSurelyUtf8(): boolean {
+    if (this.isAscii()) return true;
+    // Each of many outputs would check all that they share.
+    if (this.isShared()) return false;
+    const { scratch, sourceTags } = this;
+    if (sourceTags & NON_ASCII && !isUtf8(this.sourceScanner.scanned())) return false;
+    const isAdded = (this.addedTags | this.pinnedTags) & NON_ASCII;
+    return !isAdded || isUtf8(scratch.views.range(0, scratch.length));
   }
 
   /** False only if no string that was read or added for this record escapes half a character. */
@@ -247,14 +262,14 @@ export class JsonDocument extends Tag.NodeTable {
   override pin(): void {
     super.pin();
     this.pinnedBytes = this.scratch.length;
-    this.pinnedTags |= this.seenTags;
+    this.pinnedTags = this.allTags();
     this.pinnedSurrogates = this.hasSurrogates();
   }
 
   override reset(): void {
     super.reset();
     this.scratch.length = this.pinnedBytes;
-    this.seenTags = 0;
+    this.sourceTags = this.addedTags = 0;
     this.wide.clear();
     this.sourceScanner.hasSurrogates = this.scratchScanner.hasSurrogates = false;
   }
@@ -265,6 +280,10 @@ export class JsonDocument extends Tag.NodeTable {
     const pinned = this.scratch.view();
     this.scratch = new ByteWriter();
     this.scratch.copy(pinned);
+  }
+
+  private allTags(): number {
+    return this.sourceTags | this.addedTags | this.pinnedTags;
   }
 
   /** Short ASCII with nothing to escape is copied faster here than by the runtime. */
@@ -290,15 +309,15 @@ export class JsonDocument extends Tag.NodeTable {
   private scanScratch(from: number): JsonNode {
     const { buffer, length } = this.scratch;
     if (length > MAX_RECORD_BYTES) throw tooLarge();
-    return this.scan(this.scratchScanner, buffer, from, length);
+    const root = this.scan(this.scratchScanner, buffer, from, length);
+    this.addedTags |= this.tag(root);
+    return root;
   }
 
   private scan(scanner: Scanner, bytes: Buffer, start: number, end: number): JsonNode {
     const mark = this.open();
     try {
-      const root = scanner.scan(bytes, start, end);
-      this.seenTags |= this.tag(root);
-      return root;
+      return scanner.scan(bytes, start, end);
     } finally {
       this.abandon(mark);
     }

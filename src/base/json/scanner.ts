@@ -90,6 +90,11 @@ export class Scanner {
     return this.nodes.size() - 1;
   }
 
+  /** The bytes that it was given last. */
+  scanned(): Uint8Array {
+    return this.views.range(this.first, this.limit);
+  }
+
   private skipPreamble(start: number): number {
     const hasMark = BYTE_ORDER_MARK.every((byte, i) => this.byteAt(start + i) === byte);
     return this.skipSpace(hasMark ? start + BYTE_ORDER_MARK.length : start);

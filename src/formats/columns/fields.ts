@@ -14,6 +14,9 @@ export interface Field<Value> {
   readonly index: number;
   readonly value: Value;
   lastVisit: number;
+  /** Its name's id, in the document where it was last found by that. */
+  id: number;
+  idIn: JsonDocument | undefined;
 }
 
 /** Columns by name, matched against the members of one JSON object after another. */
@@ -22,6 +25,8 @@ export class Fields<Value> {
   private readonly byName = new Map<string, Field<Value>>();
   /** Of names that need no escapes. Where two share a hash, the other is found by name. */
   private readonly byHash = new Map<number, Field<Value>>();
+  /** By the last bits of their ids. Its length is a power of two. */
+  private byId: (Field<Value> | undefined)[] = [undefined];
   private visit = 0;
   /** The index that came first in the last object, then the one that came after each field. */
   private readonly successors = [0];
@@ -29,7 +34,8 @@ export class Fields<Value> {
   private place = 0;
 
   add(name: string, value: Value): Field<Value> {
-    const field = { name: jsonName(name), index: this.all.length, value, lastVisit: 0 };
+    const index = this.all.length;
+    const field = { name: jsonName(name), index, value, lastVisit: 0, id: 0, idIn: undefined };
     const { utf8 } = field.name;
     this.all.push(field);
     this.successors.push(this.all.length);
@@ -44,9 +50,26 @@ export class Fields<Value> {
   }
 
   find(json: JsonDocument, name: JsonNode): Field<Value> | undefined {
+    const { byId } = this;
+    const id = json.idOf(name);
+    const known = byId[id & (byId.length - 1)];
+    if (known !== undefined && known.id === id && known.idIn === json) return this.found(known);
+    return this.findByText(json, name, id);
+  }
+
+  private findByText(json: JsonDocument, name: JsonNode, id: number): Field<Value> | undefined {
     const guess = this.guess();
-    if (guess && json.equals(name, guess.name)) return this.found(guess);
-    return this.lookUp(json.bytesOf(name), json.start(name), json.end(name));
+    const field =
+      guess && json.equals(name, guess.name)
+        ? this.found(guess)
+        : this.lookUp(json.bytesOf(name), json.start(name), json.end(name));
+    if (field === undefined || id === 0) return field;
+    if (this.byId.length < 2 * this.all.length) {
+      this.byId = Array.from({ length: 4 << (32 - Math.clz32(this.all.length)) }, () => undefined);
+    }
+    field.id = id;
+    field.idIn = json;
+    return (this.byId[id & (this.byId.length - 1)] = field);
   }
 
   /** Members mostly come in the same order each time. Tell `found` if this is the next one. */

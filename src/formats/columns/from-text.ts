@@ -8,13 +8,14 @@ import { stops } from '../../base/json/runs.js';
 import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
 import { spellsDate } from '../time/epochs.js';
 import type { TreeReader } from './from-tree.js';
-import { Guess, Guesses, Place, type Target, Way } from './guesses.js';
+import { Guess, Guesses, Place, type Target } from './guesses.js';
 import { cellsAllowed } from './limits.js';
 import * as Numbers from './numbers.js';
 import { refuseHalfCharacters } from './row.js';
 import { putIsoTime, putNumber } from './scalars.js';
 import type { Table, Vector } from './table.js';
 import type { ScalarType, TimeType } from './types.js';
+import { Way } from './ways.js';
 
 // Local constants compile to immediates, where imported ones are loaded on every use.
 const { CLOSE_BRACE, CLOSE_BRACKET, COLON, COMMA, DOT, MINUS, QUOTE, SPACE, ZERO } = Char;

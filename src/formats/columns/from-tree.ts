@@ -13,11 +13,14 @@ import { refuseRepeats, repeatedField, unknownField } from './row.js';
 import { putScalar } from './scalars.js';
 import type { Table, ValueReader, Vector } from './table.js';
 import { elementOf, memberOf, type ColumnType, type ScalarType } from './types.js';
+import * as Usual from './usual.js';
 import { describeType, excerpt } from './values.js';
 
 // Local constants compile to immediates, where imported ones are loaded on every use.
 const { Array: ARRAY, Null: NULL, Object: OBJECT, String: STRING } = Kind;
+const { putUsual } = Usual;
 const SLOT_BYTES = 4;
+const MAX_ROW_BYTES = 2 * MAX_RECORD_BYTES;
 
 /**
  * Writes scanned or edited JSON into a table. Every rule of what fits is here; the readers that go
@@ -83,25 +86,28 @@ export class TreeReader implements ValueReader, Uncovered {
 
   private value(vector: Vector, node: JsonNode, slot: number): void {
     const { json } = this;
-    const kind = json.kind(node);
-    const { type } = vector;
     if (this.isThorough) this.compare(vector, node);
-    if (kind === NULL) return;
+    if (json.kind(node) === NULL) return;
     const own = vector.add(slot);
+    const { values } = vector;
+    const before = values.length;
+    if (!putUsual(json, node, vector.way, values)) this.otherValue(vector, node, own);
+    // Edits can put one large node in many places.
+    if ((this.bytes += values.length - before + SLOT_BYTES) > MAX_ROW_BYTES) throw tooLarge();
+  }
+
+  private otherValue(vector: Vector, node: JsonNode, own: number): void {
+    const { json } = this;
+    const { type, values } = vector;
     if (vector.children.length === 0) {
-      const { values } = vector;
-      const before = values.length;
       if (!putScalar(json, node, type as ScalarType, values, this.times)) this.misfit(vector, node);
-      this.bytes += values.length - before;
-    } else if (kind !== (type.kind === 'list' ? ARRAY : OBJECT)) {
+    } else if (json.kind(node) !== (type.kind === 'list' ? ARRAY : OBJECT)) {
       this.misfit(vector, node);
     } else if (vector.entry) {
       this.entries(vector, node, own);
     } else {
       this.members(vector, node, own);
     }
-    // Edits can put one large node in many places.
-    if ((this.bytes += SLOT_BYTES) > 2 * MAX_RECORD_BYTES) throw tooLarge();
   }
 
   private members(struct: Vector, object: JsonNode, slot: number): void {
@@ -110,9 +116,9 @@ export class TreeReader implements ValueReader, Uncovered {
     let straysAt = -1;
     let hasUnknown = false;
     fields.beginObject();
-    for (let index = 0, count = json.count(object); index < count; index++) {
-      const name = json.nameAt(object, index);
-      const value = json.valueAt(object, index);
+    for (let at = json.listOf(object), end = at + 2 * json.count(object); at < end; at += 2) {
+      const name = json.listed(at);
+      const value = json.listed(at + 1);
       const field = fields.find(json, name);
       if (field) {
         if (fields.isRepeat(field)) return this.repeated(struct, field.name.text);

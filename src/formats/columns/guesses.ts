@@ -11,36 +11,6 @@ const MISSES_TO_REPLACE = 64;
 export const MAX_LABEL_BYTES = 256;
 const SPARE_GUESSES = 1024;
 
-/** How a column's values are read. Any other kind is left to the scanner. */
-export const Way = {
-  Other: 0,
-  String: 1,
-  Long: 2,
-  Int: 3,
-  Double: 4,
-  Boolean: 5,
-  Count: 6,
-  Number: 7,
-  Time: 8,
-  Struct: 9,
-  List: 10,
-} as const;
-
-const WAYS: Partial<Record<string, number>> = {
-  string: Way.String,
-  long: Way.Long,
-  int: Way.Int,
-  double: Way.Double,
-  boolean: Way.Boolean,
-  float: Way.Number,
-  decimal: Way.Number,
-  date: Way.Time,
-  time: Way.Time,
-  timestamp: Way.Time,
-  struct: Way.Struct,
-  list: Way.List,
-};
-
 /** A point between the members of an object, and what has been seen to come next. */
 export class Place {
   first: Guess | undefined = undefined;
@@ -64,10 +34,9 @@ export class Target {
 
   constructor(readonly vector: Vector) {
     const { type } = vector;
-    this.way = WAYS[type.kind] ?? Way.Other;
+    this.way = vector.way;
     this.element = type.kind === 'list' ? new Target(vector.element) : undefined;
     if (type.kind === 'timestamp' && type.unit) {
-      this.way = Way.Count;
       this.factor = 10 ** (digitsOf(type) - UNIT_DIGITS[type.unit]);
       this.countLimit = 10 ** sureCountDigits(type);
     }

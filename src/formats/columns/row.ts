@@ -39,7 +39,7 @@ export function writeRowJson(record: OutputRecord, out: ByteWriter): JsonNode {
 export function rowOf(record: OutputRecord): JsonNode {
   const { json } = record;
   const root = record.root();
-  if (json.isObject(root) && json.isAscii() && !json.hasSurrogates()) return root;
+  if (json.isObject(root) && json.isSurelyUtf8() && !json.hasSurrogates()) return root;
   scratch.reset(KEPT_BUFFER_BYTES);
   return writeRowJson(record, scratch);
 }

@@ -7,6 +7,7 @@ import type { Projection } from './projection.js';
 import { NO_VALUES, PlainValues } from './plain.js';
 import { fieldCount, isScalar, storedName } from './types.js';
 import type { ColumnType, StructType } from './types.js';
+import { wayOf } from './ways.js';
 
 const FIRST_SLOTS = 8;
 const NO_SLOTS = new Int32Array(0);
@@ -39,6 +40,7 @@ export class Vector {
   readonly leaves: number;
   /** Tells it from its siblings, and from the same field under another type. */
   readonly key: string;
+  readonly way: number;
   private names: ColumnNames | undefined;
 
   /** @param path As messages show it. */
@@ -52,6 +54,7 @@ export class Vector {
   ) {
     this.key = `${isExtra ? 'extra' : storedName(type)} ${name}`;
     this.fields = this.extra = this.entry = this.names = undefined;
+    this.way = wayOf(type);
     parent?.children.push(this);
     table.size++;
     if (type.kind === 'struct') {
