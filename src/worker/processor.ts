@@ -28,6 +28,9 @@ import { InputRecord } from './input-record.js';
 import { Chain } from './steps/chain.js';
 import { inPlace } from './steps/step.js';
 
+const QUICK_MS = 0.1;
+const UNTIMED_RECORDS = 7;
+
 /** Present only when a record has to wait, for a module or a schema. */
 type Wait = Promise<void> | undefined;
 
@@ -71,6 +74,9 @@ class ChunkProcessor implements Processor {
   /** The offset of the last record that was taken, or -1. */
   private taken = -1;
   private deadline = 0;
+  private clockedAt = 0.5;
+  /** How many records may still be taken with no look at the clock. */
+  private untimed = 0;
   /** Time or room ran out before the reader's current record. */
   private isCutShort = false;
 
@@ -114,7 +120,9 @@ class ChunkProcessor implements Processor {
     outputs.begin(chunk);
     reader.open(bytes, chunk.aborted);
     this.taken = -1;
-    this.deadline = performance.now() + CHUNK_MODULE_MS;
+    this.clockedAt = performance.now();
+    this.deadline = this.clockedAt + CHUNK_MODULE_MS;
+    this.untimed = 0;
     this.isCutShort = false;
 
     let batchStart = 0;
@@ -173,7 +181,9 @@ class ChunkProcessor implements Processor {
       if (poisoned.length > 0 && this.isPoisoned(chunk)) continue;
       try {
         const wait = this.take();
-        if (wait) return wait.catch(this.fail);
+        if (!wait) continue;
+        this.untimed = 0;
+        return wait.catch(this.fail);
       } catch (error) {
         this.fail(error);
       }
@@ -200,7 +210,15 @@ class ChunkProcessor implements Processor {
 
   private isSpent(): boolean {
     if (this.outputs.byteLength() >= CHUNK_OUTPUT_BYTES) return true;
-    return this.plan.runsUserCode && performance.now() > this.deadline;
+    return this.plan.runsUserCode && --this.untimed < 0 && this.isLate();
+  }
+
+  /** Reading the clock costs a thirtieth of a quick record, so a run of those goes unclocked. */
+  private isLate(): boolean {
+    const now = performance.now();
+    this.untimed = now - this.clockedAt < QUICK_MS ? UNTIMED_RECORDS : 0;
+    this.clockedAt = now;
+    return now > this.deadline;
   }
 
   private take(): Wait {

@@ -102,15 +102,29 @@ export class JsonDocument extends Tag.NodeTable {
 
   /** A string of any value's text. */
   addTextOf(node: JsonNode): JsonNode {
-    const isCopy = this.kind(node) < Kind.String;
-    if (isCopy) return this.addString(this.bytesOf(node), this.start(node), this.end(node));
-    return this.addString(this.textBytes(node));
+    if (this.kind(node) >= Kind.String) return this.addString(this.textBytes(node));
+    return this.addQuoted(this.viewsOf(node), this.start(node), this.end(node));
+  }
+
+  /** As `addString`, for ASCII that is known to need no escape. `id` is from `idFor`. */
+  addQuoted(text: Views, start: number, end: number, id = 0): JsonNode {
+    const { scratch } = this;
+    const from = scratch.length;
+    scratch.byte(QUOTE);
+    scratch.append(text, start, end);
+    scratch.byte(QUOTE);
+    return this.addPlainString(from, id);
+  }
+
+  /** The id of the names with these bytes, as Latin-1. Zero once there are too many. */
+  idFor(latin1: string): number {
+    return this.leads.idOf(latin1);
   }
 
   /** A string with an id, for a name that the settings give. */
   addName(text: string): JsonNode {
     const node = this.addText(text);
-    this.setId(node, this.leads.idOf(this.textBytes(node)));
+    this.setId(node, this.idFor(this.textBytes(node).toString('latin1')));
     return node;
   }
 
@@ -184,9 +198,13 @@ export class JsonDocument extends Tag.NodeTable {
     for (let index = end; ;) {
       index = id === 0 ? index - 1 : this.previousWithId(object, id, index);
       if (index < 0) return index;
-      const own = this.nameAt(object, index);
-      if ((id !== 0 && this.idOf(own) === id) || this.equals(own, name)) return index;
+      if (this.isName(this.listed(this.listOf(object) + 2 * index), name)) return index;
     }
+  }
+
+  /** As `equals`, for a member's name. */
+  isName(own: JsonNode, name: JsonName): boolean {
+    return (name.id !== 0 && this.idOf(own) === name.id) || this.equals(own, name);
   }
 
   /** Whether a string node holds this text, however it is escaped. */
@@ -300,10 +318,10 @@ export class JsonDocument extends Tag.NodeTable {
     return true;
   }
 
-  private addPlainString(from: number): JsonNode {
+  private addPlainString(from: number, id = 0): JsonNode {
     const { length } = this.scratch;
     if (length > MAX_RECORD_BYTES) throw tooLarge();
-    return this.add(Kind.String | IN_SCRATCH, from, length);
+    return this.add(Kind.String | IN_SCRATCH, from, length, id);
   }
 
   private scanScratch(from: number): JsonNode {

@@ -3,6 +3,9 @@ import { formHolding, insideText } from './in-text.js';
 import { NameCursor, NameTable, remember, type NameSegment, type Segment } from './names.js';
 import { Kind, MISSING, type JsonNode } from './view.js';
 
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { Array: ARRAY, String: STRING } = Kind;
+
 /** Of one editor, whose paths may each lead through another object. */
 const KEPT_DESTINATIONS = 1 << 18;
 
@@ -78,35 +81,40 @@ export class Editor<Leaf extends PathEdit = PathEdit> {
     if (place.target) return place.target.change(node);
     const { json, prunes } = this;
     const kind = json.kind(node);
-    if (kind === Kind.String) this.refuseJsonInText(node, place);
-    if (kind < Kind.Array) return prunes && kind !== Kind.Null ? MISSING : node;
+    if (kind === STRING) this.refuseJsonInText(node, place);
+    if (kind < ARRAY) return prunes && kind !== Kind.Null ? MISSING : node;
 
     const mark = json.open();
     const count = json.count(node);
-    const isObject = kind === Kind.Object;
     const list = json.listOf(node);
-    const everyElement = place.members.entries.length > 0 ? place : undefined;
-    /** The first member that changed, and the first after the last that did. */
-    let kept = -1;
-    let rest = 0;
-    for (let i = 0; i < count; i++) {
-      const next = isObject
-        ? this.destinationOf(json.listed(list + 2 * i), place)
-        : (place.elements.get(i) ?? everyElement);
-      if (next === undefined && !prunes) continue;
-      const old = json.valueAt(node, i);
-      const value = next ? this.apply(old, next) : MISSING;
-      if (value === old) continue;
-      if (kept < 0) kept = i;
-      else if (rest < i) json.pushMembersOf(node, rest, i);
-      rest = i + 1;
-      if (value === MISSING) continue;
-      if (isObject) json.push(json.nameAt(node, i));
-      json.push(value);
+    if (kind === ARRAY) {
+      const everyElement = place.members.entries.length > 0 ? place : undefined;
+      for (let i = 0; i < count; i++) {
+        this.edit(i, MISSING, json.listed(list + i), place.elements.get(i) ?? everyElement);
+      }
+    } else {
+      for (let i = 0; (i = prunes ? i : this.skip(list, i, count, place)) < count; i++) {
+        const name = json.listed(list + 2 * i);
+        this.edit(i, name, json.listed(list + 2 * i + 1), this.destinationOf(name, place));
+      }
     }
-    if (kept < 0) return node;
-    json.pushMembersOf(node, rest, count);
-    return json.extend(mark, node, kept);
+    return json.patch(mark, node);
+  }
+
+  private edit(index: number, name: JsonNode, old: JsonNode, next: Place<Leaf> | undefined): void {
+    const value = next !== undefined ? this.apply(old, next) : this.prunes ? MISSING : old;
+    if (value !== old) this.json.pushChange(index, name, value);
+  }
+
+  /** Passes over the members from `index` on whose names are known to lead nowhere. */
+  protected skip(list: number, index: number, count: number, { byId }: Place<Leaf>): number {
+    const { json } = this;
+    let i = index | 0;
+    for (; i < count; i = (i + 1) | 0) {
+      const id = json.idOf(json.listed((list + (i << 1)) | 0));
+      if (id >= byId.length || byId[id] !== null) break;
+    }
+    return i;
   }
 
   /** As `follow`, which it calls only once for a name with an id. */

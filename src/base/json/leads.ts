@@ -59,7 +59,8 @@ export class Lead {
     if (((at + WORD) | 0) > limit) return undefined;
     const first = words.getInt32(at, true);
     const { next } = this;
-    if (next === undefined || (next.first === first && next.goesOnAt(words, at, limit))) return next;
+    if (next === undefined || (next.first === first && next.goesOnAt(words, at, limit)))
+      return next;
     const { others } = this;
     for (let i = 0; i < others.length; i++) {
       const lead = others[i]!;
@@ -102,10 +103,9 @@ export class Leads {
   private misses = 0;
   private readonly ids = new Map<string, number>();
 
-  /** The same for the same text, however it is escaped. Zero once there are too many. */
-  idOf(text: Buffer): number {
+  /** Of a name's unescaped bytes, as Latin-1. Zero once there are too many. */
+  idOf(key: string): number {
     const { ids } = this;
-    const key = text.toString('latin1');
     if (!ids.has(key) && ids.size + 1 < NAME_IDS) ids.set(key, ids.size + 1);
     return ids.get(key) ?? 0;
   }

@@ -231,14 +231,42 @@ export class NodeTable {
 
   /** Closes a container that has the first `kept` members of `base`, and then those pushed. */
   extend(mark: number, base: JsonNode, kept: number): JsonNode {
-    const tag = this.tag(base);
     let list = this.listOf(base);
-    const keptEnd = list + kept * widthOf(tag);
+    const keptEnd = list + kept * widthOf(this.tag(base));
     // The newest list can be shared, since no other container looks past its end.
     if (keptEnd !== this.listsLength) list = this.appendToLists(this.lists, list, keptEnd);
-    this.builds++;
-    const headed = this.addHead(base, kept) ? HEADED : 0;
-    return this.closeList(list, mark, (tag & (KIND_BITS | DOUBTFUL)) | BUILT | headed, 0, 0);
+    return this.closeEdited(list, mark, base, kept);
+  }
+
+  /** For `patch`, in rising order of `index`. MISSING removes the member. An array ignores `name`. */
+  pushChange(index: number, name: JsonNode, value: JsonNode): void {
+    this.push(index);
+    this.pushMember(name, value);
+  }
+
+  /** Closes a copy of `base` with the changes that were pushed, or returns `base` if none was. */
+  patch(mark: number, base: JsonNode): JsonNode {
+    const { stack, stackLength, listsLength: list } = this;
+    if (stackLength === mark) return base;
+    const tag = this.tag(base);
+    const width = widthOf(tag);
+    const first = this.listOf(base);
+    const length = width * this.count(base);
+    if (list + length > this.lists.length) this.lists = grown(this.lists, list + length);
+    const { lists } = this;
+    let to = list | 0;
+    for (let at = mark, from = first; ; at += 3) {
+      const stop = first + (at < stackLength ? width * stack[at]! : length);
+      for (; from < stop; from = (from + 1) | 0, to = (to + 1) | 0) lists[to] = lists[from]!;
+      if (at >= stackLength) break;
+      from += width;
+      if (stack[at + 2]! < 0) continue;
+      if (width === 2) lists[to++] = stack[at + 1]!;
+      lists[to++] = stack[at + 2]!;
+    }
+    this.listsLength = to;
+    this.stackLength = mark;
+    return this.closeEdited(list, mark, base, stack[mark]!);
   }
 
   /** A copy of an object, with one more member at its end. */
@@ -313,6 +341,12 @@ export class NodeTable {
     return node;
   }
 
+  private closeEdited(list: number, mark: number, base: JsonNode, kept: number): JsonNode {
+    const tag = this.tag(base) & (KIND_BITS | DOUBTFUL);
+    this.builds++;
+    return this.closeList(list, mark, tag | BUILT | (this.addHead(base, kept) ? HEADED : 0), 0, 0);
+  }
+
   /** Adds a node for the bytes of the first members of `base`, if they lie together on one line. */
   private addHead(base: JsonNode, kept: number): boolean {
     const span = this.tag(base) & HEADED ? base - 1 : base;
@@ -340,7 +374,10 @@ export class NodeTable {
     const listEnd = list + end - start;
     if (listEnd > this.lists.length) this.lists = grown(this.lists, listEnd);
     const { lists } = this;
-    for (let from = start, to = list; from < end;) lists[to++] = nodes[from++]!;
+    for (let from = start | 0, to = list | 0; from < end; from = (from + 1) | 0) {
+      lists[to] = nodes[from]!;
+      to = (to + 1) | 0;
+    }
     this.listsLength = listEnd;
     return list;
   }

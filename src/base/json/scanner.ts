@@ -190,7 +190,14 @@ export class Scanner {
     return contents;
   }
 
-  private leave(mark: number, first: JsonNode, kind: Kind, start: number, end: number, outer: number): number {
+  private leave(
+    mark: number,
+    first: JsonNode,
+    kind: Kind,
+    start: number,
+    end: number,
+    outer: number,
+  ): number {
     const { contents } = this;
     this.contents = contents | outer;
     this.nodes.closeScanned(mark, first, kind | this.place | contents, start, end);
@@ -286,7 +293,8 @@ export class Scanner {
     // Most are whole and above zero, and have ended before the value does.
     const end = byte > ZERO ? endOfDigitRun(words, start, this.lastPair) : limit;
     const next = byteIn(words, end, limit);
-    if (next !== COMMA && next !== CLOSE_BRACE) return this.anyNumber(start, end < limit ? end : start) | 0;
+    if (next !== COMMA && next !== CLOSE_BRACE)
+      return this.anyNumber(start, end < limit ? end : start) | 0;
     this.tag = NUMBER;
     return end;
   }
@@ -348,8 +356,8 @@ function sketchOf(words: DataView, start: number, end: number): number {
   return Math.imul(ends + length, MIXER) >>> (32 - SKETCH_BITS);
 }
 
-function unescaped(bytes: Buffer, start: number, end: number): Buffer {
+function unescaped(bytes: Buffer, start: number, end: number): string {
   const text = new ByteWriter(end - start);
   writeUnescaped(bytes, start, end, text);
-  return text.view();
+  return text.view().toString('latin1');
 }

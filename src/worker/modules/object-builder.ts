@@ -4,16 +4,26 @@ import { shortNumberOf } from '../../base/json/numbers.js';
 import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
 import { exactValue, longId } from './exact-number.js';
 import { emptyObject, setOwn, WideShapes } from './plain-object.js';
-import { Shapes } from './shapes.js';
+import { Shapes, type Shape } from './shapes.js';
 import { shortText } from './short-text.js';
 
 // Local constants compile to immediates, where imported ones are loaded on every use.
-const { Array: ARRAY, Number: NUMBER, Object: OBJECT, String: STRING } = Kind;
+const {
+  Array: ARRAY,
+  Null: NULL,
+  Number: NUMBER,
+  Object: OBJECT,
+  String: STRING,
+  True: TRUE,
+} = Kind;
 
 /** Up to this many, searching a list beats filling a Map. */
 const FEW_CONTAINERS = 16;
 const FEW_NODES = 512;
 const KEPT_NODES = 100_000;
+
+/** What `toString` calls, after checks that take as long as a short copy. */
+type Sliced = Buffer & { latin1Slice(start: number, end: number): string };
 
 export const NO_NAMES: readonly string[] = [];
 
@@ -55,7 +65,7 @@ export class ObjectBuilder {
   open(root: JsonNode): void {
     const { json } = this;
     this.textStart = json.start(root);
-    this.text = json.bytesOf(root).toString('latin1', this.textStart, json.end(root));
+    this.text = (json.bytesOf(root) as Sliced).latin1Slice(this.textStart, json.end(root));
     // A young array takes young values with no bookkeeping by the collector.
     if (json.size() <= FEW_NODES) this.values = new Array<unknown>(json.size());
     while (this.values.length < json.size()) this.values.push(undefined);
@@ -84,26 +94,39 @@ export class ObjectBuilder {
     return (this.values[node] = this.convert(node));
   }
 
-  readListed(place: number): unknown {
-    return this.readPart(this.json.listed(place));
+  private convert(node: JsonNode): unknown {
+    return this.json.kind(node) < ARRAY ? this.readScalar(node) : this.readContainer(node);
   }
 
-  private convert(node: JsonNode): unknown {
+  private readScalar(node: JsonNode): unknown {
     const kind = this.json.kind(node);
-    if (kind === STRING) return this.readString(node);
+    if (kind === STRING)
+      return this.json.isPlain(node) ? this.asciiOf(node, 1) : this.readString(node);
     if (kind === NUMBER) return this.readNumber(node);
-    if (kind === OBJECT) return this.remember(node, this.readObject(node));
-    if (kind === ARRAY) return this.remember(node, this.readArray(node));
-    return kind === Kind.Null ? null : kind === Kind.True;
+    return kind === NULL ? null : kind === TRUE;
+  }
+
+  private readContainer(node: JsonNode): object {
+    const isObject = this.json.kind(node) === OBJECT;
+    return this.remember(node, isObject ? this.readObject(node) : this.readArray(node));
   }
 
   private readObject(node: JsonNode): object {
     const { json } = this;
     const shape = this.shapes.of(json, node);
-    if (shape?.make) {
-      this.names[node] = shape.names;
-      return shape.make(this, json.listOf(node));
+    if (shape?.make === undefined) return this.fillObject(node, shape);
+    const { values } = this;
+    const list = json.listOf(node);
+    for (let at = list + 1, end = list + 2 * json.count(node); at < end; at = (at + 2) | 0) {
+      const value = json.listed(at);
+      values[value] = json.kind(value) < ARRAY ? this.readScalar(value) : this.readContainer(value);
     }
+    this.names[node] = shape.names;
+    return shape.make(values, json, list);
+  }
+
+  private fillObject(node: JsonNode, shape: Shape | undefined): object {
+    const { json } = this;
     const count = json.count(node);
     const object = emptyObject(count);
     const names = (this.names[node] = new Array<string>(count));

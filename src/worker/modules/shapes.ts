@@ -8,12 +8,8 @@ const MAX_FIELDS = 127;
 /** A maker takes as long to compile as it saves on some thousands of objects. */
 const SEEN_BEFORE_MAKER = 100;
 
-interface Reader {
-  /** The value of the node at this place of the document's lists. */
-  readListed(place: number): unknown;
-}
-
-type Maker = (reader: Reader, list: number) => object;
+/** `values` are by node, and the object's names and values are listed from `list` on. */
+type Maker = (values: unknown[], json: Pick<JsonDocument, 'listed'>, list: number) => object;
 
 /** The names of an object, in order. */
 export class Shape {
@@ -71,13 +67,18 @@ export class Shapes {
 /** The source holds only numbers: names are its arguments. `emptyObject` explains the mark. */
 function makerOf(names: readonly string[]): Maker {
   const source = `
-    function Fields(reader, list) {
-      ${names.map((_, i) => `this[name${i}] = reader.readListed(list + ${2 * i + 1});`).join('\n')}
+    function Fields(values, json, list) {
+      ${names.map((_, i) => `this[name${i}] = values[json.listed((list + ${2 * i + 1}) | 0)];`).join('\n')}
     }
     Fields.prototype = Object.prototype;
     class Same { constructor(object) { return object; } }
     class Marked extends Same { #mark = true; constructor(object) { super(object); } }
-    return (reader, list) => new Marked(new Fields(reader, list));`;
+    return (values, json, list) => new Marked(new Fields(values, json, list));`;
   const constants = names.map((_, i) => `const name${i} = names[${i}];`).join('\n');
-  return (compileFunction(constants + source, ['names']) as (all: typeof names) => Maker)(names);
+  const make = (compileFunction(constants + source, ['names']) as (all: typeof names) => Maker)(
+    names,
+  );
+  // A field that has held only numbers gives each read a new copy of its double.
+  make([null], { listed: () => 0 }, 0);
+  return make;
 }

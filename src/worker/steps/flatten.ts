@@ -1,29 +1,40 @@
 import { PenstockError } from '../../base/errors.js';
+import { Views } from '../../base/bytes/views.js';
 import type { JsonDocument } from '../../base/json/document.js';
+import { remember } from '../../base/json/names.js';
+import { isPlain } from '../../base/json/strings.js';
 import { Kind, type JsonNode } from '../../base/json/view.js';
 
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { Object: OBJECT } = Kind;
+
 const KEPT_NAMES = 4096;
-const KEPT_CHARACTERS = 1_000_000;
+/** Characters of names, and places in their lists. */
+const KEPT_SIZE = 1_000_000;
+/** After a name's bytes, since a copy is faster where it may read past the end. */
+const SLACK = ' '.repeat(16);
 
 /** A name that members are given. */
-interface Flat {
-  /** As Latin-1, one character a byte, so that it stays exact whatever it holds. */
-  readonly text: string;
-  bytes: Buffer | undefined;
+class Flat {
+  /** Of its text, and then `SLACK`. */
+  views: Views | undefined = undefined;
+  isPlain = false;
+  id = 0;
   /** The names under it, by the id of their last part. */
-  inner: Map<number, Flat> | undefined;
+  readonly inner: (Flat | undefined)[] = [];
   /** The last visit that gave a member this name. */
-  takenAt: number;
-}
+  takenAt = 0;
 
-const flatOf = (text: string): Flat => ({ text, bytes: undefined, inner: undefined, takenAt: 0 });
+  /** `text` is Latin-1, one character a byte, so that it stays exact whatever it holds. */
+  constructor(readonly text: string) {}
+}
 
 /** Dissolves nested objects. Names are joined once, and found by their ids after that. */
 export class Flattener {
   private readonly joint: string;
   private readonly names = new Map<string, Flat>();
-  private characters = 0;
-  private top = flatOf('');
+  private size = 0;
+  private top = new Flat('');
   private visit = 0;
 
   constructor(
@@ -35,26 +46,27 @@ export class Flattener {
 
   flatten(node: JsonNode): JsonNode {
     const { json } = this;
-    if (json.kind(node) !== Kind.Object) return node;
+    if (json.kind(node) !== OBJECT) return node;
     this.visit++;
     const mark = json.open();
     try {
       this.pushLeaves(node, this.top);
     } finally {
-      if (this.names.size > KEPT_NAMES || this.characters > KEPT_CHARACTERS) this.forget();
+      if (this.names.size > KEPT_NAMES || this.size > KEPT_SIZE) this.forget();
     }
-    return json.build(mark, Kind.Object);
+    return json.build(mark, OBJECT);
   }
 
   private pushLeaves(object: JsonNode, outer: Flat): void {
     const { json, visit } = this;
-    const inner = (outer.inner ??= new Map<number, Flat>());
+    const { inner } = outer;
     const list = json.listOf(object);
     for (let at = list, end = list + 2 * json.count(object); at < end; at += 2) {
       const name = json.listed(at);
       const value = json.listed(at + 1);
-      const flat = inner.get(json.idOf(name)) ?? this.join(outer, name);
-      if (json.kind(value) === Kind.Object && json.count(value) > 0) {
+      const id = json.idOf(name);
+      const flat = (id < inner.length ? inner[id] : undefined) ?? this.join(outer, name);
+      if (json.kind(value) === OBJECT && json.count(value) > 0) {
         this.pushLeaves(value, flat);
         continue;
       }
@@ -63,10 +75,22 @@ export class Flattener {
         throw new PenstockError('record.name-clash', `flatten would make two fields named ${text}`);
       }
       flat.takenAt = visit;
-      if (outer === this.top) json.pushMember(name, value);
-      else
-        json.pushMember(json.addString((flat.bytes ??= Buffer.from(flat.text, 'latin1'))), value);
+      json.pushMember(outer === this.top ? name : this.nameOf(flat, id !== 0), value);
     }
+  }
+
+  /** `isCommon`: the name is likely to come again. */
+  private nameOf(flat: Flat, isCommon: boolean): JsonNode {
+    const { json } = this;
+    const { length } = flat.text;
+    if (flat.views === undefined) {
+      const bytes = Buffer.from(flat.text + SLACK, 'latin1');
+      flat.views = new Views(bytes);
+      flat.isPlain = bytes.every(isPlain);
+    }
+    if (!flat.isPlain) return json.addString(flat.views.bytes, 0, length);
+    if (isCommon && flat.id === 0) flat.id = json.idFor(flat.text);
+    return json.addQuoted(flat.views, 0, length, flat.id);
   }
 
   private join(outer: Flat, name: JsonNode): Flat {
@@ -75,16 +99,20 @@ export class Flattener {
     const text = outer === this.top ? own : outer.text + this.joint + own;
     let flat = names.get(text);
     if (!flat) {
-      names.set(text, (flat = flatOf(text)));
-      this.characters += text.length;
+      names.set(text, (flat = new Flat(text)));
+      this.size += text.length;
     }
-    if (json.idOf(name) !== 0) outer.inner!.set(json.idOf(name), flat);
+    const id = json.idOf(name);
+    // Each list may take as many places as there are ids, so one record must not fill thousands.
+    if (id === 0 || this.size > KEPT_SIZE) return flat;
+    this.size += Math.max(0, id - outer.inner.length);
+    remember(outer.inner, id, flat);
     return flat;
   }
 
   private forget(): void {
     this.names.clear();
-    this.characters = 0;
-    this.top = flatOf('');
+    this.size = 0;
+    this.top = new Flat('');
   }
 }

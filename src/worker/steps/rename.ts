@@ -149,8 +149,9 @@ function renameMembers(pairs: readonly Pair[], scope: Scope): Edit {
 /** Within one object, a field keeps its place among the others, and its spelling. */
 class Renamer extends Editor<Role> {
   private visits = 0;
-  /** By member of the object in hand: its role, or its new name if that has dots in it. */
-  private readonly fates: (Role | Buffer | undefined)[] = [];
+  /** The members of the object in hand that have a role, and for each that or its new dotted name. */
+  private readonly indexes: number[] = [];
+  private readonly fates: (Role | Buffer)[] = [];
 
   protected override visit(node: JsonNode, place: Place<Role>): JsonNode {
     if (place.target) return node;
@@ -161,20 +162,21 @@ class Renamer extends Editor<Role> {
   }
 
   private rename(object: JsonNode, place: Place<Role>): JsonNode {
-    const { json, cursor, fates } = this;
+    const { json, cursor, indexes, fates } = this;
     const visit = ++this.visits;
     const count = json.count(object);
-    let first = -1;
+    const list = json.listOf(object);
+    let found = 0;
     let hasAny = false;
     let dottedNames: Set<string> | undefined;
-    for (let i = 0; i < count; i++) {
-      const name = json.nameAt(object, i);
+    for (let i = 0; (i = this.skip(list, i, count, place)) < count; i++) {
+      const name = json.listed(list + 2 * i);
       const role = this.destinationOf(name, place)?.target;
-      fates[i] = undefined;
       if (!role) continue;
-      if (first < 0) first = i;
-      const isPlain = json.equals(name, role.name);
-      if (isPlain) fates[i] = role;
+      const isPlain = json.isName(name, role.name);
+      if (!isPlain && !role.to) continue;
+      indexes[found] = i;
+      fates[found++] = role;
       if (!role.to) continue;
       hasAny = true;
       role.change(object);
@@ -182,24 +184,24 @@ class Renamer extends Editor<Role> {
         role.to.takenAt = visit;
       } else {
         this.follow(name, place);
-        const newName = (fates[i] = cursor.replacing(role.name, role.to.name));
+        const newName = (fates[found - 1] = cursor.replacing(role.name, role.to.name));
         (dottedNames ??= new Set()).add(String(newName));
       }
     }
     if (!hasAny) return object;
 
     const mark = json.open();
-    const kept = dottedNames ? 0 : first;
-    for (let i = kept; i < count; i++) {
-      const fate = fates[i];
-      const name = json.nameAt(object, i);
-      const value = json.valueAt(object, i);
-      if (fate === undefined && !dottedNames) json.pushMember(name, value);
-      else if (fate instanceof Uint8Array) json.pushMember(json.addString(fate), value);
-      else if (fate?.to) json.pushMember(fate.to.name.node, value);
-      else if (fate?.takenAt !== visit && !dottedNames?.has(json.text(name)))
-        json.pushMember(name, value);
+    // Any member may have to give way to a dotted name.
+    for (let i = 0, next = 0; dottedNames ? i < count : next < found; i++) {
+      if (!dottedNames) i = indexes[next]!;
+      const fate = next < found && indexes[next] === i ? fates[next++] : undefined;
+      const name = json.listed(list + 2 * i);
+      const value = json.listed(list + 2 * i + 1);
+      if (fate instanceof Uint8Array) json.pushChange(i, json.addString(fate), value);
+      else if (fate?.to) json.pushChange(i, fate.to.name.node, value);
+      else if (fate?.takenAt === visit || dottedNames?.has(json.text(name)))
+        json.pushChange(i, name, MISSING);
     }
-    return json.extend(mark, object, kept);
+    return json.patch(mark, object);
   }
 }
