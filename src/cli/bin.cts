@@ -21,5 +21,8 @@ const v8 = process.getBuiltinModule('node:v8');
 v8.setFlagsFromString('--heap-growing-percent=30');
 // A record passes through many small functions, and more of them inlined saves a twentieth.
 v8.setFlagsFromString('--max-inlined-bytecode-size-cumulative=3000');
+// What runs once for each chunk or request costs more to optimize than that ever saves, and the
+// compiler's memory stays. Later releases of V8 count calls instead, and lack the flag.
+if (process.versions.v8.startsWith('11.')) v8.setFlagsFromString('--interrupt-budget=700000');
 
 void import('./main.js');
