@@ -99,6 +99,39 @@ await t.test('S3, on MinIO', { skip: noMinio }, async (t) => {
     await t.rejects(store.uploadPart(upload, part), { code: 'store.checksum' });
   });
 
+  await t.test('parts after the first pass the SDK by, unless they are refused', async (t) => {
+    const store = await open(t);
+    const { upload } = await stage(store, 'first', 'x');
+    const bySdk: boolean[] = [];
+    imitate(t, (_, { query, headers }) => {
+      if (query.has('partNumber')) bySdk.push('amz-sdk-request' in headers);
+    });
+    const key = "a b+c/d=(é)!'*~%2F&?#/文件";
+    await publish(store, key, 'whole');
+    t.equal(await textOf(store, key), 'whole');
+
+    const send = () => store.uploadPart(upload, partOf([Buffer.from('x')]));
+    proxy.inject({ type: 'fail', status: 503, code: 'SlowDown', when: 'after' }, { times: 1 });
+    await t.rejects(send(), { code: 'store.throttled', retryable: true });
+    t.same(bySdk, [false, false], 'a refused part is not sent again');
+    const page = { status: 200, headers: { etag: '"page"' }, body: '<html>Hello</html>' };
+    proxy.inject({ type: 'reply', reply: page }, { times: 1 });
+    await t.rejects(send(), { code: 'store.bad-reply' });
+    proxy.inject({ type: 'drop-reply' }, { times: 1 });
+    await t.rejects(send(), { code: 'store.unreachable' });
+  });
+
+  await t.test('later parts are signed with renewed keys', async (t) => {
+    let keys = credentials;
+    const expiring = async () => ({ ...keys, expiration: new Date() });
+    const store = await open(t, {}, { credentials: expiring });
+    const { upload } = await stage(store, 'file', 'x');
+    keys = { ...credentials, accessKeyId: 'renewed' };
+    await t.rejects(store.uploadPart(upload, partOf([Buffer.from('x')])), {
+      code: 'store.bad-key',
+    });
+  });
+
   await t.test('a replaced file lacks its mark, even at the same size', async (t) => {
     const store = await open(t, minio.settings('marks'));
     for (const key of ['put', 'copied', 'kept']) await publish(store, key, 'ours');

@@ -1,8 +1,8 @@
 import http, { type ClientRequest, type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import type { Readable } from 'node:stream';
 import { within } from '../../base/clock.js';
 import { MiB } from '../../base/units.js';
+import type { PartBody } from './part-body.js';
 
 /** Far above the largest listing, 1,000 keys of 1 KB with every byte escaped. */
 const MAX_REPLY_BYTES = 16 * MiB;
@@ -12,7 +12,7 @@ export interface SdkRequest {
   method: string;
   headers: http.OutgoingHttpHeaders;
   content?: Buffer | string;
-  stream?: Readable;
+  stream?: PartBody;
   /** The caller wants a successful reply's body as a stream. */
   customResponse?: boolean;
 }
@@ -53,7 +53,7 @@ export class Exchange {
       request.once('response', resolve).on('error', reject);
     });
     this.request = request;
-    if (stream) stream.pipe(request);
+    if (stream) stream.sendTo(request);
     else request.end(content);
 
     try {
@@ -64,7 +64,6 @@ export class Exchange {
       this.failure = this.explain(error as Error);
       throw error;
     } finally {
-      stream?.destroy();
       // A refusal can arrive while the body is still going out.
       if (this.failure || (stream && !request.writableFinished)) {
         const hasSocket = request.socket !== null;
@@ -98,10 +97,13 @@ export class Exchange {
     if (this.isStreaming) return { status, headers, data: Buffer.alloc(0) };
     const pieces: Buffer[] = [];
     let size = 0;
-    for await (const piece of response as AsyncIterable<Buffer>) {
-      if ((size += piece.length) > MAX_REPLY_BYTES) throw new Error('the reply is too large');
-      pieces.push(piece);
-    }
+    await new Promise((resolve, reject) => {
+      response.on('end', resolve).on('error', reject);
+      response.on('data', (piece: Buffer) => {
+        if ((size += piece.length) > MAX_REPLY_BYTES) reject(new Error('the reply is too large'));
+        else pieces.push(piece);
+      });
+    });
     return { status, headers, data: Buffer.concat(pieces, size) };
   }
 }

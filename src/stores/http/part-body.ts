@@ -1,39 +1,55 @@
+import type { ClientRequest } from 'node:http';
 import { Readable } from 'node:stream';
 import { KiB, MiB } from '../../base/units.js';
-import { copyShared } from '../../base/bytes/byte-writer.js';
 import type { Part } from '../store.js';
 
 /** A part gets the usual timeout once more for each of these. */
 const BYTES_PER_TIMEOUT = 4 * MiB;
-/** Below this, copying a view costs less than a write and a TLS record of its own. */
-const SMALL_VIEW_BYTES = 16 * KiB;
-const JOINED_BYTES = 128 * KiB;
+/** TLS encrypts all of a write into buffers of its own, which each socket then keeps. */
+const TLS_WRITE_BYTES = 256 * KiB;
 
 export function timeoutFor({ size }: Part, usualMs: number): number {
   return usualMs * (1 + size / BYTES_PER_TIMEOUT);
 }
 
-export function bodyOf({ buffers }: Part): Readable {
-  return Readable.from(joinSmallViews(buffers));
+/** A part's bytes. It is a stream only so that the SDKs pass it on unread. */
+export class PartBody extends Readable {
+  constructor(private readonly views: readonly Uint8Array[]) {
+    super();
+  }
+
+  /** Ends the request, unless that is destroyed first. Views that go together take one system call. */
+  sendTo(request: ClientRequest): void {
+    const writes = inWrites(this.views, request.protocol === 'https:' ? TLS_WRITE_BYTES : Infinity);
+    const sendNext = (error?: Error | null): void => {
+      if (error || request.destroyed) return;
+      const { value: views, done } = writes.next();
+      request.cork();
+      for (const view of views.slice(0, -1)) request.write(view);
+      if (done) request.end(views.at(-1));
+      else request.write(views.at(-1), sendNext);
+      request.uncork();
+    };
+    sendNext();
+  }
 }
 
-function* joinSmallViews(views: readonly Uint8Array[]): Generator<Uint8Array> {
-  let room = Buffer.alloc(0);
-  let filled = 0;
-  for (const view of views) {
-    const isLarge = view.length >= SMALL_VIEW_BYTES;
-    if (filled > 0 && (isLarge || filled + view.length > room.length)) {
-      yield room.subarray(0, filled);
-      room = room.subarray(filled);
-      filled = 0;
+/** Cuts the views into writes of `size` bytes, and returns the last. */
+function* inWrites(
+  views: readonly Uint8Array[],
+  size: number,
+): Generator<Uint8Array[], Uint8Array[]> {
+  let write: Uint8Array[] = [];
+  let room = size;
+  for (let view of views) {
+    while (view.length > room) {
+      yield [...write, view.subarray(0, room)];
+      view = view.subarray(room);
+      write = [];
+      room = size;
     }
-    if (isLarge) {
-      yield view;
-    } else {
-      if (view.length > room.length) room = Buffer.allocUnsafe(JOINED_BYTES);
-      copyShared(view, room, filled);
-      filled += view.length;
-    }
+    write.push(view);
+    room -= view.length;
   }
-  if (filled > 0) yield room.subarray(0, filled);
+  return write;
 }

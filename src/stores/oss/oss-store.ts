@@ -3,7 +3,7 @@ import { KiB, MiB } from '../../base/units.js';
 import { crc64 } from '../../base/bytes/checksums.js';
 import { notFound, partDamaged, uploadGone } from '../errors.js';
 import { MAX_PAGE, type SocketOptions } from '../http/bucket.js';
-import { bodyOf, timeoutFor } from '../http/part-body.js';
+import { PartBody, timeoutFor } from '../http/part-body.js';
 import { unlessRefused } from '../http/failures.js';
 import { isDataKey } from '../keys.js';
 import type { BucketLocation } from '../location.js';
@@ -113,10 +113,11 @@ class OssStore extends Client implements Store {
   }
 
   async uploadPart(upload: Upload, part: Part): Promise<string> {
+    const body = new PartBody(part.buffers);
     const sending = this.call(
       'upload',
       upload.key,
-      (sdk, name) => sdk.uploadPart(name, upload.uploadId, part.number, bodyOf(part), 0, part.size),
+      (sdk, name) => sdk.uploadPart(name, upload.uploadId, part.number, body, 0, part.size),
       timeoutFor(part, this.timeoutMs),
     );
     const answer = await unlessRefused(sending, 'NoSuchUpload');

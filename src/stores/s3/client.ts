@@ -7,11 +7,13 @@ import { asShortage } from '../errors.js';
 import { Bucket, type SocketOptions } from '../http/bucket.js';
 import { type Exchange, inTime, type Reply } from '../http/exchange.js';
 import { RefusalError } from '../http/failures.js';
+import { PartBody } from '../http/part-body.js';
 import { objectName } from '../keys.js';
 import { parseEndpoint, type BucketLocation } from '../location.js';
 import type { StoreSettings } from '../settings.js';
 import { diagnose } from './diagnose.js';
 import { findTarget } from './hosts.js';
+import { type PartInput, PartRequests } from './part-requests.js';
 
 const NOT_S3 = 'the reply is not from S3; check the endpoint';
 
@@ -26,7 +28,9 @@ export interface S3Options extends SocketOptions {
 /** The SDK hands a call's options on to its request handler. */
 interface Via {
   exchange: Exchange;
-  streamed: boolean;
+  streamed?: boolean;
+  /** What the SDK made of the call. */
+  request?: HttpRequest;
   abortSignal?: undefined;
 }
 
@@ -41,6 +45,7 @@ export class Client extends Bucket {
   /** What the SDK takes for the bucket: its name, or the endpoint that stands for it. */
   readonly bucket: string;
   private readonly sdk: S3;
+  private partRequests: PartRequests | undefined;
 
   constructor(
     location: BucketLocation,
@@ -74,10 +79,45 @@ export class Client extends Bucket {
     { streamed = false, timeoutMs = this.timeoutMs } = {},
   ): Promise<Output<Name> & { server?: unknown }> {
     await this.requireIdentity(action, timeoutMs);
-    const exchange = this.exchange(action, timeoutMs);
-    const send = this.sdk[name] as (input: unknown, via: Via) => Promise<Output<Name> & object>;
-    const via = { exchange, streamed };
-    const result = await send.call(this.sdk, input, via).catch((error: unknown) => {
+    return this.throughSdk(action, name, input, {
+      exchange: this.exchange(action, timeoutMs),
+      streamed,
+    });
+  }
+
+  /** As a call of `uploadPart`. The SDK makes only the first request, and reads only refusals. */
+  async sendPart(
+    action: string,
+    input: PartInput,
+    timeoutMs: number,
+  ): Promise<{ ETag?: string; ChecksumCRC32?: string }> {
+    await this.requireIdentity(action, timeoutMs);
+    const request = await this.partRequests?.sign(input).catch((error: unknown) => {
+      throw this.explain(action, error);
+    });
+    const via: Via = { exchange: this.exchange(action, timeoutMs) };
+    if (request) {
+      const { status, headers } = await send(request, via).catch((error: unknown) => {
+        throw via.exchange.failure ?? this.explain(action, error);
+      });
+      if (status === 200 && headers[this.idHeader] && headers.etag) {
+        return { ETag: headers.etag, ChecksumCRC32: headers['x-amz-checksum-crc32'] as string };
+      }
+    }
+    const result = await this.throughSdk(action, 'uploadPart', input, via);
+    this.partRequests = via.request && PartRequests.like(via.request, input.Key, this.sdk.config);
+    return result;
+  }
+
+  private async throughSdk<Name extends keyof S3>(
+    action: string,
+    name: Name,
+    input: Input<Name>,
+    via: Via,
+  ): Promise<Output<Name> & { server?: unknown }> {
+    const { exchange } = via;
+    const call = this.sdk[name] as (input: unknown, via: Via) => Promise<Output<Name> & object>;
+    const result = await call.call(this.sdk, input, via).catch((error: unknown) => {
       if (hasCode(error, 'store.closed')) throw error;
       throw exchange.failure ?? this.explain(action, error, exchange.reply);
     });
@@ -129,15 +169,9 @@ export class Client extends Bucket {
     request: HttpRequest,
     via?: Partial<Via>,
   ): Promise<{ response: { statusCode: number; headers: IncomingHttpHeaders; body: Readable } }> {
-    const { method, headers } = request;
-    const body = request.body as Readable | Buffer | string | undefined;
     const exchange = via?.exchange ?? this.exchange('fetch credentials');
-    const reply = await exchange.send(urlOf(request), {
-      method,
-      headers,
-      customResponse: via?.streamed,
-      ...(body instanceof Readable ? { stream: body } : { content: body }),
-    });
+    if (via) via.request = request;
+    const reply = exchange.reply ?? (await send(request, { ...via, exchange }));
     const pieces = exchange.isStreaming ? exchange.body() : [reply.data];
     const stream = Readable.from(pieces, { objectMode: false });
     return { response: { statusCode: reply.status, headers: reply.headers, body: stream } };
@@ -153,6 +187,17 @@ export async function configuredEndpoint(): Promise<string | undefined> {
     const source = "AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_S3 or the profile's endpoint_url";
     throw new PenstockError('config.store', `${source}: ${messageOf(error)}`);
   }
+}
+
+function send(request: HttpRequest, { exchange, streamed }: Via): Promise<Reply> {
+  const { method, headers } = request;
+  const body = request.body as PartBody | Buffer | string | undefined;
+  return exchange.send(urlOf(request), {
+    method,
+    headers,
+    customResponse: streamed,
+    ...(body instanceof PartBody ? { stream: body } : { content: body }),
+  });
 }
 
 function ignore(): void {}

@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
-import type { PutObjectCommandInput, UploadPartCommandInput } from '@aws-sdk/client-s3';
+import type { PutObjectCommandInput } from '@aws-sdk/client-s3';
 import { messageOf, PenstockError } from '../../base/errors.js';
 import { MiB, SECOND } from '../../base/units.js';
 import { combineCrc32, crc32, md5 } from '../../base/bytes/checksums.js';
 import { notCreateOnly, notFound, partDamaged, uploadGone } from '../errors.js';
 import { MAX_PAGE } from '../http/bucket.js';
-import { bodyOf, timeoutFor } from '../http/part-body.js';
+import { PartBody, timeoutFor } from '../http/part-body.js';
 import { unlessRefused } from '../http/failures.js';
 import { isDataKey } from '../keys.js';
 import type { BucketLocation } from '../location.js';
@@ -120,16 +120,15 @@ class S3Store extends Client implements Store {
     const [action, object] = this.about('upload', upload.key);
     const { buffers } = part;
     const checksum = crc32Of(buffers);
-    const input: UploadPartCommandInput = {
+    const input = {
       ...object,
       UploadId: upload.uploadId,
       PartNumber: part.number,
-      Body: bodyOf(part),
+      Body: new PartBody(buffers),
       ContentLength: part.size,
       ChecksumCRC32: checksum,
     };
-    const timeoutMs = timeoutFor(part, this.timeoutMs);
-    const sending = this.call(action, 'uploadPart', input, { timeoutMs });
+    const sending = this.sendPart(action, input, timeoutFor(part, this.timeoutMs));
     const reply = await unlessRefused(sending, 'NoSuchUpload');
     if (!reply) throw uploadGone(this.url, upload);
     if (reply.ChecksumCRC32 === checksum) return `${reply.ETag} ${checksum}`;
