@@ -8,6 +8,10 @@ export function nameOf({ topic, partition }: TopicPartition): string {
   return `${topic}/${partition}`;
 }
 
+export function topicsOf(partitions: TopicPartition[]): string[] {
+  return [...new Set(partitions.map(({ topic }) => topic))];
+}
+
 export function partitionFlags({ topic, partition }: TopicPartition): string {
   return `--topic ${topic} --partition ${partition}`;
 }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { PenstockError, toFailure } from '../base/errors.js';
+import { topicsOf } from '../base/partition.js';
 import { DAY } from '../base/units.js';
 import { crc64 } from '../base/bytes/checksums.js';
 import { sum } from '../base/collections.js';
@@ -8,7 +9,6 @@ import { Runtime } from './lifecycle/runtime.js';
 import { type PipelineContext, openContext } from './lifecycle/context.js';
 import { openPipeline } from './lifecycle/open-pipeline.js';
 import { type Config, storeOf } from './settings.js';
-import { topicsOf } from '../kafka/librdkafka/topics.js';
 import { OWN_FOLDER } from '../stores/keys.js';
 import { createLogger } from '../base/log.js';
 import { counted, print, warn } from '../base/terminal.js';

@@ -1,5 +1,6 @@
 // 0.2.0 gave each CSV header and Avro version a file of its own, so a folder's files may overlap.
 import { posix } from 'node:path';
+import { groupBy } from '../../base/collections.js';
 import type { FileRecord } from '../../sink/commit/entry.js';
 
 /** Lost rows of one folder. */
@@ -13,11 +14,8 @@ export interface Stretch {
 }
 
 export function stretchesOf(lost: FileRecord[], all: FileRecord[]): Stretch[] {
-  const byFolder = new Map<string, FileRecord[]>();
-  for (const file of all.toSorted((a, b) => a.firstOffset - b.firstOffset)) {
-    const folder = posix.dirname(file.key);
-    if (!byFolder.get(folder)?.push(file)) byFolder.set(folder, [file]);
-  }
+  const inOrder = all.toSorted((a, b) => a.firstOffset - b.firstOffset);
+  const byFolder = groupBy(inOrder, ({ key }) => posix.dirname(key));
   const lostKeys = new Set(lost.map(({ key }) => key));
   return [...byFolder.values()].flatMap((files) =>
     joined(files.filter(({ key }) => lostKeys.has(key))).map((file) => {

@@ -1,6 +1,6 @@
 import { type ErrorCode, hasCode, messageOf, PenstockError, toFailure } from '../../base/errors.js';
 import { lookUp } from '../../base/collections.js';
-import { nameOf, type TopicPartition } from '../../base/partition.js';
+import { nameOf, type TopicPartition, topicsOf } from '../../base/partition.js';
 import { openPipeline } from '../../daemon/lifecycle/open-pipeline.js';
 import { infersTypes } from '../../formats/settings.js';
 import { type Access, mapAhead, openAccess } from '../../sink/commit/access.js';
@@ -180,7 +180,7 @@ async function shareSchemas(
 ): Promise<void> {
   const [from, to] = await Promise.all([openAccess(live), openAccess(into)]);
   await to.retry(() => to.store.prepare());
-  for (const topic of new Set(partitions.map(({ topic }) => topic))) {
+  for (const topic of topicsOf(partitions)) {
     const schema = await newestSchema(from, topic);
     if (schema) await offerSchema(to, topic, undefined, schema);
   }

@@ -1,8 +1,8 @@
+import { groupBy } from '../../base/collections.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { retryAtStart } from '../../base/retry.js';
 import { infersTypes, writingOf } from '../../formats/settings.js';
 import type { Source } from '../../ingest/source.js';
-import { topicsOf } from '../../kafka/librdkafka/topics.js';
 import { alone, type Membership } from '../../kafka/membership.js';
 import type { Position, Sink } from '../../sink/sink.js';
 import type { PipelineContext } from './context.js';
@@ -102,8 +102,7 @@ async function boundsOf(
   );
 
   const latest = new Map<string, number[]>();
-  for (const topic of start === 'latest' ? topicsOf(partitions) : []) {
-    const own = partitions.filter((one) => one.topic === topic);
+  for (const [topic, own] of start === 'latest' ? groupBy(partitions, (one) => one.topic) : []) {
     latest.set(topic, await sink.pinStart(topic, own.map(endOf)));
   }
 

@@ -1,5 +1,6 @@
 import { promisify } from 'node:util';
 import type { TopicPartitionOffset } from 'node-rdkafka';
+import { groupBy } from '../../base/collections.js';
 import { coalesce } from '../../base/promises.js';
 import { messageOf, PenstockError, shortageNow } from '../../base/errors.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
@@ -82,8 +83,7 @@ export class Cluster {
   private readonly listOffsets = coalesce<TopicPartitionOffset, number>(async (questions) => {
     const byTime = new Map<number, Answers>();
     // A request may name a partition only once.
-    for (const time of new Set(questions.map(({ offset }) => offset))) {
-      const alike = questions.filter(({ offset }) => offset === time);
+    for (const [time, alike] of groupBy(questions, ({ offset }) => offset)) {
       byTime.set(time, await this.askEach('offsetsForTimes', 'an offset', alike));
     }
     return questions.map((question) => {

@@ -1,15 +1,15 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { LibrdKafkaError, TopicPartitionOffset } from 'node-rdkafka';
 import { within } from '../../base/clock.js';
+import { groupBy } from '../../base/collections.js';
 import { coalesce } from '../../base/promises.js';
 import { messageOf, PenstockError } from '../../base/errors.js';
-import { nameOf, type TopicPartition } from '../../base/partition.js';
+import { nameOf, type TopicPartition, topicsOf } from '../../base/partition.js';
 import { SECOND } from '../../base/units.js';
 import { type Membership, type MembershipListener, NOT_OWNER } from '../membership.js';
 import { Client, ERRORS, type KafkaLog } from './client.js';
 import type { Cluster } from './cluster.js';
 import type { Properties } from '../wire/properties.js';
-import { topicsOf } from './topics.js';
 
 /** Rebalances and the results of commits are reported only during a poll. */
 const POLL_MS = 100;
@@ -92,9 +92,8 @@ export class Group implements Membership {
   /** A request for each topic, because librdkafka reports success if any partition had it. */
   private readonly commitTogether = coalesce(async (offsets: TopicPartitionOffset[]) => {
     const owned = offsets.filter((offset) => this.owned.has(nameOf(offset)));
-    const results = new Map(
-      topicsOf(owned).map((name) => [name, this.send(owned.filter((o) => o.topic === name))]),
-    );
+    const byTopic = groupBy(owned, ({ topic }) => topic);
+    const results = new Map([...byTopic].map(([topic, own]) => [topic, this.send(own)]));
     return Promise.all(
       offsets.map(async (offset) =>
         this.owned.has(nameOf(offset)) ? results.get(offset.topic) : notOwner(),

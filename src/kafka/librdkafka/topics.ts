@@ -23,10 +23,6 @@ export async function requirePartitions(
   throw new PenstockError('kafka.no-topic', `no topic ${where} matches /${settings.pattern}/`);
 }
 
-export function topicsOf(partitions: TopicPartition[]): string[] {
-  return [...new Set(partitions.map(({ topic }) => topic))];
-}
-
 /** `all` has each topic's number of partitions. */
 export function choosePartitions(all: Map<string, number>, choice: TopicChoice): TopicPartition[] {
   return [...all]

@@ -3,6 +3,7 @@ import { createReadStream, createWriteStream } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
+import { groupBy } from '../../../base/collections.js';
 import { PenstockError } from '../../../base/errors.js';
 import { nameOf, type TopicPartition } from '../../../base/partition.js';
 import { MAX_OUTPUTS_PER_RECORD } from '../../../base/record-limits.js';
@@ -187,13 +188,7 @@ async function* viaDisk(lines: Lines, directory: string): Lines {
 /** Of the lines with one offset, those that one claim wrote. Other claims must have the same. */
 function withoutRepeats(lines: Line[], { access, files }: MergeRequest): Line[] {
   if (lines.length <= 1) return lines;
-  const byClaim = new Map<string, Line[]>();
-  for (const line of lines) {
-    const { logId, claim } = files[line.file]!;
-    const own = byClaim.get(`${logId}-${claim}`);
-    if (own) own.push(line);
-    else byClaim.set(`${logId}-${claim}`, [line]);
-  }
+  const byClaim = groupBy(lines, ({ file }) => `${files[file]!.logId}-${files[file]!.claim}`);
   const [kept = [], ...repeats] = byClaim.values();
   // Such a dead letter stands for the record that its source has.
   if (lines.some(({ envelope }) => envelope.holds)) return kept;

@@ -1,6 +1,6 @@
 import { coalesce } from '../../../base/promises.js';
 import { nameOf, type TopicPartition } from '../../../base/partition.js';
-import { sum } from '../../../base/collections.js';
+import { groupBy, sum } from '../../../base/collections.js';
 import { diskError } from '../../../stores/file/disk.js';
 import type {
   ConnectRequest,
@@ -106,8 +106,7 @@ export class FileTarget implements DirectTarget {
     const files: OutputFile[] = [];
     try {
       const planned: { file: OutputFile; pieces: Buffer[]; append: Append }[] = [];
-      for (const kind of new Set(parcels.map((parcel) => parcel.kind))) {
-        const own = parcels.filter((parcel) => parcel.kind === kind);
+      for (const [kind, own] of groupBy(parcels, (parcel) => parcel.kind)) {
         const file = await OutputFile.open(this.paths[kind]);
         files.push(file);
         this.noticeChange(file, this.lastAppends.get(kind));
