@@ -12,7 +12,7 @@ import { findProfile, readProfile } from './profile.js';
 import { Shape } from './shape.js';
 import { readTextFile, unreadable } from './text-file.js';
 import { validate } from './validate.js';
-import { type Environment, inFolder } from './variables.js';
+import { type Environment, expandVariables } from './variables.js';
 import { YamlReader } from './yaml-reader.js';
 import { YamlSource } from './yaml-source.js';
 
@@ -35,7 +35,7 @@ export async function loadConfig(path: string, env: Environment = process.env): 
   for (const file of await configFiles(path)) {
     const baseDir = resolve(dirname(file));
     const source = new YamlSource(file, await readTextFile(file));
-    const yaml = new YamlReader(source, shape, inFolder(env, baseDir));
+    const yaml = new YamlReader(source, shape, (text) => expandVariables(text, env, baseDir));
     if (yaml.problems.length > 0) throw invalidConfig(yaml.problems);
     const { pipelines = {}, ...daemon } = validate(fileSettings, yaml.data, (problems) =>
       refusal(problems, () => yaml),

@@ -5,7 +5,7 @@ import properties from 'dot-properties';
 import { messageOf } from '../../base/errors.js';
 import { invalidConfig } from './problem.js';
 import { readTextFile } from './text-file.js';
-import { expandVariables, type Environment, inFolder } from './variables.js';
+import { expandVariables, type Environment } from './variables.js';
 
 const PROPERTY_NAME = /^[a-z][a-z\d._]*$/;
 const PACKAGED = fileURLToPath(new URL('../../../native-config/profiles', import.meta.url));
@@ -32,7 +32,7 @@ export async function readProfile(file: string, env: Environment): Promise<Recor
     }
     if (result.has(line.key)) throw refuse(`${line.key} is set twice`);
     try {
-      result.set(line.key, expandVariables(line.value.trimEnd(), inFolder(env, dirname(file))));
+      result.set(line.key, expandVariables(line.value.trimEnd(), env, dirname(file)));
     } catch (error) {
       throw refuse(`${line.key}: ${messageOf(error)}`);
     }

@@ -3,9 +3,7 @@ import { PenstockError } from '../../base/errors.js';
 import { keepPasswordSecret, keepSecret, SECRET_NAME } from '../../base/secrets.js';
 import { readSecretFile } from './text-file.js';
 
-const FOLDER = Symbol('where ${file:...} starts from');
-
-export type Environment = Readonly<Record<string, string | undefined>> & { [FOLDER]?: string };
+export type Environment = Readonly<Record<string, string | undefined>>;
 
 /** Text in which braces go one level deep. */
 const ARGUMENT = String.raw`((?:[^{}]|\{[^{}]*\})*)`;
@@ -15,16 +13,12 @@ const REFERENCE = new RegExp(
   'g',
 );
 
-export function inFolder(env: Environment, folder: string): Environment {
-  return { ...env, [FOLDER]: folder };
-}
-
-/** Expands `${NAME}`, `${NAME:-default}` and `${file:path}`. What they give is not expanded again. */
-export function expandVariables(text: string, env: Environment): string {
+/** Expands `${NAME}`, `${NAME:-default}` and `${file:path}` in `folder`, but not what they give. */
+export function expandVariables(text: string, env: Environment, folder: string): string {
   return text.replace(REFERENCE, (match, path?: string, name?: string, fallback?: string) => {
     if (match === '$${') return '${';
     if (path !== undefined) {
-      const secret = readSecretFile(resolve(env[FOLDER] ?? '', expandVariables(path, env)));
+      const secret = readSecretFile(resolve(folder, expandVariables(path, env, folder)));
       keepSecret(secret, match);
       return secret;
     }
@@ -36,7 +30,7 @@ export function expandVariables(text: string, env: Environment): string {
     const value = Object.hasOwn(env, name) ? env[name] : undefined;
     if (value && SECRET_NAME.test(name)) keepSecret(value, `\${${name}}`);
     else if (value) keepPasswordSecret(value);
-    if (fallback !== undefined) return value || expandVariables(fallback, env);
+    if (fallback !== undefined) return value || expandVariables(fallback, env, folder);
     if (value !== undefined) return value;
     const message = `the variable ${name} is not set; set it, or write \${${name}:-default}`;
     throw new PenstockError('config.variable', message);

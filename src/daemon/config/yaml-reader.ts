@@ -4,7 +4,6 @@ import { unknownKey } from '../../base/setting-checks.js';
 import { formatPath, formatProblem, invalidConfig, type Path } from './problem.js';
 import { readScalar } from './scalars.js';
 import type { Shape } from './shape.js';
-import { expandVariables, type Environment } from './variables.js';
 import { UNQUOTED_TEMPLATE, type YamlSource } from './yaml-source.js';
 
 const MAX_DEPTH = 100;
@@ -30,7 +29,7 @@ export class YamlReader {
   constructor(
     readonly source: YamlSource,
     shape: Shape,
-    private readonly env: Environment,
+    private readonly expand: (text: string) => string,
   ) {
     this.data = this.read(source.root, [], shape);
   }
@@ -110,7 +109,7 @@ export class YamlReader {
     const isQuoted = node !== null && (node.type !== 'PLAIN' || node.tag !== undefined);
     if (node === null || (!isQuoted && EMPTY.test(node.value))) return emptyValue(shape);
     try {
-      return readScalar(expandVariables(node.value, this.env), isQuoted, shape);
+      return readScalar(this.expand(node.value), isQuoted, shape);
     } catch (error) {
       this.report(node, path, messageOf(error));
       return undefined;

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import t from 'tap';
 import { adoptCredentials } from '../../../src/daemon/config/credentials.js';
-import { expandVariables, inFolder } from '../../../src/daemon/config/variables.js';
+import { expandVariables } from '../../../src/daemon/config/variables.js';
 
 t.test('${file:path}', async (t) => {
   const folder = t.testdir({
@@ -11,7 +11,7 @@ t.test('${file:path}', async (t) => {
     literal: '${HOME}$&',
     huge: 'x'.repeat(2 ** 20 + 1),
   });
-  const expand = (text: string) => expandVariables(text, inFolder({ DIR: folder }, folder));
+  const expand = (text: string) => expandVariables(text, { DIR: folder }, folder);
   t.equal(expand('${file:plain}|${file:windows}|${file:${DIR}/pem}'), 'one| two |a\nb');
   t.equal(expand('${file:literal}'), '${HOME}$&');
   t.equal(expand('${UNSET:-${file:plain}}'), 'one');
