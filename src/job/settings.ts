@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { conduitBoolean, conduitList } from '../base/conduit-values.js';
-import { kafkaTargetSettings } from '../sink/targets/kafka/settings.js';
+import { connectionSettings, kafkaTargetSettings } from '../sink/targets/kafka/settings.js';
 import { destinationSettings } from '../sink/targets/list.js';
 import { sourceSettings } from '../ingest/sources/list.js';
 import { daemonSettings, pipelineSettings } from '../daemon/settings.js';
@@ -14,19 +14,6 @@ const { time, checkpoint, retention, errors } = pipelineSettings.in.shape;
 export const appIdSettings = z
   .string()
   .regex(/^\w[\w.-]{0,99}$/, 'expected up to 100 letters, digits, ".", "_" and "-"');
-
-const connectionSettings = kafkaTargetSettings.pick({
-  clientID: true,
-  'tls.enabled': true,
-  insecureSkipVerify: true,
-  caCert: true,
-  clientCert: true,
-  clientKey: true,
-  saslMechanism: true,
-  saslUsername: true,
-  saslPassword: true,
-  properties: true,
-});
 
 /** Penstock's own Kafka source, under the names of Conduit's. */
 const kafkaSourceSettings = connectionSettings.extend({

@@ -30,15 +30,9 @@ const OPERATION_NAMES = OPERATIONS.map(jsonName);
 const LONGEST_QUOTED = 80;
 
 /** By place, what is written before a part. */
-const LEADS = [
-  '{"position":',
-  ',"operation":',
-  ',"metadata":',
-  ',"key":',
-  ',"payload":',
-  '{"before":',
-  ',"after":',
-].map((lead) => Buffer.from(lead));
+const LEADS = [RECORD_NAMES, PAYLOAD_NAMES].flatMap((names) =>
+  names.map(({ text }, index) => Buffer.from(`${index === 0 ? '{' : ','}"${text}":`)),
+);
 const END = Buffer.from('}}');
 const NULL = Buffer.from('null');
 const NO_METADATA = Buffer.from('{}');

@@ -5,6 +5,27 @@ import { conduitBoolean, conduitDuration, conduitNumber } from '../../../base/co
 
 const { brokers, properties } = kafkaSettings.shape;
 
+/** Conduit's names for how to reach brokers. */
+export const connectionSettings = z.strictObject({
+  clientID: z.string().min(1).default('penstock').describe('The name that brokers see.'),
+  'tls.enabled': conduitBoolean
+    .default(false)
+    .describe('Connect with TLS. A certificate implies it.'),
+  insecureSkipVerify: conduitBoolean.default(false).describe("Accept any broker's certificate."),
+  caCert: z.string().optional().describe('The authorities to trust, as PEM text.'),
+  clientCert: z.string().optional().describe("The client's certificate, as PEM text."),
+  clientKey: z.string().optional().describe("The client's private key, as PEM text."),
+  saslMechanism: z
+    .enum(['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512'])
+    .optional()
+    .describe('The default is `PLAIN` if there is a user name.'),
+  saslUsername: z.string().optional().describe('The SASL user.'),
+  saslPassword: z.string().optional().describe("That user's password."),
+  properties: properties.describe(
+    "Connection properties under librdkafka's names, such as `ssl.ca.location`.",
+  ),
+});
+
 export const kafkaTargetSettings = z.strictObject({
   servers: brokers.describe('Bootstrap brokers: `host:port`, comma-separated or as a list.'),
   topic: z
@@ -53,23 +74,7 @@ export const kafkaTargetSettings = z.strictObject({
     .describe(
       'The largest batch, before compression. A larger record is a dead letter, unless it is restored.',
     ),
-  clientID: z.string().min(1).default('penstock').describe('The name that brokers see.'),
-  'tls.enabled': conduitBoolean
-    .default(false)
-    .describe('Connect with TLS. A certificate implies it.'),
-  insecureSkipVerify: conduitBoolean.default(false).describe("Accept any broker's certificate."),
-  caCert: z.string().optional().describe('The authorities to trust, as PEM text.'),
-  clientCert: z.string().optional().describe("The client's certificate, as PEM text."),
-  clientKey: z.string().optional().describe("The client's private key, as PEM text."),
-  saslMechanism: z
-    .enum(['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512'])
-    .optional()
-    .describe('The default is `PLAIN` if there is a user name.'),
-  saslUsername: z.string().optional().describe('The SASL user.'),
-  saslPassword: z.string().optional().describe("That user's password."),
-  properties: properties.describe(
-    "Connection properties under librdkafka's names, such as `ssl.ca.location`.",
-  ),
+  ...connectionSettings.shape,
 });
 
 export type KafkaTargetSettings = z.output<typeof kafkaTargetSettings>;
