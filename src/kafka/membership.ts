@@ -23,17 +23,18 @@ export interface Membership {
   leave(): Promise<void>;
 }
 
-/** Reads every partition alone, and leaves the group and its offsets as they are. */
-export function alone(groupOffset: Membership['groupOffset']): Membership {
+/** Reads every partition alone, and changes no group. Without one, offsets end with the process. */
+export function alone(groupOffset?: Membership['groupOffset']): Membership {
   const known = new Set<string>();
+  const stored = new Map<string, number>();
   return {
     join(partitions, listener) {
       const added = partitions.filter((partition) => !known.has(nameOf(partition)));
       for (const partition of added) known.add(nameOf(partition));
       if (added.length > 0) listener.assigned(added);
     },
-    groupOffset,
-    commit: () => Promise.resolve(),
+    groupOffset: groupOffset ?? ((partition) => Promise.resolve(stored.get(nameOf(partition)))),
+    commit: (partition, offset) => Promise.resolve(void stored.set(nameOf(partition), offset)),
     leave: () => Promise.resolve(),
   };
 }

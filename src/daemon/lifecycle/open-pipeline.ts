@@ -3,7 +3,7 @@ import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { retryAtStart } from '../../base/retry.js';
 import { infersTypes, writingOf } from '../../formats/settings.js';
 import type { Source } from '../../ingest/source.js';
-import { alone, type Membership } from '../../kafka/membership.js';
+import { alone } from '../../kafka/membership.js';
 import type { Position, Sink } from '../../sink/sink.js';
 import type { PipelineContext } from './context.js';
 import type { Bounds } from './parts.js';
@@ -37,7 +37,7 @@ export async function openPipeline(
   const opening = Promise.resolve(replay?.source ?? openSourceOf(config, mode, reporter));
   context.onRelease(async () => (await opening).close());
   const list = async (): Promise<TopicPartition[]> => (await opening).partitions();
-  const ownOffsets = remembering();
+  const ownOffsets = alone();
 
   async function positionOf(partition: TopicPartition): Promise<Position> {
     const source = await opening;
@@ -75,15 +75,6 @@ export async function openPipeline(
     takesTurns: !group && !replay,
     infersTypes: !dryRun && infersTypes(config.sink),
   });
-}
-
-/** With no consumer group, the sink's record is the only one that outlasts the process. */
-function remembering(): Membership {
-  const stored = new Map<string, number>();
-  return {
-    ...alone((partition) => Promise.resolve(stored.get(nameOf(partition)))),
-    commit: (partition, offset) => Promise.resolve(void stored.set(nameOf(partition), offset)),
-  };
 }
 
 /** `partitions` are those that exist at start, in order. */

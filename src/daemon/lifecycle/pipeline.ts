@@ -5,7 +5,6 @@ import { sum } from '../../base/collections.js';
 import { MINUTE, SECOND } from '../../base/units.js';
 import type { MembershipListener } from '../../kafka/membership.js';
 import { fractionDone, withProgress } from '../../base/progress.js';
-import type { PipelineState } from '../telemetry/watched.js';
 import { PartitionOwner } from './partition-owner.js';
 import type { Bounds, PipelineParts } from './parts.js';
 import { PipelineWatch, type Subject } from './pipeline-watch.js';
@@ -24,7 +23,7 @@ export class Pipeline implements MembershipListener, Subject {
   readonly owners = new Map<string, PartitionOwner>();
   hasJoined = false;
   known: TopicPartition[];
-  private readonly watch: PipelineWatch;
+  readonly watch: PipelineWatch;
   private readonly closing = new AbortController();
   private readonly readWaits = new Map<string, Promise<void>>();
   private claimedAny = false;
@@ -41,10 +40,6 @@ export class Pipeline implements MembershipListener, Subject {
   constructor(readonly parts: PipelineParts) {
     this.known = parts.partitions;
     this.watch = new PipelineWatch(this);
-  }
-
-  get state(): PipelineState {
-    return this.watch.state;
   }
 
   get isClosing(): boolean {

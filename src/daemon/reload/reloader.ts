@@ -1,4 +1,4 @@
-import { type Failure, toFailure } from '../../base/errors.js';
+import { toFailure } from '../../base/errors.js';
 import { MINUTE } from '../../base/units.js';
 import { adoptCredentials } from '../config/credentials.js';
 import { forEachPipeline } from '../lifecycle/each-pipeline.js';
@@ -73,7 +73,10 @@ export class Reloader {
       const outcome = await work().then(() => undefined, toFailure);
       if (outcome && !this.isStopped) await this.onRefusal?.(this.runtime.config);
       if (this.isStopped) return;
-      if (outcome) this.refuse(outcome);
+      if (outcome) {
+        this.runtime.metrics.reloaded(false, outcome.message);
+        this.runtime.log.error({ code: outcome.code, reason: outcome.message }, 'reload failed');
+      }
       const used = [...this.supervisor.pipelines, ...(this.trial?.fallback.pipelines ?? [])];
       await discardAllBut(used, this.runtime.scratchDir);
       this.isReloading = false;
@@ -132,12 +135,6 @@ export class Reloader {
   private isOnTrial(name: string): boolean {
     const trial = this.trial;
     return trial !== undefined && trial.of.includes(name) && performance.now() < trial.until;
-  }
-
-  private refuse(failure: Failure): void {
-    const { log, metrics } = this.runtime;
-    metrics.reloaded(false, failure.message);
-    log.error({ code: failure.code, reason: failure.message }, 'reload failed');
   }
 
   private compile({ pipelines }: Config): Promise<CompiledPipeline[]> {

@@ -10,7 +10,7 @@ export function statusLine(
 ): string {
   const { lastReload } = runtime.metrics.monitor;
   const running = supervisor.runs.filter(({ state }) => state === 'running');
-  const states = running.map(({ pipeline }) => pipeline.state);
+  const states = running.map(({ pipeline }) => pipeline.watch.state);
   const stopped = sum(states, ({ partitions }) => partitions.stopped);
   const partitions = stopped + sum(states, ({ partitions: own }) => own.claiming + own.running);
   const lag = sum(states, ({ lagRecords }) => lagRecords);
