@@ -78,7 +78,7 @@ export function typeOf(side: Side): string {
 export class ConduitApi {
   constructor(
     readonly url: string,
-    private readonly timeoutMs = TIMING.request,
+    readonly timing = TIMING,
   ) {}
 
   plugins(): Promise<RemotePlugin[]> {
@@ -159,7 +159,7 @@ export class ConduitApi {
         ...(body && { body: JSON.stringify(body), headers: JSON_HEADERS }),
         // A redirect would carry the settings, passwords included, to another host.
         redirect: 'manual',
-        signal: AbortSignal.timeout(this.timeoutMs),
+        signal: AbortSignal.timeout(this.timing.request),
       });
       text = await response.text();
     } catch (cause) {
@@ -177,7 +177,7 @@ export class ConduitApi {
     const { name, cause: inner } = cause as Error & { cause?: NodeJS.ErrnoException };
     const why =
       name === 'TimeoutError'
-        ? `no answer in ${this.timeoutMs / SECOND}s`
+        ? `no answer in ${this.timing.request / SECOND}s`
         : (inner?.code ?? messageOf(inner ?? cause));
     return new PenstockError(
       'system.conduit-unreachable',

@@ -34,8 +34,8 @@ export class Bridge {
     private readonly warn: Warn,
     private readonly timing: Timing = TIMING,
   ) {
-    this.api = new ConduitApi(spec.url, timing.request);
-    this.lock = new Lock(this.api, `penstock-${spec.appId}-lock`, timing);
+    this.api = new ConduitApi(spec.url, timing);
+    this.lock = new Lock(this.api, `penstock-${spec.appId}-lock`);
   }
 
   /** Of the pipelines that the job needs. */
@@ -115,7 +115,7 @@ export class Bridge {
   }
 
   private editing<T>(work: (editor: Editor) => Promise<T>): Promise<T> {
-    return this.lock.holding((renew) => work(new Editor(this.api, renew, this.timing)));
+    return this.lock.holding((renew) => work(new Editor(this.api, renew)));
   }
 
   private async isInPlace(pipelines: Wanted[], unused: string[]): Promise<boolean> {

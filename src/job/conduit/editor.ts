@@ -14,7 +14,6 @@ import {
 } from './api.js';
 import type { Renew } from './lock.js';
 import { parsePluginName } from './plugin-name.js';
-import type { Timing } from './timing.js';
 
 const OURS = 'Managed by Penstock.';
 const UNFINISHED = `${OURS} Its settings are being changed.`;
@@ -62,7 +61,6 @@ export class Editor {
   constructor(
     private readonly api: ConduitApi,
     private readonly renew: Renew,
-    private readonly timing: Timing,
   ) {}
 
   /** Creates or updates the pipeline, and starts it. */
@@ -94,15 +92,15 @@ export class Editor {
 
   /** Lets the pipeline finish the records that it holds, and forces it if that takes too long. */
   async stop(name: string): Promise<void> {
-    const { api, timing } = this;
+    const { api } = this;
     for (const force of [false, true]) {
       const pipeline = await this.findOurs(name);
       if (!pipeline || !isRunning(pipeline)) return;
       // The call fails or hangs if the pipeline is failing. Only its state tells.
       await api.stop(pipeline, force).catch(() => {});
-      for (const deadline = Date.now() + timing.stop; Date.now() < deadline;) {
+      for (const deadline = Date.now() + api.timing.stop; Date.now() < deadline;) {
         if (!isRunning(await this.findOurs(name))) return;
-        await delay(timing.poll);
+        await delay(api.timing.poll);
       }
     }
     throw new PenstockError('system.conduit-stuck', `Conduit's pipeline ${name} does not stop`);

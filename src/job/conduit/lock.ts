@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import { PenstockError } from '../../base/errors.js';
 import { isRefusal, unlessRefused, type ConduitApi, type RemotePipeline } from './api.js';
-import type { Timing } from './timing.js';
 
 /** Call before each change. It rejects if another daemon has taken the lock over. */
 export type Renew = () => Promise<void>;
@@ -15,7 +14,6 @@ export class Lock {
   constructor(
     private readonly api: ConduitApi,
     private readonly name: string,
-    private readonly timing: Timing,
   ) {}
 
   async isHeld(): Promise<boolean> {
@@ -37,19 +35,19 @@ export class Lock {
   }
 
   private async take(): Promise<RemotePipeline> {
-    const { api, name, timing } = this;
+    const { api, name } = this;
     let seen = { description: '', since: 0 };
-    for (const deadline = Date.now() + timing.lock; Date.now() < deadline;) {
+    for (const deadline = Date.now() + api.timing.lock; Date.now() < deadline;) {
       const held = await api.findPipeline(name);
       if (!held) {
         const lock = await api.createPipeline(name, freshDescription()).catch(unlessRefused(409));
         if (lock) return lock;
       } else if (held.config.description !== seen.description) {
         seen = { description: held.config.description, since: Date.now() };
-      } else if (Date.now() - seen.since > timing.staleLock) {
+      } else if (Date.now() - seen.since > api.timing.staleLock) {
         await api.delete('pipeline', held.id);
       }
-      await delay(timing.poll);
+      await delay(api.timing.poll);
     }
     throw this.busy('keeps the lock');
   }
