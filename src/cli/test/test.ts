@@ -1,8 +1,9 @@
 import type { Writable } from 'node:stream';
+import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { type ErrorCode, PenstockError } from '../../base/errors.js';
 import { printable } from '../../base/printable.js';
 import { withTemporaryFolder } from '../../base/temporary-folder.js';
-import { packChunk } from '../../kafka/batches/packer.js';
+import { appendBatches } from '../../kafka/batches/packer.js';
 import { topicChoiceOf } from '../../ingest/sources/list.js';
 import type { Writing } from '../../formats/format.js';
 import { readingOf, writingOf } from '../../formats/settings.js';
@@ -15,7 +16,7 @@ import { UnseenFields } from '../../daemon/telemetry/unseen-fields.js';
 import type { Block, ChunkOutput } from '../../worker/contract.js';
 import { QUOTED } from '../../worker/fields/field-path.js';
 import { openTimeReader } from '../../formats/time/reader.js';
-import { readEntries, readSamples, type Entry, type Sample } from './samples.js';
+import { readEntries, readSamples, type Entry } from './samples.js';
 
 export interface TestOptions {
   /** The file of expected outputs. Without it, the outputs are printed. */
@@ -102,7 +103,9 @@ async function runSamples(
     const report = new Report(writingOf(plan.output), options.folders ?? false, notes);
     const chunks = samples.map((sample) => {
       const { topic, partition, place } = sample;
-      return { topic, partition, place, now, bytes: batchOf(sample) };
+      const batch = new ByteWriter(0);
+      appendBatches([sample], batch);
+      return { topic, partition, place, now, bytes: batch.view() };
     });
     await processSamples(plan, chunks, {
       timeoutMs: pipeline.errors.timeout,
@@ -112,17 +115,6 @@ async function runSamples(
     for (const sentence of report.unseenFields.all()) notes.write(`note: ${sentence}\n`);
     return report.lines;
   });
-}
-
-function batchOf(sample: Sample): Buffer {
-  let bytes = Buffer.alloc(0);
-  packChunk([sample], {
-    borrow(length) {
-      bytes = Buffer.alloc(length);
-      return { bytes, lease: { bytes }, release() {} };
-    },
-  });
-  return bytes;
 }
 
 /** The lines that are printed or compared, each with the sample that made it. */

@@ -1,4 +1,4 @@
-import { copyShared } from '../../base/bytes/byte-writer.js';
+import { type ByteWriter, copyShared } from '../../base/bytes/byte-writer.js';
 import { crc32c } from '../../base/bytes/checksums.js';
 import { sum } from '../../base/collections.js';
 import type { Chunk, ChunkMemory } from './chunk.js';
@@ -43,6 +43,14 @@ export function packChunk(
   let at = 0;
   for (const batch of batches) batch.write(loan.bytes.subarray(at, (at += batch.size)));
   return { lease: loan.lease, to: last.offset + 1, aborted: [], release: () => loan.release() };
+}
+
+/** The same, at the end of `out`. Returns the offset after them. */
+export function appendBatches(messages: readonly PackableMessage[], out: ByteWriter): number {
+  for (const batch of splitAtGaps(messages).map(measure)) {
+    batch.write(out.reserve(batch.size).subarray(out.length, (out.length += batch.size)));
+  }
+  return messages.at(-1)!.offset + 1;
 }
 
 function splitAtGaps(messages: readonly PackableMessage[]): (readonly PackableMessage[])[] {

@@ -1,7 +1,7 @@
 import { sum } from '../../../base/collections.js';
 import { KiB, MiB } from '../../../base/units.js';
-import type { Fingerprint, Loan } from '../../../kafka/batches/chunk.js';
-import { packChunk } from '../../../kafka/batches/packer.js';
+import type { Fingerprint } from '../../../kafka/batches/chunk.js';
+import { appendBatches } from '../../../kafka/batches/packer.js';
 import { ByteWriter } from '../../../base/bytes/byte-writer.js';
 import { type Envelope, requireWhole } from '../../../formats/envelope/parse.js';
 import type { Outlet } from '../local-reader.js';
@@ -24,15 +24,10 @@ export async function sendEnvelopes(
   const unpacked: Envelope[] = [];
   let unpackedBytes = 0;
 
-  function borrow(length: number): Loan {
-    const bytes = batches.reserve(length).subarray(batches.length, (batches.length += length));
-    return { bytes, lease: { bytes }, release: () => {} };
-  }
-
   /** Returns the offset after what it packed. */
   function pack(): number {
     unpackedBytes = 0;
-    return packChunk(unpacked.splice(0), { borrow }).to;
+    return appendBatches(unpacked.splice(0), batches);
   }
 
   const send = (): Promise<void> => outlet.send(batches, () => ({ to: pack(), fingerprint }));
