@@ -17,6 +17,8 @@ export interface SourceType<Settings extends z.ZodType = z.ZodType> {
   decode?: RecordSettings['decode'];
   /** What `status` advises when it is slow, if it has no brokers. Its lane is named as its key is. */
   advice?: string;
+  /** Of a job's topics. Kafka would delete a record that keeps an old timestamp, read or not. */
+  topicConfigs?: Record<string, number>;
   describe(settings: z.output<Settings>): SourceDescription;
 }
 

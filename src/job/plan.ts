@@ -1,6 +1,6 @@
 import { basename, dirname, resolve } from 'node:path';
 import { z } from 'zod';
-import { GiB, MiB } from '../base/units.js';
+import { MiB } from '../base/units.js';
 import type { Connector, Side } from './conduit/api.js';
 import type { BridgeEnd, BridgeSpec } from './conduit/bridge.js';
 import { findConflicts } from '../daemon/config/conflicts.js';
@@ -25,15 +25,6 @@ import type { JobDescription } from './types.js';
 /** Conduit writes one record at a time unless told otherwise, and commits every 5s. */
 const CONDUIT_PRODUCER = { 'sdk.batch.size': '1000', 'sdk.batch.delay': '50ms' };
 const CONDUIT_CONSUMER = { readFromBeginning: 'true', commitOffsetsDelay: '1s' };
-
-/**
- * By source. Its records keep their timestamps, and Kafka would delete an old one within minutes,
- * read or not. An archive ends, and a topic does not.
- */
-const TOPIC_RETENTION: Record<string, NewTopic['configs']> = {
-  archive: { 'retention.ms': -1 },
-  kafka: { 'retention.ms': -1, 'retention.bytes': 16 * GiB },
-};
 
 export interface JobPlan {
   /** Penstock's own pipelines, each feeding the next. */
@@ -175,7 +166,7 @@ class Planner {
   private newTopic(): NewTopic {
     const { partitions, kafka } = this.options;
     const configs = {
-      ...TOPIC_RETENTION[builtInName(this.given.source.plugin, 'source') ?? ''],
+      ...sourceTypeOf(builtInName(this.given.source.plugin, 'source') ?? '')?.topicConfigs,
       ...(kafka.batchBytes > MiB && { 'max.message.bytes': kafka.batchBytes }),
     };
     return { partitions, configs };

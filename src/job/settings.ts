@@ -25,12 +25,9 @@ const kafkaSourceSettings = connectionSettings.extend({
     .describe('Where the group has no offset, start at the beginning and not at the end.'),
 });
 
-export const builtInSources = {
-  generator: sourceSettings.shape.generator.unwrap(),
-  file: sourceSettings.shape.file.unwrap(),
-  kafka: kafkaSourceSettings,
-  archive: sourceSettings.shape.archive.unwrap(),
-};
+// The first two are named only for their place in messages and in the reference.
+const { generator, file, ...others } = z.object(sourceSettings.shape).required().shape;
+export const builtInSources = { generator, file, ...others, kafka: kafkaSourceSettings };
 
 export const builtInSinks = destinationSettings.required().shape;
 

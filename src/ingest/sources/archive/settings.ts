@@ -16,6 +16,7 @@ export const archive = sourceType({
     })
     .describe('Files that `format: envelope` wrote.'),
   advice: "Check the archive's store, the credentials and the network to it.",
+  topicConfigs: { 'retention.ms': -1 },
   describe: ({ url, topics }) => ({
     name: 'the archive',
     topics: { topics },
