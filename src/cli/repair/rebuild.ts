@@ -125,7 +125,8 @@ export class Rebuilder {
     const stage = new OpenFiles(factory, fail);
     stages.push(stage);
 
-    const isWanted = (block: Block): boolean => sharesFolder(file, block);
+    const isWanted = (block: Block): boolean =>
+      block.kind === file.kind && (folderOf(block) || '.') === posix.dirname(file.key);
     const reader = new PartitionReader(
       partition,
       { ...range, now: file.openedAt },
@@ -140,10 +141,6 @@ export class Rebuilder {
     await Promise.race([reader.done, failed]).finally(() => reader.stop());
     return stage.close(file.rolled);
   }
-}
-
-function sharesFolder(file: FileRecord, block: Block): boolean {
-  return block.kind === file.kind && (folderOf(block) || '.') === posix.dirname(file.key);
 }
 
 function checkAlike({ file, others }: Omit<Stretch, 'ranges'>, staged: FileRecord[]): void {

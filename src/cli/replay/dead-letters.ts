@@ -25,8 +25,6 @@ import { type FileProof, proofOf } from './same-file.js';
 /** The records of this many letters are looked for together. */
 const LETTERS_AT_ONCE = 10_000;
 
-type Feed = Outlet & { proof?: FileProof };
-
 /** The original records of a sink's dead letters, at their original offsets. */
 export async function openDeadLetters(
   context: PipelineContext,
@@ -50,28 +48,33 @@ export async function openDeadLetters(
     const proof = offsetsAreBytes ? await proofOf(access, partition) : undefined;
     const onRead = proof?.note;
     const letters = mergeFiles({ access, partition, files, from, scratchDir, signal, onRead });
-    await sendEnvelopes(recordsOf(letters, { ...outlet, proof }), outlet, until);
+    await sendEnvelopes(recordsOf(letters, outlet, proof), outlet, until);
   }
 
-  async function* recordsOf(letters: Runs<Envelope>, feed: Feed): Runs<Envelope> {
+  async function* recordsOf(
+    letters: Runs<Envelope>,
+    outlet: Outlet,
+    proof?: FileProof,
+  ): Runs<Envelope> {
     let incomplete: Envelope[] = [];
     reading: for await (const run of letters) {
       for (const letter of run) {
-        if (letter.offset >= feed.reading.range.until) break reading;
+        if (letter.offset >= outlet.reading.range.until) break reading;
         if (letter.timestamp < fromTime || letter.timestamp >= untilTime) continue;
         if (letter.holds) incomplete.push({ ...letter, key: null, headers: [], value: null });
         if (letter.holds && incomplete.length < LETTERS_AT_ONCE) continue;
-        if (incomplete.length > 0) yield* fromSource(incomplete, feed);
+        if (incomplete.length > 0) yield* fromSource(incomplete, outlet, proof);
         incomplete = [];
         if (!letter.holds) yield [letter].values();
       }
     }
-    if (incomplete.length > 0) yield* fromSource(incomplete, feed);
+    if (incomplete.length > 0) yield* fromSource(incomplete, outlet, proof);
   }
 
   async function* fromSource(
     letters: Envelope[],
-    { reading, signal, proof }: Feed,
+    { reading, signal }: Outlet,
+    proof: FileProof | undefined,
   ): Runs<Envelope> {
     const [source, tools] = await (live ??= connect());
     const { first, end } = await source.extent(reading);

@@ -86,13 +86,11 @@ function problemsOf(issue: Issue, parent: Path): Problem[] {
   if (issue.code === 'invalid_key') return issue.issues.flatMap((inner) => problemsOf(inner, path));
   if (issue.code === 'invalid_union') {
     // A branch that got as far as the value's insides is the one that its author meant.
-    const [meant, ...others] = issue.errors.filter((branch) => branch.every(isInside));
+    const [meant, ...others] = issue.errors.filter((all) =>
+      all.every((one) => one.path.length > 0),
+    );
     if (meant && others.length === 0) return meant.flatMap((inner) => problemsOf(inner, path));
   }
   const isMissing = issue.input === undefined && issue.code !== 'custom';
   return [{ path, message: isMissing ? 'is required' : issue.message }];
-}
-
-function isInside(issue: Issue): boolean {
-  return issue.path.length > 0;
 }

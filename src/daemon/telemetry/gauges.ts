@@ -5,7 +5,7 @@ import type { RuntimeState } from './watched.js';
 
 type Surveyed = ReturnType<Monitor['survey']>[number];
 
-interface Reading<Subject, Value = number> {
+interface GaugeOf<Subject, Value = number> {
   help: string;
   label?: string;
   value: (subject: Subject) => Value;
@@ -14,7 +14,7 @@ interface Reading<Subject, Value = number> {
 /** One with a label gives a number for each of the label's values. */
 export const PIPELINE_GAUGES: Record<
   string,
-  Reading<Surveyed, number | Iterable<[string, number]>>
+  GaugeOf<Surveyed, number | Iterable<[string, number]>>
 > = {
   lag_records: {
     help: "Offsets of this daemon's partitions that are not yet committed.",
@@ -69,7 +69,7 @@ export const PIPELINE_GAUGES: Record<
   },
 };
 
-export const RUNTIME_GAUGES: Record<string, Reading<RuntimeState>> = {
+export const RUNTIME_GAUGES: Record<string, GaugeOf<RuntimeState>> = {
   budget_used_bytes: {
     help: 'The part of the memory budget that holds records, parts that are filling included.',
     value: ({ memory }) => memory.usedBytes,
