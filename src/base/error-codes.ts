@@ -154,8 +154,11 @@ export const ERROR_CODES = {
   'schema.retyped': 'A column has a new type, so older files differ from newer ones.',
 
   'table.bad-name': 'The catalog does not allow the name of a table.',
+  'table.file-missing':
+    'A file that a snapshot names is absent. It was deleted by hand, or the snapshot has expired.',
   'table.lossy-cast': 'A stored value would change in a wider type, so its column stays as it is.',
   'table.damaged': "A table's metadata cannot be read.",
+  'table.not-live': 'A file to replace has already been removed from the table.',
   'table.replaced':
     'The table was dropped, or dropped and made again. Run `seek` to choose where to go on.',
   'table.unreadable':

@@ -1,0 +1,61 @@
+// The files that make up a snapshot.
+import type { DataFile } from '../../../formats/iceberg/data-file.js';
+import { mayHaveLiveFiles } from '../../../formats/iceberg/manifest-list.js';
+import { partitionOf } from '../../../formats/iceberg/manifest-partitions.js';
+import { fileOf, type LiveFile } from '../../../formats/iceberg/manifest.js';
+import type { Snapshot } from '../../../formats/iceberg/metadata.js';
+import { compare, serialize } from '../../../formats/iceberg/values.js';
+import { pauseOf, readList, readLive } from './snapshot-store.js';
+import type { IcebergTable } from './table.js';
+
+export type { LiveFile };
+
+/** The column of a position delete file that names data files. */
+const FILE_PATH_ID = 2147483546;
+const FILES_BETWEEN_PAUSES = 500;
+
+/** All delete files come before the first data file. Undefined is an empty table's snapshot. */
+export async function* liveFiles(
+  table: IcebergTable,
+  snapshot: Snapshot | undefined,
+): AsyncGenerator<LiveFile> {
+  const manifests = (await readList(table, snapshot))
+    .filter(mayHaveLiveFiles)
+    .sort((a, b) => Number(a.content === 'data') - Number(b.content === 'data'));
+  let count = 0;
+  for await (const [, entries] of readLive(table, manifests)) {
+    for (const entry of entries) {
+      if (++count % FILES_BETWEEN_PAUSES === 0) await pauseOf(table)();
+      yield fileOf(entry);
+    }
+  }
+}
+
+/** The one data file that position deletes are for, if there is only one and that is known. */
+export function referencedBy({ referenced, columns }: LiveFile): string | undefined {
+  const { lower, upper } = columns.find(({ id }) => id === FILE_PATH_ID) ?? {};
+  return (
+    referenced ?? (lower && lower === upper ? Buffer.from(lower, 'base64').toString() : undefined)
+  );
+}
+
+/** Those of `deleteFiles` that may remove rows of a data file. */
+export function deletesOf<Deletes extends LiveFile>(
+  file: Pick<DataFile, 'path' | 'specId' | 'partition'> & { sequence: number },
+  deleteFiles: readonly Deletes[],
+): Deletes[] {
+  if (deleteFiles.length === 0) return [];
+  const [partition, path] = [partitionOf(file), serialize('string', file.path)];
+  return deleteFiles.filter((deletes) => {
+    if (deletes.content === 'equality-deletes') {
+      const isGlobal = deletes.partition.length === 0;
+      return file.sequence < deletes.sequence && (isGlobal || partitionOf(deletes) === partition);
+    }
+    if (deletes.content === 'data' || file.sequence > deletes.sequence) return false;
+    const referenced = referencedBy(deletes);
+    if (referenced !== undefined) return referenced === file.path;
+    if (partitionOf(deletes) !== partition) return false;
+    const { lower = path, upper = path } = deletes.columns.find((c) => c.id === FILE_PATH_ID) ?? {};
+    return compare('string', lower, path) <= 0 && compare('string', path, upper) <= 0;
+  });
+}
