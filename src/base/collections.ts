@@ -22,13 +22,3 @@ export function lookUp<K, V>(map: ReadonlyMap<K, V>, key: K): V {
   if (value === undefined) throw new PenstockError('system.invariant', `${String(key)} is unknown`);
   return value;
 }
-
-/** `Map.groupBy`, which Node 20 lacks. */
-export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
-  const groups = new Map<K, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
-}
