@@ -166,6 +166,11 @@ export const ERROR_CODES = {
   'table.unsupported':
     'The table has a format version, a type or a partition transform that Penstock cannot write.',
 
+  'catalog.bad-address': 'No Iceberg REST catalog is at the address, or it is not trusted.',
+  'catalog.bad-key': "The catalog's token, client secret or keys are missing, wrong or expired.",
+  'catalog.denied': 'The catalog denies access. Mend the credentials, or grant them more.',
+  'catalog.no-warehouse': 'The catalog does not know the warehouse, or needs one.',
+  'catalog.rejected': 'The catalog refused a request, for the reason given.',
   'catalog.unavailable': 'The catalog does not answer. Commits wait for it.',
 
   'store.archived': 'The object is archived. Restore it first.',

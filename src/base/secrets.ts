@@ -2,6 +2,7 @@ import { unescape } from 'node:querystring';
 
 /** Anything shorter would match inside ordinary words and numbers. */
 const MIN_LENGTH = 4;
+const MAX_PASSING = 4096;
 const URL_PASSWORD = /^[\w+.-]+:\/\/[^/:@]*:(.+)@|\bpassword=([^\s&;]+)/i;
 
 /** The name of a variable, a setting or a property whose value no message should show. */
@@ -17,6 +18,8 @@ const ORDINARY_VALUE = /^([a-z][a-z_-]{0,15}|\d{1,5})$/;
 /** Each spelling of each secret that this thread knows, with what is shown in its place. */
 const labels = new Map<string, string>();
 let pattern: RegExp | undefined;
+/** Temporary keys and tokens, the last used last. */
+const passing = new Set<string>();
 
 /** From now on, `conceal` hides this value, and a password inside it. */
 export function keepSecret(value: string, label = '***'): void {
@@ -26,6 +29,16 @@ export function keepSecret(value: string, label = '***'): void {
   for (const spelling of spellings) labels.set(spelling, label);
   const longestFirst = [...labels.keys()].sort((a, b) => b.length - a.length);
   pattern = new RegExp(longestFirst.map(escapeRegExp).join('|'), 'g');
+}
+
+/** For a secret that others will replace. Call it at each use: the least recent are forgotten. */
+export function keepPassingSecret(value: string | undefined): void {
+  if (value === undefined || value.length < MIN_LENGTH) return;
+  for (const spelling of [value, escapedForUrl(value)]) {
+    passing.delete(spelling);
+    passing.add(spelling);
+    if (passing.size > MAX_PASSING) passing.delete(passing.values().next().value!);
+  }
 }
 
 /** Keeps what this environment variable holds, and shows its name instead. */
@@ -63,6 +76,7 @@ export function knownSecrets(): [value: string, label: string][] {
 }
 
 export function conceal(text: string): string {
+  for (const secret of passing) text = text.replaceAll(secret, '***');
   return pattern ? text.replace(pattern, (secret) => labels.get(secret)!) : text;
 }
 

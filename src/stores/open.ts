@@ -1,5 +1,6 @@
 import { asShortage } from './errors.js';
 import { formatLocation, type Location, parseLocation } from './location.js';
+import type { S3Options } from './s3/client.js';
 import { checkStoreSettings, type StoreSettings } from './settings.js';
 import type { Store } from './store.js';
 
@@ -10,7 +11,11 @@ export async function openStore(settings: StoreSettings): Promise<Store> {
 }
 
 /** For a place that no user typed. */
-export async function openStoreAt(location: Location, settings: StoreSettings): Promise<Store> {
+export async function openStoreAt(
+  location: Location,
+  settings: StoreSettings,
+  options?: Pick<S3Options, 'keySource' | 'isTableBucket'>,
+): Promise<Store> {
   try {
     if (location.scheme === 'file') {
       const { FileStore } = await import('./file/file-store.js');
@@ -18,10 +23,10 @@ export async function openStoreAt(location: Location, settings: StoreSettings): 
     }
     if (location.scheme === 's3') {
       const { openS3Store } = await import('./s3/s3-store.js');
-      return await openS3Store(location, settings);
+      return await openS3Store(location, settings, options);
     }
     const { openOssStore } = await import('./oss/oss-store.js');
-    return await openOssStore(location, settings);
+    return await openOssStore(location, settings, options);
   } catch (error) {
     throw asShortage(error, `open ${formatLocation(location)}`) ?? error;
   }

@@ -125,6 +125,7 @@ export function metadataOf(json: unknown, title: string): TableMetadata {
     const { path, message } = error.issues[0]!;
     throw damaged(title, `${path.join('.') || 'the whole'}: ${message}`);
   }
+  data.snapshots.sort((a, b) => a['sequence-number'] - b['sequence-number']);
   const current = data['current-snapshot-id'] ?? data.refs.main?.['snapshot-id'];
   if (current !== undefined) {
     data['current-snapshot-id'] = current;

@@ -1,18 +1,14 @@
-import http from 'node:http';
-import https from 'node:https';
 import { isDeepStrictEqual } from 'node:util';
 import { PenstockError } from '../../base/errors.js';
 import { SECOND } from '../../base/units.js';
 import { formatLocation, type BucketLocation } from '../location.js';
-import { shareOpenFiles } from '../open-files.js';
 import type { StoreSettings } from '../settings.js';
+import { Connections } from './connections.js';
 import { Exchange } from './exchange.js';
 import { networkError } from './failures.js';
 
 export const MAX_PAGE = 1000;
 const MAX_SOCKETS = 64;
-/** Stores drop quiet connections without a word, so they are given up first. */
-const IDLE_SOCKET_MS = 15 * SECOND;
 
 export interface SocketOptions {
   /** How long a call may take, before the allowance for a large body. */
@@ -31,13 +27,7 @@ export abstract class Bucket {
   readonly timeoutMs: number;
   /** Only the store's own replies have this header. */
   protected abstract readonly idHeader: string;
-  /**
-   * These replace the SDKs' own, which cannot say when a cancelled request has let go of its body,
-   * and that body is shared memory.
-   */
-  private readonly agents: Record<'http' | 'https', http.Agent>;
-  private readonly release: () => void;
-  private closed = false;
+  private readonly connections: Connections;
 
   constructor(
     readonly location: BucketLocation,
@@ -48,20 +38,16 @@ export abstract class Bucket {
   ) {
     this.url = formatLocation(location);
     this.prefix = location.prefix;
-    const pool = { keepAlive: true, timeout: IDLE_SOCKET_MS };
-    this.agents = { http: new http.Agent(pool), https: new https.Agent({ ...pool, ca }) };
     this.timeoutMs = timeoutMs;
-    this.release = shareOpenFiles(MAX_SOCKETS, (share) => {
-      for (const agent of Object.values(this.agents)) agent.maxSockets = share;
-    });
+    this.connections = new Connections(MAX_SOCKETS, ca);
   }
 
   exchange(action: string, timeoutMs = this.timeoutMs): Exchange {
-    if (this.closed) {
+    if (this.connections.isClosed) {
       throw new PenstockError('store.closed', `cannot ${action}: the store is closed`);
     }
     const explain = (failure: Error): Error => networkError(action, this.endpoint, failure);
-    return new Exchange(this.agents, timeoutMs, this.idHeader, explain);
+    return new Exchange(this.connections.agents, timeoutMs, this.idHeader, explain);
   }
 
   /** A part is durable once the server has acknowledged it. */
@@ -70,13 +56,7 @@ export abstract class Bucket {
   }
 
   close(): void {
-    this.closed = true;
-    this.release();
-    for (const agent of Object.values(this.agents)) {
-      // The agent would open new sockets for the requests that wait for one.
-      for (const waiting of Object.values(agent.requests).flat()) waiting?.destroy();
-      agent.destroy();
-    }
+    this.connections.close();
   }
 
   /** The words for a message, such as `write oss://bucket/key`. */

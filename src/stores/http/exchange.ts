@@ -40,6 +40,7 @@ export class Exchange {
     /** Only the store's own replies have this header. */
     private readonly idHeader: string,
     private readonly explain: (failure: Error) => Error,
+    private readonly maxReplyBytes = MAX_REPLY_BYTES,
   ) {}
 
   /** When this settles, no socket points at the request's body. */
@@ -100,7 +101,8 @@ export class Exchange {
     await new Promise((resolve, reject) => {
       response.on('end', resolve).on('error', reject);
       response.on('data', (piece: Buffer) => {
-        if ((size += piece.length) > MAX_REPLY_BYTES) reject(new Error('the reply is too large'));
+        if ((size += piece.length) > this.maxReplyBytes)
+          reject(new Error('the reply is too large'));
         else pieces.push(piece);
       });
     });

@@ -81,8 +81,11 @@ export function diagnoseCommon(status: number, code: string, terms: Terms): Diag
     case 'IncompleteBody':
       return ['store.unavailable', 'the request did not arrive whole', true];
   }
-  const isOutage = status === 408 || status === 429 || (status >= 500 && status !== 501);
-  return isOutage ? ['store.unavailable', 'the service is failing', true] : undefined;
+  return isOutageStatus(status) ? ['store.unavailable', 'the service is failing', true] : undefined;
+}
+
+export function isOutageStatus(status: number): boolean {
+  return status === 408 || status === 429 || (status >= 500 && status !== 501);
 }
 
 export function networkError(action: string, endpoint: string, failure: Error): PenstockError {

@@ -2,7 +2,7 @@ import { isIP } from 'node:net';
 import type { Addressing } from '../settings.js';
 
 /** What a host's name tells. */
-interface Host {
+export interface Host {
   addressing?: Addressing;
   region?: string;
   /** A bucket that is already in front. */

@@ -1,3 +1,4 @@
+import type { AwsCredentialIdentity } from '@smithy/types';
 import { PenstockError, messageOf } from '../../base/errors.js';
 import { SECOND } from '../../base/units.js';
 import { asShortage } from '../errors.js';
@@ -41,6 +42,14 @@ export function chooseKeySource({ env, metadataUrl }: Machine): KeySource {
   if (env.ALIBABA_CLOUD_CREDENTIALS_URI) return fromUri(env.ALIBABA_CLOUD_CREDENTIALS_URI);
   if (metadataUrl) return fromInstanceRole(env, metadataUrl);
   throw new PenstockError('store.no-credentials', `found no OSS credentials; ${HOW_TO_GIVE_KEYS}`);
+}
+
+export function inAwsTerms({
+  accessKeyId,
+  accessKeySecret,
+  stsToken,
+}: Keys): AwsCredentialIdentity {
+  return { accessKeyId, secretAccessKey: accessKeySecret, sessionToken: stsToken };
 }
 
 function required(env: NodeJS.ProcessEnv, name: string): string {

@@ -12,7 +12,7 @@ import type { ListOptions, ObjectInfo, Part, Store, StoredObject, Upload } from 
 import { FORBID_OVERWRITE, KEY_TAKEN, Client, present } from './client.js';
 import { CreateOnly } from './create-only.js';
 import { Credentials } from './credentials.js';
-import { chooseKeySource } from './key-sources.js';
+import { chooseKeySource, type KeySource } from './key-sources.js';
 import { type Machine, thisMachine } from './machine.js';
 import { findTarget } from './target.js';
 
@@ -23,15 +23,17 @@ const URL_ENCODED = { 'encoding-type': 'url' };
 
 export interface OssOptions extends SocketOptions {
   machine?: Machine;
+  /** In place of the machine's own. */
+  keySource?: KeySource | undefined;
 }
 
 export async function openOssStore(
   location: BucketLocation,
   settings: StoreSettings,
-  { machine = thisMachine(), ...options }: OssOptions = {},
+  { machine = thisMachine(), keySource, ...options }: OssOptions = {},
 ): Promise<Store> {
   const target = await findTarget(location, settings, machine);
-  const credentials = await Credentials.from(chooseKeySource(machine));
+  const credentials = await Credentials.from(keySource ?? chooseKeySource(machine));
   return new OssStore(location, settings, target, credentials, options);
 }
 

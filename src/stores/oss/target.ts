@@ -1,8 +1,8 @@
 import { PenstockError } from '../../base/errors.js';
 import { otherBucket } from '../errors.js';
 import type { BucketLocation } from '../location.js';
-import type { StoreSettings } from '../settings.js';
-import { hostOf, readHost } from './hosts.js';
+import type { Addressing, StoreSettings } from '../settings.js';
+import { type Host, hostOf, readHost } from './hosts.js';
 import { instanceRegion, type Machine } from './machine.js';
 import type { Endpoint } from './sdk.js';
 
@@ -25,14 +25,20 @@ export async function findTarget(
       `the region of the bucket ${bucket} is unknown; give --oss-region or sink.region, such as cn-hangzhou`,
     );
   }
-  const hasBucket = host.bucket && settings.endpoint && settings.addressing !== 'path';
-  // Hadoop's form has the bucket in front, whatever the host.
-  const usual = host.addressing ?? (settings.endpoint ? 'cname' : 'virtual');
   return {
     bucket,
     region,
     endpoint: given ?? `https://${hostOf(region, region === localRegion)}`,
-    addressing: hasBucket ? 'cname' : (settings.addressing ?? usual),
+    addressing: addressingOf(host, settings),
     cloudBoxId: host.cloudBoxId,
   };
+}
+
+export function addressingOf(
+  host: Host,
+  { endpoint, addressing }: Pick<StoreSettings, 'endpoint' | 'addressing'>,
+): Addressing {
+  if (host.bucket && endpoint && addressing !== 'path') return 'cname';
+  // Hadoop's form has the bucket in front, whatever the host.
+  return addressing ?? host.addressing ?? (endpoint ? 'cname' : 'virtual');
 }

@@ -1,8 +1,8 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { Readable } from 'node:stream';
 import { S3, type S3ClientConfig, S3ServiceException } from '@aws-sdk/client-s3';
-import type { HttpRequest } from '@smithy/types';
-import { hasCode, messageOf, PenstockError } from '../../base/errors.js';
+import type { AwsCredentialIdentity, HttpRequest } from '@smithy/types';
+import { messageOf, PenstockError } from '../../base/errors.js';
 import { asShortage } from '../errors.js';
 import { Bucket, type SocketOptions } from '../http/bucket.js';
 import { type Exchange, inTime, type Reply } from '../http/exchange.js';
@@ -10,6 +10,7 @@ import { RefusalError } from '../http/failures.js';
 import { PartBody } from '../http/part-body.js';
 import { objectName } from '../keys.js';
 import { parseEndpoint, type BucketLocation } from '../location.js';
+import { inAwsTerms, type KeySource } from '../oss/key-sources.js';
 import type { StoreSettings } from '../settings.js';
 import { diagnose } from './diagnose.js';
 import { findTarget } from './hosts.js';
@@ -23,6 +24,10 @@ process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 export interface S3Options extends SocketOptions {
   /** In place of the standard chain. */
   credentials?: S3ClientConfig['credentials'];
+  /** In place of both. It is asked before each request, and for fresh keys after a refusal. */
+  keySource?: KeySource | undefined;
+  /** No key is written twice, and the server may refuse a request that has a condition. */
+  isTableBucket?: boolean;
 }
 
 /** The SDK hands a call's options on to its request handler. */
@@ -44,22 +49,25 @@ export class Client extends Bucket {
   protected readonly idHeader = 'x-amz-request-id';
   /** What the SDK takes for the bucket: its name, or the endpoint that stands for it. */
   readonly bucket: string;
+  protected readonly isTableBucket: boolean;
   private readonly sdk: S3;
   private partRequests: PartRequests | undefined;
+  private wereKeysRefused = false;
 
   constructor(
     location: BucketLocation,
     settings: StoreSettings,
-    { credentials, ...socketOptions }: S3Options,
+    { credentials, keySource, isTableBucket = false, ...socketOptions }: S3Options,
   ) {
     const { endpoint } = settings;
     const { region, addressing } = findTarget(location.bucket, settings);
     super(location, settings, endpoint ?? 'S3', socketOptions);
     this.bucket = addressing === 'cname' ? endpoint! : location.bucket;
+    this.isTableBucket = isTableBucket;
     this.sdk = new S3({
       region,
       endpoint,
-      credentials,
+      credentials: keySource ? () => this.keysFrom(keySource) : credentials,
       forcePathStyle: addressing === 'path',
       bucketEndpoint: addressing === 'cname',
       maxAttempts: 1,
@@ -118,7 +126,7 @@ export class Client extends Bucket {
     const { exchange } = via;
     const call = this.sdk[name] as (input: unknown, via: Via) => Promise<Output<Name> & object>;
     const result = await call.call(this.sdk, input, via).catch((error: unknown) => {
-      if (hasCode(error, 'store.closed')) throw error;
+      if (error instanceof PenstockError) throw error;
       throw exchange.failure ?? this.explain(action, error, exchange.reply);
     });
     // The SDK would take a proxy's page for success.
@@ -133,10 +141,17 @@ export class Client extends Bucket {
     return [action, { Bucket: this.bucket, Key: objectName(this.prefix, key, action) }];
   }
 
+  private async keysFrom(source: KeySource): Promise<AwsCredentialIdentity> {
+    const keys = await source.fetch({ fresh: this.wereKeysRefused });
+    this.wereKeysRefused = false;
+    // The source knows when to renew, so the SDK must not keep them.
+    return { ...inAwsTerms(keys), expiration: new Date(0) };
+  }
+
   private async requireIdentity(action: string, timeoutMs: number): Promise<void> {
     // The SDK would wait for ever for a `credential_process`. It keeps what is fetched here.
     await inTime(this.sdk.config.credentials(), timeoutMs).catch((error: unknown) => {
-      if (hasCode(error, 'store.closed')) throw error;
+      if (error instanceof PenstockError) throw error;
       const cure = 'set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, a profile or a role';
       const message = `${this.lead(action)}: there are no AWS credentials (${messageOf(error)}); ${cure}`;
       const missing = new PenstockError('store.no-credentials', message, { retryable: true });
@@ -159,6 +174,8 @@ export class Client extends Bucket {
     if (!requestId || !(error instanceof S3ServiceException)) {
       return this.badReply(action, `${NOT_S3} (${reply.status})`);
     }
+    // An expired token gets a 400, which to a HEAD has no code.
+    if (reply.status === 400 || reply.status === 403) this.wereKeysRefused = true;
     const refusal = { status: reply.status, code: error.name, requestId };
     const diagnosis = diagnose(error, reply, this.location.bucket);
     return new RefusalError(this.lead(action), refusal, diagnosis);
@@ -176,6 +193,10 @@ export class Client extends Bucket {
     const stream = Readable.from(pieces, { objectMode: false });
     return { response: { statusCode: reply.status, headers: reply.headers, body: stream } };
   }
+}
+
+export function standardKeys(region: string): () => Promise<AwsCredentialIdentity> {
+  return new S3({ region }).config.credentials;
 }
 
 /** What AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL or the profile names, held to `endpoint`'s rules. */

@@ -132,8 +132,8 @@ class S3Store extends Client implements Store {
     const reply = await unlessRefused(sending, 'NoSuchUpload');
     if (!reply) throw uploadGone(this.url, upload);
     if (reply.ChecksumCRC32 === checksum) return `${reply.ETag} ${checksum}`;
-    // A server that does not know the checksum header still answers with the part's MD5.
-    if (reply.ETag === `"${md5(buffers).toString('hex')}"`) return reply.ETag;
+    // A server that does not know the checksum header still answers with the part's MD5, OSS in capitals.
+    if (reply.ETag?.toLowerCase() === `"${md5(buffers).toString('hex')}"`) return reply.ETag;
     throw partDamaged(this.url, upload, part);
   }
 
@@ -145,7 +145,7 @@ class S3Store extends Client implements Store {
     });
     const completing = this.call(action, 'completeMultipartUpload', {
       ...object,
-      ...CREATE_ONLY,
+      ...(!this.isTableBucket && CREATE_ONLY),
       UploadId: upload.uploadId,
       MultipartUpload: { Parts },
     });

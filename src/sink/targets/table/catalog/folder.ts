@@ -4,6 +4,7 @@ import { formatMetadata, parseMetadata } from '../../../../formats/iceberg/metad
 import type { Change } from '../../../../formats/iceberg/updates.js';
 import type { Store } from '../../../../stores/store.js';
 import type { Catalog, LoadedTable, NewTable } from './catalog.js';
+import { badName, checkName } from './names.js';
 import { firstMetadata, nextMetadata } from './next-metadata.js';
 import { TableStore } from './table-store.js';
 import { plainUri, uriOfStore } from './uris.js';
@@ -11,9 +12,7 @@ import { Versions } from './versions.js';
 
 /** As many as Java's writers keep. A reader that holds a table open needs the one that it read. */
 const KEEP_VERSIONS = 100;
-/** The sink's own folders, and what some reader would take for a path, a pattern or an escape. */
-const BAD_NAME = /^(\.\.?|_penstock|_dead-letter)$|[/\\:*?#%[\]{}\p{Cc}\p{Surrogate}]/u;
-const MAX_NAME_BYTES = 255;
+const RESERVED_NAMES = ['.', '..', '_penstock', '_dead-letter'];
 
 export interface FolderOptions {
   /** How many metadata files stay. It must be the same for all writers of a table. */
@@ -108,10 +107,8 @@ export class FolderCatalog implements Catalog {
   }
 
   private versionsOf(name: string): Versions {
-    if (BAD_NAME.test(name) || Buffer.byteLength(name) > MAX_NAME_BYTES) {
-      const message = `${JSON.stringify(name.slice(0, 300))} cannot name a table's folder: use up to ${MAX_NAME_BYTES} bytes, with none of / \\ : * ? # % [ ] { }`;
-      throw new PenstockError('table.bad-name', message);
-    }
+    checkName(name);
+    if (RESERVED_NAMES.includes(name)) throw badName(name, "that folder is not a table's to take");
     return new Versions(this.store, name ? `${name}/metadata/` : 'metadata/', this.keep);
   }
 

@@ -1,5 +1,4 @@
 import type { Clock } from '../../../../base/clock.js';
-import { PenstockError } from '../../../../base/errors.js';
 import type { TableSettings } from '../../../../formats/iceberg/settings.js';
 import type { StoreSettings } from '../../../../stores/settings.js';
 import type { Store } from '../../../../stores/store.js';
@@ -12,8 +11,10 @@ export async function openCatalog(
   clock: Clock,
   isReadOnly = false,
 ): Promise<Catalog> {
-  if (settings.table?.catalog) {
-    throw new PenstockError('table.unsupported', 'REST catalogs cannot be used yet');
+  const catalog = settings.table?.catalog;
+  if (catalog) {
+    const { RestCatalog } = await import('./rest/rest-catalog.js');
+    return new RestCatalog(catalog, { settings, store: sinkStore }, clock);
   }
   const { FolderCatalog } = await import('./folder.js');
   return new FolderCatalog(sinkStore, clock, { isReadOnly });

@@ -1,0 +1,97 @@
+// How to reach a folder that a catalog chose.
+import { messageOf, PenstockError } from '../../../../../base/errors.js';
+import {
+  type BucketLocation,
+  formatLocation,
+  parseEndpoint,
+  parseLocation,
+} from '../../../../../stores/location.js';
+import { hostOf, readHost } from '../../../../../stores/oss/hosts.js';
+import { addressingOf } from '../../../../../stores/oss/target.js';
+import { findTarget } from '../../../../../stores/s3/hosts.js';
+import type { StoreSettings } from '../../../../../stores/settings.js';
+import type { Client, Properties } from './client.js';
+import { keysIn } from './vended.js';
+
+type Route = Pick<StoreSettings, 'endpoint' | 'region' | 'addressing'>;
+type Catalog = Pick<Client, 'service' | 'settings'>;
+
+const VENDED_ENCRYPTIONS: Partial<Record<string, 'AES256' | 'KMS'>> = { s3: 'AES256', kms: 'KMS' };
+
+/** OSS also speaks S3's API, and the buckets of OSS Tables speak no other. */
+export function apiFor(
+  { scheme }: BucketLocation,
+  vended: Properties,
+  { service }: Catalog,
+): 'oss' | 's3' {
+  const hasOnlyS3Keys = keysIn(vended, 's3') && !keysIn(vended, 'oss');
+  return hasOnlyS3Keys || service?.name === 'osstables' ? 's3' : scheme;
+}
+
+/** @param location Its scheme is the API. */
+export function settingsFor(
+  location: BucketLocation,
+  vended: Properties,
+  { service, settings: { storage = {} } }: Catalog,
+  sink: StoreSettings,
+): StoreSettings {
+  const url = formatLocation(location);
+  const isAlike = !service?.isManaged && parseLocation(sink.url).scheme === location.scheme;
+  const told = vendedRoute(location, vended);
+  const region = storage.region ?? told.region;
+  let route: Route = { ...told, region: region ?? service?.region };
+  if (storage.endpoint) {
+    route = { ...route, endpoint: endpointOf(storage.endpoint, '`catalog.storage.endpoint`') };
+  } else if (!told.endpoint && service?.isAlibabas) {
+    route.endpoint = `https://${hostOf(route.region!, service.isInternal)}`;
+  } else if (!told.endpoint && isAlike) {
+    const own = sinksRoute(location, sink);
+    route = { ...own, region: region ?? own.region ?? route.region };
+  }
+  const { encryption, encryptionKeyId, storageClass }: Partial<StoreSettings> = isAlike ? sink : {};
+  return {
+    url,
+    ...route,
+    addressing: storage.addressing ?? route.addressing,
+    storageClass,
+    ...(encryption ? { encryption, encryptionKeyId } : vendedEncryption(vended)),
+  };
+}
+
+function vendedRoute({ scheme }: BucketLocation, vended: Properties): Route {
+  const [s3, oss] = [vended['s3.endpoint'], vended['oss.endpoint'] ?? vended['fs.oss.endpoint']];
+  const endpoint = scheme === 's3' ? s3 || oss : oss;
+  const isPathStyle = vended[`${scheme}.path-style-access`]?.toLowerCase();
+  // With no word on it, an unknown host would be taken for one bucket's own.
+  const isVirtual = isPathStyle === 'false' || scheme === 'oss';
+  return {
+    endpoint: endpoint ? endpointOf(endpoint, "the catalog's storage endpoint") : undefined,
+    region: vended[`${scheme}.region`] || vended['client.region'] || undefined,
+    addressing: isPathStyle === 'true' ? 'path' : isVirtual ? 'virtual' : undefined,
+  };
+}
+
+function vendedEncryption(vended: Properties): Partial<StoreSettings> {
+  const encryption = VENDED_ENCRYPTIONS[vended['s3.sse.type']?.toLowerCase() ?? ''];
+  return { encryption, encryptionKeyId: encryption === 'KMS' ? vended['s3.sse.key'] : undefined };
+}
+
+function sinksRoute({ bucket }: BucketLocation, sink: StoreSettings): Route {
+  const own = parseLocation(sink.url) as BucketLocation;
+  const { region, endpoint = own.endpoint && `https://${own.endpoint}` } = sink;
+  const host = endpoint ? readHost(new URL(endpoint).hostname, own.bucket) : {};
+  const addressing =
+    own.scheme === 'oss' ? addressingOf(host, sink) : findTarget(own.bucket, sink).addressing;
+  if (addressing !== 'cname' || bucket === own.bucket) return { endpoint, region, addressing };
+  // The files would go to the sink's bucket, where no reader looks.
+  const message = `a table is in the bucket ${bucket}, and the sink's endpoint stands for ${own.bucket}; give \`table.catalog.storage.endpoint\``;
+  throw new PenstockError('config.store', message);
+}
+
+function endpointOf(text: string, source: string): string {
+  try {
+    return parseEndpoint(text);
+  } catch (error) {
+    throw new PenstockError('config.store', `${source}: ${messageOf(error)}`);
+  }
+}
