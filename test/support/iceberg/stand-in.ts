@@ -150,7 +150,7 @@ export class StandInCatalog {
     }
     return warehouse
       ? refusal(404, 'NoSuchWarehouseException')
-      : refusal(400, 'BadRequestException');
+      : refusal(400, 'BadRequestException', 'No warehouse was given');
   }
 
   private addNamespace({ namespace }: { namespace: string[] }): Reply {

@@ -17,6 +17,7 @@ const UNAUTHENTICATED = [401, 419];
 const FORBIDDEN = 403;
 /** The clouds answer a wrong key as they do a missing right. */
 const BAD_KEY = /signature|security.?token|access.?key|expired|authentication token/i;
+const ABOUT_A_WAREHOUSE = /warehouse|bucket|\barn\b/i;
 
 /** What is no text is left out. */
 export const properties = z
@@ -94,15 +95,14 @@ export class Client {
 
   private misdirected(answer: Answer): PenstockError {
     const { uri, warehouse } = this.settings;
-    const isRefusal = answer.isCatalogs && (answer.status === 400 || warehouse !== undefined);
-    if (isRefusal || /warehouse|bucket|\barn\b/i.test(answer.reason)) {
+    if (ABOUT_A_WAREHOUSE.test(answer.reason)) {
       const cure = warehouse ? `check the warehouse ${warehouse}` : 'give its `warehouse`';
       return answer.failure('catalog.no-warehouse', cure);
     }
-    return answer.failure(
-      'catalog.bad-address',
-      `${uri} is no Iceberg REST catalog; check \`uri\``,
-    );
+    const problem = answer.isCatalogs
+      ? 'check `uri` and `warehouse`'
+      : `${uri} is no Iceberg REST catalog; check \`uri\``;
+    return answer.failure('catalog.bad-address', problem);
   }
 
   private async send(action: string, url: URL, body?: object): Promise<Answer> {
