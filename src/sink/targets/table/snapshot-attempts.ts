@@ -8,14 +8,14 @@ const MAX_OPEN_ATTEMPTS = 64;
 export interface Attempt {
   sequence: number;
   list: string;
-  /** The manifests that it wrote or reuses. */
-  manifests: string[];
+  /** The adopted files that it names. */
+  files: string[];
 }
 
 export class Attempts {
   private static readonly ofTables = new WeakMap<IcebergTable, Attempts>();
   private open: Attempt[] = [];
-  /** Manifests that only attempts which are open or have surely failed name. */
+  /** Files that no attempt names, but for those that are open or have surely failed. */
   private readonly uncommitted = new Set<string>();
 
   private constructor(private readonly table: IcebergTable) {}
@@ -25,17 +25,21 @@ export class Attempts {
     return this.ofTables.get(table)!;
   }
 
+  /** Takes a new file, in the table's turn. `clear` deletes it unless it may be committed. */
+  adopt(path: string): void {
+    this.uncommitted.add(path);
+  }
+
   add(attempt: Attempt): void {
-    for (const path of attempt.manifests) this.uncommitted.add(path);
     if (this.open.push(attempt) > MAX_OPEN_ATTEMPTS) this.forget(this.open.shift()!);
   }
 
-  isUncommitted(manifest: string): boolean {
-    return this.uncommitted.has(manifest);
+  isUncommitted(path: string): boolean {
+    return this.uncommitted.has(path);
   }
 
   /**
-   * Deletes what failed attempts wrote, but for the manifests in `reused`. Call it in the table's
+   * Deletes what failed attempts wrote, but for the files in `reused`. Call it in the table's
    * turn. A snapshot that is absent may have been committed and expired, or may still arrive, so
    * the only proof of failure is another snapshot with its sequence number.
    */
@@ -48,13 +52,13 @@ export class Attempts {
       else this.forget(attempt);
     }
     this.open = this.open.filter(({ sequence }) => sequence > last);
-    const needed = new Set([...reused, ...this.open.flatMap(({ manifests }) => manifests)]);
-    const manifests = [...this.uncommitted].filter((path) => !needed.has(path));
-    for (const path of manifests) this.uncommitted.delete(path);
-    await deleteAll(this.table, [...lists, ...manifests]);
+    const needed = new Set([...reused, ...this.open.flatMap(({ files }) => files)]);
+    const files = [...this.uncommitted].filter((path) => !needed.has(path));
+    for (const path of files) this.uncommitted.delete(path);
+    await deleteAll(this.table, [...lists, ...files]);
   }
 
-  private forget({ manifests }: Attempt): void {
-    for (const path of manifests) this.uncommitted.delete(path);
+  private forget({ files }: Attempt): void {
+    for (const path of files) this.uncommitted.delete(path);
   }
 }

@@ -1,33 +1,15 @@
 // The manifests of a snapshot that is being made.
 import { groupBy } from '../../../base/collections.js';
 import { MiB } from '../../../base/units.js';
-import { type ManifestFile } from '../../../formats/iceberg/manifest-list.js';
+import type { ManifestFile } from '../../../formats/iceberg/manifest-list.js';
 import { partitioningOf } from '../../../formats/iceberg/manifest-partitions.js';
 import { encodeManifest, type Entry } from '../../../formats/iceberg/manifest.js';
 import type { Schema, TableMetadata } from '../../../formats/iceberg/metadata.js';
-import { pauseOf, readManifest, WIDTH, writeNew } from './snapshot-store.js';
 import { mapAhead } from '../../commit/access.js';
+import { Attempts } from './snapshot-attempts.js';
+import { metadataPath, type Shelf, shelfOf } from './snapshot-names.js';
+import { pauseOf, readManifest, WIDTH, writeNew } from './snapshot-store.js';
 import type { IcebergTable } from './table.js';
-
-/**
- * What upkeep knows of a manifest's files, which its name tells. `settled` ones are never merged.
- * `resting` ones are small, but have nothing to merge with until their partition gets more.
- */
-export type Shelf = 'open' | 'resting' | 'settled';
-
-const OWN_NAME = /\/penstock-[0-9a-f]{24}-(open|resting|settled|list)\.avro$/;
-
-export function isOwnMetadata(path: string): boolean {
-  return OWN_NAME.test(path);
-}
-
-export function shelfOf({ path }: ManifestFile): Shelf {
-  return (OWN_NAME.exec(path)?.[1] ?? 'open') as Shelf;
-}
-
-export function newPath(table: IcebergTable, kind: Shelf | 'list'): string {
-  return `${table.folderFor('metadata')}/penstock-${table.access.clock.token(24)}-${kind}.avro`;
-}
 
 /** A property that is a number, or else its default. */
 export function numberIn({ properties }: TableMetadata, name: string, fallback: number): number {
@@ -41,7 +23,7 @@ export function manifestTargetOf(metadata: TableMetadata): number {
 
 export class Draft {
   readonly sequence: number;
-  /** The paths of the manifests that were written for it. */
+  /** The paths of the files that were written for it, and are of no use if it fails. */
   readonly written: string[] = [];
 
   /** @param manifests Newest first. It starts with its parent's. */
@@ -63,8 +45,9 @@ export class Draft {
     for (const group of groups.values()) {
       const partitioning = partitioningOf(metadata, group[0]!.specId, this.schema);
       const { bytes, described } = await encodeManifest(group, partitioning, pauseOf(table));
-      const path = newPath(table, shelf);
+      const path = metadataPath(table, shelf);
       this.written.push(path);
+      Attempts.of(table).adopt(path);
       await writeNew(table, path, bytes);
       const minSequence = group.reduce(
         (least, one) => (one.status === 'existing' ? Math.min(least, one.sequence) : least),

@@ -1,7 +1,7 @@
 // Reads and writes a table's manifests and lists. They never change, so their bytes are cached.
 import { LRUCache } from 'lru-cache';
 import { sleep } from '../../../base/clock.js';
-import { hasCode, messageOf, PenstockError } from '../../../base/errors.js';
+import { isInArea, messageOf, PenstockError, toFailure } from '../../../base/errors.js';
 import { KiB, MiB } from '../../../base/units.js';
 import type { Pause } from '../../../formats/iceberg/manifest-avro.js';
 import { decodeList, type ManifestFile } from '../../../formats/iceberg/manifest-list.js';
@@ -89,7 +89,7 @@ export async function writeNew(table: IcebergTable, path: string, bytes: Buffer)
   cache.set(cacheKey(table, path), bytes);
 }
 
-/** Returns false if the store kept some, as a bucket that forbids deletes does. */
+/** Stops and returns false if the store refuses one, as a bucket that forbids deletes does. */
 export async function deleteAll(table: IcebergTable, paths: Iterable<string>): Promise<boolean> {
   const { store, retry } = table.access;
   const remove = async (path: string): Promise<boolean> => {
@@ -98,7 +98,7 @@ export async function deleteAll(table: IcebergTable, paths: Iterable<string>): P
       await retry(() => store.delete(path), 'chore');
       return true;
     } catch (error) {
-      if (hasCode(error, 'store.denied') || hasCode(error, 'store.immutable')) return false;
+      if (isInArea(toFailure(error).code, 'store')) return false;
       throw error;
     }
   };

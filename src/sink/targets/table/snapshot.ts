@@ -1,6 +1,7 @@
 // Makes the next snapshot of a table's main branch.
 import { groupBy } from '../../../base/collections.js';
 import { PenstockError } from '../../../base/errors.js';
+import { DAY } from '../../../base/units.js';
 import type { DataFile } from '../../../formats/iceberg/data-file.js';
 import {
   encodeList,
@@ -17,7 +18,8 @@ import {
 } from '../../../formats/iceberg/metadata.js';
 import type { Change } from '../../../formats/iceberg/updates.js';
 import { Attempts } from './snapshot-attempts.js';
-import { Draft, manifestTargetOf, newPath, numberIn, shelfOf } from './snapshot-draft.js';
+import { Draft, manifestTargetOf, numberIn } from './snapshot-draft.js';
+import { metadataPath, shelfOf } from './snapshot-names.js';
 import { pauseOf, readList, readManifest, writeNew } from './snapshot-store.js';
 import { summaryOf } from './snapshot-summary.js';
 import type { IcebergTable } from './table.js';
@@ -40,8 +42,11 @@ export interface SnapshotChange {
   snapshot: Snapshot;
 }
 
+/** A file that has waited longer is not committed, since the sweep may take it for a leftover. */
+export const MAX_UNCOMMITTED_MS = DAY;
+
 /** The manifests that were last written for an array of files. */
-const reusable = new WeakMap<readonly DataFile[], ManifestFile[]>();
+const reusable = new WeakMap<readonly DataFile[], { at: number; manifests: ManifestFile[] }>();
 
 /**
  * Writes the manifests and the list, for a plan of `IcebergTable.change`. Another call with the
@@ -54,7 +59,9 @@ export async function snapshotChange(
 ): Promise<SnapshotChange> {
   const { added, removed = new Set() } = plan;
   const attempts = Attempts.of(table);
-  const earlier = reusable.get(added) ?? [];
+  const now = table.access.clock.now();
+  const last = reusable.get(added);
+  const earlier = last && now - last.at < MAX_UNCOMMITTED_MS ? last.manifests : [];
   await attempts.clear(earlier.map(({ path }) => path));
   const reuses = earlier.length > 0 && earlier.every(({ path }) => attempts.isUncommitted(path));
 
@@ -67,7 +74,7 @@ export async function snapshotChange(
     ? earlier.map((manifest) => ({ ...manifest, sequence, minSequence: sequence }))
     : await draft.write(entries, 'open');
   if (reuses) draft.written.push(...fresh.map(({ path }) => path));
-  reusable.set(added, fresh);
+  else reusable.set(added, { at: now, manifests: fresh });
   draft.replace([], fresh);
   return closeDraft(draft, plan, added, gone);
 }
@@ -93,7 +100,7 @@ export async function closeDraft(
   const parent = currentSnapshot(metadata);
   // Clocks differ, and Java refuses a history that is out of order.
   const earliest = Math.max(metadata['last-updated-ms'], (parent?.['timestamp-ms'] ?? 0) + 1);
-  const list = newPath(table, 'list');
+  const list = metadataPath(table, 'list');
   const snapshot: Snapshot = {
     'snapshot-id': id,
     ...(parent && { 'parent-snapshot-id': parent['snapshot-id'] }),
@@ -104,7 +111,7 @@ export async function closeDraft(
     'schema-id': schema['schema-id'],
   };
   await writeNew(table, list, await encodeList(manifests, snapshot, pauseOf(table)));
-  Attempts.of(table).add({ sequence, list, manifests: written });
+  Attempts.of(table).add({ sequence, list, files: written });
   const change: Change = {
     requirements: [assertMain(metadata)],
     updates: [
