@@ -35,8 +35,8 @@ export interface Target {
   secrets?: (object | undefined)[];
   /** A local file that it appends to, and the setting under `sink` that names it. */
   appendsTo?: { path: string; setting: string[] };
-  /** The setting under `sink` by which it would write what this source reads, if any. */
-  feeds?(source: { kafka?: KafkaSettings; archive?: { url: string } }): string[] | undefined;
+  /** The setting under `sink` by which it would write what a source reads, if any. */
+  feeds?(reads: { cluster?: KafkaSettings; url?: string }): string[] | undefined;
   /** Its part of the workers' plan. Refuses a format that it does not take, and connects to nothing. */
   plan(input: { isEvent?: boolean; restores: boolean }): Pick<PlanRequest, 'output' | 'messages'>;
   /** Rejects if it cannot be reached or written. It takes nothing before a claim. */

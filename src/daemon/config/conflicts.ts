@@ -1,7 +1,12 @@
 import { realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { unlessThrown } from '../../base/errors.js';
-import { describeSource, hasSeveralTopics, topicChoiceOf } from '../../ingest/sources/list.js';
+import {
+  describeSource,
+  hasSeveralTopics,
+  sourceKeyOf,
+  topicChoiceOf,
+} from '../../ingest/sources/list.js';
 import { type PipelineConfig, storeOf } from '../settings.js';
 import { defaultPath } from '../../formats/settings.js';
 import { includesTopic, type TopicChoice } from '../../kafka/topic-choice.js';
@@ -14,12 +19,12 @@ export function findConflicts(pipelines: PipelineConfig[]): Problem[] {
   const urls = clashes(pipelines, (pipeline) => storeOf(pipeline)?.url);
   const groups = clashes(pipelines, ({ source }) => describeSource(source).groupId);
   const problems = [
-    ...urls.map(({ name, other, topic }) => ({
+    ...urls.map(({ pipeline: { name }, other, topic }) => ({
       path: ['pipelines', name, 'sink', 'url'],
       message: `pipeline "${other}" also writes ${topic} here, so the two would share one log; give each its own URL`,
     })),
-    ...groups.map(({ name, other, topic }) => ({
-      path: ['pipelines', name, 'source', 'kafka', 'group'],
+    ...groups.map(({ pipeline: { name, source }, other, topic }) => ({
+      path: ['pipelines', name, 'source', sourceKeyOf(source), 'group'],
       message: `pipeline "${other}" also reads ${topic} in this group, so each would get only some records; give each its own group`,
     })),
     ...findFeedback(pipelines),
@@ -92,7 +97,7 @@ function loopingSetting(
   writers: Map<string, PipelineConfig>,
 ): string[] | undefined {
   const target = targetOf(pipeline.sink);
-  const direct = target.feeds?.(pipeline.source);
+  const direct = target.feeds?.(describeSource(pipeline.source).reads ?? {});
   if (direct) return direct;
   // Files may lead back through other pipelines.
   const upstream = new Set([pipeline]);
@@ -112,7 +117,7 @@ function withoutLinks(path: string): string {
   return real ?? join(withoutLinks(dirname(path)), basename(path));
 }
 
-type Clash = Record<'name' | 'other' | 'topic', string>;
+type Clash = { pipeline: PipelineConfig; other: string; topic: string };
 
 /** Pipelines that have a topic and a resource in common with an earlier one. */
 function clashes(
@@ -128,7 +133,7 @@ function clashes(
     const readers = byResource.get(resource) ?? new Readers();
     byResource.set(resource, readers);
     const overlap = readers.overlap(topicChoiceOf(source));
-    if (overlap) found.push({ name, ...overlap });
+    if (overlap) found.push({ pipeline, ...overlap });
     readers.add(name, topicChoiceOf(source));
   }
   return found;
@@ -144,7 +149,7 @@ class Readers {
     if (pattern !== undefined) this.patterns.set(pattern, name);
   }
 
-  overlap({ topics = [], pattern }: TopicChoice): Omit<Clash, 'name'> | undefined {
+  overlap({ topics = [], pattern }: TopicChoice): Omit<Clash, 'pipeline'> | undefined {
     const twin = pattern === undefined ? undefined : this.patterns.get(pattern);
     if (twin) return { other: twin, topic: 'the same pattern' };
     const wanted =

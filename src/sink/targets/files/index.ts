@@ -15,7 +15,7 @@ export const files: TargetType<typeof settings> = {
     return {
       store,
       checkpointMs: writingOf(store).checkpointMs ?? 30 * SECOND,
-      feeds: ({ archive }) => (archive && isVisibleWithin(url, archive.url) ? ['url'] : undefined),
+      feeds: (reads) => (reads.url && isVisibleWithin(url, reads.url) ? ['url'] : undefined),
       plan() {
         checkStoreSettings(store);
         return { output: store };

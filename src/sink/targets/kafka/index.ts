@@ -16,9 +16,9 @@ export const kafka: TargetType<typeof kafkaTargetSettings> = {
       ...direct,
       keepsHeaders: true,
       secrets: [own, own.properties],
-      feeds({ kafka: source }) {
-        if (!topic || topic.includes('{') || source?.brokers !== own.servers) return undefined;
-        return includesTopic(source, topic) ? ['kafka', 'topic'] : undefined;
+      feeds({ cluster }) {
+        if (!topic || topic.includes('{') || cluster?.brokers !== own.servers) return undefined;
+        return includesTopic(cluster, topic) ? ['kafka', 'topic'] : undefined;
       },
       plan(input) {
         const { isEvent, restores } = input;
