@@ -1,4 +1,4 @@
-import { PenstockError } from '../../base/errors.js';
+import { errorMaker, PenstockError } from '../../base/errors.js';
 import { Editor, type Change, type Place, type PathEdit } from '../../base/json/edit.js';
 import type { NameSegment } from '../../base/json/names.js';
 import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
@@ -14,6 +14,8 @@ import { segmentsOf, type Scope } from '../fields/scope.js';
 import { FEW_PUTS, isPlain, isPlainTarget, parentOf, runsOf } from './runs.js';
 import { type Edit, inPlace, type Step } from './step.js';
 
+const badStep = errorMaker('config.transform');
+
 type Pair = [from: FieldPath, to: FieldPath];
 
 export function renameStep(names: Record<string, string>, scope: Scope): Step {
@@ -21,10 +23,7 @@ export function renameStep(names: Record<string, string>, scope: Scope): Step {
   const places = new Map(entries.map(([from], index) => [from, index]));
   entries.forEach(([, to], index) => {
     if ((places.get(to) ?? index) <= index) return;
-    throw new PenstockError(
-      'config.transform',
-      `renames run in order, so ${to} would be overwritten before it is renamed`,
-    );
+    throw badStep(`renames run in order, so ${to} would be overwritten before it is renamed`);
   });
   const pairs = entries.map(([from, to]): Pair => [parseFieldPath(from), parseFieldPath(to)]);
   return inPlace(
@@ -101,14 +100,10 @@ function move([from, to]: Pair, scope: Scope): Edit {
   const put = fieldWriter(to, scope);
   const isToWhole = to.root === 'value' && to.steps.length === 0;
   if (from.root === 'value' && from.steps.length === 0) {
-    throw new PenstockError(
-      'config.transform',
-      'the whole value cannot be renamed. For a field of the value, write value.value',
-    );
+    throw badStep('the whole value cannot be renamed. For a field of the value, write value.value');
   }
   if (typeof from.steps.at(-1) === 'number') {
-    throw new PenstockError(
-      'config.transform',
+    throw badStep(
       `renaming ${from.text} would move the elements after it. Copy it with \`set\` and \`from\``,
     );
   }
