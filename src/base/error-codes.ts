@@ -85,13 +85,16 @@ export const ERROR_CODES = {
   'record.invalid-json': 'The value is not JSON.',
   'record.invalid-opencdc': 'The value is no [OpenCDC record](decoders.md#opencdc).',
   'record.line-break': '`lines` met a line break in a value that is not JSON.',
-  'record.missing-field': 'A step needs a field that the record lacks.',
+  'record.missing-field':
+    "A step, or a table's required column, needs a field that the record lacks.",
   'record.name-clash': 'A step would make two fields of one name.',
   'record.no-fields': 'The CSV row would be an empty line.',
   'record.no-time': 'The time field is missing.',
   'record.not-object': 'A row of `csv`, `parquet` or `jsonl` needs a JSON object.',
   'record.not-utf8': 'The value has bytes or escapes that are not valid UTF-8.',
   'record.repeated-field': 'A field is there twice, which a row cannot hold.',
+  'record.bad-table':
+    "The row's table cannot have that name, or would be one more than `sink.table.limit`.",
   'record.too-deep': 'The value nests past the [limit](transforms.md#limits).',
   'record.too-large': 'The record, or what is made of it, is past a [limit](transforms.md#limits).',
   'record.too-many-failures':
@@ -159,6 +162,14 @@ export const ERROR_CODES = {
   'table.lossy-cast': 'A stored value would change in a wider type, so its column stays as it is.',
   'table.damaged': "A table's metadata cannot be read.",
   'table.not-live': 'A file to replace has already been removed from the table.',
+  'table.bad-cursor': "The table's record of what it holds cannot be read.",
+  'table.mismatch': '`sink.schema` does not fit a column that the table has.',
+  'table.other-spec': 'A table is not partitioned as `partitionBy` says, and keeps its own way.',
+  'table.partition-field': 'A field of `partitionBy` is not in the rows, or has no suitable type.',
+  'table.rolled-back':
+    'The table was set back to an earlier snapshot. Run `seek` to choose where to go on.',
+  'table.not-widened':
+    'A column cannot be widened. The values that it cannot hold are dead letters.',
   'table.replaced':
     'The table was dropped, or dropped and made again. Run `seek` to choose where to go on.',
   'table.unreadable':

@@ -56,19 +56,29 @@ export interface Encoder {
    */
   encodeAll?(records: RecordWindow, out: ByteWriter): boolean;
   begin?(chunk: ChunkContext): void;
-  /** Ends the chunk. Returns the shape of the rows that its schema did not cover, if any. */
-  finish?(): Shape | undefined;
+  /** Ends the chunk. */
+  finish?(): Shapes;
   /** Set if it keeps rows itself, and appends nothing for them. */
   readonly held?: HeldRows;
 }
 
+/** Of the rows of a chunk that the sink's schema did not cover. */
+export interface Shapes {
+  shape?: Shape | undefined;
+  /** By table, where rows go to tables. */
+  tableShapes?: Map<string, Shape>;
+  /** Tables that the sink has not told of. The chunk counts for nothing, and comes again. */
+  unknownTables?: Map<string, Shape | undefined>;
+}
+
 export interface ChunkContext {
   topic: string;
+  partition: number;
   /** Without it, a format that has a schema uses the declared one, and shows its rows. */
   schema?: ChunkSchema | undefined;
 }
 
-/** The sink's schema for a chunk's topic. */
+/** The sink's schema for a chunk's topic, or for one table. */
 export interface ChunkSchema {
   /** A `StructType`, as JSON. */
   columns: string;
@@ -76,6 +86,14 @@ export interface ChunkSchema {
   isGrowing?: boolean;
   /** The rows are for a person to read, so each is a line of JSON. */
   isShown?: boolean;
+  /** The tables that the topic has had rows for, by name. */
+  tables?: Map<string, ChunkSchema>;
+  /** No table is added to those. */
+  isFull?: boolean;
+  /** A table's `PartitionSpec`, as JSON. */
+  spec?: string;
+  /** Why a table takes no rows. */
+  refusal?: string;
 }
 
 /** The rows that an encoder keeps until the end of their chunk. */
@@ -98,6 +116,15 @@ export interface HeldRows {
   /** The rows since the last call of either are to stay, or to go. */
   accept(): void;
   rollBack(): void;
-  /** A folder's rows, until the chunk ends. They come before those that `encode` appended for it. */
-  piecesOf(folder: string): Uint8Array[];
+  /** Joins a folder's rows with the `text` that `encode` appended. Each is good until the next. */
+  partsOf(folder: string, text: Buffer): Iterable<Part>;
+}
+
+/** The bytes of a block. What else is set tells it from the other parts of its folder. */
+export interface Part {
+  pieces: Uint8Array[];
+  variant?: string;
+  records?: number;
+  firstOffset?: number;
+  lastOffset?: number;
 }

@@ -109,8 +109,21 @@ export interface Writing extends Pick<Reading, 'declared' | 'readsTimes'> {
   open(context: WritingContext): Promise<Encoder>;
   /** Set if its files have the sink's one schema. They need a `url` sink. */
   grouping?: Grouping;
+  /** Set if rows go to tables, whose names take the place of folders. */
+  tables?: Tables;
+  /** Settings that say how to reach a service. They shape no output, and may hold secrets. */
+  connection?: object | undefined;
   /** Set if `penstock files --schema` can print that schema. */
   openPrinter?(): Promise<SchemaPrinter>;
+}
+
+export interface Tables {
+  /** The template of a row's table. Refuses settings that do not go with tables. */
+  template(severalTopics: boolean): string;
+  /** A value as a part of that name. Throws `record.bad-table`. */
+  nameOf(value: string | undefined, field: string): string;
+  /** Returns a whole name, or throws the same. */
+  checked(name: string): string;
 }
 
 /** Rows wait in blocks until they are enough for a group, which a worker then encodes. */

@@ -54,7 +54,9 @@ export const outputSettings = z.strictObject({
   compression: z
     .enum(COMPRESSIONS)
     .optional()
-    .describe('The default is `none`, or `snappy` for Parquet, the only format that takes it.'),
+    .describe(
+      'The default is `none`; for Parquet `snappy`, which text cannot have; for Iceberg `zstd`.',
+    ),
   compressionLevel: z
     .int()
     .min(1)
@@ -70,8 +72,10 @@ export type OutputSettings = z.output<typeof outputSettings>;
 /** With the defaults that depend on other settings filled in. */
 export type PlannedOutput = OutputSettings & Required<Pick<OutputSettings, 'path' | 'compression'>>;
 
-export function defaultPath(severalTopics: boolean): string {
-  return `${severalTopics ? '{record:topic}/' : ''}{time:yyyy-MM-dd--HH}`;
+/** The template that says where a row goes. */
+export function pathOf(settings: OutputSettings, severalTopics: boolean): string {
+  const folders = settings.path ?? `${severalTopics ? '{record:topic}/' : ''}{time:yyyy-MM-dd--HH}`;
+  return writingOf(settings).tables?.template(severalTopics) ?? folders;
 }
 
 /** The sections of a pipeline that may hold secrets, and shape no output. */
@@ -125,7 +129,8 @@ export function checkFormats(input: InputSettings, output: PlannedOutput): void 
   }
   for (const { name, given } of outputs.filter(({ name }) => name !== format)) {
     const setting = given ? given(output) : Reflect.get(output, name) !== undefined && name;
-    if (setting) throw badCombination(`sink.${setting}: has no effect without \`format: ${name}\``);
+    if (!setting || setting in outputOf(output).settings) continue;
+    throw badCombination(`sink.${setting}: has no effect without \`format: ${name}\``);
   }
   if (compression === 'gzip' && compressionLevel > MAX_GZIP_LEVEL) {
     throw badCombination(`sink.compressionLevel: gzip goes up to ${MAX_GZIP_LEVEL}`);

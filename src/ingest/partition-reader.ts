@@ -7,7 +7,7 @@ import { lengthOf, skipBytes } from '../base/bytes/arena.js';
 import { noCounts } from '../worker/contract.js';
 import { processPersistently } from '../worker/pool/persist.js';
 import type { Gate, Workers } from '../worker/pool/pool.js';
-import type { Delivery } from '../sink/sink.js';
+import type { Delivery, Sink } from '../sink/sink.js';
 import type { Share } from './budget.js';
 import type { Reading, SourceReader } from './source.js';
 
@@ -18,6 +18,7 @@ export interface ReaderTools {
   share: Share;
   /** By topic, the sink's schema as it last told it. */
   schemas?: ReadonlyMap<string, ChunkSchema>;
+  openTables?: Sink['openTables'];
   onTrouble: (failure: Failure) => void;
 }
 
@@ -155,7 +156,12 @@ export class PartitionReader implements Reading {
         const output = await processPersistently(workers, request, gate, onTrouble);
         if (!output || turn.state === 'dropped') return share.discard(output?.blocks ?? []);
 
-        const { consumedBytes, ...result } = output;
+        const { consumedBytes, unknownTables, ...result } = output;
+        if (unknownTables) {
+          share.discard(result.blocks);
+          await this.tools.openTables!(topic, unknownTables);
+          continue;
+        }
         const whole = consumedBytes >= lengthOf(lease) || result.to >= range.until;
         share.enterReorder(result.blocks);
         const last = chunk.fingerprint ?? result.last;

@@ -26,11 +26,26 @@ export interface LastWriter {
   at: number | undefined;
 }
 
+export interface TableReport {
+  /** '' for the table at the sink's URL. */
+  name: string;
+  /** Of its current snapshot, as this daemon last saw it. */
+  snapshotAt: number | undefined;
+  /** Since when decided files have waited to be folded, if any do. */
+  waitingSince: number | undefined;
+  /** Undefined if upkeep is off. */
+  smallFiles: number | undefined;
+  /** Commits that a rival's came before, since the table was opened. */
+  conflicts: number;
+}
+
 /** What a store's sink can tell beyond its commits. */
 export interface SinkInsight {
   /** Files wait for a worker to build them, rather than for the store. */
   isSealing(): boolean;
   onTimings(listener: (timings: CallTiming[]) => void): void;
+  /** Those that this daemon has open. It sends no request. */
+  tables(): Promise<TableReport[]>;
   /** One attempt, which costs five requests. Undefined if the partition has no log. */
   lastWriter(partition: TopicPartition): Promise<LastWriter | undefined>;
 }

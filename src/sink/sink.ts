@@ -1,5 +1,6 @@
 import type { Failure } from '../base/errors.js';
 import type { TopicPartition } from '../base/partition.js';
+import type { Shape } from '../formats/schema/shape.js';
 import type { Fingerprint } from '../kafka/batches/chunk.js';
 import type { ClaimRequest } from './commit/claim.js';
 import type { RollReason } from './commit/entry.js';
@@ -8,7 +9,7 @@ import type { Block, ChunkOutput, Counts } from '../worker/contract.js';
 import type { SinkInsight } from './insight.js';
 
 /** A chunk's result, as it reaches the sink: in offset order. */
-export interface Delivery extends Omit<ChunkOutput, 'consumedBytes'> {
+export interface Delivery extends Omit<ChunkOutput, 'consumedBytes' | 'unknownTables'> {
   /** Processing time. */
   now: number;
   /** The partition had nothing after this when it was fetched. */
@@ -55,6 +56,8 @@ export interface Sink {
   /** What the sink can tell `status` and the metrics, beyond its commits. */
   readonly insight?: SinkInsight;
   writer(partition: TopicPartition, listener: WriterListener): Writer;
+  /** Loads or makes tables for rows of these shapes, and resolves once `onSchema` has heard. */
+  openTables?: (topic: string, shapes: Map<string, Shape | undefined>) => Promise<void>;
   /** See `pinStartOffsets`. */
   pinStart(topic: string, offsets: number[]): Promise<number[]>;
   /**

@@ -85,12 +85,14 @@ export class SinkThread {
     });
     return {
       writer: (partition, listener) => this.writer(id, host, partition, listener),
+      openTables: (topic, shapes) => this.remote.openTables(id, topic, shapes),
       pinStart: (topic, offsets) => this.remote.pinStart(id, topic, offsets),
       close: (drained, withinMs) =>
         this.remote.close(id, drained, withinMs).finally(() => this.sinks.delete(id)),
       insight: {
         isSealing: () => sink.seals > 0,
         onTimings: (listener) => (sink.onTimings = listener),
+        tables: () => this.remote.tables(id),
         lastWriter: ({ topic, partition }) => this.remote.lastWriter(id, { topic, partition }),
       },
     };

@@ -12,6 +12,7 @@ import { KiB } from '../base/units.js';
 import type { SealJob } from '../formats/format.js';
 import { fileLayout } from '../formats/layout.js';
 import { writingOf } from '../formats/settings.js';
+import type { Shape } from '../formats/schema/shape.js';
 import { openStore } from '../stores/open.js';
 import type { Seal } from '../worker/contract.js';
 import { openSealerOf } from '../worker/open-formats.js';
@@ -26,7 +27,7 @@ import type { Committed, Delivery, Position, SinkLoad, Writer } from './sink.js'
 import type { FilesPolicy } from './targets/files/files-claim.js';
 import { Pressure, SinkAccount } from './targets/files/pressure.js';
 import type { SinkSettings } from './targets/files/settings.js';
-import { StoreSink } from './targets/files/store-sink.js';
+import { StoreSink, type StoreSinkOptions } from './targets/files/store-sink.js';
 
 export interface SinkThreadData {
   arena: ArenaMemory;
@@ -70,6 +71,9 @@ const calls = {
   open,
   pinStart: (id: number, topic: string, offsets: number[]) =>
     lookUp(sinks, id).pinStart(topic, offsets),
+  openTables: (id: number, topic: string, shapes: Map<string, Shape | undefined>) =>
+    lookUp(sinks, id).tables!.admit(topic, shapes),
+  tables: (id: number) => lookUp(sinks, id).tables?.report() ?? [],
   claim(sinkId: number, id: number, partition: TopicPartition, request: ClaimRequest) {
     const sink = lookUp(sinks, sinkId);
     const writer = sink.writer(partition, {
@@ -126,31 +130,46 @@ async function open(id: number, spec: SinkSpec): Promise<void> {
   const { plan, settings } = spec;
   const seal = await sealerFor(id, plan);
   const store = await retryAtStart(() => openStore(settings));
-  await retryAtStart(() => store.prepare()).catch((error: unknown) => {
-    store.close();
-    throw error;
-  });
   const account = SinkAccount.reporting(
     arena,
     spec.scratchDir,
     seal,
     (load) => void ingest.load.asEvent(id, load),
   );
+  const { grouping, tables } = writingOf(plan.output);
+  const timed = timedStore(store, (timings) => void ingest.timed.asEvent(id, timings));
+  const prove = async (): Promise<StoreSinkOptions['openTables']> => {
+    await retryAtStart(() => store.prepare());
+    if (!tables) return undefined;
+    const { prepareTables } = await import('./targets/table/prepare.js');
+    return prepareTables({
+      settings,
+      plan,
+      store: timed,
+      scratch: account.scratch,
+      ...spec.policy,
+    });
+  };
+  const openTables = await prove().catch((error: unknown) => {
+    store.close();
+    throw error;
+  });
   const sink = new StoreSink({
-    store: timedStore(store, (timings) => void ingest.timed.asEvent(id, timings)),
+    store: timed,
+    openTables,
     author: { group: spec.owner, config: plan.hash, clock: systemClock, owner: DAEMON_NAME },
     policy: {
       ...spec.policy,
       timeFolderOf(folder) {
-        if (!settings.success.enabled) return undefined;
+        if (!settings.success.enabled || tables) return undefined;
         const segments = folder.split('/');
         return segments.slice(0, segments.length - plan.segmentsAfterTime).join('/');
       },
     },
     rollBytes: settings.roll.size,
-    success: settings.success,
+    success: { ...settings.success, enabled: settings.success.enabled && !tables },
     layouts: { data: fileLayout(plan, 'data'), 'dead-letter': fileLayout(plan, 'dead-letter') },
-    schemaRules: writingOf(plan.output).grouping,
+    schemaRules: grouping,
     onSchema: (topic, news) => void ingest.schema.asEvent(id, topic, news),
     account,
     pressure,

@@ -4,7 +4,7 @@ import { KiB } from '../base/units.js';
 import { ByteWriter } from '../base/bytes/byte-writer.js';
 import { crc32 } from '../base/bytes/checksums.js';
 import { deflateBlock } from '../base/bytes/deflate.js';
-import type { HeldRows } from '../formats/encoder.js';
+import type { HeldRows, Part } from '../formats/encoder.js';
 import type { Block, Keep } from './contract.js';
 import type { Folder } from './route/router.js';
 
@@ -71,19 +71,20 @@ export class BlockCollector {
   finish(keep: Keep): Block[] {
     this.endRange();
     const targets = [...this.targets.values()].flatMap((byFolder) => [...byFolder.values()]);
-    return targets.map(({ folder, ranges, ...target }) => {
+    const { kind, held, gzipLevel } = this;
+    return targets.flatMap(({ folder, ranges, ...target }) => {
       const raw = this.join(ranges);
-      const pieces = [...(this.held?.piecesOf(folder.path) ?? []), raw];
-      const { gzipLevel } = this;
-      return {
-        kind: this.kind,
+      const parts: Iterable<Part> = held?.partsOf(folder.path, raw) ?? [{ pieces: [raw] }];
+      return Array.from(parts, ({ pieces, ...part }) => ({
+        kind,
         folder: folder.path,
         ...(folder.end !== undefined && { folderEnd: folder.end }),
         ...target,
+        ...part,
         rawBytes: sum(pieces, ({ length }) => length),
         crc32: gzipLevel === undefined ? 0 : crc32(raw),
         lease: keep(gzipLevel === undefined ? pieces : [deflateBlock(raw, gzipLevel)]),
-      };
+      }));
     });
   }
 

@@ -1,8 +1,7 @@
 import type { Fingerprint } from '../kafka/batches/chunk.js';
 import type { Lease } from '../base/bytes/arena.js';
-import type { ChunkContext } from '../formats/encoder.js';
+import type { ChunkContext, Shapes } from '../formats/encoder.js';
 import type { SealJob } from '../formats/format.js';
-import type { Shape } from '../formats/schema/shape.js';
 import type { FieldReport } from './fields/field-watch.js';
 
 /** A record that killed or hung a worker. It becomes a dead letter without being transformed. */
@@ -14,7 +13,6 @@ export interface Poison {
 
 /** One partition's records, laid out as whole Kafka v2 record batches. */
 export interface ChunkInput extends ChunkContext {
-  partition: number;
   bytes: Buffer;
   /** Only records in `[from, until)` are wanted; a batch may hold others. */
   from: number;
@@ -40,7 +38,7 @@ export interface Block {
   folder: string;
   /** When the time span that the folder stands for ends, if its path has one. */
   folderEnd?: number;
-  /** Blocks of one folder share a file only if this is equal: a CSV header, a topic, or ''. */
+  /** Blocks of one folder share a file only if this is equal, such as a header or a partition. */
   variant: string;
   lease: Lease;
   records: number;
@@ -61,7 +59,7 @@ export interface Counts {
   deadLetters: number;
 }
 
-export interface ChunkOutput {
+export interface ChunkOutput extends Shapes {
   /**
    * The length of the batches that are done. A chunk that expands greatly or meets a slow module
    * is stopped early, and the rest is sent again from `to`.
@@ -78,8 +76,6 @@ export interface ChunkOutput {
   maxTime?: number;
   /** What this worker has seen so far of the fields that steps name. */
   fields?: FieldReport[];
-  /** Of the rows that the sink's schema did not cover. */
-  shape?: Shape | undefined;
   /** Of the last wanted record that was read. */
   last?: Fingerprint;
 }

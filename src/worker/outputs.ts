@@ -187,19 +187,13 @@ export class Outputs {
     this.reasons[code] = (this.reasons[code] ?? 0) + 1;
   }
 
-  finish(keep: Keep): Pick<ChunkOutput, 'blocks' | 'counts' | 'reasons' | 'maxTime' | 'shape'> {
+  finish(keep: Keep): Omit<ChunkOutput, 'consumedBytes' | 'to'> {
     const { counts, reasons, maxTime } = this;
     const blocks = [...this.data.finish(keep), ...this.deadLetters.finish(keep)];
     this.data.reset();
     this.deadLetters.reset();
-    const shape = this.encoder.finish?.();
-    return {
-      blocks,
-      counts,
-      reasons,
-      ...(shape && { shape }),
-      ...(maxTime > -Infinity && { maxTime }),
-    };
+    const shapes = this.encoder.finish?.();
+    return { blocks, counts, reasons, ...shapes, ...(maxTime > -Infinity && { maxTime }) };
   }
 
   private file(row: Row, time: number, folder: Folder, variant: string): void {

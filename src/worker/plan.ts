@@ -7,9 +7,9 @@ import {
   checkFormats,
   CONNECTION_SECTIONS,
   defaultCompression,
-  defaultPath,
   outputSettings,
   type OutputSettings,
+  pathOf,
   readingOf,
   writingOf,
 } from '../formats/settings.js';
@@ -45,11 +45,11 @@ export interface PlanRequest
 /** Checks a pipeline's settings together and compiles its modules, without running them. */
 export async function planRecords(request: PlanRequest): Promise<RecordPlan> {
   const { messages, keepsOriginals } = request;
-  const { path, compression } = request.output;
+  const { compression } = request.output;
   const records = pick(request.records, recordSettings.shape);
   const output = {
     ...pick(request.output, outputSettings.shape),
-    path: path ?? defaultPath(request.severalTopics),
+    path: pathOf(request.output, request.severalTopics),
     compression: compression ?? defaultCompression(request.output),
   };
   checkFormats(records, output);
@@ -102,9 +102,11 @@ function hashOf(
     hash: step.hash && { ...step.hash, secret: step.hash.secret !== undefined },
   }));
   const connections = Object.fromEntries(CONNECTION_SECTIONS.map((name) => [name, undefined]));
+  const { connection } = writingOf(output);
   const shaping = JSON.stringify(
     [{ ...records, ...connections, transforms }, output],
-    (_, value: unknown) => (typeof value === 'bigint' ? `${value}n` : value),
+    (_, value: unknown) =>
+      typeof value === 'bigint' ? `${value}n` : value === connection ? undefined : value,
   );
   // `record:` only lifts a check, and `repair` compares this with the hashes of older logs.
   return hash('sha256', shaping.replaceAll(/(?<=["{])record:/g, '')).slice(0, 16);

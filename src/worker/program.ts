@@ -51,8 +51,9 @@ export async function compileProgram(
   }
   const zone = await naming('sink.timezone', () => Zone.open(output.timezone));
   const timestamps = await naming('time', () => openTimestamps(records.time, zone, scope));
-  const routedBy = plan.messages ? 'sink.kafka.topic' : 'sink.path';
-  const router = await naming(routedBy, () => new Router(output.path, zone, scope));
+  const { tables } = writingOf(output);
+  const routedBy = plan.messages ? 'sink.kafka.topic' : tables ? 'sink.table.name' : 'sink.path';
+  const router = await naming(routedBy, () => new Router(output.path, zone, scope, tables));
   const writeDeadLetter = deadLetterWriter(plan, original);
   json.pin();
   return { steps, timestamps, router, watch, writeDeadLetter, namesRead };

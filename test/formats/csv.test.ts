@@ -2,7 +2,7 @@ import { gunzipSync, inflateRawSync } from 'node:zlib';
 import t from 'tap';
 import { decompress } from 'zstd-napi';
 import { writingOf } from '../../src/formats/settings.js';
-import { SchemaKeeper } from '../../src/sink/schema/keeper.js';
+import { TopicKeeper } from '../../src/sink/schema/topic-keeper.js';
 import type { ChunkOutput } from '../../src/worker/contract.js';
 import { openSealerOf } from '../../src/worker/open-formats.js';
 import { processWhole } from '../../src/worker/whole-chunk.js';
@@ -61,12 +61,12 @@ t.test("a rival's other order of new columns has rows and files made again", asy
   const { plan, processor } = await openPipeline(CSV);
   const keepers = [];
   for (const value of ['{"a":1,"b":2}', '{"b":2,"a":1}']) {
-    const keeper = new SchemaKeeper(store, 'orders', writingOf(plan.output).grouping!, () => {});
+    const keeper = new TopicKeeper(store, 'orders', writingOf(plan.output).grouping!, () => {});
     await keeper.load();
     keeper.learn((await (await openPipeline(CSV)).run([value])).outputs[0]!.shape!);
     keepers.push(keeper);
   }
-  const [winner, loser] = keepers as [SchemaKeeper, SchemaKeeper];
+  const [winner, loser] = keepers as [TopicKeeper, TopicKeeper];
   const { columns } = loser;
   const bytes = buildBatch(['{"a":1}']);
   const chunk = { topic: 'orders', partition: 0, now: 0, bytes, schema: { columns } };

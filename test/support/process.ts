@@ -11,7 +11,8 @@ import { hasCode } from '../../src/base/errors.js';
 import type { Sealer } from '../../src/formats/seal.js';
 import { outputSettings, writingOf } from '../../src/formats/settings.js';
 import { type Access, withoutRetry } from '../../src/sink/commit/access.js';
-import { SchemaKeeper, type SchemaNews } from '../../src/sink/schema/keeper.js';
+import type { SchemaNews } from '../../src/sink/schema/keeper.js';
+import { TopicKeeper } from '../../src/sink/schema/topic-keeper.js';
 import { openSealerOf } from '../../src/worker/open-formats.js';
 import type { Block, ChunkInput } from '../../src/worker/contract.js';
 import { planRecords, type RecordPlan } from '../../src/worker/plan.js';
@@ -58,7 +59,7 @@ function bytesOf({ lease }: Block) {
   return Buffer.from((lease as { bytes: Uint8Array }).bytes);
 }
 
-async function fileOf(plan: RecordPlan, blocks: Block[], seal?: Sealer, schema?: SchemaKeeper) {
+async function fileOf(plan: RecordPlan, blocks: Block[], seal?: Sealer, schema?: TopicKeeper) {
   const { kind, folder, folderEnd, variant } = blocks[0]!;
   const layout = fileLayout(plan, kind);
   const frame = layout.frame(variant);
@@ -105,7 +106,7 @@ export async function openPipeline(settings: Settings, store?: Access) {
   /** Each chunk is records, or batches that are built already. One file per folder and variant. */
   async function runChunks(chunks: (Records | Buffer)[], input: Partial<ChunkInput> = {}) {
     const tell = (one: SchemaNews) => void news.push(one);
-    const keeper = grouping && new SchemaKeeper(store ?? schemaStore(), 'orders', grouping, tell);
+    const keeper = grouping && new TopicKeeper(store ?? schemaStore(), 'orders', grouping, tell);
     await keeper?.load();
     for (let rereads = 0; ; rereads++) {
       try {
@@ -119,7 +120,7 @@ export async function openPipeline(settings: Settings, store?: Access) {
   async function checkpoint(
     chunks: (Records | Buffer)[],
     input: Partial<ChunkInput>,
-    keeper?: SchemaKeeper,
+    keeper?: TopicKeeper,
   ) {
     const outputs = [];
     for (const chunk of chunks) {

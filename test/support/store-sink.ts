@@ -36,7 +36,9 @@ interface TestSinkOptions extends Pick<StoreSinkOptions, 'store' | 'onTrouble'> 
   /** Turns `_SUCCESS` markers on, with no lateness and no idling. */
   positions?: StoreSinkOptions['positions'];
   /** In place of framed text. */
-  parquet?: Pick<StoreSinkOptions, 'layouts' | 'schemaRules' | 'onSchema'> & { scratch: Scratch };
+  parquet?: Pick<StoreSinkOptions, 'layouts' | 'schemaRules' | 'onSchema' | 'openTables'> & {
+    scratch: Scratch;
+  };
 }
 
 /** The real sink in this thread. */

@@ -9,7 +9,7 @@ import type { PartitionLog } from '../../sink/commit/partition-log.js';
 import type { PipelineContext } from '../../daemon/lifecycle/context.js';
 import { fileLayout } from '../../formats/layout.js';
 import { writingOf } from '../../formats/settings.js';
-import { SchemaKeeper } from '../../sink/schema/keeper.js';
+import { TopicKeeper } from '../../sink/schema/topic-keeper.js';
 import { PartitionReader, type ReaderTools } from '../../ingest/partition-reader.js';
 import { FileFactory, type FileSetup } from '../../sink/targets/files/file-factory.js';
 import { SinkAccount } from '../../sink/targets/files/pressure.js';
@@ -37,7 +37,7 @@ interface Rebuilt {
 export class Rebuilder {
   private readonly account: SinkAccount;
   private readonly setup: FileSetup;
-  private readonly keepers = new Map<string, SchemaKeeper>();
+  private readonly keepers = new Map<string, TopicKeeper>();
 
   constructor(
     private readonly context: PipelineContext,
@@ -92,8 +92,7 @@ export class Rebuilder {
         checkAlike({ file, others }, staged);
         files.push(...staged);
       }
-      const columns = stages.flatMap((stage) => [...stage.columns()]);
-      if (columns.length > 0) await schema?.confirm(columns);
+      for (const stage of stages) await stage.confirmSchemas();
     } catch (error) {
       await discard();
       throw error;
@@ -101,13 +100,13 @@ export class Rebuilder {
     return { files, discard };
   }
 
-  private async loadSchema(topic: string): Promise<SchemaKeeper | undefined> {
+  private async loadSchema(topic: string): Promise<TopicKeeper | undefined> {
     const { plan, onSchema } = this.context;
     const { grouping } = writingOf(plan.output);
     if (!grouping) return undefined;
     const keeper =
       this.keepers.get(topic) ??
-      new SchemaKeeper(this.access, topic, grouping, (news) => onSchema(topic, news));
+      new TopicKeeper(this.access, topic, grouping, (news) => onSchema(topic, news));
     this.keepers.set(topic, keeper);
     await keeper.load();
     return keeper;

@@ -3,7 +3,7 @@ import { PenstockError } from '../../base/errors.js';
 import { print, warn } from '../../base/terminal.js';
 import type { StructType } from '../../formats/columns/types.js';
 import type { SchemaPrinter } from '../../formats/printing.js';
-import { defaultPath, writingOf } from '../../formats/settings.js';
+import { pathOf, writingOf } from '../../formats/settings.js';
 import { hasSeveralTopics } from '../../ingest/sources/list.js';
 import { newestSchema } from '../../sink/schema/versions.js';
 import { type JobOptions, type PipelineLogs, requireStore, selectAllLogs } from '../selection.js';
@@ -63,7 +63,7 @@ function linesOf(
   if (dialect === 'yaml') return [`# ${title}`, ...yamlLines(columns, printer)];
 
   const isOneOfMany = hasSeveralTopics(pipeline.source);
-  const path = requireStore(pipeline).path ?? defaultPath(isOneOfMany);
+  const path = pathOf(requireStore(pipeline), isOneOfMany);
   const folders = foldersOf(access.store.url, path, topic);
   const name = isOneOfMany ? `${pipeline.name}_${topic}` : pipeline.name;
   const shared =

@@ -8,7 +8,7 @@ import {
   topicChoiceOf,
 } from '../../ingest/sources/list.js';
 import { type PipelineConfig, storeOf } from '../settings.js';
-import { defaultPath } from '../../formats/settings.js';
+import { pathOf, writingOf } from '../../formats/settings.js';
 import { includesTopic, type TopicChoice } from '../../kafka/topic-choice.js';
 import { parsePathTemplate, type PathPart } from '../../worker/route/path-template.js';
 import type { Problem } from './problem.js';
@@ -37,8 +37,8 @@ function sharedMarkers(pipelines: PipelineConfig[]): Problem[] {
   const byFolder = new Map<string, PipelineConfig>();
   return pipelines.flatMap((pipeline) => {
     const { name, sink, source } = pipeline;
-    if (!storeOf(pipeline)) return [];
-    const timeFolder = timeFolderOf(sink.path ?? defaultPath(hasSeveralTopics(source)));
+    if (!storeOf(pipeline) || writingOf(sink).tables) return [];
+    const timeFolder = timeFolderOf(pathOf(sink, hasSeveralTopics(source)));
     const hasTopic = timeFolder.some((part) => 'field' in part && part.field.root === 'topic');
     if (timeFolder.length === 0 || hasTopic) return [];
     const place = JSON.stringify([sink.url, timeFolder]);

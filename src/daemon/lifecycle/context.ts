@@ -5,6 +5,7 @@ import { fileLayout } from '../../formats/layout.js';
 import type { Share } from '../../ingest/budget.js';
 import type { Membership } from '../../kafka/membership.js';
 import type { SchemaNews } from '../../sink/schema/keeper.js';
+import type { Sink } from '../../sink/sink.js';
 import type { Workers } from '../../worker/pool/pool.js';
 import type { Threads } from '../../worker/pool/threads.js';
 import { Reporter } from '../telemetry/reporter.js';
@@ -25,6 +26,8 @@ export class PipelineContext {
   readonly reporter: Reporter;
   /** By topic. The sink keeps them up to date. */
   readonly schemas = new Map<string, ChunkSchema>();
+  /** The sink's, once it is open. */
+  openTables: Sink['openTables'];
   /** Set before the pipeline opens, if it is to inherit one. */
   membership: SharedMembership | undefined;
   private readonly stopKeepingScratch: (() => void) | undefined;
@@ -55,9 +58,10 @@ export class PipelineContext {
     return this.config.name;
   }
 
-  readonly onSchema = (topic: string, { schema, ...version }: SchemaNews): void => {
-    this.schemas.set(topic, schema);
-    this.reporter.schema(topic, version);
+  readonly onSchema = (topic: string, { schema, ...news }: SchemaNews): void => {
+    if (news.table === undefined) this.schemas.set(topic, schema);
+    else this.schemas.get(topic)?.tables?.set(news.table, schema);
+    this.reporter.schema(topic, news);
   };
 
   /** For a connection that is made while the pipeline opens, in case the opening fails. */

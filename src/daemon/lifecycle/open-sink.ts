@@ -15,13 +15,14 @@ export interface StoreTarget {
   group: string;
 }
 
-export function openSink(
-  { runtime, config, plan, scratchDir, workers, share, reporter, onSchema }: PipelineContext,
+export async function openSink(
+  context: PipelineContext,
   asked: Pick<OpenRequest, 'sourcePartitions' | 'positions' | 'dryRun'>,
   /** In place of the pipeline's own. */
   other?: StoreTarget,
 ): Promise<Sink> {
-  return targetOf(other?.settings ?? config.sink).open({
+  const { runtime, config, plan, scratchDir, workers, share, reporter, onSchema } = context;
+  const sink = await targetOf(other?.settings ?? config.sink).open({
     ...connectRequestOf(config, plan, runtime.log, asked.sourcePartitions),
     ...asked,
     ...(other && { owner: other.group }),
@@ -35,6 +36,8 @@ export function openSink(
     seal: workers.seal,
     onSchema,
   });
+  context.openTables = sink.openTables;
+  return sink;
 }
 
 export function connectRequestOf(

@@ -40,5 +40,12 @@ export async function connectReader(
     onFatal: runtime.fail,
   });
   context.onRelease(() => sourceReader.close());
-  return { sourceReader, workers, share, schemas: context.schemas, onTrouble: reporter.trouble };
+  return {
+    sourceReader,
+    workers,
+    share,
+    schemas: context.schemas,
+    openTables: (topic, shapes) => context.openTables!(topic, shapes),
+    onTrouble: reporter.trouble,
+  };
 }

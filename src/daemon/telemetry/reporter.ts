@@ -51,18 +51,19 @@ export class Reporter {
     this.log.info({ topic, partition, claim, offset: to }, 'claimed');
   }
 
-  schema(topic: string, { version, changes }: Omit<SchemaNews, 'schema'>): void {
+  schema(topic: string, { table, version, changes }: Omit<SchemaNews, 'schema'>): void {
     const { added = [], retyped = [] } = changes ?? {};
-    if (version > 0) this.schemaVersions.set(topic, version);
+    const subject = { topic, ...(table && { table }), version };
+    if (version > 0) this.schemaVersions.set(table || topic, version);
     if (added.length > 0) {
       const columns = added.slice(0, MAX_LOGGED_COLUMNS);
-      this.log.info({ topic, version, count: added.length, columns }, 'new columns');
+      this.log.info({ ...subject, count: added.length, columns }, 'new columns');
     }
-    if (retyped.length > 0) {
-      const columns = retyped.slice(0, MAX_LOGGED_COLUMNS);
-      const message = 'columns have new types; older files keep the old ones';
-      this.log.warn({ topic, version, code: 'schema.retyped', columns }, message);
-    }
+    if (retyped.length === 0) return;
+    const columns = retyped.slice(0, MAX_LOGGED_COLUMNS);
+    if (table !== undefined) return this.log.info({ ...subject, columns }, 'wider columns');
+    const message = 'columns have new types; older files keep the old ones';
+    this.log.warn({ ...subject, code: 'schema.retyped', columns }, message);
   }
 
   readonly enteredLane = (

@@ -3,7 +3,7 @@ import { MAX_RECORD_BYTES, tooLarge } from '../../base/record-limits.js';
 import { CLOSE_BRACE, COLON, COMMA, OPEN_BRACE } from '../../base/json/chars.js';
 import type { JsonDocument } from '../../base/json/document.js';
 import { Kind, type JsonNode } from '../../base/json/view.js';
-import { promotionOf } from '../schema/promotion.js';
+import { isWidenedFor, promotionOf } from '../schema/promotion.js';
 import { NO_SOURCE, tellsType, type SourceOf } from '../schema/sources.js';
 import type { Uncovered } from '../schema/survey.js';
 import type { TimeReader } from '../time/reader.js';
@@ -219,16 +219,18 @@ export class TreeReader implements ValueReader, Uncovered {
     const { type, path } = vector;
     const declared = this.declaredTypeOf(vector);
     const name = vector.parent?.parent?.entry ? '' : vector.name;
-    if (type.isTentative || (!declared && promotionOf(type, this.sourceOf(node, name)))) {
+    const mayGrow = type.isTentative || (type.mayWiden && isWidenedFor(json, node, type));
+    if (mayGrow || (!declared && promotionOf(type, this.sourceOf(node, name)))) {
       this.isCovered = false;
       return;
     }
     const text = excerpt(json.text(node));
     const value = json.kind(node) === STRING ? JSON.stringify(text) : text;
-    const cure = declared
-      ? ''
-      : '. Stored files have that type: declare a wider one in `sink.schema` with ' +
-        '`undeclared: infer`, and replay the dead letters';
+    const cure =
+      declared || type.mayWiden !== undefined
+        ? ''
+        : '. Stored files have that type: declare a wider one in `sink.schema` with ' +
+          '`undeclared: infer`, and replay the dead letters';
     throw new PenstockError(
       'record.wrong-type',
       `the column "${path}" is ${describeType(type)} and cannot hold ${value}${cure}`,

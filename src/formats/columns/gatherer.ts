@@ -1,13 +1,14 @@
 import { LRUCache } from 'lru-cache';
+import type { PenstockError } from '../../base/errors.js';
 import { CHUNK_OUTPUT_BYTES, KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { LF } from '../../base/json/chars.js';
 import { afterRegistryHeader } from '../../base/json/documents.js';
 import type { RecordWindow } from '../../kafka/batches/window.js';
 import type { Decoder } from '../decoder.js';
-import type { ChunkContext, Encoder, HeldRows, OutputRecord } from '../encoder.js';
+import type { ChunkContext, ChunkSchema, Encoder, HeldRows } from '../encoder.js';
+import type { OutputRecord, Part, Shapes } from '../encoder.js';
 import type { Grouping } from '../format.js';
-import type { Shape } from '../schema/shape.js';
 import { NO_SOURCE, Sources } from '../schema/sources.js';
 import { Survey } from '../schema/survey.js';
 import type { TimeReader } from '../time/reader.js';
@@ -22,7 +23,7 @@ import { NO_COLUMNS, type SourceSchema, type StructType } from './types.js';
 /** Folders of one chunk that get columns. The rows of any more wait as JSON, which is smaller. */
 const MAX_TABLES = 64;
 const MAX_VECTORS = 8192;
-const KEPT_SCHEMAS = 256;
+const KEPT_SCHEMAS = 2048;
 /** About what a vector takes with no values. */
 const VECTOR_BYTES = 512;
 /** The sink takes up a source's types at once, so rows that wait for them end their chunk early. */
@@ -30,8 +31,32 @@ const SOURCE_ROW_BYTES = CHUNK_OUTPUT_BYTES / 500;
 /** After a run of records that could not be read straight, up to this many are not tried. */
 const MAX_UNTRIED = 16;
 
+/** The rows of one schema in the chunk. */
+export interface Subject {
+  /** The first only tries rows that go on as JSON. */
+  tables: Table[];
+  tablesInUse: number;
+  sources: Set<SourceSchema>;
+  survey: Survey | undefined;
+  /** Of a record with several outputs, which may yet be a dead letter and must then leave no mark. */
+  pending: Survey | undefined;
+}
+
+/** What a format adds to each row of a folder. */
+export interface Stamp {
+  /** Completes a table's last row. Returns why it cannot be one, if so. */
+  row(table: Table, offset: number): PenstockError | undefined;
+  /** The same for that row's JSON, which `out` ends with. */
+  text(table: Table, record: OutputRecord, out: ByteWriter): void;
+  /** The rows since the last call of either are to stay, or to go. */
+  accept(): void;
+  rollBack(): void;
+}
+
 /** One folder's rows in the chunk. */
-interface Rows {
+export interface Rows {
+  subject: Subject;
+  stamp: Stamp | undefined;
   /** Undefined once rows go on as JSON, since a block has its columns first. */
   open: Table | undefined;
   table: Table | undefined;
@@ -51,21 +76,15 @@ export class ColumnGatherer implements Encoder, HeldRows {
   private readonly text: TextReader;
   private readonly sourceTypes: Sources;
   private readonly schemas = new LRUCache<string, Table[]>({ max: KEPT_SCHEMAS });
-  /** The first only tries rows that go on as JSON. */
-  private tables: Table[] = [];
-  private tablesInUse = 0;
-  private readonly folders = new Map<string, Rows>();
-  private last: { folder: string; rows: Rows } | undefined;
+  private subjects: Subject[] = [];
+  protected readonly folders = new Map<string, Rows>();
+  protected last: { folder: string; rows: Rows } | undefined;
   private projection: Projection | undefined;
   /** Has a row after those that are kept, whose folder is not known yet. */
   private previewed: Rows | undefined;
   private readonly touched: Rows[] = [];
-  private readonly sources = new Set<SourceSchema>();
-  private survey: Survey | undefined;
-  /** Of a record with several outputs, which may yet be a dead letter and must then leave no mark. */
-  private pending: Survey | undefined;
   private isHolding = false;
-  private isShown = false;
+  protected isShown = false;
   private misses = 0;
   private untried = 0;
 
@@ -80,15 +99,9 @@ export class ColumnGatherer implements Encoder, HeldRows {
   }
 
   begin({ schema }: ChunkContext): void {
-    const { declared = NO_COLUMNS, isClosed } = this.grouping;
-    const text = schema?.columns ?? '';
-    const key = schema?.isGrowing ? `${text}+` : text;
     this.reset();
     this.isShown = schema?.isShown ?? !schema;
-    this.tables = this.schemas.get(key) ?? [
-      new Table(text ? (JSON.parse(text) as StructType) : declared, isClosed, schema?.isGrowing),
-    ];
-    this.schemas.set(key, this.tables);
+    this.addSubject('', schema);
   }
 
   project(names: Iterable<string>): void {
@@ -106,7 +119,8 @@ export class ColumnGatherer implements Encoder, HeldRows {
     return this.projection!.out;
   }
 
-  fill({ bytes, start, end }: OutputRecord, folder: string, decoder: Decoder | undefined): boolean {
+  fill(record: OutputRecord, folder: string, decoder: Decoder | undefined): boolean {
+    const { bytes, start, end } = record;
     const rows = this.rowsOf(folder);
     if (rows !== this.previewed) {
       this.previewed?.table!.cutAt(this.previewed.kept);
@@ -114,19 +128,18 @@ export class ColumnGatherer implements Encoder, HeldRows {
       if (this.skipsTry() || !this.read(rows, bytes, start, end, decoder)) return false;
     }
     this.previewed = undefined;
-    this.keep(rows, end - start);
-    return true;
+    return this.keep(rows, end - start, record.offset);
   }
 
   fillAll(records: RecordWindow, folder: string, decoder: Decoder | undefined): number {
-    const rows = this.rowsOf(folder);
+    const rows = this.folders.get(folder);
     const { bytes, count } = records;
     let index = 0;
-    for (; index < count && this.untried === 0; index++) {
+    for (; rows && index < count && this.untried === 0; index++) {
       const start = records.valueStart(index);
       const length = records.valueLength(index);
       if (!this.read(rows, bytes, start, start + length, decoder)) break;
-      this.keep(rows, length);
+      if (!this.keep(rows, length, rows.stamp ? records.offset(index) : 0)) break;
     }
     return index;
   }
@@ -136,28 +149,35 @@ export class ColumnGatherer implements Encoder, HeldRows {
     const { json, schema } = record;
     const root = rowOf(record);
     const rows = this.rowsOf(folder);
-    const table = rows.open ?? this.tables[0]!;
+    const { subject, stamp } = rows;
+    const table = rows.open ?? subject.tables[0]!;
     const before = table.rows;
     const sourceOf = this.sourceTypes.of(record);
     if (this.touched.at(-1) !== rows) this.touched.push(rows);
     if (!rows.open && before > 0) table.clear();
 
     tree.sourceOf = sourceOf;
-    tree.isThorough = schema !== undefined && !this.sources.has(schema);
+    tree.isThorough = schema !== undefined && !subject.sources.has(schema);
     try {
       const fits = tree.read(table, json, root);
       // An empty value may yet get a column, which must then hold it.
       const isCovered = fits && !(tree.hasEmpties && (table.isGrowing || !rows.open));
-      if (fits && schema) this.sources.add(schema);
-      if (isCovered) {
-        if (rows.open) return this.count(rows, tree.bytes);
-      } else {
-        rows.open?.cutAt(before);
-        rows.open = undefined;
+      if (fits && schema) subject.sources.add(schema);
+      const fault = stamp?.row(table, record.offset);
+      if (fault) throw fault;
+      if (isCovered && rows.open) {
+        this.count(rows, tree.bytes);
+        return '';
       }
-      this.writeText(record, out);
+      const start = this.isShown ? out.length : openText(out);
+      writeRereadable(record, out);
+      stamp?.text(table, record, out);
+      if (this.isShown) out.byte(LF);
+      else closeText(out, start);
       if (isCovered) return '';
-      this.surveyInUse().add(tree, root, table.columns, schema?.type);
+      rows.open?.cutAt(before);
+      rows.open = undefined;
+      this.surveyOf(subject).add(tree, root, table.columns, schema?.type);
       if (schema && !record.edited && !this.isShown) this.byteLength += SOURCE_ROW_BYTES;
     } finally {
       tree.sourceOf = NO_SOURCE;
@@ -171,27 +191,61 @@ export class ColumnGatherer implements Encoder, HeldRows {
   }
 
   accept(): void {
-    if (this.pending) (this.survey ??= new Survey()).shape.merge(this.pending.shape.root);
-    this.endHold();
-    for (let rows; (rows = this.touched.pop());) rows.kept = rows.table?.rows ?? 0;
+    this.isHolding = false;
+    for (let rows; (rows = this.touched.pop());) {
+      const { subject } = rows;
+      if (subject.pending) this.surveyOf(subject).shape.merge(subject.pending.shape.root);
+      subject.pending = undefined;
+      rows.kept = rows.table?.rows ?? 0;
+      rows.stamp?.accept();
+    }
   }
 
   rollBack(): void {
     if (this.previewed) this.touched.push(this.previewed);
     this.previewed = undefined;
-    this.endHold();
-    for (let rows; (rows = this.touched.pop());) rows.table?.cutAt(rows.kept);
+    this.isHolding = false;
+    for (let rows; (rows = this.touched.pop());) {
+      rows.subject.pending = undefined;
+      rows.table?.cutAt(rows.kept);
+      rows.stamp?.rollBack();
+    }
   }
 
-  piecesOf(folder: string): Uint8Array[] {
+  partsOf(folder: string, text: Buffer): Iterable<Part> {
     const table = this.folders.get(folder)?.table;
-    return table?.rows ? columnPieces(table) : [];
+    return [{ pieces: [...(table?.rows ? columnPieces(table) : []), text] }];
   }
 
-  finish(): Shape | undefined {
-    const shape = this.survey?.shape.root;
+  finish(): Shapes {
+    const shape = this.subjects[0]?.survey?.shape.root;
     this.reset();
-    return shape;
+    return shape ? { shape } : {};
+  }
+
+  /** For a folder's first row in the chunk. A `record.*` error makes it a dead letter. */
+  protected placeOf(_folder: string): Pick<Rows, 'subject' | 'stamp'> {
+    return { subject: this.subjects[0]!, stamp: undefined };
+  }
+
+  /** @param name Tells it from the chunk's other subjects. */
+  protected addSubject(name: string, schema: ChunkSchema | undefined): Subject {
+    const { declared = NO_COLUMNS, isClosed } = this.grouping;
+    const { columns = '', isGrowing = false } = schema ?? {};
+    const key = `${name} ${isGrowing} ${columns}`;
+    const tables = this.schemas.get(key) ?? [
+      new Table(columns ? (JSON.parse(columns) as StructType) : declared, isClosed, isGrowing),
+    ];
+    this.schemas.set(key, tables);
+    const subject: Subject = {
+      tables,
+      tablesInUse: 0,
+      sources: new Set(),
+      survey: undefined,
+      pending: undefined,
+    };
+    this.subjects.push(subject);
+    return subject;
   }
 
   private read(rows: Rows, bytes: Buffer, start: number, end: number, decoder?: Decoder): boolean {
@@ -215,67 +269,61 @@ export class ColumnGatherer implements Encoder, HeldRows {
     return this.untried > 0 && this.untried-- > 0;
   }
 
-  private keep(rows: Rows, bytes: number): void {
+  private keep(rows: Rows, bytes: number, offset: number): boolean {
+    if (rows.stamp?.row(rows.table!, offset)) {
+      rows.table!.cutAt(rows.kept);
+      return false;
+    }
     rows.kept++;
     this.count(rows, bytes);
+    return true;
   }
 
-  private endHold(): void {
-    this.pending = undefined;
-    this.isHolding = false;
+  private surveyOf(subject: Subject): Survey {
+    return this.isHolding ? (subject.pending ??= new Survey()) : (subject.survey ??= new Survey());
   }
 
-  private surveyInUse(): Survey {
-    return this.isHolding ? (this.pending ??= new Survey()) : (this.survey ??= new Survey());
-  }
-
-  private writeText(record: OutputRecord, out: ByteWriter): void {
-    const start = this.isShown ? out.length : openText(out);
-    writeRereadable(record, out);
-    if (this.isShown) out.byte(LF);
-    else closeText(out, start);
-  }
-
-  private count(rows: Rows, bytes: number): string {
+  private count(rows: Rows, bytes: number): void {
     this.byteLength += bytes;
     // Columns cannot be cut into row groups, and rows of JSON can.
     if ((rows.bytes += bytes) > this.grouping.groupBytes) rows.open = undefined;
-    return '';
   }
 
   private rowsOf(folder: string): Rows {
     if (this.last?.folder === folder) return this.last.rows;
     let rows = this.folders.get(folder);
     if (!rows) {
-      const table = this.isShown ? undefined : this.takeTable();
-      this.folders.set(folder, (rows = { open: table, table, kept: 0, bytes: 0 }));
+      const { subject, stamp } = this.placeOf(folder);
+      const table = this.isShown ? undefined : this.takeTable(subject);
+      this.folders.set(folder, (rows = { subject, stamp, open: table, table, kept: 0, bytes: 0 }));
     }
     this.last = { folder, rows };
     return rows;
   }
 
-  private takeTable(): Table | undefined {
-    const { columns, isClosed, isGrowing, size } = this.tables[0]!;
-    const taken = this.tablesInUse;
+  private takeTable(subject: Subject): Table | undefined {
+    const { tables, tablesInUse: taken } = subject;
+    const { columns, isClosed, isGrowing, size } = tables[0]!;
     if (taken >= MAX_TABLES || (taken > 0 && taken * size > MAX_VECTORS)) return undefined;
-    const table = (this.tables[++this.tablesInUse] ??= new Table(columns, isClosed, isGrowing));
+    const table = (tables[++subject.tablesInUse] ??= new Table(columns, isClosed, isGrowing));
     table.projection = this.projection;
     return table;
   }
 
   private reset(): void {
-    for (const table of this.tables.slice(0, this.tablesInUse + 1)) table.clear();
+    for (const { tables, tablesInUse } of this.subjects) {
+      for (const table of tables.slice(0, tablesInUse + 1)) table.clear();
+    }
     let capacity = 0;
     for (const tables of this.schemas.values()) {
       for (const table of tables) capacity += table.capacity + table.size * VECTOR_BYTES;
     }
     if (capacity > KEPT_BUFFER_BYTES) this.schemas.clear();
-    this.tables = [];
-    this.tablesInUse = this.byteLength = this.touched.length = 0;
+    this.subjects = [];
+    this.byteLength = this.touched.length = 0;
     this.folders.clear();
-    this.sources.clear();
-    this.endHold();
-    this.last = this.previewed = this.survey = undefined;
+    this.isHolding = false;
+    this.last = this.previewed = undefined;
     this.text.trim();
   }
 }

@@ -22,7 +22,11 @@ export const MAX_NAME_LENGTH = 1000;
 
 /** The names of one struct's columns. DuckDB, Spark and Hive all ignore their case. */
 export class ColumnNames {
-  private readonly taken = new Set<string>();
+  private readonly taken: Set<string>;
+
+  constructor(reserved: string[] = []) {
+    this.taken = new Set(reserved.map((name) => name.toLowerCase()));
+  }
 
   allows(name: string): boolean {
     if (name === '' || name.length > MAX_NAME_LENGTH || name.includes('\0')) return false;

@@ -2,7 +2,7 @@ import { KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
 import { JsonDocument } from '../../base/json/document.js';
 import { JSON_NUMBER } from '../../base/json/numbers.js';
 import { Kind, type JsonNode } from '../../base/json/view.js';
-import { timeJson } from '../time/columns.js';
+import { countingType, timeJson } from '../time/columns.js';
 import { spellsDate } from '../time/epochs.js';
 import { IsoTime } from '../time/iso.js';
 import type { TimeReader } from '../time/reader.js';
@@ -144,7 +144,8 @@ function putTime(
   if (isQuoted) {
     if (putIsoTime(bytes, start + 1, end - 1, type, out)) return true;
   } else if (type.kind === 'timestamp' && !(times && spellsDate(bytes, start, end))) {
-    if (putNumber(numeralOf(json, node), type, out)) return true;
+    const number = numeralOf(json, node);
+    if (putNumber(number, (times && countingType(times, number, type)) ?? type, out)) return true;
   }
   const text = times && timeJson(times, json.textBytes(node), type, isQuoted);
   return !!text && putTime(respelt, respelt.parse(Buffer.from(text)), type, out, undefined);

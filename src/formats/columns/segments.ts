@@ -23,6 +23,14 @@ export function closeText(out: ByteWriter, start: number): void {
   out.words.setInt32(start - WORD, start - out.length, true);
 }
 
+/** Parts rows of JSON, each with its length. */
+export function rowsOfText(text: Buffer): Buffer[] {
+  const rows: Buffer[] = [];
+  for (let at = 0; at < text.length;)
+    rows.push(text.subarray(at, (at += WORD - text.readInt32LE(at))));
+  return rows;
+}
+
 /** Columns go by name and type, so they still fit a schema that has grown since. */
 export function columnPieces(table: Table): Uint8Array[] {
   const vectors = table.used.filter(({ count }) => count > 0);

@@ -92,7 +92,7 @@ export class Vector {
   /** Whether a new member of this struct could get a column. */
   hasRoomFor(name: string): boolean {
     if (!this.names) {
-      this.names = new ColumnNames();
+      this.names = new ColumnNames((this.type as StructType).reserved);
       for (const child of this.children) this.names.claim(child.name);
     }
     return this.names.allows(name);
@@ -119,6 +119,25 @@ export class Vector {
       this.starts = longer(this.starts, length);
     }
     this.room = this.slots.length;
+  }
+
+  /** Appends another's values from `start` to `end`, with `shift` added to their slots. */
+  append(from: Vector, start: number, end: number, shift: number): void {
+    if (this.count + end - start > this.room) this.reserve(end - start);
+    const { slots, starts, values } = this;
+    const first = from.startOf(start);
+    const moved = values.length - first;
+    for (let index = start, own = this.count; index < end; index++, own++) {
+      slots[own] = from.slots[index]! + shift;
+      starts[own] = from.starts[index]! + moved;
+    }
+    this.count += end - start;
+    if (values !== NO_VALUES) values.append(from.values.views, first, from.startOf(end));
+  }
+
+  /** Where a value begins in `values`. After the last, where they end. */
+  startOf(index: number): number {
+    return index < this.count ? this.starts[index]! : this.values.length;
   }
 
   /** Drops the values in the parent's slots from `slot` on. */

@@ -53,6 +53,8 @@ export interface StructType {
   fields: Column[];
   /** The name of the JSON field that gathers the members which can have no column. */
   extra?: string;
+  /** Names that no field may get, such as those of a table's partition fields. */
+  reserved?: string[] | undefined;
 }
 
 /** What a sink's schema adds to the type of each of its fields. */
@@ -64,7 +66,7 @@ export interface Numbered {
   isTentative?: boolean;
   /** It is never null where its parent is not. */
   isRequired?: boolean;
-  /** A number that it cannot hold widens it, though files have it. */
+  /** Set for a table's scalars: whether its files may be rewritten to give it a wider type. */
   mayWiden?: boolean;
 }
 

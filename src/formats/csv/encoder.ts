@@ -7,9 +7,8 @@ import type { JsonNode } from '../../base/json/view.js';
 import { refuseRepeats, rowOf, unknownField, writeRereadable } from '../columns/row.js';
 import { closeText, openText } from '../columns/segments.js';
 import { NO_COLUMNS, type StructType } from '../columns/types.js';
-import type { ChunkContext, Encoder, OutputRecord } from '../encoder.js';
+import type { ChunkContext, Encoder, OutputRecord, Shapes } from '../encoder.js';
 import { cover } from '../schema/cover.js';
-import type { Shape } from '../schema/shape.js';
 import { NewColumns } from './new-columns.js';
 import type { CsvOutputSettings } from './settings.js';
 import { CsvTable } from './table.js';
@@ -78,8 +77,8 @@ export class InferringEncoder implements Encoder {
     return '';
   }
 
-  finish(): Shape | undefined {
-    return this.isShown ? undefined : this.added?.shape(this.settings.nullText);
+  finish(): Shapes {
+    return { shape: this.isShown ? undefined : this.added?.shape(this.settings.nullText) };
   }
 
   private writeCells(json: JsonDocument, root: JsonNode, out: ByteWriter): void {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { size } from '../../base/quantities.js';
 import { catalogSettings } from './catalog-settings.js';
+import { partitionBySetting } from './partition-by.js';
 
 export const tableSettings = z.strictObject({
   catalog: catalogSettings
@@ -12,6 +13,12 @@ export const tableSettings = z.strictObject({
     .describe(
       'The table, as `namespace.table`. It may be a template. The default is `default.{record:topic}` in a ' +
         'catalog; without one, the table is `url` itself, or `{record:topic}` if there are several topics.',
+    ),
+  partitionBy: partitionBySetting
+    .optional()
+    .describe(
+      'How a new table is partitioned, such as `[day(created_at), "bucket(16, user_id)"]`: by a field ' +
+        'itself, or by its `year`, `month`, `day`, `hour`, `bucket` or `truncate`.',
     ),
   limit: z
     .int()
@@ -33,3 +40,7 @@ export const tableSettings = z.strictObject({
 });
 
 export type TableSettings = z.output<typeof tableSettings>;
+
+export function tableSettingsOf({ table }: { table?: TableSettings | undefined }): TableSettings {
+  return table ?? tableSettings.parse({});
+}

@@ -103,3 +103,15 @@ function typeOf(type: ColumnType, earlier: IcebergType | undefined): IcebergType
     value: typeOf(type.element, old?.type === 'map' ? old.value : undefined),
   };
 }
+
+/** The type with what version 2 lacks turned into text, which loses nothing. */
+export function storable(type: ColumnType): ColumnType {
+  if (type.kind === 'struct') {
+    return { ...type, fields: type.fields.map((one) => ({ ...one, type: storable(one.type) })) };
+  }
+  if (type.kind === 'list' || type.kind === 'map') {
+    return { ...type, element: storable(type.element) };
+  }
+  const isLacking = type.kind === 'json' || (type.kind === 'timestamp' && type.nanos);
+  return isLacking ? { kind: 'string' } : type;
+}

@@ -5,7 +5,7 @@ import { parquetSettings, type ParquetSettings } from './settings.js';
 /** A row group is held in one buffer, which has a limit of 32 bits. */
 const MAX_ROW_GROUP_BYTES = GiB;
 
-function groupingOf(settings: ParquetSettings): Grouping {
+export function groupingOf(settings: ParquetSettings): Grouping {
   const { schema, undeclared, rowGroupSize, timestamps } = settings;
   const grouping: Grouping = {
     declared: schema && { kind: 'struct', fields: schema },

@@ -5,6 +5,7 @@ import {
   MAX_DECIMAL_DIGITS,
   memberOf,
   NO_COLUMNS,
+  typeName,
 } from '../columns/types.js';
 import type { ColumnType, StructType } from '../columns/types.js';
 import { promotionOf } from './promotion.js';
@@ -15,13 +16,15 @@ const JSON_TYPE = { kind: 'json' } as const;
 
 /**
  * Grows `fixed` until it has a place for every value of the shape. Its own types change only by a
- * source's promotion, and never where `declared` gives them.
+ * source's promotion or a table's widening, and never where `declared` gives them.
  */
 export function cover(fixed: StructType, shape: Shape, declared?: StructType): StructType {
   let room = MAX_COLUMNS - fieldCount(fixed);
 
   function grow(type: ColumnType, shape: Shape, declared: ColumnType | undefined): ColumnType {
-    if (isScalar(type)) return (declared ? undefined : promotionOf(type, shape.source)) ?? type;
+    if (isScalar(type)) {
+      return declared ? type : (promotionOf(type, shape.source) ?? widened(type, shape));
+    }
     if (type.kind === 'struct') return growStruct(type, shape, declared);
     const element = type.kind === 'map' ? valuesOf(shape) : shape.element;
     if (!element) return type;
@@ -35,7 +38,7 @@ export function cover(fixed: StructType, shape: Shape, declared?: StructType): S
     declared?: ColumnType,
     maxFields = MAX_STRUCT_FIELDS,
   ): StructType {
-    const names = new ColumnNames();
+    const names = new ColumnNames(struct.reserved);
     const fields = struct.fields.map(({ name, type }) => {
       const member = members?.get(name);
       names.claim(name);
@@ -102,6 +105,18 @@ function valuesOf(object: Shape): Shape {
   const map = newShape(Seen.Map);
   new RowShape().merge(object, map);
   return elementShape(map);
+}
+
+/** A column that nothing wider suits is closed to widening, so that its misfits are dead letters. */
+function widened(type: ColumnType, shape: Shape): ColumnType {
+  if (!type.mayWiden || !(shape.seen & Seen.Unexpected)) return type;
+  const needed =
+    type.kind === 'decimal'
+      ? { seen: Seen.Fraction | Seen.BeyondDouble, scale: Math.max(shape.scale, type.scale) }
+      : {};
+  const wider = numberType({ ...shape, ...needed });
+  const isWider = wider.kind !== 'json' && typeName(wider) !== typeName(type);
+  return isWider ? wider : { ...type, mayWiden: false };
 }
 
 function numberType({ seen, integerDigits, scale }: Shape): ColumnType {

@@ -75,7 +75,8 @@ export class Survey {
     const source =
       this.sourceOf(shape, node, scalar, name) ?? (this.mayKeep(alike, node) ? alike : undefined);
     if (source && (depth > 0 || source.kind === 'struct')) this.expect(shape, source, known);
-    if (kind === Kind.Null || (scalar && isFixed(known))) return;
+    const mayWiden = known?.mayWiden && kind === Kind.Number;
+    if (kind === Kind.Null || (scalar && isFixed(known) && !mayWiden)) return;
 
     // A source's type holds a place only for as long as every value there fits it.
     const expected = shape.source ?? scalar;

@@ -14,7 +14,7 @@ export function overlay(stored: ColumnType | undefined, declared: ColumnType): C
   if (declared.kind !== 'struct') {
     return { ...declared, element: overlay(elementOf(stored), declared.element) };
   }
-  const { fields, extra } = stored as StructType;
+  const { fields, extra, reserved } = stored as StructType;
   // Readers ignore case, so a declared name also replaces its other spellings.
   const unplaced = new Map(declared.fields.map((field) => [field.name.toLowerCase(), field]));
   const placed = fields.map((field) => {
@@ -24,7 +24,7 @@ export function overlay(stored: ColumnType | undefined, declared: ColumnType): C
   });
   const keepsExtra = placed.some((field) => field.name === extra && fields.includes(field));
   const all = [...placed, ...unplaced.values()];
-  return { ...declared, fields: all, ...(keepsExtra && { extra }) };
+  return { ...declared, fields: all, ...(keepsExtra && { extra }), ...(reserved && { reserved }) };
 }
 
 /** Gives each field its id in `earlier`, or else the next. Those that `fixed` lacks are tentative. */
@@ -74,13 +74,16 @@ export function changesFrom(older: StructType, newer: StructType): Changes {
   return changes;
 }
 
-/** Whether every field of `part` is in `whole`, with the same type and id. */
+/** Whether every field of `part` is in `whole`, with the same type and id, and it lacks no required one. */
 export function includes(whole: ColumnType | undefined, part: ColumnType): boolean {
   if (!whole || storedName(whole) !== storedName(part)) return false;
   if (whole.id !== part.id || whole.keyId !== part.keyId) return false;
+  if (whole.isRequired && !part.isRequired) return false;
   if (part.kind !== 'struct') return isScalar(part) || includes(elementOf(whole), part.element);
-  const isExtraAlike = part.extra === undefined || part.extra === (whole as StructType).extra;
+  const { extra, fields } = whole as StructType;
   return (
-    isExtraAlike && part.fields.every(({ name, type }) => includes(memberOf(whole, name), type))
+    (part.extra === undefined || part.extra === extra) &&
+    part.fields.every(({ name, type }) => includes(memberOf(whole, name), type)) &&
+    fields.every(({ name, type }) => !type.isRequired || memberOf(part, name))
   );
 }

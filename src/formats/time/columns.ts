@@ -1,6 +1,6 @@
 import { SECOND } from '../../base/units.js';
 import { asJsonNumber } from '../../base/json/from-text.js';
-import { numeral } from '../columns/numbers.js';
+import { type Numeral, numeral } from '../columns/numbers.js';
 import { dateText, holdsTime, isoFits, timeText } from '../columns/times.js';
 import { UNIT_DIGITS, type TimestampType, type TimeType } from '../columns/types.js';
 import { countedTimestamp, numberFits } from '../columns/values.js';
@@ -32,6 +32,17 @@ export function timeJson(
   const isRead =
     type.kind === 'time' ? times.readClock(bytes, 0, length) : times.read(bytes, 0, length);
   return isRead ? isoJson(times, type) : undefined;
+}
+
+/** A shortcut for the usual number in a column with no unit: the type that reads it as `timeJson` would. */
+export function countingType(
+  { unit, hasPatterns }: TimeReader,
+  count: Numeral,
+  { local, nanos, unit: own }: TimestampType,
+): TimestampType | undefined {
+  if (own || local || hasPatterns || !unit) return undefined;
+  const isBelieved = isPlausible(count.value() * 10 ** (UNIT_DIGITS.ms - UNIT_DIGITS[unit]));
+  return isBelieved && unit !== 'ns' ? { kind: 'timestamp', local, nanos, unit } : undefined;
 }
 
 function countJson(

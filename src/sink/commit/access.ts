@@ -4,12 +4,25 @@ import { retryBriefly } from '../../base/retry.js';
 import { openStore } from '../../stores/open.js';
 import type { StoreSettings } from '../../stores/settings.js';
 import type { ListOptions, Store, StoredObject } from '../../stores/store.js';
+import type { Entry, FileRecord } from './entry.js';
 import type { Retry } from './retry.js';
 
 export interface Access {
   store: Store;
   clock: Clock;
   retry: Retry;
+  /** Set for a log whose files may be in tables. */
+  tables?: TablePublisher | undefined;
+}
+
+/** Completes a file's upload in a store, and says whether the file is there then. */
+export type Complete = (file: FileRecord, store: Store) => Promise<boolean>;
+
+export interface TablePublisher {
+  /** Has each table fold its files of the entry, once. Returns the files that are gone. */
+  publish(entry: Entry, complete: Complete): Promise<FileRecord[]>;
+  /** Rejects if a table has lost what the log gave it. */
+  check(head: Entry): Promise<void>;
 }
 
 export async function openAccess(settings: StoreSettings): Promise<Access> {

@@ -26,6 +26,7 @@ export async function claimLog(
   if (head) {
     checkClaimable(log, head, request, author.group);
     await finishEntry(log, head, request.groupOffset);
+    if (head.tables) await log.checkTables(head);
   }
   const claim = head
     ? nextEntry(head, 'claim', author)
@@ -91,7 +92,7 @@ export async function unpublishedFiles(
   // Up to the ceiling, though, its offset may date from before a seek.
   const wasVisible =
     head.kind === 'data' && groupOffset === head.to && head.to > (head.ceiling ?? -1);
-  return wasVisible ? [] : missing;
+  return missing.filter(({ table }) => table ?? !wasVisible);
 }
 
 /** Publishes an entry whole, or rejects: with `log.files-lost` if no one else has done so. */

@@ -12,7 +12,33 @@ const whole = z.int().nonnegative();
 export type RollReason =
   'checkpoint' | 'size' | 'memory' | 'file-count' | 'scratch' | 'schema' | 'close';
 
+const count = whole.optional();
+const bound = z.string().optional();
+
+/** What a manifest needs to know of a table's file. */
+const inTableSchema = openRecord({
+  name: z.string(),
+  uuid: z.string(),
+  specId: whole,
+  partition: z.array(z.string().nullable()),
+  /** How many of the table's columns had been widened when the file was written. */
+  widenings: whole,
+  columns: z.array(
+    z.object({
+      id: whole,
+      size: count,
+      values: count,
+      nulls: count,
+      nans: count,
+      lower: bound,
+      upper: bound,
+    }),
+  ),
+  splits: z.array(whole).optional(),
+});
+
 const fileSchema = openRecord({
+  /** For a table's file, its whole URI. */
   key: z.string(),
   kind: z.enum(['data', 'dead-letter']),
   uploadId: z.string(),
@@ -29,6 +55,7 @@ const fileSchema = openRecord({
   openedAt: z.number(),
   /** Only ever shown, so a newer reason does no harm. */
   rolled: z.string() as z.ZodType<RollReason>,
+  table: inTableSchema.optional(),
 });
 
 export const entrySchema = openRecord({
@@ -70,10 +97,20 @@ export const entrySchema = openRecord({
   files: z.array(fileSchema),
   /** Keys of the previous entry's lost files, which this `repair` replaces or `seek` gives up. */
   lost: z.array(z.string()).optional(),
+  /** The tables that the log has written since its last seek, each with the start of its UUID. */
+  tables: z.array(z.tuple([z.string(), z.string()])).optional(),
+  /** The entry of that seek. */
+  sought: count,
+  /** For a `repair`: the entry that first listed its records. A table takes only one of the two. */
+  repairs: count,
 });
 
 export type Entry = z.output<typeof entrySchema>;
 export type FileRecord = z.output<typeof fileSchema>;
+
+export function urlOf({ key, table }: FileRecord, store: { url: string }): string {
+  return table ? key : `${store.url}/${key}`;
+}
 
 /** How an object differs from the file that an entry records, in words, if it does. */
 export function differenceFrom(file: FileRecord, found: ObjectInfo): string | undefined {

@@ -2,8 +2,10 @@
 import { z } from 'zod';
 import { PenstockError } from '../../base/errors.js';
 
+/** An entry is published only once its tables have folded it. */
+export const TABLES_FEATURE = 'tables';
 /** What `requires` may name. */
-const FEATURES: readonly string[] = [];
+const FEATURES = [TABLES_FEATURE];
 
 const names = z.array(z.string()).optional();
 const requiring = z.object({ requires: names });

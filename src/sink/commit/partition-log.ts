@@ -2,7 +2,7 @@ import { sleep } from '../../base/clock.js';
 import { hasCode, PenstockError } from '../../base/errors.js';
 import { nameOf, seekCommand, type TopicPartition } from '../../base/partition.js';
 import { DAY, SECOND } from '../../base/units.js';
-import { type Access, readObject } from './access.js';
+import { type Access, type Complete, readObject } from './access.js';
 import {
   decodeEntry,
   differenceFrom,
@@ -12,6 +12,7 @@ import {
   type FileRecord,
   logFolder,
   seqOfKey,
+  urlOf,
 } from './entry.js';
 import { NewestFinder } from './newest-finder.js';
 
@@ -111,8 +112,21 @@ export class PartitionLog {
 
   /** Makes a decided entry's files visible, and returns those that are gone. Safe to repeat. */
   async publish(entry: Entry): Promise<FileRecord[]> {
-    const visible = await Promise.all(entry.files.map((file) => this.publishFile(file)));
-    return entry.files.filter((_, index) => !visible[index]);
+    const { store, tables } = this.access;
+    const plain = entry.files.filter(({ table }) => !table);
+    if (!tables && plain.length < entry.files.length) {
+      const message = `the log of ${nameOf(this.partition)} ends with a table's files, and only \`format: iceberg\` can finish them`;
+      throw new PenstockError('log.unknown-feature', message);
+    }
+    const [visible, inTables = []] = await Promise.all([
+      Promise.all(plain.map((file) => this.complete(file, store))),
+      tables?.publish(entry, this.complete),
+    ]);
+    return [...plain.filter((_, index) => !visible[index]), ...inTables];
+  }
+
+  async checkTables(head: Entry): Promise<void> {
+    await this.access.tables?.check(head);
   }
 
   /**
@@ -150,7 +164,7 @@ export class PartitionLog {
     const others = missing.length > 1 ? ` and ${missing.length - 1} more` : '';
     return new PenstockError(
       'log.files-lost',
-      `${this.access.store.url}/${missing[0]?.key}${others} of offsets ${entry.from} to ${entry.to - 1} ` +
+      `${urlOf(missing[0]!, this.access.store)}${others} of offsets ${entry.from} to ${entry.to - 1} ` +
         `of ${nameOf(this.partition)} was committed, but its upload is gone and the file is absent ` +
         'or differs. If it is lost, run `penstock repair`; if a reader moved it, run ' +
         seekCommand(this.partition, entry.to),
@@ -163,8 +177,8 @@ export class PartitionLog {
     return new PenstockError('log.entry-missing', message, { retryable: true });
   }
 
-  private async publishFile(file: FileRecord): Promise<boolean> {
-    const { store, clock, retry } = this.access;
+  private readonly complete: Complete = async (file, store) => {
+    const { clock, retry } = this.access;
     const pauses = [...ABSENT_PAUSES_MS];
     for (;;) {
       if ((await retry(() => store.completeUpload(file, file.etags))) === 'completed') return true;
@@ -173,5 +187,5 @@ export class PartitionLog {
       if (pauses.length === 0) return false;
       await sleep(clock, pauses.shift()!);
     }
-  }
+  };
 }

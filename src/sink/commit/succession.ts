@@ -60,6 +60,7 @@ export function nextEntry(
     counts: noCounts(),
     files: [],
     lost: undefined,
+    repairs: undefined,
     ...changes,
   };
   // Kept while this entry's own offsets could be mistaken for the ones before the seek.
@@ -67,6 +68,12 @@ export function nextEntry(
   if (kind === 'repair') {
     const replaced = new Map(head.files.map((file) => [contentsOf(file), file]));
     entry.files = entry.files.map((file) => ({ ...replaced.get(contentsOf(file)), ...file }));
+  }
+  if (head.tables && kind === 'seek') return { ...entry, tables: [], sought: entry.seq };
+  if (head.tables && kind === 'repair') {
+    // A table folds an entry whole or not at all, so the files that were not lost still wait.
+    const waiting = head.files.filter(({ table, key }) => table && !entry.lost?.includes(key));
+    return { ...entry, files: [...waiting, ...entry.files], repairs: head.repairs ?? head.seq };
   }
   return entry;
 }

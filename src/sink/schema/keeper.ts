@@ -1,4 +1,3 @@
-import { DAY } from '../../base/units.js';
 import { NO_COLUMNS, type StructType } from '../../formats/columns/types.js';
 import type { ChunkSchema } from '../../formats/encoder.js';
 import type { Grouping } from '../../formats/format.js';
@@ -12,9 +11,6 @@ import {
   numbered,
   overlay,
 } from '../../formats/schema/versions.js';
-import type { Access } from '../commit/access.js';
-import { shapesOfFiles } from './earlier-files.js';
-import { newestSchema, offerSchema, type SchemaVersion } from './versions.js';
 
 export type SchemaRules = Pick<Grouping, 'declared' | 'isClosed' | 'isText'>;
 
@@ -25,44 +21,55 @@ export interface SchemaNews {
   version: number;
   /** Set if that version has just been made or found, and follows the last one that was told. */
   changes?: Changes | undefined;
+  /** Set if the schema is of one of the topic's tables. */
+  table?: string;
 }
 
+export interface StoredSchema {
+  number: number;
+  columns: StructType;
+  /** The greatest field id that was ever given. */
+  lastId: number;
+}
+
+/** The keepers of one topic's rows. */
+export interface Keepers {
+  /** Must have resolved before anything else is called. */
+  load(): Promise<void>;
+  /** For the blocks of a folder. */
+  keeperOf(folder: string): SchemaKeeper;
+  /** For all of them. */
+  publish(): Promise<void>;
+  renew?(): Promise<void>;
+}
+
+export type Offer = Omit<StoredSchema, 'number'>;
+
 /**
- * A daemon's view of the sink's schema for one topic. A column is first only seen, in rows that
+ * A daemon's view of the sink's schema for one topic or table. A column is first only seen, in rows that
  * wait as JSON. It is *tentative* once a file needs it, and workers then fill it; a wider value
  * after that has the staged records read again. It is fixed once a version in the store has it.
  */
-export class SchemaKeeper {
+export abstract class SchemaKeeper<Stored extends StoredSchema = StoredSchema> {
   /** Covers every row that has been seen. A `StructType`, as JSON. */
   columns = '';
   /** Changes whenever a name or a type in `columns` does. */
   revision = 0;
-  private stored: SchemaVersion | undefined;
+  protected stored: Stored | undefined;
   private latest = NO_COLUMNS;
   private lastId = 0;
-  private seen = new RowShape();
+  protected seen = new RowShape();
   private told = '';
   /** Workers have been told that `columns` has more than they know. */
   private isGrowing = false;
-  private loading: Promise<void> | undefined;
   private writing: Promise<void> = Promise.resolve();
 
   /** @param beforeInferring Gives partitions that have not been read yet their say. */
   constructor(
-    private readonly access: Access,
-    private readonly topic: string,
-    private readonly rules: SchemaRules,
+    protected rules: SchemaRules,
     private readonly tell: (news: SchemaNews) => void,
     private readonly beforeInferring: () => Promise<void> = () => Promise.resolve(),
   ) {}
-
-  /** Must have resolved before anything else is called. */
-  load(): Promise<void> {
-    return (this.loading ??= this.loadOnce().catch((error: unknown) => {
-      this.loading = undefined;
-      throw error;
-    }));
-  }
 
   learn(shape: Shape): void {
     this.seen.merge(shape);
@@ -98,6 +105,7 @@ export class SchemaKeeper {
   publish(): Promise<void> {
     return this.inTurn(async () => {
       if (this.isInferring()) await this.beforeInferring();
+      await this.catchUp?.();
       this.settle();
       while (!includes(this.stored?.columns, this.latest)) {
         const columns = overlay(this.stored?.columns, this.latest) as StructType;
@@ -117,34 +125,30 @@ export class SchemaKeeper {
     }
   }
 
-  /** Writes the schema again once a day, which keeps it ahead of a lifecycle rule. */
-  renew(): Promise<void> {
-    return this.inTurn(async () => {
-      while (this.stored && this.access.clock.now() - this.stored.at >= DAY) {
-        await this.offer(this.stored);
-      }
-    });
-  }
+  /** Offers the version after `stored`, and returns the newest that is known then. */
+  protected abstract store(own: Offer): Promise<Stored>;
 
-  private async loadOnce(): Promise<void> {
-    const { access, topic, rules } = this;
-    this.adopt(await newestSchema(access, topic));
-    this.announce();
-    if (this.stored || rules.isClosed || rules.isText) return;
-    // As if their rows had been seen: a source's types come first, and new rows may widen them.
-    for await (const shape of shapesOfFiles(access, topic)) this.seen.merge(shape);
-    this.derive();
-  }
+  /** Takes in what others have changed, where that may be more than new columns. */
+  protected catchUp?(): Promise<void>;
 
-  private inTurn(step: () => Promise<void>): Promise<void> {
+  /** Makes columns such as their store can have. */
+  protected conform?(columns: StructType, nextId: () => number): StructType;
+
+  protected inTurn(step: () => Promise<void>): Promise<void> {
     return (this.writing = this.writing.catch(() => {}).then(step));
   }
 
-  private async offer(own: Pick<SchemaVersion, 'columns' | 'lastId'>): Promise<void> {
-    const { stored } = this;
-    const next = await offerSchema(this.access, this.topic, stored, own);
-    this.adopt(next);
-    this.announce(changesFrom(stored?.columns ?? NO_COLUMNS, next.columns));
+  protected async offer(own: Offer): Promise<void> {
+    this.adopt(await this.store(own));
+  }
+
+  protected adopt(version: Stored | undefined, isNews = true): void {
+    const before = this.stored?.columns ?? NO_COLUMNS;
+    const columns = version?.columns ?? NO_COLUMNS;
+    this.stored = version;
+    this.lastId = version?.lastId ?? 0;
+    this.derive(columns);
+    this.announce(isNews ? changesFrom(before, columns) : undefined);
   }
 
   private hasStored(columns: StructType): boolean {
@@ -157,14 +161,8 @@ export class SchemaKeeper {
     return this.latest.fields.length === 0 || this.columns.includes('"isTentative":true');
   }
 
-  private adopt(version: SchemaVersion | undefined): void {
-    this.stored = version;
-    this.lastId = version?.lastId ?? 0;
-    this.derive(version?.columns ?? NO_COLUMNS);
-  }
-
   /** @param earlier Has the ids that fields keep. */
-  private derive(earlier = this.latest): void {
+  protected derive(earlier = this.latest): void {
     const { declared, isClosed, isText } = this.rules;
     const stored = this.stored?.columns ?? NO_COLUMNS;
     const open = declared ? (overlay(stored, declared) as StructType) : stored;
@@ -172,7 +170,9 @@ export class SchemaKeeper {
     // A header keeps its order, unless a rival has stored another.
     const base = isText && startsWith(this.latest, fixed) ? this.latest : fixed;
     const covering = cover(base, this.seen.root, declared);
-    const latest = numbered(covering, earlier, fixed, () => ++this.lastId);
+    const nextId = (): number => ++this.lastId;
+    const withIds = numbered(covering, earlier, fixed, nextId);
+    const latest = this.conform?.(withIds, nextId) ?? withIds;
     const { added, retyped } = changesFrom(this.latest, latest);
     if (added.length + retyped.length > 0) this.revision++;
     this.latest = latest;

@@ -1,10 +1,9 @@
-import { sleep } from '../../base/clock.js';
+import { type Clock, sleep } from '../../base/clock.js';
 import { hasCode } from '../../base/errors.js';
 import type { TopicPartition } from '../../base/partition.js';
 import { SECOND } from '../../base/units.js';
-import type { Access } from '../commit/access.js';
 import type { Position } from '../sink.js';
-import { SchemaKeeper, type SchemaNews, type SchemaRules } from './keeper.js';
+import type { Keepers } from './keeper.js';
 
 /** A partition that brings no first chunk in this time has no say in new types. */
 const FIRST_CHUNK_MS = 5 * SECOND;
@@ -14,7 +13,7 @@ const MAX_RESTARTS = 3;
 
 /** One claim's part in its topic's schema. */
 export interface Member {
-  keeper: SchemaKeeper;
+  keepers: Keepers;
   ready: Promise<void>;
   /** Returns the offset at which the claim must commit, or Infinity. */
   claimed(to: number): number;
@@ -30,7 +29,7 @@ interface Unread {
 }
 
 interface Topic {
-  keeper: SchemaKeeper;
+  keepers: Keepers;
   unread: Set<Unread>;
   /** By partition: how often its records were dropped for new types since a commit, and up to where. */
   restarts: Map<number, { count: number; to: number }>;
@@ -41,16 +40,15 @@ export class SinkSchemas {
   private readonly topics = new Map<string, Topic>();
 
   constructor(
-    private readonly access: Access,
-    private readonly rules: SchemaRules,
+    private readonly clock: Clock,
     private readonly positions: (only: TopicPartition) => Promise<Position[]>,
-    private readonly tell: (topic: string, news: SchemaNews) => void,
+    private readonly open: (topic: string, beforeInferring: () => Promise<void>) => Keepers,
   ) {}
 
   /** `ended` is the claim's signal. */
   join({ topic, partition }: TopicPartition, ended: AbortSignal): Member {
     ended.throwIfAborted();
-    const { keeper, unread, restarts } = this.topicOf(topic);
+    const { keepers, unread, restarts } = this.topicOf(topic);
     const own: Unread = { partition };
     const earlier = restarts.get(partition);
     const isOverdue = earlier !== undefined && earlier.count >= MAX_RESTARTS;
@@ -64,8 +62,8 @@ export class SinkSchemas {
       restarts.set(partition, { count: (restarts.get(partition)?.count ?? 0) + 1, to: stagedTo });
     });
     return {
-      keeper,
-      ready: isOverdue ? keeper.publish() : keeper.load(),
+      keepers,
+      ready: keepers.load().then(() => (isOverdue ? keepers.publish() : undefined)),
       claimed(to) {
         own.from = to;
         return isOverdue ? earlier.to : Infinity;
@@ -79,23 +77,21 @@ export class SinkSchemas {
   }
 
   async renew(): Promise<void> {
-    await Promise.all([...this.topics.values()].map(({ keeper }) => keeper.renew()));
+    await Promise.all([...this.topics.values()].map(async ({ keepers }) => keepers.renew?.()));
   }
 
   private topicOf(name: string): Topic {
     const known = this.topics.get(name);
     if (known) return known;
     const unread = new Set<Unread>();
-    const tell = (news: SchemaNews): void => this.tell(name, news);
-    const wait = (): Promise<void> => this.firstChunks(name, unread);
-    const keeper = new SchemaKeeper(this.access, name, this.rules, tell, wait);
-    const topic: Topic = { keeper, unread, restarts: new Map() };
+    const keepers = this.open(name, () => this.firstChunks(name, unread));
+    const topic: Topic = { keepers, unread, restarts: new Map() };
     this.topics.set(name, topic);
     return topic;
   }
 
   private async firstChunks(topic: string, unread: Set<Unread>): Promise<void> {
-    const { clock } = this.access;
+    const { clock } = this;
     const asked = new Set<Unread>();
     const quiet = new Set<Unread>();
     for (const endsAt = clock.now() + FIRST_CHUNK_MS; clock.now() < endsAt;) {

@@ -2,6 +2,7 @@ import { errorMaker, PenstockError } from '../../base/errors.js';
 import { MAX_FOLDER_BYTES, MAX_SEGMENT_BYTES } from '../../base/record-limits.js';
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { EMPTY_FOLDER, escapeValue, NULL_FOLDER, unhide } from '../../formats/folder-names.js';
+import type { Tables } from '../../formats/format.js';
 import { compareBytes } from '../../base/json/strings.js';
 import { Kind } from '../../base/json/view.js';
 import { routingReader, type ReadField, type Scope } from '../fields/fields.js';
@@ -48,6 +49,8 @@ export class Router {
     template: string,
     private readonly zone: Zone,
     scope: Scope,
+    /** Set if the template names tables. */
+    private readonly tables?: Tables,
   ) {
     this.parts = parsePathTemplate(template);
     this.resolution = resolutionOf(this.parts.flatMap((part) => ('time' in part ? part.time : [])));
@@ -133,13 +136,21 @@ export class Router {
       if ('literal' in part) return part.literal;
       // Hadoop cannot read a path with a colon in it.
       if ('time' in part) return formatTime(part.time, wallTime).replaceAll(':', '%3A');
+      if (this.tables) return this.tables.nameOf(this.textOf(row, part), part.field.text);
       return escapeValue(this.valueOf(row, part), part.separator);
     });
+    // A table's name has no escapes, and stands for a folder only where there is no catalog.
+    if (this.tables) return this.tables.checked(texts.join(''));
     const segments = texts.join('').split('/').map(unhide);
     const path = segments.join('/');
     const isTooLong = segments.some((segment) => Buffer.byteLength(segment) > MAX_SEGMENT_BYTES);
     if (isTooLong || Buffer.byteLength(path) > MAX_FOLDER_BYTES) throw folderTooLong();
     return path;
+  }
+
+  private textOf(row: Row, part: FieldPart): string | undefined {
+    const node = this.fields.get(part)!(row);
+    return row.json.isAbsent(node) ? undefined : row.json.text(node);
   }
 
   private valueOf(row: Row, part: FieldPart): Buffer {

@@ -89,11 +89,11 @@ t.test('unknown fields are read, and go on unless they belong to one entry', asy
 });
 
 t.test('an entry that requires an unknown feature stops its reader', async (t) => {
-  const rig = await rigWith(JSON.stringify({ ...NEWER, kind: 'compact', requires: ['tables'] }));
+  const rig = await rigWith(JSON.stringify({ ...NEWER, kind: 'compact', requires: ['teleports'] }));
   await t.rejects(rig.claim(), {
     code: 'log.unknown-feature',
     retryable: false,
-    message: /999999999958\.json requires "tables".*upgrade/,
+    message: /999999999958\.json requires "teleports".*upgrade/,
   });
   t.equal(rig.entries.length, 1);
 });

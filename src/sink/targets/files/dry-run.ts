@@ -7,7 +7,7 @@ import { openStore } from '../../../stores/open.js';
 import { withoutRetry } from '../../commit/access.js';
 import { checkClaimable, startWithoutLog } from '../../commit/claim.js';
 import { PartitionLog } from '../../commit/partition-log.js';
-import { SchemaKeeper } from '../../schema/keeper.js';
+import { TopicKeeper } from '../../schema/topic-keeper.js';
 import type { Delivery, Sink } from '../../sink.js';
 import type { OpenRequest } from '../../target.js';
 import { folderOf } from './open-files.js';
@@ -28,7 +28,7 @@ export async function openDryRun(
   /** With it, the workers find the dead letters that a real run would. */
   async function showSchema(topic: string): Promise<void> {
     if (!writing.grouping) return;
-    await new SchemaKeeper(access, topic, writing.grouping, (news) =>
+    await new TopicKeeper(access, topic, writing.grouping, (news) =>
       onSchema(topic, { ...news, schema: { ...news.schema, isShown: true } }),
     ).load();
   }

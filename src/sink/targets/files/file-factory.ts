@@ -2,7 +2,8 @@ import type { Entry } from '../../commit/entry.js';
 import { fileKey } from '../../commit/file-name.js';
 import type { FileLayout } from '../../../formats/layout-contract.js';
 import type { Block } from '../../../worker/contract.js';
-import type { SchemaKeeper } from '../../schema/keeper.js';
+import type { Tables } from '../table/tables.js';
+import type { Keepers } from '../../schema/keeper.js';
 import { GroupedUpload } from './grouped-upload.js';
 import { type FileUpload, MultipartUpload, type UploadAccess } from './multipart-upload.js';
 import type { BlockLedger } from './part-buffer.js';
@@ -12,6 +13,8 @@ import { SpooledUpload } from './spooled-upload.js';
 export interface FileSetup {
   layouts: Record<Block['kind'], FileLayout>;
   account: BlockLedger & { scratch: Scratch };
+  /** Set if data files go to tables. */
+  tables?: Tables | undefined;
 }
 
 /** Names the files of one claim, and gives each the upload that its format needs. */
@@ -25,21 +28,21 @@ export class FileFactory {
     readonly setup: FileSetup,
     private readonly access: UploadAccess,
     /** Set if data files have the sink's schema. */
-    readonly schema?: SchemaKeeper,
+    readonly keepers?: Keepers,
   ) {}
 
-  open(
-    folder: string,
-    { kind, firstOffset }: Block,
-    onFailure: (error: unknown) => void,
-  ): FileUpload {
-    const { layouts, account } = this.setup;
+  open(folder: string, block: Block, onFailure: (error: unknown) => void): FileUpload {
+    const { kind, firstOffset } = block;
+    const { layouts, account, tables } = this.setup;
     const { extension, isSpooled, groupBytes } = layouts[kind];
     const { logId, claim } = this.claim;
+    const place = kind === 'data' ? tables?.placeOf(block) : undefined;
     const name = { partition: this.partition, firstOffset, logId, claim, counter: this.count++ };
-    const upload = new MultipartUpload(fileKey(folder, name, extension), this.access);
+    const access = place ? { ...this.access, store: place.store } : this.access;
+    const upload = new MultipartUpload(fileKey(place?.folder ?? folder, name, extension), access);
     const target = isSpooled ? new SpooledUpload(upload, account.scratch) : upload;
     if (!groupBytes) return target;
-    return new GroupedUpload(target, groupBytes, this.schema!, account, onFailure);
+    const keeper = this.keepers!.keeperOf(folder);
+    return new GroupedUpload(target, groupBytes, keeper, account, onFailure, place?.describe);
   }
 }

@@ -22,6 +22,8 @@ interface ClaimHost {
   author: Author;
   policy: FilesPolicy;
   onStaged: (to: number) => void;
+  /** Returns what to call once that commit has ended, however it did. */
+  onCommitting: (reason: RollReason) => (() => void) | undefined;
   onCommitted: () => void;
   /** Lets `progress` forget folders before the last entry. It never rejects. */
   beforeLastEntry: () => Promise<void>;
@@ -87,9 +89,12 @@ export class FilesClaim implements Claim, UploadOwner {
   }
 
   async commit(reason: RollReason): ReturnType<Claim['commit']> {
-    const schema = this.filling.hasData ? this.factory.schema : undefined;
-    // Rows that still wait as JSON then take a rival's types, and need not be read again.
-    if (schema) await schema.publish();
+    const ended = this.host.onCommitting(reason);
+    return this.commitFiles(reason).finally(ended);
+  }
+
+  private async commitFiles(reason: RollReason): ReturnType<Claim['commit']> {
+    if (this.factory.keepers) await this.filling.publishSchemas();
     this.checkpointer.signal.throwIfAborted();
     const ending = (this.undecided = this.filling);
     const reached = this.progress.snapshot();
@@ -97,10 +102,13 @@ export class FilesClaim implements Claim, UploadOwner {
     this.filling = new OpenFiles(this.factory, this.checkpointer.fail);
 
     const files = await ending.close(reason);
-    if (schema) await schema.confirm(ending.columns());
+    if (this.factory.keepers) await ending.confirmSchemas();
+    const { tables } = this.factory.setup;
+    const named = tables && (await tables.committer.namesFor(this.head, files));
     this.checkpointer.signal.throwIfAborted();
     const { counts } = ending;
-    const entry = nextEntry(this.head, 'data', this.host.author, { ...reached, counts, files });
+    const changes = { ...reached, ...named, counts, files };
+    const entry = nextEntry(this.head, 'data', this.host.author, changes);
     // From the first attempt on, the entry may be in force, and its uploads are the next owner's.
     this.undecided = undefined;
     await this.log.decide(entry).catch((error: unknown) => {

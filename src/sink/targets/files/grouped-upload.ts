@@ -30,9 +30,11 @@ export class GroupedUpload implements FileUpload {
   constructor(
     private readonly upload: FileUpload,
     private readonly groupBytes: number,
-    private readonly schema: SchemaKeeper,
+    readonly schema: SchemaKeeper,
     private readonly account: BlockLedger & { scratch: Scratch },
     onFailure: (error: unknown) => void,
+    /** What the file's entry says of it, given its last group's note. */
+    private readonly describe?: (note: unknown) => object,
   ) {
     this.encoded = new PartBuffer(upload, account, onFailure);
     this.direct = upload instanceof MultipartUpload ? upload : undefined;
@@ -72,7 +74,7 @@ export class GroupedUpload implements FileUpload {
   async finish(): Promise<StagedUpload> {
     if (this.state === 'open') await this.encode([], 0, true);
     await this.groups;
-    return this.upload.finish();
+    return { ...(await this.upload.finish()), ...this.describe?.(this.notes.pop()) };
   }
 
   async discard(): Promise<void> {
@@ -143,8 +145,8 @@ export class GroupedUpload implements FileUpload {
     const usual = this.direct && Math.min(this.groupBytes, this.direct.access.rollBytes);
     if (usual) account.scratch.noteRatio(size, lengthOf(lease), usual);
     encoded.add(lease, earlier ? Infinity : 0);
-    if (!earlier) return void this.notes.push(note);
-    this.notes.length = 0;
-    encoded.ship();
+    if (earlier) this.notes.length = 0;
+    this.notes.push(note);
+    if (earlier) encoded.ship();
   }
 }

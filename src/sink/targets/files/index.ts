@@ -14,6 +14,7 @@ export const files: TargetType<typeof settings> = {
     const store = { ...common, url };
     return {
       store,
+      secrets: [writingOf(store).connection],
       checkpointMs: writingOf(store).checkpointMs ?? 30 * SECOND,
       feeds: (reads) => (reads.url && isVisibleWithin(url, reads.url) ? ['url'] : undefined),
       plan() {

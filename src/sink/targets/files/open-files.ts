@@ -3,6 +3,7 @@ import { KiB } from '../../../base/units.js';
 import type { FileRecord, RollReason } from '../../commit/entry.js';
 import { DEAD_LETTER_FOLDER } from '../../commit/file-name.js';
 import { addCounts, type Block, noCounts } from '../../../worker/contract.js';
+import type { SchemaKeeper } from '../../schema/keeper.js';
 import type { FileFactory } from './file-factory.js';
 import { GroupedUpload } from './grouped-upload.js';
 import { PartFile } from './part-file.js';
@@ -42,24 +43,24 @@ export class OpenFiles {
     return this.files.length;
   }
 
-  /** The schemas that its files have been given. */
-  columns(): Set<string> {
-    const targets = this.files.map(({ target }) => target);
-    return new Set(
-      targets.flatMap((one) => (one instanceof GroupedUpload ? (one.columns ?? []) : [])),
-    );
+  /** Rows that still wait as JSON then take a rival's types, and need not be read again. */
+  async publishSchemas(): Promise<void> {
+    await Promise.all([...this.columns().keys()].map((keeper) => keeper.publish()));
   }
 
-  get hasData(): boolean {
-    return this.counts.written > 0;
+  /** Rejects with `schema.changed` unless the stored schemas have the columns of its files. */
+  async confirmSchemas(): Promise<void> {
+    await Promise.all([...this.columns()].map(([keeper, columns]) => keeper.confirm(columns)));
   }
 
   openFiles(): PartFile[] {
     return this.files.filter((file) => !this.closed.has(file));
   }
 
-  append({ blocks, counts, now, maxTime, shape }: Delivery): void {
-    if (shape) this.factory.schema?.learn(shape);
+  append({ blocks, counts, now, maxTime, shape, tableShapes }: Delivery): void {
+    const { keepers } = this.factory;
+    if (shape) keepers?.keeperOf('').learn(shape);
+    for (const [table, own] of tableShapes ?? []) keepers?.keeperOf(table).learn(own);
     addCounts(this.counts, counts);
     for (const block of blocks) {
       const file = this.fileFor(block, now);
@@ -93,6 +94,17 @@ export class OpenFiles {
   async discard(): Promise<void> {
     this.isDiscarded = true;
     await Promise.all(this.files.map((file) => file.discard()));
+  }
+
+  /** The schemas that its files have been given so far. */
+  private columns(): Map<SchemaKeeper, Set<string>> {
+    const byKeeper = new Map<SchemaKeeper, Set<string>>();
+    for (const { target } of this.files) {
+      if (!(target instanceof GroupedUpload)) continue;
+      const columns = byKeeper.get(target.schema) ?? new Set();
+      byKeeper.set(target.schema, target.columns ? columns.add(target.columns) : columns);
+    }
+    return byKeeper;
   }
 
   /** A backlog passes many time folders in one checkpoint, and their parts would never fill. */

@@ -7,6 +7,7 @@ import type { Block } from '../../../worker/contract.js';
 import { Checkpointer, type Claim, newAborter, type OpenTarget } from '../../checkpointer.js';
 import { claimLog, type ClaimRequest } from '../../commit/claim.js';
 import type { Access } from '../../commit/access.js';
+import type { RollReason } from '../../commit/entry.js';
 import { PartitionLog } from '../../commit/partition-log.js';
 import { type Retry, retryUntilAborted } from '../../commit/retry.js';
 import { pinStartOffsets } from '../../commit/start-offsets.js';
@@ -14,6 +15,8 @@ import type { Author } from '../../commit/succession.js';
 import { sweepUploads } from '../../commit/sweep.js';
 import type { SchemaNews, SchemaRules } from '../../schema/keeper.js';
 import { SinkSchemas } from '../../schema/sink-schemas.js';
+import { TopicKeeper } from '../../schema/topic-keeper.js';
+import type { Tables, TablesHost } from '../table/tables.js';
 import type { Store } from '../../../stores/store.js';
 import { FileFactory, type FileSetup } from './file-factory.js';
 import { FilesClaim, type FilesPolicy } from './files-claim.js';
@@ -42,6 +45,8 @@ export interface StoreSinkOptions {
   /** Set if data files have the sink's one schema. */
   schemaRules?: SchemaRules | undefined;
   onSchema?: (topic: string, news: SchemaNews) => void;
+  /** Set if data files go to tables. */
+  openTables?: (host: TablesHost) => Tables;
   pressure: Pressure;
   positions: AskPositions;
   /** Something failed that will be tried again. */
@@ -52,6 +57,7 @@ export interface StoreSinkOptions {
 export class StoreSink implements Sink, OpenTarget {
   readonly clock: Clock;
   readonly policy: FilesPolicy;
+  readonly tables: Tables | undefined;
   private readonly aborter = newAborter();
   private readonly uploads = pLimit(UPLOADS_AT_ONCE);
   private readonly logCalls = pLimit(LOG_CALLS_AT_ONCE);
@@ -63,6 +69,7 @@ export class StoreSink implements Sink, OpenTarget {
   /** By name, every partition that was ever claimed here. */
   private readonly claimed = new Map<string, TopicPartition>();
   private sweepIn = CHECKPOINTS_BETWEEN_SWEEPS;
+  private alignedAt = -Infinity;
   private mustProbe = false;
   private closing = false;
   private shedding: Promise<void> | undefined;
@@ -71,10 +78,22 @@ export class StoreSink implements Sink, OpenTarget {
   constructor(readonly options: StoreSinkOptions) {
     this.clock = options.author.clock;
     this.policy = options.policy;
-    this.access = this.logAccess(this.aborter.signal);
-    this.markers = new SuccessMarkers(this.access, options.success, options.positions);
     const { schemaRules, positions, onSchema = () => {} } = options;
-    this.schemas = schemaRules && new SinkSchemas(this.access, schemaRules, positions, onSchema);
+    const access = (this.access = this.logAccess(this.aborter.signal));
+    const { signal } = this.aborter;
+    const retry = this.retry(signal);
+    const host = { sink: access, retry, signal, tell: onSchema, onTrouble: this.report };
+    const tables = (this.tables = options.openTables?.(host));
+    this.markers = new SuccessMarkers(access, options.success, positions);
+    this.schemas =
+      schemaRules &&
+      new SinkSchemas(
+        this.clock,
+        positions,
+        (topic, wait) =>
+          tables?.keepersOf(topic, wait) ??
+          new TopicKeeper(access, topic, schemaRules, (news) => onSchema(topic, news), wait),
+      );
     // Rows that wait for their group need as much again to be encoded and sent.
     if (options.layouts.data.groupBytes) options.account.weight = 2;
     options.pressure.accounts.add(options.account);
@@ -88,7 +107,8 @@ export class StoreSink implements Sink, OpenTarget {
   async claim(checkpointer: Checkpointer, request: ClaimRequest): Promise<Claim> {
     const { store, author, policy, account, pressure, rollBytes } = this.options;
     const { partition, signal } = checkpointer;
-    const access = this.logAccess(signal);
+    const { tables } = this;
+    const access = { ...this.logAccess(signal), tables: tables?.committer.until(signal) };
     if (this.mustProbe) await access.retry(() => store.prepare());
     this.mustProbe = false;
 
@@ -99,19 +119,18 @@ export class StoreSink implements Sink, OpenTarget {
     signal.throwIfAborted();
     const closed = this.aborter.signal;
     const uploads = { store, retry: this.retry(signal), limit: this.uploads, rollBytes, closed };
-    const factory = new FileFactory(
-      partition.partition,
-      entry,
-      this.options,
-      uploads,
-      member?.keeper,
-    );
+    const setup = { ...this.options, tables };
+    const factory = new FileFactory(partition.partition, entry, setup, uploads, member?.keepers);
     const host = {
       author,
       policy,
       onStaged(to: number) {
         member?.staged(to);
         pressure.relieve(account);
+      },
+      onCommitting: (reason: RollReason) => {
+        if (tables && reason === 'checkpoint') this.align(checkpointer);
+        return tables?.committer.expect(entry.logId);
       },
       onCommitted: () => member?.committed(),
       beforeLastEntry: () => this.shedInherited(),
@@ -153,7 +172,17 @@ export class StoreSink implements Sink, OpenTarget {
     await unlessAborted(this.tidyLast(drained), this.aborter.signal).catch(this.report);
     cancelTimer();
     end();
+    this.tables?.close();
     pressure.accounts.delete(account);
+  }
+
+  /** Partitions that commit together share a table's snapshot. */
+  private align(first: Checkpointer): void {
+    if (this.clock.now() - this.alignedAt < this.policy.checkpointMs / 2) return;
+    this.alignedAt = this.clock.now();
+    for (const { checkpointer, filling } of this.options.account.writers) {
+      if (checkpointer !== first && filling.count > 0) checkpointer.commitSoon('checkpoint');
+    }
   }
 
   /** Partitions that end together share one look. */
@@ -169,6 +198,7 @@ export class StoreSink implements Sink, OpenTarget {
     this.sweepIn = 0;
     await this.tidy(drained);
     if (drained && !this.aborter.signal.aborted) await this.pruneLogs();
+    if (drained) await this.tables?.upkeep.finished;
   }
 
   private logAccess(signal: AbortSignal): Access {
@@ -232,7 +262,9 @@ export class StoreSink implements Sink, OpenTarget {
     if (--this.sweepIn <= 0 || ended.length > 0) {
       this.sweepIn = CHECKPOINTS_BETWEEN_SWEEPS;
       await sweepUploads(this.access, [...writers.values()]).catch(this.report);
+      await this.tables?.sweep([...writers.values()]);
     }
+    if (!this.closing) this.tables?.tidy();
     await this.schemas?.renew().catch(this.report);
     await this.markers.mark(writers, { drained, isLast: this.closing }).catch(this.report);
     if (this.closing) return;

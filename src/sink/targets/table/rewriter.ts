@@ -15,3 +15,5 @@ export type Rewrite = (
   schema: Schema,
   successors: Record<number, number>,
 ) => Promise<DataFile | undefined>;
+export const rewriter: (scratch: unknown) => Rewrite = () => () =>
+  Promise.reject(new Error('not yet'));

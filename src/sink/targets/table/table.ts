@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { sleep } from '../../../base/clock.js';
-import { PenstockError } from '../../../base/errors.js';
+import { hasCode, PenstockError } from '../../../base/errors.js';
 import { backoffMs } from '../../../base/retry.js';
 import { SECOND } from '../../../base/units.js';
 import type { TableMetadata } from '../../../formats/iceberg/metadata.js';
@@ -17,6 +17,8 @@ export type Plan = (metadata: TableMetadata) => Promise<Change | undefined> | Ch
 export class IcebergTable {
   /** Commits that a rival's came before. */
   conflicts = 0;
+  isGone = false;
+  private loadedAt = -Infinity;
   private readonly inTurn = pLimit(1);
   /** A commit may be in force that `loaded` lacks. */
   private isStale = false;
@@ -49,9 +51,8 @@ export class IcebergTable {
     return this.metadata['table-uuid'];
   }
 
-  /** As sentences name it. */
   get title(): string {
-    return `the table ${this.name || this.metadata.location}`;
+    return titleOf(this.name);
   }
 
   /** Where new files of a kind go. */
@@ -60,9 +61,9 @@ export class IcebergTable {
     return properties[`write.${kind}.path`]?.replace(/\/+$/, '') ?? `${location}/${kind}`;
   }
 
-  /** Rejects with `table.replaced` if it was dropped. */
-  refresh(): Promise<void> {
-    return this.inTurn(() => this.reload());
+  /** Unless it was loaded at `since` or later. Rejects with `table.replaced` if it was dropped. */
+  refresh(since = Infinity): Promise<void> {
+    return this.inTurn(() => (this.isStale || this.loadedAt < since ? this.reload() : undefined));
   }
 
   /**
@@ -76,7 +77,16 @@ export class IcebergTable {
       for (let conflicts = 1; ; conflicts++) {
         if (this.isStale) await this.reload();
         const base = this.loaded;
-        const change = await plan(base.metadata);
+        let change: Change | undefined;
+        try {
+          change = await plan(base.metadata);
+        } catch (error) {
+          if (!hasCode(error, 'table.file-missing')) throw error;
+          // The snapshot in hand may have expired since.
+          await this.reload();
+          if (this.loaded.metadataUri === base.metadataUri) throw error;
+          continue;
+        }
         if (!change) return;
         const requirements: Change['requirements'] = [
           { type: 'assert-table-uuid', uuid: this.uuid },
@@ -98,11 +108,26 @@ export class IcebergTable {
   private async reload(): Promise<void> {
     const loaded = await this.access.retry(() => this.catalog.load(this.name));
     if (loaded?.metadata['table-uuid'] === this.uuid) return this.take(loaded);
-    throw new PenstockError('table.replaced', `${this.title} was dropped`);
+    this.isGone = this.isStale = true;
+    throw replaced(this.name);
   }
 
   private take(loaded: LoadedTable): void {
     this.loaded = loaded;
+    this.loadedAt = this.access.clock.now();
     this.isStale = false;
   }
+}
+
+/** As sentences name a table. */
+export function titleOf(name: string): string {
+  return name ? `the table ${name}` : "the table at the sink's URL";
+}
+
+export function replaced(name: string): PenstockError {
+  return new PenstockError(
+    'table.replaced',
+    `${titleOf(name)} was dropped, with the rows that it had been given. Choose where each ` +
+      'partition goes on with `penstock seek`, such as `--to earliest` to fill a new table',
+  );
 }

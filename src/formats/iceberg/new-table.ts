@@ -1,0 +1,113 @@
+// What a table starts with. Its other columns come as the sink's schema grows.
+import { PenstockError } from '../../base/errors.js';
+import { isScalar, memberOf, NO_COLUMNS, typeName } from '../columns/types.js';
+import type { Column, ColumnType, StructType } from '../columns/types.js';
+import type { Grouping } from '../format.js';
+import { changesFrom, numbered, overlay } from '../schema/versions.js';
+import type { PartitionSpec, Schema } from './metadata.js';
+import { type PartitionTerm, termText } from './partition-by.js';
+import { isPositionColumn, POSITION_COLUMNS } from './positions.js';
+import { transformOf } from './transforms.js';
+import { storable, structOf } from './types.js';
+
+const FIRST_PARTITION_ID = 1000;
+const NAMES_SHOWN = 20;
+const INSTANT: ColumnType = { kind: 'timestamp', local: false, nanos: false };
+const SUFFIXES: Record<string, string> = { identity: '', truncate: '_trunc' };
+
+export const WITH_POSITIONS: StructType = { kind: 'struct', fields: POSITION_COLUMNS };
+
+/** Refuses declared columns that no table can have, or that do not suit `partitionBy`. */
+export function checkDeclared(
+  { declared = NO_COLUMNS, isClosed }: Pick<Grouping, 'declared' | 'isClosed'>,
+  terms: PartitionTerm[] = [],
+): void {
+  const refuse = (message: string): never => {
+    throw new PenstockError('config.combination', message);
+  };
+  const own = declared.fields.find(({ name }) => isPositionColumn(name.toLowerCase()));
+  if (own) refuse(`sink.schema: the column ${own.name} is kept for a record's position`);
+  const { retyped } = changesFrom(declared, storable(declared) as StructType);
+  const fine = retyped.find((change) => change.includes('(ns) to '))?.replace(/: [^:]*$/, '');
+  if (fine) refuse(`sink.schema: Iceberg 2 has no nanoseconds; declare ${fine} as long or string`);
+  const columns = overlay(storable(declared), WITH_POSITIONS) as StructType;
+  for (const term of terms) {
+    const found = find(columns, term.field);
+    const fault = found ? misfit(term, found.type) : isClosed && absence(term, columns, '`schema`');
+    if (fault) refuse(`sink.table.partitionBy: ${fault}`);
+  }
+}
+
+/**
+ * @param inferred The columns that the first rows would need.
+ * @param isOneOfMany It is not partitioned by a field that its rows lack.
+ */
+export function newTable(
+  declared: StructType = NO_COLUMNS,
+  inferred: StructType,
+  terms: PartitionTerm[] = [],
+  isOneOfMany = false,
+): { schema: Schema; spec: PartitionSpec } {
+  let columns = overlay(declared, WITH_POSITIONS) as StructType;
+  const sources = terms.flatMap((term) => {
+    let found = find(columns, term.field);
+    if (!found && (found = find(inferred, term.field))) {
+      const isTime = terms.some((one) => one.field === term.field && countsTime(one));
+      const { type, path } = found;
+      const mayBeTime = type.kind === 'string' || type.kind === 'long' || type.kind === 'double';
+      found = { path, type: isTime && mayBeTime ? INSTANT : type };
+      columns = overlay(columns, path.reduceRight(holding, found.type)) as StructType;
+    }
+    if (!found && isOneOfMany) return [];
+    const fault = found ? misfit(term, found.type) : absence(term, inferred, 'the first records');
+    if (!fault) return [{ term, path: found!.path }];
+    const cure = 'Mend `sink.table.partitionBy`, or declare the field in `sink.schema`';
+    throw new PenstockError('table.partition-field', `${fault}. ${cure}`);
+  });
+
+  let lastId = 0;
+  const rankOf = ({ name }: Column): number => Number(isPositionColumn(name));
+  columns = { ...columns, fields: columns.fields.toSorted((a, b) => rankOf(a) - rankOf(b)) };
+  columns = numbered(columns, NO_COLUMNS, columns, () => ++lastId);
+  const taken = new Set([...columns.fields, ...inferred.fields].map(({ name }) => name));
+  const fields = sources.map(({ term: { transform }, path }, place) => {
+    const kind = transform.replace(/\[.*/, '');
+    let name = path.join('.') + (SUFFIXES[kind] ?? `_${kind}`);
+    // Only an identity may have the name of a column.
+    while (kind !== 'identity' && taken.has(name)) name += '_';
+    const source = path.reduce<ColumnType | undefined>(memberOf, columns)!;
+    return { 'source-id': source.id!, 'field-id': FIRST_PARTITION_ID + place, name, transform };
+  });
+  return { schema: { ...structOf(columns), 'schema-id': 0 }, spec: { 'spec-id': 0, fields } };
+}
+
+/** A dot is a part of a name, or leads into a struct. */
+function find(struct: StructType, text: string): { path: string[]; type: ColumnType } | undefined {
+  const whole = memberOf(struct, text);
+  if (whole) return { path: [text], type: whole };
+  for (const { name, type } of struct.fields) {
+    const inner = type.kind === 'struct' && text.startsWith(`${name}.`);
+    const found = inner && find(type, text.slice(name.length + 1));
+    if (found) return { path: [name, ...found.path], type: found.type };
+  }
+  return undefined;
+}
+
+function holding(type: ColumnType, name: string): ColumnType {
+  return { kind: 'struct', fields: [{ name, type }] };
+}
+
+function countsTime({ transform }: PartitionTerm): boolean {
+  return ['year', 'month', 'day', 'hour'].includes(transform);
+}
+
+function misfit(term: PartitionTerm, type: ColumnType): string | undefined {
+  if (isScalar(type) && transformOf(term.transform, type)) return undefined;
+  return `${termText(term)} cannot be made of a column of the type ${typeName(type)}`;
+}
+
+function absence(term: PartitionTerm, { fields }: StructType, where: string): string {
+  const names = fields.map(({ name }) => name).filter((name) => !isPositionColumn(name));
+  const known = names.length > 0 ? `, only ${names.slice(0, NAMES_SHOWN).join(', ')}` : '';
+  return `${termText(term)} needs the field ${term.field}, and there is none in ${where}${known}`;
+}

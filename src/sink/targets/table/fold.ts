@@ -1,0 +1,127 @@
+import { hasCode, PenstockError } from '../../../base/errors.js';
+import { MINUTE } from '../../../base/units.js';
+import type { DataFile } from '../../../formats/iceberg/data-file.js';
+import { currentSchema, specOf, type TableMetadata } from '../../../formats/iceberg/metadata.js';
+import { mapAhead } from '../../commit/access.js';
+import type { FileRecord } from '../../commit/entry.js';
+import { Cursor, type Folded } from './cursor.js';
+import type { Rewrite } from './rewriter.js';
+import { snapshotChange } from './snapshot.js';
+import type { IcebergTable } from './table.js';
+import { successorsOf } from './upkeep/widen.js';
+
+/** Other engines sweep away files that no snapshot names, though only after days. */
+const SEEN_LASTS_MS = 10 * MINUTE;
+const HEADS_AT_ONCE = 16;
+
+/** One entry's files for one table. */
+export interface Fold {
+  entry: Folded;
+  files: FileRecord[];
+  /** When they were last known to exist. */
+  seenAt: number;
+  /** With none that are gone, the table has them all. */
+  resolve(gone: FileRecord[]): void;
+  reject(error: unknown): void;
+}
+
+export function rolledBack({ title }: IcebergTable): PenstockError {
+  return new PenstockError(
+    'table.rolled-back',
+    `${title} was set back to an earlier snapshot, which lacks rows that it had been given. Choose ` +
+      'where each partition goes on with `penstock seek`: at the greatest `_offset` that the table ' +
+      'has for it, plus 1, to write those rows again',
+  );
+}
+
+/** Adds the files of entries to a table in one snapshot, but for those that its cursor has passed. */
+export async function foldInto(
+  table: IcebergTable,
+  folds: Fold[],
+  property: string,
+  rewrite: Rewrite,
+): Promise<void> {
+  const waiting = new Set(folds);
+  const widened = new Map<string, DataFile | undefined>();
+  let added: DataFile[] = [];
+
+  /** A file that was written before a column was widened is written again. */
+  async function dataFileOf(file: FileRecord, metadata: TableMetadata): Promise<DataFile[]> {
+    const { key: path, size, records } = file;
+    const { specId, partition, columns, splits, widenings } = file.table!;
+    const format = 'PARQUET';
+    const own = { path, size, records, format, specId, partition, columns, splits };
+    const data: DataFile = { content: 'data', ...own };
+    const successors = successorsOf(metadata);
+    const { length } = Object.keys(successors);
+    if (length <= widenings) return [data];
+    const key = `${length} ${path}`;
+    if (!widened.has(key)) {
+      widened.set(key, await rewrite(table, [data], [], currentSchema(metadata), successors));
+    }
+    return [widened.get(key)!];
+  }
+
+  /** Settles a fold that this version of the table need not or cannot take. */
+  async function filesOf(fold: Fold, metadata: TableMetadata): Promise<DataFile[] | undefined> {
+    const cursor = Cursor.of(metadata);
+    if (cursor.has(fold.entry)) return void fold.resolve([]);
+    if (cursor.isRolledBack(fold.entry)) return void fold.reject(rolledBack(table));
+    const gone = await goneOf(table, fold, metadata);
+    if (gone.length > 0) return void fold.resolve(gone);
+    const files: DataFile[] = [];
+    for (const file of fold.files) {
+      try {
+        files.push(...(await dataFileOf(file, metadata)));
+      } catch (error) {
+        // Made again, its rows that do not fit are dead letters.
+        if (hasCode(error, 'table.lossy-cast')) return void fold.resolve([file]);
+        throw error;
+      }
+    }
+    return files;
+  }
+
+  await table.change(async (metadata) => {
+    const entries = new Map<string, Folded>();
+    const files: DataFile[] = [];
+    for (const fold of waiting) {
+      // A new claim finishes the entry that the last one here may still be waiting with.
+      if (entries.has(fold.entry.logId)) continue;
+      const own = await filesOf(fold, metadata);
+      if (own) entries.set(fold.entry.logId, fold.entry);
+      else waiting.delete(fold);
+      for (const file of own ?? []) files.push(file);
+    }
+    if (entries.size === 0) return undefined;
+    // The same list keeps its manifest.
+    const isSame = (file: DataFile, place: number): boolean => file.path === added[place]!.path;
+    if (files.length !== added.length || !files.every(isSame)) added = files;
+    const { change, snapshot } = await snapshotChange(table, metadata, {
+      operation: 'append',
+      added,
+    });
+    const value = Cursor.of(metadata).after(property, [...entries.values()], snapshot);
+    const cursor = { action: 'set-properties', updates: { [property]: value } } as const;
+    return { ...change, updates: [...change.updates, cursor] };
+  });
+  // Those that were committed are settled by the cursor, like any other.
+  if (waiting.size > 0) await foldInto(table, [...waiting], property, rewrite);
+}
+
+/** Files that the table cannot take: they were deleted, or their partition spec was. */
+async function goneOf(
+  { access }: IcebergTable,
+  fold: Fold,
+  metadata: TableMetadata,
+): Promise<FileRecord[]> {
+  const gone = fold.files.filter(({ table }) => !specOf(metadata, table!.specId));
+  const now = access.clock.now();
+  if (gone.length > 0 || now - fold.seenAt < SEEN_LASTS_MS) return gone;
+  const looks = mapAhead(fold.files, HEADS_AT_ONCE, async (file) =>
+    (await access.retry(() => access.store.head(file.key))) ? undefined : file,
+  );
+  for await (const file of looks) if (file) gone.push(file);
+  fold.seenAt = now;
+  return gone;
+}

@@ -1,0 +1,149 @@
+import { PenstockError } from '../../../base/errors.js';
+import type { StructType } from '../../../formats/columns/types.js';
+import { currentSchema, specOf, type Schema } from '../../../formats/iceberg/metadata.js';
+import { isPositionColumn } from '../../../formats/iceberg/positions.js';
+import { structOf } from '../../../formats/iceberg/types.js';
+import {
+  type Offer,
+  SchemaKeeper,
+  type SchemaNews,
+  type StoredSchema,
+} from '../../schema/keeper.js';
+import { conformed, fitTable, mapTypes } from './fit.js';
+import type { Rewrite } from './rewriter.js';
+import type { IcebergTable } from './table.js';
+import { successorsOf, widen } from './upkeep/widen.js';
+
+export const MADE_PROPERTY = 'penstock.made';
+
+interface TableSchema extends StoredSchema {
+  /** What a new version is needed for. */
+  stamp: string;
+  schemaId: number;
+  spec: string;
+  widenings: number;
+}
+
+export interface KeeperTools {
+  declared: StructType | undefined;
+  /** The order of the first rows' fields, for a table that has just been made. */
+  order: string[];
+  /** The partitions that commit together share one look at the table. */
+  freshMs: number;
+  widenBelow: number;
+  rewrite: Rewrite;
+  tell: (news: SchemaNews) => void;
+  beforeInferring: () => Promise<void>;
+  onTrouble: (error: unknown) => void;
+}
+
+/** Keeps a table's schema, which other engines may change too. */
+export class TableKeeper extends SchemaKeeper<TableSchema> {
+  /** Columns that have proved too large or too varied to widen. */
+  private readonly settled = new Set<number>();
+
+  /** Throws if the table cannot be written. */
+  constructor(
+    private readonly table: IcebergTable,
+    private readonly tools: KeeperTools,
+  ) {
+    super(
+      { declared: undefined, isClosed: false },
+      (news) => tools.tell({ ...news, schema: { ...news.schema, spec: this.stored!.spec } }),
+      tools.beforeInferring,
+    );
+    this.adopt(this.read(), false);
+  }
+
+  /** No file that passes `confirm` has a column from before so many widenings. */
+  get widenings(): number {
+    return this.stored!.widenings;
+  }
+
+  protected override async catchUp(): Promise<void> {
+    await this.table.refresh(this.table.access.clock.now() - this.tools.freshMs);
+    if (this.stamp() !== this.stored!.stamp) this.adopt(this.read());
+  }
+
+  protected override conform(columns: StructType, nextId: () => number): StructType {
+    const stored = this.stored!.columns;
+    const closing = mapTypes(columns, [stored], (type, [theirs]) => {
+      if (theirs?.mayWiden && type.mayWiden === false) this.settled.add(theirs.id!);
+      return this.settled.has(type.id!) ? { ...type, mayWiden: false } : type;
+    });
+    return conformed(closing, stored, nextId);
+  }
+
+  protected async store({ columns, lastId }: Offer): Promise<TableSchema> {
+    const { table, tools } = this;
+    const base = this.stored!;
+    const successors: Record<number, number> = {};
+    const paths: string[] = [];
+    mapTypes(base.columns, [columns], (type, [own], path) => {
+      if (own!.id !== type.id && paths.push(path)) successors[type.id!] = own!.id!;
+      return type;
+    });
+    const isOutdated = (): boolean => this.stamp() !== base.stamp;
+    if (isOutdated()) return this.read();
+    const schema = this.schemaOf(columns);
+    if (paths.length === 0) {
+      await table.change(() =>
+        isOutdated()
+          ? undefined
+          : {
+              requirements: [
+                { type: 'assert-current-schema-id', 'current-schema-id': base.schemaId },
+                { type: 'assert-last-assigned-field-id', 'last-assigned-field-id': base.lastId },
+              ],
+              updates: [
+                { action: 'add-schema', schema, 'last-column-id': lastId },
+                { action: 'set-current-schema', 'schema-id': -1 },
+              ],
+            },
+      );
+      return this.read();
+    }
+    const outcome = await widen(table, schema, lastId, successors, tools.rewrite, tools.widenBelow);
+    if (outcome === 'refused') {
+      for (const id of Object.keys(successors)) this.settled.add(Number(id));
+      const message =
+        `${paths.join(', ')} of ${table.title} cannot be widened: a stored value would change, ` +
+        'equality deletes apply, or more than `sink.table.widenBelow` would be rewritten';
+      tools.onTrouble(new PenstockError('table.not-widened', message));
+    }
+    return this.read();
+  }
+
+  private stamp(): string {
+    const { metadata } = this.table;
+    return `${metadata['current-schema-id']} ${metadata['last-column-id']} ${metadata['default-spec-id']}`;
+  }
+
+  private read(): TableSchema {
+    const { metadata, name } = this.table;
+    const { columns, declared } = fitTable(name, metadata, this.tools.declared, this.settled);
+    this.rules = { ...this.rules, declared };
+    return {
+      columns,
+      number: metadata['current-schema-id'] + 1,
+      lastId: metadata['last-column-id'],
+      stamp: this.stamp(),
+      schemaId: metadata['current-schema-id'],
+      spec: JSON.stringify(specOf(metadata, metadata['default-spec-id'])),
+      widenings: Object.keys(successorsOf(metadata)).length,
+    };
+  }
+
+  /** A table that Penstock made has the records' fields first, in their order. */
+  private schemaOf(columns: StructType): Schema {
+    const { metadata } = this.table;
+    const current = currentSchema(metadata);
+    const { fields } = structOf(columns, current);
+    const order = metadata.snapshots.length === 0 ? this.tools.order : [];
+    const rankOf = (name: string): number =>
+      isPositionColumn(name) ? order.length + 1 : (order.indexOf(name) + 1 || order.length + 1) - 1;
+    if (metadata.properties[MADE_PROPERTY]) fields.sort((a, b) => rankOf(a.name) - rankOf(b.name));
+    const id = 1 + Math.max(...metadata.schemas.map((one) => one['schema-id']));
+    return { ...current, fields, 'schema-id': id };
+  }
+}

@@ -1,0 +1,324 @@
+import pLimit from 'p-limit';
+import { hasCode, messageOf, PenstockError } from '../../../base/errors.js';
+import { DAY, SECOND } from '../../../base/units.js';
+import { NO_COLUMNS, type StructType } from '../../../formats/columns/types.js';
+import type { ChunkSchema } from '../../../formats/encoder.js';
+import type { FileMetrics } from '../../../formats/iceberg/data-file.js';
+import { currentSchema, currentSnapshot, specOf } from '../../../formats/iceberg/metadata.js';
+import { isTemplate } from '../../../formats/iceberg/names.js';
+import { newTable } from '../../../formats/iceberg/new-table.js';
+import { termText } from '../../../formats/iceberg/partition-by.js';
+import { partitionIn } from '../../../formats/iceberg/partitioner.js';
+import type { TableSettings } from '../../../formats/iceberg/settings.js';
+import { storable } from '../../../formats/iceberg/types.js';
+import { schemaChanged } from '../../../formats/schema/changed.js';
+import { cover } from '../../../formats/schema/cover.js';
+import type { Shape } from '../../../formats/schema/shape.js';
+import type { Store } from '../../../stores/store.js';
+import type { Block } from '../../../worker/contract.js';
+import type { Access } from '../../commit/access.js';
+import type { FileRecord } from '../../commit/entry.js';
+import type { Retry } from '../../commit/retry.js';
+import { sweepUploads, type UploadOwner } from '../../commit/sweep.js';
+import type { TableReport } from '../../insight.js';
+import type { Keepers, SchemaNews } from '../../schema/keeper.js';
+import type { Catalog } from './catalog/catalog.js';
+import { Committer } from './committer.js';
+import { cursorProperty } from './cursor.js';
+import { MADE_PROPERTY, TableKeeper } from './keeper.js';
+import { partitionPath } from './partition-path.js';
+import type { Rewrite } from './rewriter.js';
+import { IcebergTable, replaced } from './table.js';
+import { UpkeepQueue } from './upkeep-queue.js';
+
+const CALLS_AT_ONCE = 32;
+
+const NEW_TABLE_PROPERTIES = {
+  [MADE_PROPERTY]: 'true',
+  'write.metadata.delete-after-commit.enabled': 'true',
+  'write.metadata.previous-versions-max': '20',
+};
+
+/** What a sink does for its tables. */
+export interface TablesHost {
+  sink: Access;
+  /** Until `signal` aborts, which it does when the sink closes. */
+  retry: Retry;
+  signal: AbortSignal;
+  tell: (topic: string, news: SchemaNews) => void;
+  onTrouble: (error: unknown) => void;
+}
+
+export interface TablesOptions {
+  catalog: Catalog;
+  settings: TableSettings;
+  /** Of the tables' names. */
+  template: string;
+  declared: StructType | undefined;
+  checkpointMs: number;
+  targetBytes: number;
+  rewrite: Rewrite;
+}
+
+/** Where a block's file goes. */
+interface Place {
+  folder: string;
+  store: Store;
+  describe: (note: unknown) => Pick<FileRecord, 'table'>;
+}
+
+/** A name that workers know. */
+interface Admitted {
+  schema: ChunkSchema;
+  /** Unset if the catalog has refused the name. */
+  open?: { table: IcebergTable; keeper: TableKeeper };
+  topics: Set<string>;
+  usedAt: number;
+}
+
+interface Topic {
+  beforeInferring: () => Promise<void>;
+  isFull: boolean;
+}
+
+/** A pipeline's tables: it makes or loads each as its first rows come, and tells the workers. */
+export class Tables {
+  readonly committer: Committer;
+  readonly upkeep: UpkeepQueue;
+  private readonly access: Omit<Access, 'store'>;
+  private readonly loaded = new Map<string, Promise<IcebergTable | undefined>>();
+  private readonly admitted = new Map<string, Admitted>();
+  private readonly topics = new Map<string, Topic>();
+  private readonly admitting = pLimit(1);
+
+  constructor(
+    private readonly options: TablesOptions,
+    private readonly host: TablesHost,
+  ) {
+    const { checkpointMs, rewrite, template, settings } = options;
+    const { clock, store } = host.sink;
+    const calls = pLimit(CALLS_AT_ONCE);
+    this.access = { clock, retry: (attempt, kind) => host.retry(() => calls(attempt), kind) };
+    this.upkeep = new UpkeepQueue({ ...options, ...host });
+    this.committer = new Committer({
+      clock,
+      checkpointMs,
+      rewrite,
+      property: cursorProperty(store.url),
+      limit: settings.limit,
+      onlyName: isTemplate(template) ? undefined : template,
+      find: (name, uuid) => this.find(name, uuid),
+      onFolded: (table) => this.upkeep.add(table),
+    });
+  }
+
+  keepersOf(topic: string, beforeInferring: () => Promise<void>): Keepers {
+    this.topics.set(topic, { beforeInferring, isFull: false });
+    this.tellAll(topic);
+    return {
+      load: () => Promise.resolve(this.forget(({ open }) => open?.table.isGone)),
+      keeperOf: (name) => this.openOf(name).keeper,
+      publish: async () => {
+        const own = [...this.admitted.values()].filter(({ topics }) => topics.has(topic));
+        await Promise.all(own.map(async ({ open }) => open?.keeper.publish()));
+      },
+    };
+  }
+
+  /** Tells a topic's workers of these tables, or else that there is no room for more. */
+  admit(topic: string, shapes: Map<string, Shape | undefined>): Promise<void> {
+    return this.admitting(async () => {
+      const room = this.options.settings.limit - this.admitted.size;
+      const unknown = [...shapes].filter(([name]) => !this.admitted.has(name));
+      const outcomes = await Promise.allSettled(
+        unknown.slice(0, room).map(([name, shape]) => this.open(name, shape)),
+      );
+      for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+      for (const [name, shape] of shapes) {
+        const one = this.admitted.get(name);
+        // A source's types may promote a column that the partitions are made of.
+        if (shape) one?.open?.keeper.learn(shape);
+        if (one?.topics.add(topic)) this.host.tell(topic, this.newsOf(name, one));
+      }
+      if (unknown.length <= room) return;
+      this.topics.get(topic)!.isFull = true;
+      for (const { topics } of this.admitted.values()) topics.add(topic);
+      this.tellAll(topic);
+    });
+  }
+
+  placeOf({ folder: name, variant }: Block): Place {
+    const { table, keeper } = this.openOf(name);
+    const { specId, partition } = partitionIn(variant);
+    const spec = specOf(table.metadata, specId);
+    if (!spec) throw schemaChanged();
+    this.admitted.get(name)!.usedAt = this.access.clock.now();
+    return {
+      folder:
+        table.folderFor('data') + partitionPath(currentSchema(table.metadata), spec, partition),
+      store: table.access.store,
+      describe: (note) => {
+        const own = { name, uuid: table.uuid, specId, partition, widenings: keeper.widenings };
+        return { table: { ...own, ...(note as FileMetrics) } };
+      },
+    };
+  }
+
+  report(): TableReport[] {
+    return this.openTables().map((table) => ({
+      name: table.name,
+      snapshotAt: currentSnapshot(table.metadata)?.['timestamp-ms'],
+      waitingSince: this.committer.waitingSince(table),
+      smallFiles: this.upkeep.smallFilesOf(table),
+      conflicts: table.conflicts,
+    }));
+  }
+
+  /** Makes room for new names, and keeps up the tables that get no rows. */
+  tidy(): void {
+    const now = this.access.clock.now();
+    if (isTemplate(this.options.template)) this.forget(({ usedAt }) => now - usedAt > DAY);
+    for (const table of this.openTables()) this.upkeep.addIfIdle(table);
+  }
+
+  async sweep(owners: UploadOwner[]): Promise<void> {
+    for (const { access } of this.openTables()) {
+      await sweepUploads(access, owners).catch((error: unknown) => {
+        // A managed bucket lists no uploads, and sweeps them itself.
+        if (!hasCode(error, 'store.denied')) this.host.onTrouble(error);
+      });
+    }
+  }
+
+  close(): void {
+    for (const name of [...this.loaded.keys()]) this.unload(name);
+    this.options.catalog.close();
+  }
+
+  private openTables(): IcebergTable[] {
+    return [...this.admitted.values()].flatMap(({ open }) => open?.table ?? []);
+  }
+
+  private openOf(name: string): NonNullable<Admitted['open']> {
+    const open = this.admitted.get(name)?.open;
+    // It was forgotten while its rows were on their way.
+    if (!open) throw schemaChanged();
+    return open;
+  }
+
+  private load(name: string): Promise<IcebergTable | undefined> {
+    const known = this.loaded.get(name);
+    if (known) return known;
+    const loading = IcebergTable.load(name, this.options.catalog, this.access);
+    const forget = (): unknown => this.loaded.get(name) === loading && this.loaded.delete(name);
+    this.loaded.set(name, loading);
+    loading.then((table) => table ?? forget(), forget);
+    return loading;
+  }
+
+  private unload(name: string): void {
+    void this.loaded.get(name)?.then(
+      (table) => table?.access.store.close(),
+      () => {},
+    );
+    this.loaded.delete(name);
+  }
+
+  private async find(name: string, uuid = ''): Promise<IcebergTable | undefined> {
+    const table = await this.load(name);
+    if (!table || (!table.isGone && table.uuid.startsWith(uuid))) return table;
+    try {
+      await table.refresh();
+      return table;
+    } catch (error) {
+      if (!hasCode(error, 'table.replaced')) throw error;
+      this.forget(({ open }) => open?.table === table);
+      if ((await this.load(name)) === table) this.unload(name);
+      return this.load(name);
+    }
+  }
+
+  private async open(name: string, shape: Shape | undefined): Promise<void> {
+    const { catalog, declared, settings, template, checkpointMs, rewrite } = this.options;
+    const usedAt = this.access.clock.now();
+    const one: Admitted = { schema: { columns: '' }, topics: new Set(), usedAt };
+    const inferred = storable(shape ? cover(NO_COLUMNS, shape) : NO_COLUMNS) as StructType;
+    let table: IcebergTable | undefined;
+    try {
+      table = await this.find(name);
+      if (!table) {
+        // A topic's own table is as much the user's choice as one with a fixed name.
+        const isOneOfMany = settings.name !== undefined && isTemplate(template);
+        const made = newTable(declared, inferred, settings.partitionBy, isOneOfMany);
+        const properties = NEW_TABLE_PROPERTIES;
+        await this.access.retry(() => catalog.create(name, { ...made, properties }));
+        table = await this.find(name);
+      }
+    } catch (error) {
+      if (!hasCode(error, 'table.bad-name') || !isTemplate(template)) throw error;
+      return void this.admitted.set(name, {
+        ...one,
+        schema: { columns: '', refusal: messageOf(error) },
+      });
+    }
+    if (!table) throw replaced(name);
+    // An earlier try may have been refused for what has been mended since.
+    await table.refresh(usedAt - checkpointMs);
+    const keeper = new TableKeeper(table, {
+      declared,
+      rewrite,
+      order: [...(declared?.fields ?? []), ...inferred.fields].map((field) => field.name),
+      freshMs: Math.min(checkpointMs / 4, 5 * SECOND),
+      widenBelow: settings.widenBelow,
+      onTrouble: this.host.onTrouble,
+      beforeInferring: async () => {
+        await Promise.all(
+          [...one.topics].map((topic) => this.topics.get(topic)!.beforeInferring()),
+        );
+      },
+      tell: ({ schema, version, changes }) => {
+        one.schema = schema;
+        [...one.topics].forEach((topic, place) => {
+          this.host.tell(topic, { table: name, schema, version, ...(place === 0 && { changes }) });
+        });
+      },
+    });
+    this.admitted.set(name, Object.assign(one, { open: { table, keeper } }));
+    this.noteOtherSpec(table);
+  }
+
+  private noteOtherSpec({ metadata, title }: IcebergTable): void {
+    const wanted = this.options.settings.partitionBy;
+    const { fields } = specOf(metadata, metadata['default-spec-id'])!;
+    const transforms = fields.map(({ transform }) => transform).filter((one) => one !== 'void');
+    if (!wanted || wanted.map(({ transform }) => transform).join() === transforms.join()) return;
+    const own = fields.map(({ name }) => name).join(', ') || 'nothing';
+    const message = `${title} is partitioned by ${own}, not by ${wanted.map(termText).join(', ')}`;
+    this.host.onTrouble(new PenstockError('table.other-spec', message));
+  }
+
+  private newsOf(table: string, { schema, open }: Admitted): SchemaNews {
+    return { table, schema, version: 1 + (open?.table.metadata['current-schema-id'] ?? -1) };
+  }
+
+  private tellAll(topic: string): void {
+    const own = [...this.admitted].filter(([, { topics }]) => topics.has(topic));
+    const tables = new Map(own.map(([name, { schema }]) => [name, schema]));
+    const { isFull } = this.topics.get(topic)!;
+    this.host.tell(topic, { schema: { columns: '', tables, isFull }, version: 0 });
+  }
+
+  private forget(isOver: (one: Admitted) => unknown): void {
+    const over = [...this.admitted].filter(([, one]) => isOver(one));
+    for (const [name, { topics }] of over) {
+      topics.clear();
+      this.admitted.delete(name);
+      this.unload(name);
+    }
+    if (over.length === 0) return;
+    for (const [name, topic] of this.topics) {
+      topic.isFull = false;
+      this.tellAll(name);
+    }
+  }
+}
