@@ -1,4 +1,4 @@
-import { hasCode, PenstockError } from '../../../../base/errors.js';
+import { PenstockError } from '../../../../base/errors.js';
 import type { TableMetadata } from '../../../../formats/iceberg/metadata.js';
 import type { Location } from '../../../../stores/location.js';
 import type {
@@ -122,13 +122,8 @@ export class TableStore implements Store {
     const folder = this.dataFolder();
     if (folder === this.sinkFolder) return;
     const spelt = this.ownFolders().find((own) => plainUri(own) === folder)!;
-    try {
-      for await (const { key, uploadId } of (await this.storeAt(folder)).listUploads()) {
-        yield { key: spelt + key, uploadId };
-      }
-    } catch (error) {
-      // A table bucket allows no listing, and ends old uploads itself.
-      if (!hasCode(error, 'store.denied')) throw error;
+    for await (const { key, uploadId } of (await this.storeAt(folder)).listUploads()) {
+      yield { key: spelt + key, uploadId };
     }
   }
 
