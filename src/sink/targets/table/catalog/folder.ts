@@ -48,7 +48,7 @@ export class FolderCatalog implements Catalog {
       const message = `the table in ${this.locationOf(name)} was made at ${metadata.location}, and names its files there; a table cannot be moved or copied`;
       throw new PenstockError('table.unsupported', message);
     }
-    if (!this.options.isReadOnly) await versions.mendHint(later);
+    if (!this.options.isReadOnly) await versions.mendHint(later, newest);
     return { metadata, metadataUri };
   }
 
@@ -73,7 +73,7 @@ export class FolderCatalog implements Catalog {
 
     const later = await versions.look();
     if (!versions.vouchesFor(later, version)) return undefined;
-    await versions.mendHint(later);
+    await versions.mendHint(later, version);
     await versions.prune(later);
     return { metadata, metadataUri: this.uriOf(versions.keyOf(version)) };
   }

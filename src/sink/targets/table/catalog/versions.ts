@@ -55,7 +55,9 @@ export class Versions {
   }
 
   /** Most readers go by the hint alone. A slow write sets it back, so each has a look after it. */
-  async mendHint(look: Look): Promise<void> {
+  async mendHint(look: Look, version = look.newest): Promise<void> {
+    // Any newer version is its own writer's to announce.
+    if (look.hint >= version && look.hint <= look.newest) return;
     for (let writes = 0; look.hint !== look.newest && look.newest > 0; writes++) {
       if (writes === MAX_HINT_WRITES) throw this.stale();
       await this.store.overwrite(this.hintKey, Buffer.from(`${look.newest}`));

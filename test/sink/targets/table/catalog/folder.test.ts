@@ -1,7 +1,10 @@
+import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
+import fc from 'fast-check';
 import t from 'tap';
 import { systemClock } from '../../../../../src/base/clock.js';
+import { hasCode } from '../../../../../src/base/errors.js';
 import {
   FolderCatalog,
   type FolderOptions,
@@ -177,4 +180,63 @@ await t.test("other writers' metadata", async (t) => {
   await t.rejects(catalog.create('a', TABLE), { message: /belongs to a catalog/ });
   await store.create('b/metadata/v1.gz.metadata.json', Buffer.from(text));
   await t.rejects(catalog.load('b'), { code: 'table.unsupported' });
+});
+
+await t.test('writers that doze at every step commit each snapshot once', async (t) => {
+  const IDS = [1n, 2n, 3n, 4n, 5n, 6n, 7n, 8n, 9n];
+  await fc.assert(
+    fc.asyncProperty(
+      fc.infiniteStream(fc.noBias(fc.nat(19)).map((n) => (n === 0 ? 200 : n % 3))),
+      fc.integer({ min: 1, max: 3 }),
+      async (naps, keepVersions) => {
+        const store = new MemoryStore();
+        let now = 0;
+        const asleep: { until: number; wake: () => void }[] = [];
+        const doze = () =>
+          new Promise<void>((wake) => {
+            asleep.push({ until: now + (naps.next().value as number), wake });
+            setImmediate(() => {
+              const first = asleep.sort((a, b) => a.until - b.until).shift()!;
+              now = first.until;
+              first.wake();
+            });
+          });
+        for (const method of ['create', 'overwrite', 'delete', 'stampOf'] as const) {
+          const real = store[method].bind(store);
+          Object.assign(store, {
+            [method]: (key: string, bytes: Buffer) => doze().then(() => real(key, bytes)),
+          });
+        }
+        for (const method of ['read', 'list'] as const) {
+          const real = store[method].bind(store);
+          Object.assign(store, {
+            async *[method](key: string) {
+              await doze();
+              yield* real(key);
+            },
+          });
+        }
+        const catalog = catalogOn(store, { keepVersions });
+        await made(catalog, '');
+        const unlessStale = (error: unknown) =>
+          hasCode(error, 'store.stale') ? undefined : Promise.reject(error as Error);
+        const write = async (ids: bigint[]) => {
+          for (const id of ids) {
+            for (let isDone = false; !isDone;) {
+              const base = await catalog.load('').catch(unlessStale);
+              if (!base) continue;
+              isDone =
+                idsOf(base)!.includes(id) ||
+                Boolean(await catalog.commit('', base, append(base, id)).catch(unlessStale));
+            }
+          }
+        };
+        await Promise.all([0, 3, 6].map((from) => write(IDS.slice(from, from + 3))));
+        assert.equal(await textOf(store, HINT), '10');
+        assert.deepEqual(idsOf(await catalog.load(''))!.sort(), IDS);
+      },
+    ),
+    { seed: 21, endOnFailure: true, numRuns: 20 },
+  );
+  t.pass();
 });

@@ -43,7 +43,9 @@ await t.test('a table in directories', async (t) => {
   t.same(readdirSync(`${top}/ware house/a`), ['b']);
   t.equal(await textOf(store, `${top}/added/old %20.parquet`), 'old');
   await t.rejects(store.beginUpload(`${top}/data/f`), { code: 'store.bad-name' });
-  await t.rejects(store.head('hdfs://name/f'), { code: 'table.unsupported' });
+  for (const uri of ['hdfs://name/f', 'oss://lake.cn-beijing.oss-dls.aliyuncs.com/f', 'f']) {
+    await t.rejects(store.head(uri), { code: 'table.unsupported' });
+  }
 
   const updates = { 'write.data.path': `${top}/data/` };
   await catalog.commit('a.b', base, {

@@ -39,7 +39,10 @@ export function settingsFor(
   const isAlike = !service?.isManaged && parseLocation(sink.url).scheme === location.scheme;
   const told = vendedRoute(location, vended);
   const region = storage.region ?? told.region;
-  let route: Route = { ...told, region: region ?? service?.region };
+  let route: Route = {
+    ...told,
+    region: region ?? service?.region ?? (isAlike ? sink.region : undefined),
+  };
   if (storage.endpoint) {
     route = { ...route, endpoint: endpointOf(storage.endpoint, '`catalog.storage.endpoint`') };
   } else if (!told.endpoint && service?.isAlibabas) {
