@@ -179,12 +179,21 @@ export class JsonDocument extends Tag.NodeTable {
 
   /** The last member of that name, as `JSON.parse` would choose, or MISSING. */
   member(object: JsonNode, name: JsonName): JsonNode {
+    const { id, lastIndex } = name;
+    const at = this.listOf(object) + 2 * lastIndex;
+    const isThere = lastIndex < this.count(object) && this.idOf(this.listed(at)) === id;
+    return isThere && id !== 0 && !this.mayRepeat(object) ? this.listed(at + 1) : this.search(object, name);
+  }
+
+  private search(object: JsonNode, name: JsonName): JsonNode {
     const count = this.count(object);
     const wide = count > FEW_MEMBERS ? this.wide.indexOf(this, object) : undefined;
     const index = wide
       ? (wide.places.get(name.latin1) ?? -1)
       : this.lastIndexOf(object, name, count);
-    return index < 0 ? MISSING : this.listed(this.listOf(object) + 2 * index + 1);
+    if (index < 0) return MISSING;
+    name.lastIndex = index;
+    return this.listed(this.listOf(object) + 2 * index + 1);
   }
 
   /** False if the object is known to have no name with a dot in it. */

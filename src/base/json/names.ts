@@ -15,7 +15,7 @@ export function nameSegment(json: JsonDocument, text: string, isInAnyCase = fals
   const { utf8, words, latin1 } = jsonName(text);
   const node = json.addName(text);
   const capitals = isInAnyCase ? Buffer.from(text.toUpperCase()) : undefined;
-  return { text, utf8, words, latin1, id: json.idOf(node), node, capitals };
+  return { text, utf8, words, latin1, id: json.idOf(node), lastIndex: 0, node, capitals };
 }
 
 /** Keeps something by a name's id, in an array with no holes. */

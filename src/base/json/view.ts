@@ -35,10 +35,12 @@ export interface JsonName {
   readonly latin1: string;
   /** In one document, which then finds the name faster; or zero. */
   readonly id: number;
+  /** Where it was among the members of the last object that had it. */
+  lastIndex: number;
 }
 
 export function jsonName(text: string): JsonName {
   const utf8 = Buffer.from(text);
   const words = new DataView(utf8.buffer, utf8.byteOffset, utf8.length);
-  return { text, utf8, words, latin1: utf8.toString('latin1'), id: 0 };
+  return { text, utf8, words, latin1: utf8.toString('latin1'), id: 0, lastIndex: 0 };
 }
