@@ -18,8 +18,12 @@ const { FEW_MEMBERS, WideObjects } = Wide;
 
 const SHORT_TEXT = 40;
 
+let documents = 0;
+
 /** One record's JSON: the bytes that it came in, and whatever its transforms add. */
 export class JsonDocument extends Tag.NodeTable {
+  /** Tells it from other documents, whose ids mean other names. */
+  readonly serial = ++documents;
   private source: Buffer = Buffer.alloc(0);
   /** The bytes of values that were not in the record. */
   private scratch = new ByteWriter();
@@ -182,7 +186,9 @@ export class JsonDocument extends Tag.NodeTable {
     const { id, lastIndex } = name;
     const at = this.listOf(object) + 2 * lastIndex;
     const isThere = lastIndex < this.count(object) && this.idOf(this.listed(at)) === id;
-    return isThere && id !== 0 && !this.mayRepeat(object) ? this.listed(at + 1) : this.search(object, name);
+    return isThere && id !== 0 && !this.mayRepeat(object)
+      ? this.listed(at + 1)
+      : this.search(object, name);
   }
 
   private search(object: JsonNode, name: JsonName): JsonNode {

@@ -77,16 +77,24 @@ export function shortNumberOf(json: JsonDocument, number: JsonNode): number {
   return digitsValue(words, start, end);
 }
 
+/** Of a word of four digits: first pairs, then the pair of pairs. */
+const groupValue = (word: number): number => {
+  const pairs = (Math.imul(word & 0x0f0f0f0f, 0xa01) >>> 8) & 0x00ff00ff;
+  return Math.imul(pairs, 0x640001) >>> 16;
+};
+
 /** Of at most 15 digits, which it takes four at a time. */
 export function digitsValue(words: DataView, start: number, end: number): number {
-  let at = start;
-  let head = 0;
-  for (; ((end - at) & 3) !== 0; at++) head = head * 10 + (words.getUint8(at) - ZERO);
-  let value = head;
-  for (; at < end; at += 4) {
-    const digits = words.getInt32(at, true) & 0x0f0f0f0f;
-    const pairs = (Math.imul(digits, 0xa01) >>> 8) & 0x00ff00ff;
-    value = value * 10_000 + (Math.imul(pairs, 0x640001) >>> 16);
+  let value = 0;
+  if (end - start < 4) {
+    for (let at = start; at < end; at++) value = value * 10 + (words.getUint8(at) - ZERO);
+    return value;
+  }
+  // The first word may reach into the second, and those digits are shifted out of it.
+  const head = ((end - start - 1) & 3) + 1;
+  value = groupValue(words.getInt32(start, true) << (32 - 8 * head));
+  for (let at = (start + head) | 0; at < end; at = (at + 4) | 0) {
+    value = value * 10_000 + groupValue(words.getInt32(at, true));
   }
   return value;
 }

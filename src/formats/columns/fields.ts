@@ -14,9 +14,9 @@ export interface Field<Value> {
   readonly index: number;
   readonly value: Value;
   lastVisit: number;
-  /** Its name's id, in the document where it was last found by that. */
+  /** Its name's id, and the `serial` of the document that gave it that. */
   id: number;
-  idIn: JsonDocument | undefined;
+  idIn: number;
 }
 
 /** Columns by name, matched against the members of one JSON object after another. */
@@ -35,7 +35,7 @@ export class Fields<Value> {
 
   add(name: string, value: Value): Field<Value> {
     const index = this.all.length;
-    const field = { name: jsonName(name), index, value, lastVisit: 0, id: 0, idIn: undefined };
+    const field = { name: jsonName(name), index, value, lastVisit: 0, id: 0, idIn: 0 };
     const { utf8 } = field.name;
     this.all.push(field);
     this.successors.push(this.all.length);
@@ -53,8 +53,10 @@ export class Fields<Value> {
     const { byId } = this;
     const id = json.idOf(name);
     const known = byId[id & (byId.length - 1)];
-    if (known !== undefined && known.id === id && known.idIn === json) return this.found(known);
-    return this.findByText(json, name, id);
+    if (known === undefined || known.id !== id || known.idIn !== json.serial)
+      return this.findByText(json, name, id);
+    this.place = known.index + 1;
+    return known;
   }
 
   private findByText(json: JsonDocument, name: JsonNode, id: number): Field<Value> | undefined {
@@ -68,7 +70,7 @@ export class Fields<Value> {
       this.byId = Array.from({ length: 4 << (32 - Math.clz32(this.all.length)) }, () => undefined);
     }
     field.id = id;
-    field.idIn = json;
+    field.idIn = json.serial;
     return (this.byId[id & (this.byId.length - 1)] = field);
   }
 

@@ -9,6 +9,9 @@ export const LENGTH_BYTES = 4;
 export const LOW_MASKS = Int32Array.of(0, 0xff, 0xffff, 0xffffff, -1, -1, -1, -1, -1);
 export const HIGH_MASKS = Int32Array.of(0, 0, 0, 0, 0, 0xff, 0xffff, 0xffffff, -1);
 
+// Local constants are compiled in. An exported one is checked on each use.
+const [LENGTH, LOWS, HIGHS] = [LENGTH_BYTES, LOW_MASKS, HIGH_MASKS];
+
 const TWO_TO_32 = 2 ** 32;
 /** A file may have thousands of columns, so each starts small. */
 const FIRST_CAPACITY = 64;
@@ -108,14 +111,14 @@ export class PlainValues extends ByteWriter {
   /** Appends `source[start, end)` as a byte array, and returns whether all of it is ASCII. */
   bytes(source: Views, start: number, end: number): boolean {
     const count = end - start;
-    this.reserve(LENGTH_BYTES + count + 8);
+    this.reserve(LENGTH + count + 8);
     const { words, length: mark } = this;
     const from = source.words;
     words.setInt32(mark, count, true);
-    this.length = mark + LENGTH_BYTES + count;
+    this.length = mark + LENGTH + count;
     let bits = 0;
     let at = start;
-    let to = mark + LENGTH_BYTES;
+    let to = mark + LENGTH;
     for (; at + 8 <= end; at += 8, to += 8) {
       const low = from.getInt32(at, true);
       const high = from.getInt32(at + 4, true);
@@ -123,13 +126,13 @@ export class PlainValues extends ByteWriter {
       words.setInt32(to + 4, high, true);
       bits |= low | high;
     }
-    if (at + 8 <= source.bytes.length) {
+    if (at + 8 <= source.length) {
       // Reading past the end takes no branch that depends on the length.
       const low = from.getInt32(at, true);
       const high = from.getInt32(at + 4, true);
       words.setInt32(to, low, true);
       words.setInt32(to + 4, high, true);
-      bits |= (low & LOW_MASKS[end - at]!) | (high & HIGH_MASKS[end - at]!);
+      bits |= (low & LOWS[end - at]!) | (high & HIGHS[end - at]!);
     } else {
       for (; at < end; at++, to++) bits |= this.buffer[to] = from.getUint8(at);
     }
@@ -138,11 +141,11 @@ export class PlainValues extends ByteWriter {
 
   /** Begins a byte array. Append its bytes, then give the result to `closeBytes`. */
   openBytes(): number {
-    return this.extend(LENGTH_BYTES);
+    return this.extend(LENGTH);
   }
 
   closeBytes(at: number): void {
-    this.words.setInt32(at, this.length - at - LENGTH_BYTES, true);
+    this.words.setInt32(at, this.length - at - LENGTH, true);
   }
 
   /** Returns where the new bytes begin. */

@@ -102,7 +102,7 @@ export class Vector {
   add(slot: number): number {
     const { count } = this;
     if (count === this.room) this.reserve(1);
-    this.slots[count] = slot;
+    this.slots[count] = slot | 0;
     this.starts[count] = this.values.length;
     this.count = count + 1;
     return count;

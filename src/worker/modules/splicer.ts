@@ -1,10 +1,16 @@
 import { PenstockError } from '../../base/errors.js';
 import { MAX_NESTING } from '../../base/record-limits.js';
 import { isDigit } from '../../base/json/chars.js';
-import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
+import * as View from '../../base/json/view.js';
+import type { JsonNode, Kind } from '../../base/json/view.js';
+import { AddedNames } from './added-names.js';
 import { badResult } from './bad-result.js';
 import { ExactNumber } from './exact-number.js';
 import { NO_NAMES, ObjectBuilder } from './object-builder.js';
+
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { MISSING } = View;
+const { Array: ARRAY, Object: OBJECT } = View.Kind;
 
 /** Up to this many members, or searches, searching an object beats filling a Map. */
 const FEW_MEMBERS = 32;
@@ -20,6 +26,13 @@ function notJson(what: string): PenstockError {
  * new one is compared with what was in its place.
  */
 export class Splicer extends ObjectBuilder {
+  private readonly addedNames = new AddedNames(this.json);
+
+  override clear(): void {
+    super.clear();
+    this.addedNames.beginRecord();
+  }
+
   /** `before` is the node that was in this place, or MISSING. */
   nodeOf(value: unknown, before: JsonNode, depth = 0): JsonNode {
     const isSame = before !== MISSING && Object.is(this.gave(before), value);
@@ -30,7 +43,7 @@ export class Splicer extends ObjectBuilder {
 
     const origin = isSame ? before : this.originOf(value);
     const base = origin === MISSING ? before : origin;
-    if (Array.isArray(value)) return this.arrayOf(value, this.ifKind(base, Kind.Array), depth + 1);
+    if (Array.isArray(value)) return this.arrayOf(value, this.ifKind(base, ARRAY), depth + 1);
     if (
       origin === MISSING &&
       (Object.getPrototypeOf(value) !== Object.prototype || 'toJSON' in value)
@@ -39,7 +52,7 @@ export class Splicer extends ObjectBuilder {
       const plain = plainFormOf(value);
       if (plain !== value) return this.nodeOf(plain, before, depth + 1);
     }
-    return this.objectOf(value, this.ifKind(base, Kind.Object), depth + 1);
+    return this.objectOf(value, this.ifKind(base, OBJECT), depth + 1);
   }
 
   /** `structuredClone` leaves only the double of an ExactNumber. */
@@ -54,6 +67,10 @@ export class Splicer extends ObjectBuilder {
 
   private ifKind(node: JsonNode, kind: Kind): JsonNode {
     return node !== MISSING && this.json.kind(node) === kind ? node : MISSING;
+  }
+
+  private nameOf(name: string): JsonNode {
+    return this.addedNames.add(name) ?? this.scalarOf(name);
   }
 
   private scalarOf(value: unknown): JsonNode {
@@ -82,7 +99,7 @@ export class Splicer extends ObjectBuilder {
       else json.push(node);
     }
     const isSame = kept === count && kept === array.length;
-    return isSame ? base : this.close(mark, Kind.Array, base, kept);
+    return isSame ? base : this.close(mark, ARRAY, base, kept);
   }
 
   private objectOf(object: object, base: JsonNode, depth: number): JsonNode {
@@ -110,7 +127,7 @@ export class Splicer extends ObjectBuilder {
       const isInPlace =
         place < count &&
         names[place] === name &&
-        Object.is(this.gave(json.listed(list + 2 * place + 1)), value);
+        Object.is(this.gave(json.listed((list + (place << 1) + 1) | 0)), value);
       if (!isInPlace) {
         if (count > FEW_MEMBERS && ++searches > FEW_SEARCHES) places ??= placesOf(names);
         place = places ? (places.get(name) ?? -1) : lastPlaceOf(name, names);
@@ -123,10 +140,10 @@ export class Splicer extends ObjectBuilder {
       const node = this.nodeOf(value, before, depth);
       isSame &&= node === before;
       if (node === before && place === kept && written === kept + 1) kept++;
-      else json.pushMember(place < 0 ? this.scalarOf(name) : json.nameAt(base, place), node);
+      else json.pushMember(place < 0 ? this.nameOf(name) : json.nameAt(base, place), node);
     }
     if (isSame && (isReordered || written !== count)) isSame = this.differsByReading(base, written);
-    if (!isSame) return this.close(mark, Kind.Object, base, kept);
+    if (!isSame) return this.close(mark, OBJECT, base, kept);
     json.abandon(mark);
     return base;
   }

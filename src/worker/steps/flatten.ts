@@ -1,8 +1,7 @@
 import { PenstockError } from '../../base/errors.js';
-import { Views } from '../../base/bytes/views.js';
 import type { JsonDocument } from '../../base/json/document.js';
+import { MadeName } from '../../base/json/made-name.js';
 import { remember } from '../../base/json/names.js';
-import { isPlain } from '../../base/json/strings.js';
 import { Kind, type JsonNode } from '../../base/json/view.js';
 
 // Local constants compile to immediates, where imported ones are loaded on every use.
@@ -11,15 +10,10 @@ const { Object: OBJECT } = Kind;
 const KEPT_NAMES = 4096;
 /** Characters of names, and places in their lists. */
 const KEPT_SIZE = 1_000_000;
-/** After a name's bytes, since a copy is faster where it may read past the end. */
-const SLACK = ' '.repeat(16);
 
 /** A name that members are given. */
 class Flat {
-  /** Of its text, and then `SLACK`. */
-  views: Views | undefined = undefined;
-  isPlain = false;
-  id = 0;
+  name: MadeName | undefined = undefined;
   /** The names under it, by the id of their last part. */
   readonly inner: (Flat | undefined)[] = [];
   /** The last visit that gave a member this name. */
@@ -79,18 +73,11 @@ export class Flattener {
     }
   }
 
-  /** `isCommon`: the name is likely to come again. */
   private nameOf(flat: Flat, isCommon: boolean): JsonNode {
-    const { json } = this;
-    const { length } = flat.text;
-    if (flat.views === undefined) {
-      const bytes = Buffer.from(flat.text + SLACK, 'latin1');
-      flat.views = new Views(bytes);
-      flat.isPlain = bytes.every(isPlain);
+    if (flat.name === undefined || (isCommon && !flat.name.isCommon)) {
+      flat.name = new MadeName(this.json, flat.text, isCommon);
     }
-    if (!flat.isPlain) return json.addString(flat.views.bytes, 0, length);
-    if (isCommon && flat.id === 0) flat.id = json.idFor(flat.text);
-    return json.addQuoted(flat.views, 0, length, flat.id);
+    return flat.name.add();
   }
 
   private join(outer: Flat, name: JsonNode): Flat {
