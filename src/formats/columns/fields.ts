@@ -27,6 +27,8 @@ export class Fields<Value> {
   private readonly byHash = new Map<number, Field<Value>>();
   /** By the last bits of their ids. Its length is a power of two. */
   private byId: (Field<Value> | undefined)[] = [undefined];
+  /** A bit for each name's length in bytes, modulo 32, which turns most other names away. */
+  private lengths = 0;
   private visit = 0;
   /** The index that came first in the last object, then the one that came after each field. */
   private readonly successors = [0];
@@ -38,6 +40,7 @@ export class Fields<Value> {
     const field = { name: jsonName(name), index, value, lastVisit: 0, id: 0, idIn: 0 };
     const { utf8 } = field.name;
     this.all.push(field);
+    this.lengths |= 1 << utf8.length;
     this.successors.push(this.all.length);
     this.byName.set(name, field);
     if (!name.includes('\\')) this.byHash.set(hashOf(utf8, 0, utf8.length), field);
@@ -60,6 +63,8 @@ export class Fields<Value> {
   }
 
   private findByText(json: JsonDocument, name: JsonNode, id: number): Field<Value> | undefined {
+    const length = json.end(name) - json.start(name) - 2;
+    if (!(this.lengths & (1 << length)) && !json.isEscaped(name)) return undefined;
     const guess = this.guess();
     const field =
       guess && json.equals(name, guess.name)

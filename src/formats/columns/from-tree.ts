@@ -12,7 +12,7 @@ import { repeatedName } from './repeated-name.js';
 import { refuseRepeats, repeatedField, unknownField } from './row.js';
 import { putScalar } from './scalars.js';
 import type { Table, ValueReader, Vector } from './table.js';
-import { elementOf, memberOf, type ColumnType, type ScalarType } from './types.js';
+import { elementOf, memberOf, type ColumnType, type ScalarType, type StructType } from './types.js';
 import * as Usual from './usual.js';
 import { describeType, excerpt } from './values.js';
 
@@ -144,7 +144,7 @@ export class TreeReader implements ValueReader, Uncovered {
   }
 
   private hasRoom(struct: Vector, name: JsonNode, value: JsonNode): boolean {
-    if (struct.table.isFull) return false;
+    if (struct.table.isFull || (struct.type as StructType).isFull) return false;
     const isFull = struct.parent && struct.children.length >= MAX_STRUCT_FIELDS;
     return struct.hasRoomFor(this.json.text(name)) && (!isFull || !!this.sourceOf(value));
   }

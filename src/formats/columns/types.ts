@@ -55,6 +55,8 @@ export interface StructType {
   extra?: string;
   /** Names that no field may get, such as those of a table's partition fields. */
   reserved?: string[] | undefined;
+  /** Its names keep changing, so every new one goes in `extra`. No store keeps this. */
+  isFull?: boolean;
 }
 
 /** What a sink's schema adds to the type of each of its fields. */

@@ -27,7 +27,7 @@ export class NewColumns {
   /** Notes the table's row in hand. Returns whether it asks for a column of its own. */
   add(json: JsonDocument, root: JsonNode): boolean {
     const { table, wanted } = this;
-    if (table.extraAt >= 0 && table.width >= MAX_COLUMNS) return false;
+    if (table.extraAt >= 0 && (table.columns.isFull || table.width >= MAX_COLUMNS)) return false;
     const strays = table.strays.map((index) => json.text(json.nameAt(root, index)));
     const fresh = strays.filter((name) => !wanted.root.members?.has(name));
     const isOutlier = fresh.length > MAX_ADDED_BY_A_ROW && this.count > 0;
@@ -41,6 +41,11 @@ export class NewColumns {
         asks = true;
       }
     }
+    for (const name of strays) {
+      const member = wanted.root.members?.get(name);
+      if (member) member.count++;
+    }
+    wanted.root.count++;
     const count = json.count(root);
     this.hasEmptyRow ||= count === 0 || (count === 1 && json.isAbsent(json.valueAt(root, 0)));
     return asks;

@@ -1,6 +1,6 @@
 import { sum } from '../../base/collections.js';
 import { MAX_COLUMNS, MAX_NAME_LENGTH, MAX_STRUCT_FIELDS } from '../columns/limits.js';
-import type { ScalarType } from '../columns/types.js';
+import { fieldCount, memberOf, type ScalarType, type StructType } from '../columns/types.js';
 import { widerOf } from './promotion.js';
 
 /** What has been seen in one place. Bits are only ever added. */
@@ -31,12 +31,17 @@ export const Seen = {
 const LEAVES = Seen.Boolean | Seen.Number | Seen.String | Seen.Irregular;
 export const KINDS = LEAVES | Seen.Array | Seen.Object;
 
+/** Fewer rows may each be one of a kind, and wide. */
+const ROWS_TO_JUDGE = 100;
+
 /**
  * All the values at one place in some rows, summed up as far as choosing a type needs. It is plain
  * data, so workers send theirs to the sink, which merges them.
  */
 export interface Shape {
   seen: number;
+  /** Of the values, where that is known. */
+  count: number;
   /** The kinds of the values that had no type at their source. */
   untyped: number;
   integerDigits: number;
@@ -50,7 +55,7 @@ export interface Shape {
 
 export function newShape(seen = 0): Shape {
   const empty = { source: undefined, members: undefined, element: undefined };
-  return { seen, untyped: 0, integerDigits: 0, scale: 0, ...empty };
+  return { seen, count: 0, untyped: 0, integerDigits: 0, scale: 0, ...empty };
 }
 
 export function memberCount({ members, element }: Shape): number {
@@ -100,7 +105,7 @@ export function elementShape(shape: Shape): Shape {
   return (shape.element ??= newShape());
 }
 
-/** The shape of some rows. It only grows, by `MAX_COLUMNS` unnamed members at most. */
+/** The shape of some rows. It grows by `MAX_COLUMNS` unnamed members at most. */
 export class RowShape {
   readonly root = newShape(Seen.Object | Seen.Struct);
   private memberCount = 0;
@@ -126,6 +131,7 @@ export class RowShape {
   merge(from: Shape, into = this.root): void {
     if (from.seen & Seen.Map) this.turnIntoMap(into);
     into.seen |= from.seen;
+    into.count += from.count;
     into.untyped |= from.untyped;
     into.integerDigits = Math.max(into.integerDigits, from.integerDigits);
     into.scale = Math.max(into.scale, from.scale);
@@ -135,6 +141,36 @@ export class RowShape {
       const place = this.member(into, name, (member.seen & Seen.Named) !== 0);
       if (place) this.merge(member, place);
     }
+  }
+
+  /**
+   * Whether the new top-level names are data, such as ids, as most have come only once. It is sure
+   * when they would fill the schema.
+   */
+  namesChange(known: StructType): 'no' | 'maybe' | 'surely' {
+    const columns = (members: Shape[]): number => sum(members, (one) => 1 + memberCount(one));
+    const fresh = this.membersBeyond(known).map(([, member]) => member);
+    const all = columns(fresh);
+    const once = columns(fresh.filter(({ count }) => count === 1));
+    if (once === 0 || once < 0.75 * all) return 'no';
+    const fills = Math.max(fieldCount(known) + all, this.memberCount) >= MAX_COLUMNS;
+    const isSure = fills && once >= MAX_COLUMNS / 2 && this.root.count >= ROWS_TO_JUDGE;
+    return isSure ? 'surely' : 'maybe';
+  }
+
+  /** Makes strays of the new top-level names that have come only once. */
+  dropSingles(known: StructType): void {
+    for (const [name, member] of this.membersBeyond(known)) {
+      if (member.count !== 1) continue;
+      this.root.members!.delete(name);
+      this.root.seen |= Seen.Stray;
+      this.memberCount -= 1 + memberCount(member);
+    }
+  }
+
+  private membersBeyond(known: StructType): [string, Shape][] {
+    const members = [...(this.root.members ?? [])];
+    return members.filter(([name, { seen }]) => !(seen & Seen.Named) && !memberOf(known, name));
   }
 
   /** Returns the shape of its values. */

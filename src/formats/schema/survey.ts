@@ -70,6 +70,7 @@ export class Survey {
     name = '',
   ): void {
     const { json } = this;
+    shape.count++;
     const kind = json.kind(node);
     const scalar = known && isScalar(known) ? known : undefined;
     const source =
@@ -199,6 +200,7 @@ export class Survey {
       const field = shape.seen & Seen.Map ? undefined : index.find(json, json.nameAt(node, at));
       const name = field?.name.text ?? json.text(json.nameAt(node, at));
       const column = memberOf(known, name);
+      if (!column && known?.kind === 'struct' && known.isFull) continue;
       const source = memberOf(alike, name);
       const isNamed = !!column || (!!source && alike!.kind === 'struct');
       if (!field && json.isAbsent(value) && !this.row.sourceOf(value, name)) continue;

@@ -62,6 +62,8 @@ export abstract class SchemaKeeper<Stored extends StoredSchema = StoredSchema> {
   private told = '';
   /** Workers have been told that `columns` has more than they know. */
   private isGrowing = false;
+  /** Top-level names have been found to keep changing. It lasts as long as this keeper. */
+  private isFull = false;
   private writing: Promise<void> = Promise.resolve();
 
   /** @param beforeInferring Gives partitions that have not been read yet their say. */
@@ -73,9 +75,10 @@ export abstract class SchemaKeeper<Stored extends StoredSchema = StoredSchema> {
 
   learn(shape: Shape): void {
     this.seen.merge(shape);
+    const isInDoubt = this.ration();
     this.derive();
     // No later value widens a source's type, so there is nothing to wait for.
-    if (isFromSource(shape)) this.announce();
+    if (isFromSource(shape) && !isInDoubt) this.announce();
     else if (this.told !== this.columns && !this.isGrowing) {
       this.isGrowing = true;
       const schema = { columns: this.told, isGrowing: true };
@@ -169,7 +172,8 @@ export abstract class SchemaKeeper<Stored extends StoredSchema = StoredSchema> {
     const fixed = isClosed ? declared! : open;
     // A header keeps its order, unless a rival has stored another.
     const base = isText && startsWith(this.latest, fixed) ? this.latest : fixed;
-    const covering = cover(base, this.seen.root, declared);
+    const start = this.isFull ? { ...base, isFull: true } : base;
+    const covering = cover(start, this.seen.root, declared);
     const nextId = (): number => ++this.lastId;
     const withIds = numbered(covering, earlier, fixed, nextId);
     const latest = this.conform?.(withIds, nextId) ?? withIds;
@@ -177,6 +181,18 @@ export abstract class SchemaKeeper<Stored extends StoredSchema = StoredSchema> {
     if (added.length + retyped.length > 0) this.revision++;
     this.latest = latest;
     this.columns = JSON.stringify(latest);
+  }
+
+  /**
+   * Keeps names that came once from filling the schema. Those that workers know stay, since files
+   * may have them. Returns whether some are in doubt, and so had better stay unknown.
+   */
+  private ration(): boolean {
+    const told = JSON.parse(this.told) as StructType;
+    const verdict = this.isFull ? undefined : this.seen.namesChange(told);
+    if (verdict === 'surely') [this.isFull, this.latest] = [true, told];
+    if (this.isFull) this.seen.dropSingles(told);
+    return verdict === 'maybe';
   }
 
   private announce(changes?: Changes): void {
