@@ -136,6 +136,8 @@ export interface Grouping {
   /** Of the blocks that make one group. */
   groupBytes: number;
   openBuilder(context: BuildingContext): Promise<GroupBuilder>;
+  /** Set if stored files are merged later. */
+  openRewriter?(context: BuildingContext): Promise<Rewriter>;
 }
 
 export interface BuildingContext extends Pick<Context, 'openTimes'> {
@@ -175,7 +177,13 @@ export interface GroupJob {
   earlier?: unknown[] | undefined;
 }
 
-export type SealJob = SpoolJob | GroupJob;
+/** Merges stored files, which the spool holds one after another. */
+export interface RewriteJob extends SpoolJob {
+  /** The format's own. */
+  plan: unknown;
+}
+
+export type SealJob = SpoolJob | GroupJob | RewriteJob;
 
 /**
  * The next bytes of a file, and what its end will need to know of them. They are valid until the
@@ -188,6 +196,9 @@ export interface Group {
 
 /** Throws `schema.changed` if the job's columns do not hold its rows. */
 export type GroupBuilder = (job: GroupJob) => Group;
+
+/** Its result has only a note. */
+export type Rewriter = (job: RewriteJob) => Group;
 
 /** These two only let the compiler infer the name and the settings' types. */
 export function inputFormat<const Name extends string, Shape extends z.ZodRawShape>(

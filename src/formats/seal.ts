@@ -17,13 +17,17 @@ export async function openSealer(
   openTimes: () => Promise<TimeReader>,
 ): Promise<Sealer | undefined> {
   const { compression, compressionLevel: level } = output;
-  const build = await writingOf(output).grouping?.openBuilder({ compression, level, openTimes });
+  const { grouping } = writingOf(output);
+  const context = { compression, level, openTimes };
+  const build = await grouping?.openBuilder(context);
+  const rewrite = await grouping?.openRewriter?.(context);
   const { isSpooled } = fileLayout({ output }, 'data');
   const zstd = isSpooled ? await loadAddon(() => import('./seal-zstd.js')) : undefined;
   if (!build && !zstd) return undefined;
-  return explaining(async (job) =>
-    'outputPath' in job ? void (await zstd!.sealZstd(job, level)) : build!(job),
-  );
+  return explaining(async (job) => {
+    if ('plan' in job) return rewrite!(job);
+    return 'outputPath' in job ? void (await zstd!.sealZstd(job, level)) : build!(job);
+  });
 }
 
 /** Each record was checked when it was encoded, so only the machine or a newer schema can fail it. */

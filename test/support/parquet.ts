@@ -1,7 +1,8 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
+import { withTemporaryFolder } from '../../src/base/temporary-folder.js';
 
 const database = await DuckDBInstance.create(':memory:', {
   threads: '1',
@@ -22,11 +23,21 @@ export async function queryParquet(files: Files, sql: string) {
       writeFileSync(file.replace('*', String(index).padStart(4, '0')), bytes);
     }
     await connection.run(`SET TimeZone = 'UTC'`);
-    return await connection.runAndReadAll(sql, { file });
+    return await connection.runAndReadAll(sql, sql.includes('$file') ? { file } : undefined);
   } finally {
     connection.closeSync();
     rmSync(directory, { recursive: true });
   }
+}
+
+/** What DuckDB writes for a query, in which `$file` is as above. */
+export async function writeParquet(files: Files, query: string, options = '') {
+  return withTemporaryFolder('parquet', async (folder) => {
+    const path = join(folder, 'out');
+    const copy = `COPY (${query}) TO '${path}' (FORMAT parquet${options && `, ${options}`})`;
+    await queryParquet(files, copy);
+    return readFileSync(path);
+  });
 }
 
 /** Each column as its SQL type followed by its values as text. */

@@ -4,6 +4,15 @@ import { ByteWriter } from '../../src/base/bytes/byte-writer.js';
 import { openBuilder } from '../../src/formats/iceberg/builder.js';
 import type { FileMetrics } from '../../src/formats/iceberg/data-file.js';
 import type { IcebergStruct, IcebergType, Schema } from '../../src/formats/iceberg/metadata.js';
+import { openRows } from '../../src/formats/iceberg/file-rows.js';
+import type { FileTerms } from '../../src/formats/iceberg/file-terms.js';
+import { openMerge } from '../../src/formats/iceberg/rewrite.js';
+import { Table } from '../../src/formats/columns/table.js';
+import { openDecompressors } from '../../src/formats/parquet/read/codecs.js';
+import { ParquetFile, sourceOfBytes } from '../../src/formats/parquet/read/file.js';
+import { jsonLines } from '../../src/formats/parquet/read/json-lines.js';
+import { rewriterOf } from '../../src/sink/targets/table/rewriter.js';
+import { collect } from './collect.js';
 import { columnsOf } from '../../src/formats/iceberg/types.js';
 import { openTimeReader } from '../../src/formats/time/reader.js';
 
@@ -72,4 +81,44 @@ export function buildFile(schema: IcebergStruct, ...groups: unknown[][]) {
     notes.push(group.note);
   }
   return { bytes: Buffer.concat(pieces), metrics: notes.at(-1) as FileMetrics };
+}
+
+export const merge = await openMerge({ groupBytes: 2 ** 22 }, { compression: 'zstd', level: 1 });
+
+/** The product's `Rewrite`, with no disk and no worker. */
+export const rewriteInMemory = rewriterOf(async (plan, inputs, upload) => {
+  const pieces: Buffer[] = [];
+  const source = sourceOfBytes(Buffer.concat(await collect(inputs)));
+  const result = merge(plan, source, (some) => pieces.push(Buffer.concat(some)));
+  const bytes = Buffer.concat(pieces);
+  if (result.records > 0) await upload.write([bytes], bytes.length);
+  return result;
+});
+
+export const NO_TERMS: FileTerms = { successors: {}, nameMapping: undefined, constants: new Map() };
+
+const decompressors = await openDecompressors();
+
+/** A file's rows as lines of JSON, under a table's schema. */
+export function linesOf(bytes: Buffer, schema: IcebergStruct, terms?: Partial<FileTerms>) {
+  const file = new ParquetFile('f.parquet', bytes.length, sourceOfBytes(bytes));
+  const table = new Table(columnsOf(schema), false);
+  const reader = openRows(file, table, { ...NO_TERMS, ...terms }, undefined, decompressors);
+  for (const group of file.metadata.row_groups.keys()) Array.from(reader.read(group));
+  return jsonLines(table).toString().split('\n').slice(0, -1);
+}
+
+const DELETES: IcebergStruct = {
+  type: 'struct',
+  fields: [
+    { id: 2147483546, name: 'file_path', required: true, type: 'string' },
+    { id: 2147483545, name: 'pos', required: true, type: 'long' },
+  ],
+};
+
+export function buildDeletes(path: string, positions: number[]) {
+  return buildFile(
+    DELETES,
+    positions.map((pos) => ({ file_path: path, pos })),
+  );
 }

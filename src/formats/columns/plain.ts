@@ -75,16 +75,22 @@ export class PlainValues extends ByteWriter {
 
   /** Big-endian, in `width` bytes. */
   decimal(number: Numeral, scale: number, width: number): void {
-    if (!isWithin(LONG_DIGITS - 1, number, scale)) {
-      let value = number.scaled(scale);
-      const start = this.extend(width);
-      for (let at = this.length - 1; at >= start; at--, value >>= 8n) {
-        this.buffer[at] = Number(value & 0xffn);
-      }
-      return;
-    }
+    if (!isWithin(LONG_DIGITS - 1, number, scale))
+      return this.unscaled(number.scaled(scale), width);
     this.scaled64(number, scale);
     this.toDecimal(width);
+  }
+
+  /** A decimal's digits as a whole number. */
+  unscaled(value: bigint, width: number): void {
+    if (BigInt.asIntN(64, value) === value) {
+      this.bigint(value);
+      return this.toDecimal(width);
+    }
+    const start = this.extend(width);
+    for (let at = this.length - 1; at >= start; at--, value >>= 8n) {
+      this.buffer[at] = Number(value & 0xffn);
+    }
   }
 
   /** Turns the last long into a decimal of `width` bytes. */

@@ -1,5 +1,8 @@
 // What a manifest says of a file. It is plain JSON, so it crosses threads and goes into log entries.
 
+/** Penstock measures a file's first leaves, so that log entries and manifests stay small. */
+export const MEASURED_COLUMNS = 100;
+
 /** In base64, as the format serializes a single value for a bound. */
 export type Serialized = string;
 

@@ -82,6 +82,9 @@ const tableMetadata = z.looseObject({
     z.looseObject({ 'spec-id': z.int(), fields: z.array(partitionField) }),
   ),
   'last-partition-id': z.int(),
+  'sort-orders': z
+    .array(z.looseObject({ fields: z.array(z.looseObject({ 'source-id': z.int() })) }))
+    .optional(),
   properties: orElse(texts, () => ({})),
   'current-snapshot-id': optionalId.optional(),
   snapshots: listOf(snapshot),

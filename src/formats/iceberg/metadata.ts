@@ -78,6 +78,7 @@ export interface TableMetadata {
   'default-spec-id': number;
   'partition-specs': PartitionSpec[];
   'last-partition-id': number;
+  'sort-orders'?: { fields: { 'source-id': number }[] }[] | undefined;
   properties: Record<string, string>;
   /** Undefined for an empty table, however its writer spelt that. */
   'current-snapshot-id'?: bigint | undefined;

@@ -6,11 +6,9 @@ import { unconvertMinMax } from 'hyparquet-writer/src/unconvert.js';
 import { sum } from '../../base/collections.js';
 import type { Statistics } from '../parquet/write/bounds.js';
 import { MAGIC, type Note } from '../parquet/write/footer.js';
-import type { ColumnMetrics, FileMetrics } from './data-file.js';
+import { type ColumnMetrics, type FileMetrics, MEASURED_COLUMNS } from './data-file.js';
 
-/** Each file's metrics go into a log entry and a manifest. Both limits are Iceberg's defaults. */
-const MAX_COLUMNS = 100;
-/** In characters for text, and else in bytes. */
+/** In characters for text, and else in bytes, as is Iceberg's default. */
 const BOUND_LENGTH = 16;
 const ALWAYS_MEASURED = ['_topic', '_partition', '_offset'];
 
@@ -26,7 +24,8 @@ export function metricsOf(schema: SchemaElement[], groups: Note): FileMetrics {
     isRepeated ||= element.repetition_type === 'REPEATED';
     if (!element.type) return children.forEach((child) => visit(child, isRepeated));
     const own = index++;
-    if (own >= MAX_COLUMNS && !(path.length === 1 && ALWAYS_MEASURED.includes(path[0]!))) return;
+    if (own >= MEASURED_COLUMNS && !(path.length === 1 && ALWAYS_MEASURED.includes(path[0]!)))
+      return;
     const chunks = groups.map((group) => group.chunks[own]!);
     // Below a list, Parquet counts an empty one as a null value.
     const values = isRepeated ? {} : { ...countsOf(chunks), ...boundsOf(element, chunks) };

@@ -16,7 +16,7 @@ interface Contents {
 /** Small objects are fetched ahead, since they cost a round trip and little else. */
 export function readInOrder(
   access: Access,
-  objects: AsyncIterable<StoredObject>,
+  objects: AsyncIterable<StoredObject> | Iterable<StoredObject>,
 ): AsyncGenerator<Contents> {
   return mapAhead(objects, OBJECTS_AHEAD, async ({ key, size }) => {
     if (size > MAX_AHEAD_BYTES) return { key, bytes: readResuming(access, key) };

@@ -46,8 +46,8 @@ export class ColumnWriter {
 
   /** @param isOrdered Whether the least and the greatest value mean anything. */
   constructor(
-    private readonly place: Place,
-    private readonly type: PhysicalType,
+    readonly place: Place,
+    readonly type: PhysicalType,
     private readonly isOrdered: boolean,
     private readonly workspace: Workspace,
   ) {

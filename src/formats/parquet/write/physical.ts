@@ -23,8 +23,8 @@ export interface PhysicalType {
 /** Longer byte arrays are rounded outwards in the statistics, which takes one byte more to see. */
 export const BOUND_BYTES = 64;
 
-const NANOS_A_DAY = 86_400_000_000_000n;
-const JULIAN_DAY_OF_1970 = 2_440_588;
+export const NANOS_A_DAY = 86_400_000_000_000n;
+export const JULIAN_DAY_OF_1970 = 2_440_588;
 
 /** A NaN among the cells comes out as both. */
 function extremesOf(cells: Float64Array | Float32Array | Int32Array): [number, number] {

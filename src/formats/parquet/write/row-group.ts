@@ -1,4 +1,5 @@
 import type { SchemaElement } from 'hyparquet';
+import { KiB } from '../../../base/units.js';
 import type { Table, Vector } from '../../columns/table.js';
 import { isScalar } from '../../columns/types.js';
 import type { Group } from '../../format.js';
@@ -9,6 +10,17 @@ import type { Cells, Place } from './levels.js';
 import type { Page } from './pages.js';
 import { storageOf } from './storage.js';
 import type { Workspace } from './workspace.js';
+
+/** The rows that make one page of each column. They stay in the processor's cache. */
+const BATCH_BYTES = 512 * KiB;
+/** A page has a fixed cost, which thousands of sparse columns would pay too often. */
+const BATCH_BYTES_PER_COLUMN = 4 * KiB;
+/** Narrow rows still get several groups, which readers skip or share out. */
+export const MAX_ROW_GROUP_ROWS = 1_000_000;
+
+export function batchBytesOf(table: Table): number {
+  return Math.max(BATCH_BYTES, table.size * BATCH_BYTES_PER_COLUMN);
+}
 
 type Presence = 'OPTIONAL' | 'REQUIRED' | 'REPEATED';
 
@@ -27,8 +39,8 @@ export class RowGroupWriter {
   readonly elements: SchemaElement[] = [];
   /** In the open row group. */
   rows = 0;
+  readonly columns: ColumnWriter[] = [];
   private readonly fields: Field[];
-  private readonly columns: ColumnWriter[] = [];
   private pages: Page[] = [];
   private note: Note = [];
 

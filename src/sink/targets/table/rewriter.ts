@@ -1,11 +1,29 @@
+import { createReadStream } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import pLimit from 'p-limit';
+import { sum } from '../../../base/collections.js';
+import { hasCode, PenstockError } from '../../../base/errors.js';
+import { MiB } from '../../../base/units.js';
 import type { DataFile } from '../../../formats/iceberg/data-file.js';
+import { requireParquet, termsOf } from '../../../formats/iceberg/file-terms.js';
 import type { Schema } from '../../../formats/iceberg/metadata.js';
+import type { RewritePlan, Rewritten } from '../../../formats/iceberg/rewrite.js';
+import { columnsOf } from '../../../formats/iceberg/types.js';
+import { MultipartUpload } from '../files/multipart-upload.js';
+import type { Scratch } from '../files/scratch.js';
+import { Spool } from '../files/spool.js';
+import { plainUri } from './catalog/uris.js';
+import { readFiles } from './read-files.js';
+import { mergedName } from './snapshot-names.js';
 import type { IcebergTable } from './table.js';
+
+/** Each write to a spool opens it, so small files go together. */
+const WRITE_BYTES = MiB;
 
 /**
  * Merges files of one partition into a new one, which is visible but in no snapshot. Undefined if
- * no row is left. Rejects with `table.lossy-cast` if a value does not survive, and with
- * `table.unreadable` for a file that Penstock cannot read.
+ * no row is left. Rejects with `table.lossy-cast` if a value does not survive, with
+ * `table.unreadable` for a file that Penstock cannot read, and with `table.file-missing`.
  * @param successors The id of each widened column's next one.
  */
 export type Rewrite = (
@@ -15,5 +33,111 @@ export type Rewrite = (
   schema: Schema,
   successors: Record<number, number>,
 ) => Promise<DataFile | undefined>;
-export const rewriter: (scratch: unknown) => Rewrite = () => () =>
-  Promise.reject(new Error('not yet'));
+
+/** Carries out a plan on the bytes of its inputs, and writes the result if it has rows. */
+export type Merger = (
+  plan: RewritePlan,
+  inputs: AsyncIterable<Buffer>,
+  upload: MultipartUpload,
+) => Promise<Rewritten>;
+
+/** One at a time, so that it takes one worker from the stream, and bounded scratch space. */
+export function rewriter(scratch: Scratch): Rewrite {
+  const inTurn = pLimit(1);
+  return rewriterOf((...job) => inTurn(() => mergeInWorker(scratch, ...job)));
+}
+
+export function rewriterOf(merge: Merger): Rewrite {
+  return async (table, files, deletes, schema, successors) => {
+    const [first] = files;
+    if (!first) return undefined;
+    const inputs = [...deletes, ...files];
+    inputs.forEach(requireParquet);
+    const brief = ({ path, size, records }: DataFile) => ({ path, size, records });
+    const plan: RewritePlan = {
+      ...termsOf(table.metadata, schema, first, successors),
+      columns: JSON.stringify(columnsOf(schema)),
+      deletes: deletes.map(brief),
+      files: files.map(brief),
+    };
+    async function* bytes(): AsyncGenerator<Buffer> {
+      for await (const pieces of readFiles(table, inputs)) yield* pieces;
+    }
+
+    const { store, retry } = table.access;
+    const path = `${folderOf(table, first.path)}/${mergedName(table)}`;
+    const access = { store, retry, limit: pLimit(1), rollBytes: Infinity };
+    const upload = new MultipartUpload(path, access);
+    try {
+      const result = await merge(plan, bytes(), upload);
+      if (result.records === 0) return undefined;
+      const size = await complete(table, upload);
+      const { specId, partition } = first;
+      return { content: 'data', path, format: 'PARQUET', specId, partition, size, ...result };
+    } catch (error) {
+      await upload.discard();
+      if (!hasCode(error, 'store.upload-gone')) throw error;
+      throw lost(path);
+    }
+  };
+}
+
+/** A file that was adopted from elsewhere may lie where others still read whole folders. */
+function folderOf(table: IcebergTable, input: string): string {
+  const data = table.folderFor('data');
+  const isInside = plainUri(input).startsWith(`${plainUri(data)}/`);
+  return isInside ? input.slice(0, input.lastIndexOf('/')) : data;
+}
+
+/** Returns the file's size. Its name is new, so an object that has it is this one. */
+async function complete({ access }: IcebergTable, upload: MultipartUpload): Promise<number> {
+  const { store, retry } = access;
+  const staged = await upload.finish();
+  const outcome = await retry(() => store.completeUpload(staged, staged.etags));
+  if (outcome === 'completed' || (await retry(() => store.head(upload.key)))) return staged.size;
+  throw lost(upload.key);
+}
+
+function lost(path: string): PenstockError {
+  const message = `the upload of ${path} was ended by someone else`;
+  return new PenstockError('store.upload-gone', message, { retryable: true });
+}
+
+async function mergeInWorker(
+  scratch: Scratch,
+  plan: RewritePlan,
+  inputs: AsyncIterable<Buffer>,
+  upload: MultipartUpload,
+): Promise<Rewritten> {
+  await scratch.fitToDisk();
+  const size = sum([...plan.deletes, ...plan.files], (file) => file.size);
+  if (size > 2 * scratch.limitBytes) {
+    const message = `the scratch directory ${scratch.directory} has no room to rewrite ${Math.ceil(size / MiB)} MiB of a table's files`;
+    throw new PenstockError('system.scratch', message, { retryable: true });
+  }
+  const spool = new Spool(scratch);
+  try {
+    let [held, heldBytes]: [Buffer[], number] = [[], 0];
+    for await (const piece of inputs) {
+      held.push(piece);
+      heldBytes += piece.length;
+      if (heldBytes < WRITE_BYTES) continue;
+      await spool.write(held, heldBytes);
+      [held, heldBytes] = [[], 0];
+    }
+    await spool.write(held, heldBytes);
+    return await spool.finish(async () => {
+      const job = { spoolPath: spool.path, outputPath: spool.outputPath, plan };
+      const result = (await scratch.sealing(() => scratch.seal(job)))!.note as Rewritten;
+      await rm(spool.path);
+      if (result.records === 0) return result;
+      const parts = createReadStream(spool.outputPath, { highWaterMark: upload.parts.partBytes });
+      for await (const part of parts as AsyncIterable<Buffer>)
+        await upload.write([part], part.length);
+      return result;
+    });
+  } catch (error) {
+    await spool.discard();
+    throw error;
+  }
+}

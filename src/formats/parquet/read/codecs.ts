@@ -1,0 +1,23 @@
+import { brotliDecompressSync, gunzipSync } from 'node:zlib';
+import type { CompressionCodec } from 'hyparquet';
+import { loadAddon } from '../../../base/addons.js';
+
+/** @param size What the page's header says of the result. */
+export type Decompress = (bytes: Buffer, size: number) => Buffer;
+export type Decompressors = Partial<Record<CompressionCodec, Decompress>>;
+
+export async function openDecompressors(): Promise<Decompressors> {
+  const { uncompressSync } = await loadAddon(() => import('snappy'));
+  const { default: zstd } = await loadAddon(() => import('zstd-napi/binding.js'));
+  const context = new zstd.DCtx();
+  return {
+    UNCOMPRESSED: (bytes) => bytes,
+    SNAPPY: (bytes) => uncompressSync(bytes, { asBuffer: true, copyOutputData: true }) as Buffer,
+    GZIP: (bytes, size) => gunzipSync(bytes, { maxOutputLength: size }),
+    BROTLI: (bytes, size) => brotliDecompressSync(bytes, { maxOutputLength: size }),
+    ZSTD(bytes, size) {
+      const page = Buffer.allocUnsafe(size);
+      return page.subarray(0, context.decompress(page, bytes));
+    },
+  };
+}
