@@ -29,6 +29,8 @@ export const output = outputFormat({
       ...asFiles,
       declared: asFiles.declared && (storable(asFiles.declared) as StructType),
       openBuilder: async (context) => (await import('./builder.js')).openBuilder(grouping, context),
+      openRewriter: async (context) =>
+        (await import('./rewrite-job.js')).openRewriter(grouping, context),
     };
     return {
       extension: '.parquet',
