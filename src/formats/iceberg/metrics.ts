@@ -10,7 +10,7 @@ import { type ColumnMetrics, type FileMetrics, MEASURED_COLUMNS } from './data-f
 
 /** In characters for text, and else in bytes, as is Iceberg's default. */
 const BOUND_LENGTH = 16;
-const ALWAYS_MEASURED = ['_topic', '_partition', '_offset'];
+const ALWAYS_MEASURED = ['_topic', '_topic_partition', '_offset'];
 
 const LAST_CHARACTER = 0x10ffff;
 const SURROGATES = { first: 0xd800, count: 0x800 };

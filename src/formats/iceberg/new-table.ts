@@ -6,7 +6,7 @@ import type { Grouping } from '../format.js';
 import { changesFrom, numbered, overlay } from '../schema/versions.js';
 import type { PartitionSpec, Schema } from './metadata.js';
 import { type PartitionTerm, termText } from './partition-by.js';
-import { isPositionColumn, POSITION_COLUMNS } from './positions.js';
+import { isPositionColumn, METADATA_COLUMNS, POSITION_COLUMNS } from './positions.js';
 import { transformOf } from './transforms.js';
 import { storable, structOf } from './types.js';
 
@@ -27,6 +27,9 @@ export function checkDeclared(
   };
   const own = declared.fields.find(({ name }) => isPositionColumn(name.toLowerCase()));
   if (own) refuse(`sink.schema: the column ${own.name} is kept for a record's position`);
+  const names = [...declared.fields.map(({ name }) => name), ...terms.map(({ field }) => field)];
+  const kept = names.find((name) => METADATA_COLUMNS.includes(name.toLowerCase()));
+  if (kept) refuse(`sink: Iceberg keeps the name ${kept} for itself; rename the field`);
   const { retyped } = changesFrom(declared, storable(declared) as StructType);
   const fine = retyped.find((change) => change.includes('(ns) to '))?.replace(/: [^:]*$/, '');
   if (fine) refuse(`sink.schema: Iceberg 2 has no nanoseconds; declare ${fine} as long or string`);

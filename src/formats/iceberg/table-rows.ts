@@ -65,7 +65,7 @@ export class TableRows implements Stamp {
       const name = json.text(json.nameAt(root, index));
       if (isPositionColumn(name)) throw ownField(name);
     }
-    const members = JSON.stringify({ _topic: topic, _partition: partition, _offset: offset });
+    const members = JSON.stringify({ _topic: topic, _topic_partition: partition, _offset: offset });
     out.length--;
     out.text((count > 0 ? ',' : '') + members.slice(1));
     this.texts.push({ group: this.partitioner.groupsOf(table, table.rows - 1)[0]!, offset });

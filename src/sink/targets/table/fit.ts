@@ -10,7 +10,7 @@ import {
 import type { ColumnType, ScalarType, StructType } from '../../../formats/columns/types.js';
 import { currentSchema, specOf, type TableMetadata } from '../../../formats/iceberg/metadata.js';
 import { WITH_POSITIONS } from '../../../formats/iceberg/new-table.js';
-import { isPositionColumn } from '../../../formats/iceberg/positions.js';
+import { isPositionColumn, METADATA_COLUMNS } from '../../../formats/iceberg/positions.js';
 import { transformOf } from '../../../formats/iceberg/transforms.js';
 import { columnsOf, storable } from '../../../formats/iceberg/types.js';
 import { keepsFiles } from '../../../formats/schema/promotion.js';
@@ -88,7 +88,7 @@ function tableColumns(
     throw new PenstockError('table.unsupported', message);
   }
   // Java cannot load a table in which another column has the name of a partition field.
-  return { ...columns, reserved: fields.map(({ name }) => name) };
+  return { ...columns, reserved: [...fields.map(({ name }) => name), ...METADATA_COLUMNS] };
 }
 
 /** The declared columns, with the table's types where those are wider. */

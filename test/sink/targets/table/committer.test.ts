@@ -28,7 +28,7 @@ t.test('partitions that commit together share a snapshot', async (t) => {
   }
   await Promise.all(finishes.map((finish) => finish()));
   t.equal((await lake.table()).metadata.snapshots.length, 1);
-  t.strictSame(await lake.query('_partition'), [[0], [1], [2]]);
+  t.strictSame(await lake.query('_topic_partition'), [[0], [1], [2]]);
 });
 
 t.test('a commit whose reply is lost is not made twice', async (t) => {

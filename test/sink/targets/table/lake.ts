@@ -177,7 +177,7 @@ export class Lake {
   async query(select: string, name = '') {
     const files = (await this.files(name)).map(({ path }) => readFileSync(path.slice(7)));
     // DuckDB 2.0 fails on a cast that it pushes into files of several schemas.
-    const sql = `WITH rows AS MATERIALIZED (FROM ${TABLE}) FROM rows SELECT ${select} ${select.includes('(*)') ? '' : 'ORDER BY _partition, _offset'}`;
+    const sql = `WITH rows AS MATERIALIZED (FROM ${TABLE}) FROM rows SELECT ${select} ${select.includes('(*)') ? '' : 'ORDER BY _topic_partition, _offset'}`;
     return (await queryParquet(files, sql)).getRowsJson();
   }
 

@@ -4,7 +4,7 @@ import { currentSchema } from '../../../../src/formats/iceberg/metadata.js';
 import { schemaOf } from '../../../support/table-files.js';
 import { Lake } from './lake.js';
 
-const POSITIONS = ['_topic: string', '_partition: int', '_offset: long'];
+const POSITIONS = ['_topic: string', '_topic_partition: int', '_offset: long'];
 
 t.test('a table is made from its rows, and new fields become columns', async (t) => {
   const lake = new Lake(t);
@@ -14,13 +14,22 @@ t.test('a table is made from its rows, and new fields become columns', async (t)
   const own = ['id: long', 'user: struct', 'tags: list', 'any: list'];
   t.strictSame(await lake.columns(), [...own, ...POSITIONS]);
   t.strictSame(
-    await lake.query('id::INT, "user".age::INT, "any", _topic, _partition, _offset::INT'),
+    await lake.query('id::INT, "user".age::INT, "any", _topic, _topic_partition, _offset::INT'),
     [
       [1, null, null, 'events', 0, 0],
       [null, null, null, 'events', 0, 1],
       [2, 7, ['1', '{}'], 'events', 3, 0],
     ],
   );
+});
+
+t.test("a field with the name of one of Iceberg's metadata columns goes to _extra", async (t) => {
+  const lake = new Lake(t);
+  const { write } = await lake.daemon();
+  await write([{ id: 1, _deleted: true, _partition: 7 }]);
+  t.strictSame(await lake.query('id::INT, _extra'), [[1, '{"_deleted":true,"_partition":7}']]);
+  const refusal = { message: /Iceberg keeps the name _file/ };
+  await t.rejects(lake.daemon({ sink: { schema: { _file: 'string' } } }), refusal);
 });
 
 t.test('a whole price that gains a fraction widens its column', async (t) => {
