@@ -1,35 +1,83 @@
+import { readdirSync } from 'node:fs';
 import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { errnoOf, PenstockError } from '../base/errors.js';
+import { errnoOf, errorMaker, PenstockError, unlessThrown } from '../base/errors.js';
 import { printableBytes } from '../base/printable.js';
 import { type Access, listObjects, openAccess } from '../sink/commit/access.js';
 import { readInOrder } from '../sink/commit/read-in-order.js';
 import { readDecompressed } from '../stores/read-decompressed.js';
-import { selectObjects, splitSelection } from '../stores/select.js';
+import { isPattern, selectObjects, splitSelection } from '../stores/select.js';
+import type { StoreSettings } from '../stores/settings.js';
 import { type OssFlags, storeFromFlags } from './store-flags.js';
 
 export interface CatOptions extends OssFlags {
-  /** Leaves `.gz` and `.zst` files compressed. */
+  /** Leaves files compressed and encoded, and takes a table for a folder. */
   raw?: boolean;
+  table?: string;
+  pipeline?: string;
 }
+
+const usage = errorMaker('usage.invalid');
 
 /** The first bytes of a character or of CRLF, which the next piece completes. */
 const UNFINISHED = /(\r|[\xc0-\xff]|[\xe0-\xff][\x80-\xbf])$/;
+const CONFIG_NAME = /\.(ya?ml|[cm]?[jt]s)$/;
+const TABLE_METADATA = /\.(metadata\.json|avro)$|\/version-hint\.text$/;
 
-/** Prints one object, all that a folder holds, or all that a pattern matches. */
+const rows = () => import('./rows/lines.js');
+
+/** Prints one object, all that a folder holds or a pattern matches, a table, or a config's sink. */
 export async function cat(
-  url: string,
+  place: string,
   options: CatOptions = {},
   output: Writable & { isTTY?: boolean } = process.stdout,
 ): Promise<void> {
-  const { folderUrl, pattern } = splitSelection(url);
-  const access = await openAccess(storeFromFlags(folderUrl, options));
+  if (options.raw && options.table !== undefined) throw usage('--raw does not go with --table');
   try {
-    const pieces = contents(access, pattern, options);
+    const pieces = isConfig(place) ? ofConfig(place, options) : ofUrl(place, options);
     await pipeline(output.isTTY ? forTerminal(pieces) : pieces, output, { end: false });
   } catch (error) {
     // The reader has had enough, as `head` does.
     if (errnoOf(error) !== 'EPIPE') throw error;
+  }
+}
+
+function isConfig(place: string): boolean {
+  if (/^(file:|\w+:\/\/)/i.test(place.trim())) return false;
+  const names = unlessThrown(() => readdirSync(place)) ?? [place];
+  return names.some((name) => CONFIG_NAME.test(name));
+}
+
+async function* ofConfig(path: string, options: CatOptions): AsyncGenerator<Buffer> {
+  const { requireStore, selectPipeline, selectTable } = await import('./selection.js');
+  const { pipeline } = await selectPipeline(path, options);
+  const sink = requireStore(pipeline);
+  const table = options.raw ? undefined : selectTable(pipeline, options.table);
+  if (table !== undefined) return yield* (await rows()).tableLines(sink, table);
+  yield* withAccess(sink, (access) => contents(access, [], options));
+}
+
+async function* ofUrl(url: string, options: CatOptions): AsyncGenerator<Buffer> {
+  if (options.pipeline !== undefined) throw usage('--pipeline needs a config in place of the URL');
+  const { folderUrl, pattern } = splitSelection(url);
+  yield* withAccess(storeFromFlags(folderUrl, options), async function* (access) {
+    const hint = [...pattern, 'metadata/version-hint.text'].join('/');
+    const mayBeTable = !options.raw && !pattern.some(isPattern);
+    if (options.table !== undefined || (mayBeTable && (await firstKey(access, hint)) === hint)) {
+      yield* (await rows()).tableLines(storeFromFlags(url, options), options.table ?? '');
+    } else {
+      yield* contents(access, pattern, options);
+    }
+  });
+}
+
+async function* withAccess(
+  settings: StoreSettings,
+  use: (access: Access) => AsyncIterable<Buffer>,
+): AsyncGenerator<Buffer> {
+  const access = await openAccess(settings);
+  try {
+    yield* use(access);
   } finally {
     access.store.close();
   }
@@ -42,10 +90,14 @@ async function* contents(
 ): AsyncGenerator<Buffer> {
   const { store } = access;
   const objects = selectObjects({ list: (...query) => listObjects(access, ...query) }, pattern);
+  const refuseTables = tableGuard(access, pattern.length);
   let matched = false;
   for await (const { key, bytes } of readInOrder(access, objects)) {
     matched = true;
-    yield* raw ? bytes : readDecompressed(store, key, bytes);
+    if (!raw) await refuseTables(key);
+    if (raw) yield* bytes;
+    else if (!key.endsWith('.parquet')) yield* readDecompressed(store, key, bytes);
+    else yield* (await rows()).parquetLines(`${store.url}/${key}`, bytes);
   }
   if (!matched) {
     throw new PenstockError(
@@ -53,6 +105,30 @@ async function* contents(
       `no file matches ${[store.url, ...pattern].join('/')}`,
     );
   }
+}
+
+/** A table's folder also has files that were replaced, so only a URL that goes into it prints them. */
+function tableGuard(access: Access, depth: number): (key: string) => Promise<void> {
+  let cleared: string | undefined;
+  return async (key) => {
+    const folders = key.split('/').slice(0, -1);
+    const end = folders.findIndex((name, at) => at >= depth && /^(meta)?data$/.test(name));
+    const root = folders.slice(0, end);
+    const metadata = [...root, 'metadata/'].join('/');
+    if (end < 0 || metadata === cleared) return;
+    if (TABLE_METADATA.test((await firstKey(access, metadata)) ?? '')) {
+      const url = [access.store.url, ...root].join('/');
+      throw usage(
+        `${url} is a table: give its own URL, or its pipeline's config if it has a catalog`,
+      );
+    }
+    cleared = metadata;
+  };
+}
+
+async function firstKey(access: Access, prefix: string): Promise<string | undefined> {
+  for await (const { key } of listObjects(access, prefix, { pageSize: 1 })) return key;
+  return undefined;
 }
 
 async function* forTerminal(pieces: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {

@@ -170,9 +170,14 @@ operatorCommand('files', 'list what was written, and by which config')
   .action(lazily('runFiles', () => import('./files.js')));
 
 withOssFlags(program.command('cat'))
-  .description('print stored files')
-  .argument('<url>', 'a file, a folder or a glob, under oss://, s3:// or file://')
-  .option('--raw', 'do not decompress')
+  .description('print stored files, and the rows of Parquet files and tables as JSON')
+  .argument(
+    '<url>',
+    'a file, a folder, a glob or a table, under oss://, s3:// or file://; or a config, for its sink',
+  )
+  .option('--table <name>', 'which table, if there are several')
+  .option('--pipeline <name>', 'which pipeline of a config, if there are several')
+  .option('--raw', 'print the bytes as they are stored')
   .action(lazily('cat', () => import('./cat.js')));
 
 program

@@ -2,7 +2,9 @@ import { hasCode, messageOf, PenstockError } from '../base/errors.js';
 import type { TopicPartition } from '../base/partition.js';
 import { type Access, openAccess } from '../sink/commit/access.js';
 import { logsIn } from '../sink/commit/find-logs.js';
-import { type SourceSettings, topicChoiceOf } from '../ingest/sources/list.js';
+import { isTemplate } from '../formats/iceberg/names.js';
+import { writingOf } from '../formats/settings.js';
+import { hasSeveralTopics, type SourceSettings, topicChoiceOf } from '../ingest/sources/list.js';
 import { type Config, type PipelineConfig, storeOf } from '../daemon/settings.js';
 import { includesTopic } from '../kafka/topic-choice.js';
 import type { SinkSettings } from '../sink/targets/files/settings.js';
@@ -55,6 +57,26 @@ export function requireStore(pipeline: PipelineConfig): SinkSettings {
     'usage.no-store',
     `pipeline "${pipeline.name}" has no log of files, since its sink is not a \`url\`; only \`penstock seek\` works on it`,
   );
+}
+
+/** The one table that a pipeline writes, or that `--table` names. Undefined if it writes files. */
+export function selectTable(
+  pipeline: PipelineConfig,
+  name: string | undefined,
+): string | undefined {
+  const { tables } = writingOf(requireStore(pipeline));
+  const refuse = (why: string): never => {
+    throw new PenstockError('usage.invalid', `--table: pipeline "${pipeline.name}" ${why}`);
+  };
+  if (!tables) return name === undefined ? undefined : refuse('writes no tables');
+  if (name !== undefined) return name;
+  const isOneOfMany = hasSeveralTopics(pipeline.source);
+  const template = tables.template(isOneOfMany);
+  const topic = isOneOfMany ? undefined : topicChoiceOf(pipeline.source).topics?.[0];
+  const only = template.replaceAll('{record:topic}', (whole) =>
+    topic === undefined ? whole : tables.nameOf(topic, 'the topic'),
+  );
+  return isTemplate(only) ? refuse(`writes the tables ${template}; name one`) : only;
 }
 
 export function selectPartitions(

@@ -6,6 +6,10 @@ import type { Store, StoredObject } from './store.js';
 const WILDCARD = /[*?[{]/;
 const GLOB_OPTIONS = { noext: true, nonegate: true, nocomment: true, noglobstar: true, dot: true };
 
+export function isPattern(name: string): boolean {
+  return WILDCARD.test(name);
+}
+
 /**
  * Splits a URL into a folder that can be opened as a store, and the names below it. There is at
  * least one name, unless the URL is a whole bucket, because the last may be an object's.

@@ -2,7 +2,7 @@
 import { closeText, openText } from '../../src/formats/columns/segments.js';
 import { ByteWriter } from '../../src/base/bytes/byte-writer.js';
 import { openBuilder } from '../../src/formats/iceberg/builder.js';
-import type { FileMetrics } from '../../src/formats/iceberg/data-file.js';
+import type { DataFile, FileMetrics } from '../../src/formats/iceberg/data-file.js';
 import type { IcebergStruct, IcebergType, Schema } from '../../src/formats/iceberg/metadata.js';
 import { openRows } from '../../src/formats/iceberg/file-rows.js';
 import type { FileTerms } from '../../src/formats/iceberg/file-terms.js';
@@ -11,7 +11,9 @@ import { Table } from '../../src/formats/columns/table.js';
 import { openDecompressors } from '../../src/formats/parquet/read/codecs.js';
 import { ParquetFile, sourceOfBytes } from '../../src/formats/parquet/read/file.js';
 import { jsonLines } from '../../src/formats/parquet/read/json-lines.js';
+import { fileKey } from '../../src/sink/commit/file-name.js';
 import { rewriterOf } from '../../src/sink/targets/table/rewriter.js';
+import type { IcebergTable } from '../../src/sink/targets/table/table.js';
 import { collect } from './collect.js';
 import { columnsOf } from '../../src/formats/iceberg/types.js';
 import { openTimeReader } from '../../src/formats/time/reader.js';
@@ -80,7 +82,11 @@ export function buildFile(schema: IcebergStruct, ...groups: unknown[][]) {
     pieces.push(Buffer.concat(group.pieces));
     notes.push(group.note);
   }
-  return { bytes: Buffer.concat(pieces), metrics: notes.at(-1) as FileMetrics };
+  return {
+    bytes: Buffer.concat(pieces),
+    metrics: notes.at(-1) as FileMetrics,
+    records: groups.flat().length,
+  };
 }
 
 export const merge = await openMerge({ groupBytes: 2 ** 22 }, { compression: 'zstd', level: 1 });
@@ -104,7 +110,7 @@ export function linesOf(bytes: Buffer, schema: IcebergStruct, terms?: Partial<Fi
   const file = new ParquetFile('f.parquet', bytes.length, sourceOfBytes(bytes));
   const table = new Table(columnsOf(schema), false);
   const reader = openRows(file, table, { ...NO_TERMS, ...terms }, undefined, decompressors);
-  for (const group of file.metadata.row_groups.keys()) Array.from(reader.read(group));
+  Array.from(reader.readAll());
   return jsonLines(table).toString().split('\n').slice(0, -1);
 }
 
@@ -121,4 +127,18 @@ export function buildDeletes(path: string, positions: number[]) {
     DELETES,
     positions.map((pos) => ({ file_path: path, pos })),
   );
+}
+
+/** Puts a file in a table's folder, under a name such as the stream gives. */
+export async function storeFile(
+  table: IcebergTable,
+  { bytes, metrics, records }: ReturnType<typeof buildFile>,
+  own: Partial<DataFile> = {},
+): Promise<DataFile> {
+  const { store, clock } = table.access;
+  const name = { partition: 0, firstOffset: 0, logId: clock.token(8), claim: 0, counter: 0 };
+  const path = own.path ?? fileKey(table.folderFor('data'), name, '.parquet');
+  await store.create(path, bytes);
+  const place = { path, specId: 0, partition: [], size: bytes.length };
+  return { content: 'data', format: 'PARQUET', records, ...place, ...metrics, ...own };
 }

@@ -69,17 +69,15 @@ export class DeletedRows {
     const table = new Table(POSITION_DELETES, false);
     const reader = new RowReader(file, table, { root: fieldsOf(file) }, decompressors);
     const [paths, positions] = table.root.children;
-    for (const group of file.metadata.row_groups.keys()) {
-      for (const _ of reader.read(group)) {
-        const { buffer } = paths!.values;
-        for (let row = 0, end = 0; row < table.rows; row++) {
-          const start = end + LENGTH_BYTES;
-          end = start + buffer.readInt32LE(end);
-          const position = Number(positions!.values.words.getBigInt64(8 * row, true));
-          this.remove(buffer.toString('utf8', start, end), position);
-        }
-        table.clear();
+    for (const _ of reader.readAll()) {
+      const { buffer } = paths!.values;
+      for (let row = 0, end = 0; row < table.rows; row++) {
+        const start = end + LENGTH_BYTES;
+        end = start + buffer.readInt32LE(end);
+        const position = Number(positions!.values.words.getBigInt64(8 * row, true));
+        this.remove(buffer.toString('utf8', start, end), position);
       }
+      table.clear();
     }
   }
 

@@ -62,6 +62,10 @@ export class RowReader {
     return runs.length > 1;
   }
 
+  *readAll(): Generator<void> {
+    for (const group of this.file.metadata.row_groups.keys()) yield* this.read(group);
+  }
+
   /** Appends a group's rows to the table, and pauses after each batch, when it may be cleared. */
   *read(group: number): Generator<void> {
     const { file } = this;

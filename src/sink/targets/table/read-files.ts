@@ -8,7 +8,7 @@ import type { IcebergTable } from './table.js';
 export async function* readFiles(
   table: IcebergTable,
   files: DataFile[],
-): AsyncGenerator<AsyncGenerator<Buffer>> {
+): AsyncGenerator<{ file: DataFile; bytes: AsyncGenerator<Buffer> }> {
   let index = 0;
   function explain(cause: unknown): unknown {
     if (!hasCode(cause, 'store.not-found')) return cause;
@@ -35,7 +35,7 @@ export async function* readFiles(
   const objects = files.map(({ path, size }): StoredObject => ({ key: path, size, modifiedAt: 0 }));
   try {
     for await (const { bytes } of readInOrder(table.access, objects)) {
-      yield checked(bytes);
+      yield { file: files[index]!, bytes: checked(bytes) };
       index++;
     }
   } catch (error) {

@@ -61,7 +61,7 @@ export function rewriterOf(merge: Merger): Rewrite {
       files: files.map(brief),
     };
     async function* bytes(): AsyncGenerator<Buffer> {
-      for await (const pieces of readFiles(table, inputs)) yield* pieces;
+      for await (const input of readFiles(table, inputs)) yield* input.bytes;
     }
 
     const { store, retry } = table.access;
