@@ -69,7 +69,7 @@ t.test("a table's rows, by its URL or by a config", async (t) => {
   await write([{ kind: 'a', price: 10.5 }]);
   const expected = [10, 10.5].map(
     (price, at) =>
-      `{"kind":"a","price":${price},"_topic":"events","_partition":0,"_offset":${2 * at}}`,
+      `{"kind":"a","price":${price},"_topic":"events","_topic_partition":0,"_offset":${2 * at}}`,
   );
   const { url } = lake.store;
   t.strictSame(await printed(`${url}/shop.a`), expected, 'without the file that was replaced');

@@ -7,10 +7,10 @@ import { sum } from '../../base/collections.js';
 import type { Statistics } from '../parquet/write/bounds.js';
 import { MAGIC, type Note } from '../parquet/write/footer.js';
 import { type ColumnMetrics, type FileMetrics, MEASURED_COLUMNS } from './data-file.js';
+import { isPositionColumn } from './positions.js';
 
 /** In characters for text, and else in bytes, as is Iceberg's default. */
 const BOUND_LENGTH = 16;
-const ALWAYS_MEASURED = ['_topic', '_topic_partition', '_offset'];
 
 const LAST_CHARACTER = 0x10ffff;
 const SURROGATES = { first: 0xd800, count: 0x800 };
@@ -24,7 +24,7 @@ export function metricsOf(schema: SchemaElement[], groups: Note): FileMetrics {
     isRepeated ||= element.repetition_type === 'REPEATED';
     if (!element.type) return children.forEach((child) => visit(child, isRepeated));
     const own = index++;
-    if (own >= MEASURED_COLUMNS && !(path.length === 1 && ALWAYS_MEASURED.includes(path[0]!)))
+    if (own >= MEASURED_COLUMNS && !(path.length === 1 && isPositionColumn(path[0]!)))
       return;
     const chunks = groups.map((group) => group.chunks[own]!);
     // Below a list, Parquet counts an empty one as a null value.
