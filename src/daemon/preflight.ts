@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import { PenstockError, toFailure } from '../base/errors.js';
 import { topicsOf } from '../base/partition.js';
 import { DAY } from '../base/units.js';
-import { crc64 } from '../base/bytes/checksums.js';
 import { sum } from '../base/collections.js';
 import { type Access, openAccess } from '../sink/commit/access.js';
 import { Runtime } from './lifecycle/runtime.js';
@@ -10,6 +9,8 @@ import { type PipelineContext, openContext } from './lifecycle/context.js';
 import { openPipeline } from './lifecycle/open-pipeline.js';
 import { type Config, storeOf } from './settings.js';
 import { OWN_FOLDER } from '../stores/keys.js';
+import { proveUpload } from '../stores/probe.js';
+import { writingOf } from '../formats/settings.js';
 import { createLogger } from '../base/log.js';
 import { counted, print, warn } from '../base/terminal.js';
 import type { PipelineParts } from './lifecycle/parts.js';
@@ -58,6 +59,10 @@ async function* prove(context: PipelineContext): AsyncGenerator<string> {
       writers.map((one, at) => one.claim({ groupOffset: groupOffsets[at], start })),
     );
     yield `sink: ${store.url} can be written, listed and read, and no log stands in the way`;
+    if (writingOf(store).tables) {
+      const { proveTables } = await import('../sink/targets/table/rights.js');
+      yield* proveTables(store, context.plan.output.path, topicsOf(partitions), access);
+    }
     yield* describeCost(pipeline.parts);
     access.store.close();
   } else {
@@ -91,7 +96,7 @@ function costOf(files: number): string {
   return `about ${counted(Math.round(files), 'file')} and ${counted(requests, 'request')}`;
 }
 
-/** Uses each right once. The upload is never completed, so no reader sees it. */
+/** Uses each right once. */
 async function proveRights({ store, retry }: Access): Promise<void> {
   await retry(() => store.prepare());
   const key = `probe-${randomUUID()}`;
@@ -102,16 +107,5 @@ async function proveRights({ store, retry }: Access): Promise<void> {
     await listing.next();
     await listing.return?.();
   });
-  const upload = { key, uploadId: await retry(() => store.beginUpload(key)) };
-  const bytes = Buffer.from('probe');
-  const part = {
-    number: 1,
-    position: 0,
-    buffers: [bytes],
-    size: bytes.length,
-    crc64: crc64(bytes, 0n),
-  };
-  await retry(() => store.uploadPart(upload, part)).finally(() =>
-    retry(() => store.abortUpload(upload)),
-  );
+  await proveUpload(store, key, retry);
 }

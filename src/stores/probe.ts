@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { crc64 } from '../base/bytes/checksums.js';
 import { retryAtStart } from '../base/retry.js';
 import { OWN_FOLDER } from './keys.js';
 import type { Store } from './store.js';
@@ -29,4 +30,18 @@ export async function isCreateOnly(store: Pick<Store, 'create' | 'delete'>): Pro
     if (winners > 1 || (winners === 0 && outcomes.length > RIVALS)) return false;
   }
   return true;
+}
+
+/** Uses the rights that an upload needs. It is never completed, so no reader sees it. */
+export async function proveUpload(
+  store: Store,
+  key: string,
+  retry: <T>(attempt: () => Promise<T>) => Promise<T>,
+): Promise<void> {
+  const upload = { key, uploadId: await retry(() => store.beginUpload(key)) };
+  const bytes = Buffer.from('probe');
+  const part = { number: 1, position: 0, buffers: [bytes], size: bytes.length };
+  await retry(() => store.uploadPart(upload, { ...part, crc64: crc64(bytes) })).finally(() =>
+    retry(() => store.abortUpload(upload)),
+  );
 }

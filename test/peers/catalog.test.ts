@@ -1,6 +1,10 @@
 import t from 'tap';
 import { systemClock } from '../../src/base/clock.js';
 import { HOUR } from '../../src/base/units.js';
+import { openAccess } from '../../src/sink/commit/access.js';
+import { fileSettings } from '../../src/sink/targets/files/settings.js';
+import { outputSettings } from '../../src/formats/settings.js';
+import { proveTables } from '../../src/sink/targets/table/rights.js';
 import { FolderCatalog } from '../../src/sink/targets/table/catalog/folder.js';
 import { openStore } from '../../src/stores/open.js';
 import {
@@ -10,6 +14,7 @@ import {
   made,
   testCatalog,
 } from '../sink/targets/table/catalog/conformance.js';
+import { collect } from '../support/collect.js';
 import { until } from '../support/daemon.js';
 import { JavaCatalog } from '../support/iceberg/java-catalog.js';
 import { openRest, setVariables } from '../support/iceberg/rest.js';
@@ -62,6 +67,17 @@ await t.test("Iceberg's own REST catalog", async (t) => {
       t.has((await catalog.load('crash.adopted'))!.metadata, table.metadata);
     },
   );
+
+  await t.test('shows its rights, and changes nothing', async (t) => {
+    const { metadataUri } = await made(catalog, 'rights.orders');
+    const table = { name: 'rights.orders', catalog: { uri: server.uri } };
+    const output = outputSettings.parse({ format: 'iceberg', table });
+    const sink = { url: `file://${directory}/log`, ...output, ...fileSettings.parse({}) };
+    t.same(await collect(proveTables(sink, table.name, ['orders'], await openAccess(sink))), [
+      'table: rights.orders can be written and committed to',
+    ]);
+    t.equal((await catalog.load(table.name))!.metadataUri, metadataUri);
+  });
 
   await t.rejects(openRest(t, { uri: `${server.uri}/x` }).load('a.b'), {
     code: 'catalog.bad-address',

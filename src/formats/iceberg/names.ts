@@ -15,6 +15,11 @@ export function isTemplate(name: string): boolean {
   return name.includes('{');
 }
 
+/** For a template, any name proves a catalog's address and the credentials. */
+export function sampleName(template: string): string {
+  return template.replace(PLACEHOLDER, 'penstock');
+}
+
 export function tableNaming({ name, catalog }: TableSettings, path: string | undefined): Tables {
   /** What is wrong with a whole name, if anything. */
   function faultOf(whole: string): string | undefined {

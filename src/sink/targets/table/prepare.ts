@@ -1,6 +1,6 @@
 import { systemClock } from '../../../base/clock.js';
 import { retryAtStart } from '../../../base/retry.js';
-import { isTemplate } from '../../../formats/iceberg/names.js';
+import { isTemplate, sampleName } from '../../../formats/iceberg/names.js';
 import { tableSettingsOf } from '../../../formats/iceberg/settings.js';
 import { writingOf } from '../../../formats/settings.js';
 import type { Store } from '../../../stores/store.js';
@@ -32,8 +32,7 @@ export async function prepareTables({
   const { declared } = writingOf(output).grouping!;
   const catalog = await retryAtStart(() => openCatalog(settings, store, systemClock));
   try {
-    // For a template, any name proves the address and the credentials.
-    const name = template.replace(/\{[^{}]*\}/g, 'penstock');
+    const name = sampleName(template);
     const loaded = await retryAtStart(() => catalog.load(name));
     if (loaded && !isTemplate(template)) fitTable(name, loaded.metadata, declared);
   } catch (error) {

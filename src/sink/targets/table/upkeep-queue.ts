@@ -19,6 +19,14 @@ interface UpkeepTools {
   onTrouble: (error: unknown) => void;
 }
 
+/** Whether Penstock does a table's upkeep. */
+export function isKeptUp(
+  { metadata }: IcebergTable,
+  { catalog, settings }: Pick<UpkeepTools, 'catalog' | 'settings'>,
+): boolean {
+  return settings.upkeep ?? (metadata.properties[MADE_PROPERTY] === 'true' && !catalog.keepsUp);
+}
+
 /** Keeps up one table at a time, so that it never takes more than one worker from the stream. */
 export class UpkeepQueue {
   /** Unset while nothing is due. */
@@ -29,9 +37,7 @@ export class UpkeepQueue {
   constructor(private readonly tools: UpkeepTools) {}
 
   add(table: IcebergTable): void {
-    const { catalog, settings } = this.tools;
-    const isOwn = table.metadata.properties[MADE_PROPERTY] === 'true' && !catalog.keepsUp;
-    if (!(settings.upkeep ?? isOwn)) return;
+    if (!isKeptUp(table, this.tools)) return;
     this.due.add(table);
     this.finished ??= this.runAll();
   }
