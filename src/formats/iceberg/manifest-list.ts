@@ -83,7 +83,7 @@ const types = new LRUCache<string, avro.Type>({
   memoMethod: (text) => compile(JSON.parse(text) as AvroSchema, SCHEMA),
 });
 
-function fromRow(row: Row, snapshot: Snapshot): ManifestFile {
+function fromRow(row: Row, snapshotId: bigint): ManifestFile {
   if (typeof row.manifest_path !== 'string') throw new Error('it is not a manifest list');
   const [added, existing, deleted] = STATUSES.map((status) => {
     const [files, rows] = [row[`${status}_files_count`], row[`${status}_rows_count`]];
@@ -94,7 +94,7 @@ function fromRow(row: Row, snapshot: Snapshot): ManifestFile {
     size: row.manifest_length,
     specId: row.partition_spec_id,
     content: row.content ? 'deletes' : 'data',
-    snapshotId: row.added_snapshot_id ?? snapshot['snapshot-id'],
+    snapshotId: row.added_snapshot_id ?? snapshotId,
     sequence: row.sequence_number ?? 0,
     minSequence: row.min_sequence_number ?? 0,
     counts: added && existing && deleted && { added, existing, deleted },
@@ -140,14 +140,14 @@ function toRow(manifest: ManifestFile): Row {
 
 export function decodeList(
   bytes: Buffer,
-  snapshot: Snapshot,
+  snapshotId: bigint,
   pause: Pause,
 ): Promise<ManifestFile[]> {
   return readAvro(
     bytes,
     (schema) => {
       const type = types.memo(schema);
-      return (cursor) => fromRow(take<Row>(cursor, type), snapshot);
+      return (cursor) => fromRow(take<Row>(cursor, type), snapshotId);
     },
     pause,
   );

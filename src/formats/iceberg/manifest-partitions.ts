@@ -168,21 +168,31 @@ export function summarize(types: string[], tuples: Tuple[]): FieldSummary[] {
   });
 }
 
-/** False only if a manifest with these summaries has no file in the partition. */
-export function mayHold(
+/** The test is false only for the summaries of a manifest with no file in any of the partitions. */
+export function mayHoldAny(
   { types }: Partitioning,
-  summaries: FieldSummary[] | null,
-  tuple: Tuple,
-): boolean {
-  return types.every((type, index) => {
-    const [summary, value = null] = [summaries?.[index], tuple[index]];
-    if (!summary || type === undefined) return true;
-    if (value === null) return summary.hasNull;
-    if (isNan(type, value)) return summary.hasNan !== false;
-    const { lower, upper } = summary;
-    if (lower === null || upper === null) return !summary.hasNull;
-    return compare(type, lower, value) <= 0 && compare(type, value, upper) <= 0;
+  tuples: Tuple[],
+): (summaries: FieldSummary[] | null) => boolean {
+  const tests = types.map((type, index) => {
+    if (type === undefined) return () => true;
+    const values = [...new Set(tuples.map((tuple) => tuple[index] ?? null))];
+    const present = values.filter((value) => value !== null);
+    const sorted = present.filter((one) => !isNan(type, one)).sort((a, b) => compare(type, a, b));
+    return ({ hasNull, hasNan, lower, upper }: FieldSummary): boolean => {
+      if (hasNull && present.length < values.length) return true;
+      if (hasNan !== false && sorted.length < present.length) return true;
+      // Bounds are optional, and old writers let NaN into them.
+      if (lower === null || upper === null || isNan(type, lower)) return sorted.length > 0;
+      let [from, to] = [0, sorted.length];
+      while (from < to) {
+        const middle = (from + to) >>> 1;
+        if (compare(type, sorted[middle]!, lower) < 0) from = middle + 1;
+        else to = middle;
+      }
+      return from < sorted.length && compare(type, sorted[from]!, upper) <= 0;
+    };
   });
+  return (summaries) => tests.every((test, at) => !summaries?.[at] || test(summaries[at]));
 }
 
 /** Nulls are first. */

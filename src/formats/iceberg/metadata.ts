@@ -102,11 +102,14 @@ export function currentSnapshot(metadata: TableMetadata): Snapshot | undefined {
   return metadata.snapshots.find((one) => one['snapshot-id'] === metadata['current-snapshot-id']);
 }
 
-/** The current snapshot and its ancestors, newest first, as far as the table has kept them. */
-export function ancestryOf(metadata: TableMetadata): Snapshot[] {
+/** A snapshot, by default the current, and its ancestors, newest first, as far as the table has kept them. */
+export function ancestryOf(
+  metadata: TableMetadata,
+  id = metadata['current-snapshot-id'],
+): Snapshot[] {
   const byId = new Map<unknown, Snapshot>(metadata.snapshots.map((s) => [s['snapshot-id'], s]));
   const line: Snapshot[] = [];
-  for (let one = currentSnapshot(metadata); one; one = byId.get(one['parent-snapshot-id'])) {
+  for (let one = byId.get(id); one; one = byId.get(one['parent-snapshot-id'])) {
     byId.delete(one['snapshot-id']);
     line.push(one);
   }

@@ -40,6 +40,8 @@ export function cursorProperty(sinkUrl: string): string {
 
 /** The positions of every sink's logs, so that a sink whose URL is spelt anew still finds its own. */
 export class Cursor {
+  /** A rollback shows only in the table's history, since its sink has folded nothing after it. */
+  readonly isDetached: boolean = false;
   private readonly byProperty = new Map<string, Map<string, Position>>();
 
   private constructor(metadata: TableMetadata) {
@@ -51,6 +53,7 @@ export class Cursor {
         throw new PenstockError('table.bad-cursor', message);
       }
       const isDetached = !isAncestor(metadata, stored);
+      this.isDetached ||= isDetached;
       const marked = new Set(stored.rolledBack);
       const positions = Object.entries(stored.logs).map(([log, seq]): [string, Position] => [
         log,

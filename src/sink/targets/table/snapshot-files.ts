@@ -1,9 +1,14 @@
 // The files that make up a snapshot.
+import { groupBy } from '../../../base/collections.js';
 import type { DataFile } from '../../../formats/iceberg/data-file.js';
-import { mayHaveLiveFiles } from '../../../formats/iceberg/manifest-list.js';
-import { partitionOf } from '../../../formats/iceberg/manifest-partitions.js';
+import { type ManifestFile, mayHaveLiveFiles } from '../../../formats/iceberg/manifest-list.js';
+import {
+  mayHoldAny,
+  partitioningOf,
+  partitionOf,
+} from '../../../formats/iceberg/manifest-partitions.js';
 import { fileOf, type LiveFile } from '../../../formats/iceberg/manifest.js';
-import type { Snapshot } from '../../../formats/iceberg/metadata.js';
+import type { Snapshot, TableMetadata } from '../../../formats/iceberg/metadata.js';
 import { compare, serialize } from '../../../formats/iceberg/values.js';
 import { pauseOf, readList, readLive } from './snapshot-store.js';
 import type { IcebergTable } from './table.js';
@@ -29,6 +34,23 @@ export async function* liveFiles(
       yield fileOf(entry);
     }
   }
+}
+
+/** The manifests that may have a live file in the partition of one of `files`. */
+export function holding(
+  metadata: TableMetadata,
+  manifests: readonly ManifestFile[],
+  files: Iterable<Pick<DataFile, 'specId' | 'partition'>>,
+): ManifestFile[] {
+  const tests = new Map(
+    [...groupBy(files, ({ specId }) => specId)].map(([specId, ofSpec]) => {
+      const tuples = ofSpec.map(({ partition }) => partition);
+      return [specId, mayHoldAny(partitioningOf(metadata, specId), tuples)];
+    }),
+  );
+  return manifests.filter(
+    (one) => mayHaveLiveFiles(one) && tests.get(one.specId)?.(one.partitions),
+  );
 }
 
 /** The one data file that position deletes are for, if there is only one and that is known. */

@@ -1,7 +1,7 @@
 // Reads and writes a table's manifests and lists. They never change, so their bytes are cached.
 import { LRUCache } from 'lru-cache';
 import { sleep } from '../../../base/clock.js';
-import { isInArea, messageOf, PenstockError, toFailure } from '../../../base/errors.js';
+import { hasCode, isInArea, messageOf, PenstockError, toFailure } from '../../../base/errors.js';
 import { KiB, MiB } from '../../../base/units.js';
 import type { Pause } from '../../../formats/iceberg/manifest-avro.js';
 import { decodeList, type ManifestFile } from '../../../formats/iceberg/manifest-list.js';
@@ -56,11 +56,11 @@ async function read<T>(
 /** Newest first. Rejects with `table.file-missing`, as it may once the snapshot has expired. */
 export async function readList(
   table: IcebergTable,
-  snapshot: Snapshot | undefined,
+  snapshot: Pick<Snapshot, 'snapshot-id' | 'manifest-list'> | undefined,
 ): Promise<ManifestFile[]> {
   if (!snapshot) return [];
   const path = snapshot['manifest-list'];
-  return read(table, path, (bytes) => decodeList(bytes, snapshot, pauseOf(table)));
+  return read(table, path, (bytes) => decodeList(bytes, snapshot['snapshot-id'], pauseOf(table)));
 }
 
 export async function readManifest(table: IcebergTable, manifest: ManifestFile): Promise<Entry[]> {
@@ -70,15 +70,22 @@ export async function readManifest(table: IcebergTable, manifest: ManifestFile):
   );
 }
 
-/** Each manifest with its live entries, in order. */
+/** For the files of an expired snapshot, which anyone may have deleted. */
+export function ignoreMissing(error: unknown): undefined {
+  if (!hasCode(error, 'table.file-missing')) throw error;
+  return undefined;
+}
+
+/** Each manifest with its live entries, in order. `onError` may pass over one. */
 export function readLive(
   table: IcebergTable,
-  manifests: ManifestFile[],
+  manifests: readonly ManifestFile[],
+  onError?: (error: unknown) => undefined,
 ): AsyncGenerator<[ManifestFile, Entry[]]> {
   const width = manifests.some(({ size }) => size > MiB) ? 1 : WIDTH;
   return mapAhead(manifests, width, async (manifest) => {
-    const entries = await readManifest(table, manifest);
-    return [manifest, entries.filter(({ status }) => status !== 'deleted')];
+    const entries = await readManifest(table, manifest).catch(onError);
+    return [manifest, entries?.filter(({ status }) => status !== 'deleted') ?? []];
   });
 }
 

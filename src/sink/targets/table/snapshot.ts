@@ -67,7 +67,7 @@ export async function snapshotChange(
 
   const draft = await openDraft(table, metadata, plan, reuses ? earlier[0]!.snapshotId : undefined);
   const { id, sequence } = draft;
-  const gone = await remove(draft, removed);
+  const gone = await removeFiles(draft, removed);
   await mergeSmall(draft);
   const entries = reuses ? [] : added.map((file) => addedEntry(file, id, sequence));
   const fresh = reuses
@@ -134,12 +134,17 @@ export function assertMain(metadata: TableMetadata): Change['requirements'][numb
 }
 
 /** Their entries stay for this snapshot, as deleted: other engines find conflicts by them. */
-async function remove(draft: Draft, paths: ReadonlySet<string>): Promise<Entry[]> {
+export async function removeFiles(
+  draft: Draft,
+  paths: ReadonlySet<string>,
+  only?: ManifestFile['content'],
+): Promise<Entry[]> {
   const left = new Set(paths);
   const gone: Entry[] = [];
   const isOpen = (manifest: ManifestFile): number => Number(shelfOf(manifest) === 'open');
   for (const manifest of draft.manifests.toSorted((a, b) => isOpen(b) - isOpen(a))) {
     if (left.size === 0) break;
+    if (only && manifest.content !== only) continue;
     const entries = await draft.carry([manifest]);
     const found = entries.filter(({ path }) => paths.has(path));
     if (found.length === 0) continue;

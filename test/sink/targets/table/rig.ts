@@ -11,6 +11,7 @@ import type { Change } from '../../../../src/formats/iceberg/updates.js';
 import { serialize } from '../../../../src/formats/iceberg/values.js';
 import { retryUntilAborted } from '../../../../src/sink/commit/retry.js';
 import type { Catalog, LoadedTable } from '../../../../src/sink/targets/table/catalog/catalog.js';
+import { nextMetadata } from '../../../../src/sink/targets/table/catalog/next-metadata.js';
 import { liveFiles } from '../../../../src/sink/targets/table/snapshot-files.js';
 import { snapshotChange, type SnapshotPlan } from '../../../../src/sink/targets/table/snapshot.js';
 import { IcebergTable } from '../../../../src/sink/targets/table/table.js';
@@ -53,6 +54,7 @@ export class Rig implements Catalog {
   readonly store: MemoryStore;
   metadata: TableMetadata;
   private files = 0;
+  private version = 0;
 
   constructor(own: Partial<TableMetadata> = {}, seed = 1) {
     this.clock = new FakeClock(new Random(seed));
@@ -77,33 +79,18 @@ export class Rig implements Catalog {
   }
 
   async load() {
-    return { metadata: this.metadata, metadataUri: '' };
+    return { metadata: this.metadata, metadataUri: `v${this.version}` };
   }
 
   async create() {}
 
   /** As a REST catalog does, it looks only at the requirements. */
-  async commit(_name: string, _base: LoadedTable, { requirements, updates }: Change) {
-    const next = { ...this.metadata, 'last-updated-ms': this.clock.now() };
-    for (const one of requirements) {
-      if (one.type !== 'assert-ref-snapshot-id') continue;
-      if ((next.refs[one.ref]?.['snapshot-id'] ?? null) !== one['snapshot-id']) return undefined;
-    }
-    for (const one of updates) {
-      if (one.action === 'add-snapshot') {
-        if (one.snapshot['sequence-number'] <= next['last-sequence-number']) return undefined;
-        next.snapshots = [...next.snapshots, one.snapshot];
-        next['last-sequence-number'] = one.snapshot['sequence-number'];
-      } else if (one.action === 'set-snapshot-ref') {
-        next['current-snapshot-id'] = one['snapshot-id'];
-        next.refs = { ...next.refs, main: { type: 'branch', 'snapshot-id': one['snapshot-id'] } };
-      } else if (one.action === 'remove-snapshots') {
-        const ids = new Set(one['snapshot-ids']);
-        next.snapshots = next.snapshots.filter((snapshot) => !ids.has(snapshot['snapshot-id']));
-      }
-    }
+  async commit(_name: string, _base: LoadedTable, change: Change) {
+    const base = { metadata: this.metadata, metadataUri: '' };
+    const next = nextMetadata(base, change, this.clock.now(), 0);
+    if (!next) return undefined;
     this.metadata = next;
-    return this.load();
+    return { metadata: next, metadataUri: `v${++this.version}` };
   }
 
   async storeOf() {
@@ -113,14 +100,20 @@ export class Rig implements Catalog {
   close() {}
 
   /** The table as a new process sees it, with nothing cached. */
-  async open() {
+  async open(catalog: Catalog = this) {
     const retry = retryUntilAborted(this.clock, new AbortController().signal, () => {});
-    return (await IcebergTable.load('t', this, { clock: this.clock, retry }))!;
+    return (await IcebergTable.load('t', catalog, { clock: this.clock, retry }))!;
   }
 
   /** Stores a file. Its size is only claimed. */
-  file(day: number, size: number, rows: unknown[] = [this.files], name = 'part'): DataFile {
-    const path = `${LOCATION}/data/day=${day}/${name}-${this.files++}.parquet`;
+  file(
+    day: number,
+    size: number,
+    rows: unknown[] = [this.files],
+    name = `part-${this.files}.parquet`,
+  ): DataFile {
+    const path = `${LOCATION}/data/day=${day}/${name}`;
+    this.files++;
     const bytes = Buffer.from(JSON.stringify(rows));
     this.store.objects.set(path, { bytes, modifiedAt: this.clock.now() });
     const bound = serialize('long', this.files);
