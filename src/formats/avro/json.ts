@@ -4,6 +4,7 @@ import { KiB, MiB } from '../../base/units.js';
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { Views } from '../../base/bytes/views.js';
 import { writeLatin1 } from '../latin1.js';
+import { floatingJson, textOrCount } from '../value-json.js';
 import { decimalText, floatText } from '../columns/numbers.js';
 import { dateText, timestampText, timeText } from '../columns/times.js';
 import * as Char from '../../base/json/chars.js';
@@ -209,18 +210,6 @@ function scalarReader(type: AvroType): (input: AvroInput) => string {
     default:
       return () => 'null';
   }
-}
-
-/** JSON has no number for NaN or the infinities, and readers take `-0` for the integer 0. */
-function floatingJson(value: number, print: (value: number) => string): string {
-  if (!Number.isFinite(value)) return `"${value}"`;
-  return Object.is(value, -0) ? '-0.0' : print(value);
-}
-
-/** A time that no text can name, such as the largest long for "never", stays a number. */
-function textOrCount<Count>(count: Count, print: (count: Count) => string | undefined): string {
-  const text = print(count);
-  return text === undefined ? String(count) : `"${text}"`;
 }
 
 function readBytes(input: AvroInput, length: number, encoding: 'base64' | 'hex'): string {

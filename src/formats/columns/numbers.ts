@@ -1,9 +1,11 @@
 import * as Char from '../../base/json/chars.js';
-import { parseDecimal, survivesDouble } from '../../base/json/numbers.js';
+import * as Json from '../../base/json/numbers.js';
 import type { ScalarType } from './types.js';
 
 // Local constants compile to immediates, where imported ones are loaded on every use.
 const { DOT, LOWER_CASE, LOWER_E, MINUS, PLUS, ZERO, isDigit } = Char;
+const { parseDecimal, survivesDouble } = Json;
+export const { POWERS_OF_TEN } = Json;
 /** As many as a double surely holds. */
 const HEAD_DIGITS = 15;
 const SPLITTER = 2 ** 27 + 1;
@@ -19,9 +21,6 @@ const SURE_FLOAT_MAGNITUDE = 37;
 // Of the largest 32-bit and 64-bit integers.
 export const INT_DIGITS = 10;
 export const LONG_DIGITS = 19;
-
-/** Read from text, since `**` need not be exact. */
-export const POWERS_OF_TEN = Float64Array.from({ length: 23 }, (_, power) => Number(`1e${power}`));
 
 /** Reads JSON numbers from their text, with no rounding. Holds the last one that it read. */
 export class Numeral {

@@ -146,7 +146,7 @@ class Renamer extends Editor<Role> {
   private visits = 0;
   /** The members of the object in hand that have a role, and for each that or its new dotted name. */
   private readonly indexes: number[] = [];
-  private readonly fates: (Role | Buffer)[] = [];
+  private readonly fates: (Role | Buffer | undefined)[] = [];
 
   protected override visit(node: JsonNode, place: Place<Role>): JsonNode {
     if (place.target) return node;
@@ -169,9 +169,8 @@ class Renamer extends Editor<Role> {
       const role = this.destinationOf(name, place)?.target;
       if (!role) continue;
       const isPlain = json.isName(name, role.name);
-      if (!isPlain && !role.to) continue;
       indexes[found] = i;
-      fates[found++] = role;
+      fates[found++] = isPlain ? role : undefined;
       if (!role.to) continue;
       hasAny = true;
       role.change(object);
@@ -196,6 +195,7 @@ class Renamer extends Editor<Role> {
       else if (fate?.to) json.pushChange(i, fate.to.name.node, value);
       else if (fate?.takenAt === visit || dottedNames?.has(json.text(name)))
         json.pushChange(i, name, MISSING);
+      else json.pushChange(i, name, value);
     }
     return json.patch(mark, object);
   }
