@@ -88,7 +88,12 @@ export function isOutageStatus(status: number): boolean {
   return status === 408 || status === 429 || (status >= 500 && status !== 501);
 }
 
-export function networkError(action: string, endpoint: string, failure: Error): PenstockError {
+export function networkError(
+  action: string,
+  endpoint: string,
+  failure: Error,
+  suspects = 'the endpoint, the region',
+): PenstockError {
   const shortage = asShortage(failure, action);
   if (shortage) return shortage;
   const lead = `cannot ${action} at ${endpoint}`;
@@ -101,7 +106,7 @@ export function networkError(action: string, endpoint: string, failure: Error): 
   }
   const cure = /EPROTO|WRONG_VERSION/.test(code)
     ? 'if it does not speak TLS, start the endpoint with http://'
-    : 'check the endpoint, the region and the network';
+    : `check ${suspects} and the network`;
   const message = `${lead}: ${code || failure.message}; ${cure}`;
   return new PenstockError('store.unreachable', message, options);
 }

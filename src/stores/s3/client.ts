@@ -152,8 +152,7 @@ export class Client extends Bucket {
     // The SDK would wait for ever for a `credential_process`. It keeps what is fetched here.
     await inTime(this.sdk.config.credentials(), timeoutMs).catch((error: unknown) => {
       if (error instanceof PenstockError) throw error;
-      const cure = 'set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, a profile or a role';
-      const message = `${this.lead(action)}: there are no AWS credentials (${messageOf(error)}); ${cure}`;
+      const message = `${this.lead(action)}: ${noKeys(error)}`;
       const missing = new PenstockError('store.no-credentials', message, { retryable: true });
       throw asShortage(error, action, true) ?? missing;
     });
@@ -193,6 +192,11 @@ export class Client extends Bucket {
     const stream = Readable.from(pieces, { objectMode: false });
     return { response: { statusCode: reply.status, headers: reply.headers, body: stream } };
   }
+}
+
+export function noKeys(cause: unknown): string {
+  const cure = 'set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, a profile or a role';
+  return `there are no AWS credentials (${messageOf(cause)}); ${cure}`;
 }
 
 export function standardKeys(region: string): () => Promise<AwsCredentialIdentity> {

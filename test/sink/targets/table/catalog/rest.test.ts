@@ -153,6 +153,7 @@ await t.test('a mistake gives one line, with no secret', async (t) => {
     ],
     [{ ...right, warehouse: 'pond' }, 'a.b', 'catalog.no-warehouse', /check the warehouse pond/],
     [{ uri, token: 'right' }, 'a.b', 'catalog.no-warehouse', /give its `warehouse`/],
+    [{ uri: uri.replace('http', 'https') }, 'a.b', 'catalog.bad-address', /does not speak TLS/],
     [{ uri }, 'a.b', 'catalog.bad-key', /give `token`/],
     [{ uri, token: 'wrong-token' }, 'a.b', 'catalog.bad-key', /check `token`.*token: \*\*\*\)$/],
     [

@@ -75,8 +75,10 @@ export function sigv4(service: Service, alibabaKeys: () => KeySource, timeoutMs:
 function awsKeys(region: string): Keys {
   let chain: (() => Promise<AwsCredentialIdentity>) | undefined;
   return async () => {
-    const { standardKeys } = await import('../../../../../stores/s3/client.js');
-    return (chain ??= standardKeys(region))();
+    const { noKeys, standardKeys } = await import('../../../../../stores/s3/client.js');
+    return (chain ??= standardKeys(region))().catch((error: unknown) => {
+      throw new Error(noKeys(error));
+    });
   };
 }
 

@@ -1,5 +1,10 @@
 import { z } from 'zod';
-import { type ErrorCode, PenstockError, unlessThrown } from '../../../../../base/errors.js';
+import {
+  type ErrorCode,
+  errnoOf,
+  PenstockError,
+  unlessThrown,
+} from '../../../../../base/errors.js';
 import { conceal } from '../../../../../base/secrets.js';
 import { MiB, SECOND } from '../../../../../base/units.js';
 import { parseExactly } from '../../../../../formats/iceberg/metadata-json.js';
@@ -86,8 +91,8 @@ export class Transport {
     const { status, data } = await exchange
       .send(url.href, { method, headers, content: body })
       .catch((failure: Error) => {
-        const { code, message } = networkError(action, url.origin, failure);
-        throw code === 'store.untrusted'
+        const { code, message } = networkError(action, url.origin, failure, 'the address');
+        throw code === 'store.untrusted' || errnoOf(failure) === 'EPROTO'
           ? new PenstockError('catalog.bad-address', message)
           : new PenstockError('catalog.unavailable', message, { retryable: true });
       });
