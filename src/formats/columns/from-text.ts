@@ -6,6 +6,7 @@ import * as Char from '../../base/json/chars.js';
 import { JsonDocument } from '../../base/json/document.js';
 import { stops } from '../../base/json/runs.js';
 import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
+import { microsPerCount } from '../time/columns.js';
 import { spellsDate } from '../time/epochs.js';
 import type { TreeReader } from './from-tree.js';
 import { Guess, Guesses, Place, type Target } from './guesses.js';
@@ -263,6 +264,11 @@ export class TextReader {
       } else if (way === COUNT && !isNegative && value < target.countLimit) {
         if (spellsDate(this.bytes, start, at)) return this.retry(vector, start, slot);
         values.int64(value, target.factor, 0);
+        return at;
+      } else if (way === TIME && !spellsDate(this.bytes, start, at)) {
+        const micros = microsPerCount(this.tree.times, signed, vector.type as ScalarType);
+        if (micros === 0) return this.retry(vector, start, slot);
+        values.int64(value, micros, 0);
         return at;
       }
     }

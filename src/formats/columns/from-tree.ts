@@ -45,7 +45,7 @@ export class TreeReader implements ValueReader, Uncovered {
 
   /** @param isFinal The schema was made for these rows, and will not grow for them. */
   constructor(
-    private readonly times: TimeReader,
+    readonly times: TimeReader,
     private readonly declared: ColumnType | undefined,
     private readonly isFinal: boolean,
   ) {}

@@ -2,7 +2,7 @@ import { KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
 import { JsonDocument } from '../../base/json/document.js';
 import { JSON_NUMBER } from '../../base/json/numbers.js';
 import { Kind, type JsonNode } from '../../base/json/view.js';
-import { countingType, timeJson } from '../time/columns.js';
+import { microsPerCount, timeJson } from '../time/columns.js';
 import { spellsDate } from '../time/epochs.js';
 import { IsoTime } from '../time/iso.js';
 import type { TimeReader } from '../time/reader.js';
@@ -145,7 +145,9 @@ function putTime(
     if (putIsoTime(bytes, start + 1, end - 1, type, out)) return true;
   } else if (type.kind === 'timestamp' && !(times && spellsDate(bytes, start, end))) {
     const number = numeralOf(json, node);
-    if (putNumber(number, (times && countingType(times, number, type)) ?? type, out)) return true;
+    const micros = times && number.isSafeInteger() && microsPerCount(times, number.value(), type);
+    if (micros) out.int64(number.value(), micros, 0);
+    if (micros || putNumber(number, type, out)) return true;
   }
   const text = times && timeJson(times, json.textBytes(node), type, isQuoted);
   return !!text && putTime(respelt, respelt.parse(Buffer.from(text)), type, out, undefined);

@@ -1,6 +1,7 @@
+import { NO_VALUES } from './plain.js';
 import type { Table, Vector } from './table.js';
 
-/** A vector, and where each run of rows begins in it. */
+/** A vector, and where each run of rows begins among its values. */
 interface Cut {
   from: Vector;
   to: Vector;
@@ -9,7 +10,8 @@ interface Cut {
 }
 
 /**
- * Gives the rows of each group as a table, in their order. Each is good until the next.
+ * Gives the rows of each group as a table, in their order. Each is good until the next, and only
+ * for reading.
  * @param spare Has the same columns, and is written over.
  */
 export function* splitRows(
@@ -27,10 +29,11 @@ export function* splitRows(
   }
   if (runs.size === 1) return yield [groups[0]!, table];
 
-  const root = cutOf(table.root, spare.root, Int32Array.from([...starts, groups.length]));
+  starts.push(groups.length);
+  const root = cutOf(table.root, spare.root, Int32Array.from(starts));
   for (const [group, own] of runs) {
     spare.clear();
-    for (const run of own) copy(root, run, spare.rows - starts[run]!);
+    copy(root, own);
     yield [group, spare];
   }
 }
@@ -50,11 +53,37 @@ function cutOf(from: Vector, to: Vector, starts: Int32Array): Cut {
   return { from, to, starts, children };
 }
 
-/** @param shift How far the run's slots in the parent have moved. */
-function copy({ from, to, starts, children }: Cut, run: number, shift: number): void {
-  const start = starts[run]!;
-  const end = starts[run + 1]!;
-  if (start === end) return;
-  to.append(from, start, end, shift);
-  for (const child of children) copy(child, run, to.count - end);
+/** A column at a time, since runs may be single rows. */
+function copy({ from, to, starts, children }: Cut, runs: number[], parent?: Int32Array): void {
+  let count = 0;
+  for (const run of runs) count += starts[run + 1]! - starts[run]!;
+  if (count === 0) return;
+  to.reserve(count);
+  to.count = count;
+  // Nothing reads the slots of a vector that has a value in each.
+  if (parent && parent !== starts) copySlots(from.slots, to.slots, runs, starts, parent);
+  if (from.values !== NO_VALUES) {
+    const { views } = from.values;
+    const { values } = to;
+    for (const run of runs) {
+      values.append(views, from.startOf(starts[run]!), from.startOf(starts[run + 1]!));
+    }
+  }
+  for (const child of children) copy(child, runs, starts);
+}
+
+function copySlots(
+  from: Int32Array,
+  to: Int32Array,
+  runs: number[],
+  starts: Int32Array,
+  parent: Int32Array,
+): void {
+  let [own, parentCount] = [0, 0];
+  for (const run of runs) {
+    const shift = parentCount - parent[run]!;
+    for (let index = starts[run]!; index < starts[run + 1]!; index++)
+      to[own++] = from[index]! + shift;
+    parentCount = parent[run + 1]! + shift;
+  }
 }

@@ -121,18 +121,19 @@ export class Vector {
     this.room = this.slots.length;
   }
 
-  /** Appends another's values from `start` to `end`, with `shift` added to their slots. */
-  append(from: Vector, start: number, end: number, shift: number): void {
-    if (this.count + end - start > this.room) this.reserve(end - start);
+  /** Gives the same value to each of the parent's slots after its last. Each before has one. */
+  fillWith(value: Uint8Array): void {
+    const more = this.parent!.count - this.count;
+    if (more === 0) return;
+    this.reserve(more);
     const { slots, starts, values } = this;
-    const first = from.startOf(start);
-    const moved = values.length - first;
-    for (let index = start, own = this.count; index < end; index++, own++) {
-      slots[own] = from.slots[index]! + shift;
-      starts[own] = from.starts[index]! + moved;
+    let at = values.extend(more * value.length);
+    values.buffer.fill(value, at, values.length);
+    for (let slot = this.count; slot < this.count + more; slot++, at += value.length) {
+      slots[slot] = slot;
+      starts[slot] = at;
     }
-    this.count += end - start;
-    if (values !== NO_VALUES) values.append(from.values.views, first, from.startOf(end));
+    this.count += more;
   }
 
   /** Where a value begins in `values`. After the last, where they end. */

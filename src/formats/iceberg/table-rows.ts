@@ -1,7 +1,7 @@
 import { PenstockError } from '../../base/errors.js';
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
-import { type Views, viewsOf } from '../../base/bytes/views.js';
 import type { Stamp } from '../columns/gatherer.js';
+import { PlainValues } from '../columns/plain.js';
 import { columnPieces, rowsOfText } from '../columns/segments.js';
 import { splitRows } from '../columns/split.js';
 import type { Table, Vector } from '../columns/table.js';
@@ -17,12 +17,12 @@ interface Layout {
   required: Vector[];
 }
 
+const shared = new PlainValues();
 const layouts = new WeakMap<Table, Layout>();
 
 /** One table's rows in a chunk. It gives them their position, and parts them by partition. */
 export class TableRows implements Stamp {
   readonly partitioner: Partitioner;
-  private readonly topic: Views;
   /** Of the rows that wait as JSON. */
   private readonly texts: { group: number; offset: number }[] = [];
   private keptTexts = 0;
@@ -33,20 +33,18 @@ export class TableRows implements Stamp {
     spec: PartitionSpec,
   ) {
     this.partitioner = new Partitioner(spec);
-    this.topic = viewsOf(Buffer.from(chunk.topic));
   }
 
   row(table: Table, offset: number): PenstockError | undefined {
     const { positions, required } =
       this.layout?.table === table ? this.layout : (this.layout = layoutOf(table));
     const slot = table.rows - 1;
-    for (const vector of positions) if (vector.add(slot) !== slot) return ownField(vector.name);
-    positions[0]!.values.bytes(this.topic, 0, this.topic.bytes.length);
-    const { values, type } = positions[1]!;
-    // Another engine may have promoted it.
-    if (type.kind === 'int') values.int32(this.chunk.partition);
-    else values.long(this.chunk.partition);
-    positions[2]!.values.long(offset);
+    for (const { count, slots, name } of positions) {
+      if (count > 0 && slots[count - 1] === slot) return ownField(name);
+    }
+    const offsets = positions[2]!;
+    offsets.add(slot);
+    offsets.values.long(offset);
     // Every earlier row had them all, so counting is enough.
     for (const { count, parent, path } of required) {
       if (count === parent!.count) continue;
@@ -68,7 +66,7 @@ export class TableRows implements Stamp {
     const members = JSON.stringify({ _topic: topic, _topic_partition: partition, _offset: offset });
     out.length--;
     out.text((count > 0 ? ',' : '') + members.slice(1));
-    this.texts.push({ group: this.partitioner.groupsOf(table, table.rows - 1)[0]!, offset });
+    this.texts.push({ group: this.groupsOf(table, table.rows - 1)[0]!, offset });
   }
 
   accept(): void {
@@ -104,10 +102,26 @@ export class TableRows implements Stamp {
         lastOffset: offsets.at(-1) ?? offsetOf(rows!.rows - 1),
       };
     };
-    for (const [group, rows] of splitRows(table, partitioner.groupsOf(table), spare)) {
+    for (const [group, rows] of splitRows(table, this.groupsOf(table), spare)) {
       yield partOf(group, rows);
     }
     for (const group of waiting.keys()) yield partOf(group);
+  }
+
+  /** What all rows share is filled in only now, at once. */
+  private groupsOf(table: Table, first?: number): Int32Array {
+    const [topics, partitions] = layoutOf(table).positions as [Vector, Vector];
+    shared.reset();
+    const mark = shared.openBytes();
+    shared.text(this.chunk.topic);
+    shared.closeBytes(mark);
+    topics.fillWith(shared.view());
+    shared.reset();
+    // Another engine may have promoted it.
+    if (partitions.type.kind === 'int') shared.int32(this.chunk.partition);
+    else shared.long(this.chunk.partition);
+    partitions.fillWith(shared.view());
+    return this.partitioner.groupsOf(table, first);
   }
 }
 
@@ -116,7 +130,7 @@ function layoutOf(table: Table): Layout {
   const layout = layouts.get(table) ?? {
     table,
     positions: POSITION_COLUMNS.map(({ name }) => root.children.find((one) => one.name === name)!),
-    required: requiredIn(root),
+    required: requiredIn(root).filter(({ path }) => !isPositionColumn(path)),
   };
   layouts.set(table, layout);
   return layout;

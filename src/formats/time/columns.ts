@@ -1,11 +1,18 @@
 import { SECOND } from '../../base/units.js';
 import { asJsonNumber } from '../../base/json/from-text.js';
-import { type Numeral, numeral } from '../columns/numbers.js';
+import { numeral } from '../columns/numbers.js';
 import { dateText, holdsTime, isoFits, timeText } from '../columns/times.js';
-import { UNIT_DIGITS, type TimestampType, type TimeType } from '../columns/types.js';
+import {
+  type ScalarType,
+  UNIT_DIGITS,
+  type TimestampType,
+  type TimeType,
+} from '../columns/types.js';
 import { countedTimestamp, numberFits } from '../columns/values.js';
 import { isPlausible, isSureCount, spellsDate } from './epochs.js';
 import { tidyText, type TimeReader } from './reader.js';
+
+const MICROS = { s: 1e6, ms: 1e3, us: 1, ns: 0 };
 
 /**
  * Reads text or a number as a time, and returns JSON that the type holds with no more thought:
@@ -34,15 +41,18 @@ export function timeJson(
   return isRead ? isoJson(times, type) : undefined;
 }
 
-/** A shortcut for the usual number in a column with no unit: the type that reads it as `timeJson` would. */
-export function countingType(
+/**
+ * A shortcut for a whole number in a column with no unit: the microseconds that `timeJson` would
+ * take each count for, or 0 if it has to be asked.
+ */
+export function microsPerCount(
   { unit, hasPatterns }: TimeReader,
-  count: Numeral,
-  { local, nanos, unit: own }: TimestampType,
-): TimestampType | undefined {
-  if (own || local || hasPatterns || !unit) return undefined;
-  const isBelieved = isPlausible(count.value() * 10 ** (UNIT_DIGITS.ms - UNIT_DIGITS[unit]));
-  return isBelieved && unit !== 'ns' ? { kind: 'timestamp', local, nanos, unit } : undefined;
+  count: number,
+  type: ScalarType,
+): number {
+  const isInstant = type.kind === 'timestamp' && !type.unit && !type.local && !type.nanos;
+  const micros = isInstant && unit && !hasPatterns ? MICROS[unit] : 0;
+  return isPlausible((count * micros) / MICROS.ms) ? micros : 0;
 }
 
 function countJson(

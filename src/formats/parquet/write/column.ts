@@ -132,10 +132,13 @@ export class ColumnWriter {
     if (count === 0 || cells === 1 || !chunk.isIndexing) return false;
     const dictionary = chunk.dictionary ?? workspace.dictionary();
     const indexes = workspace.indexes(count);
-    const sample = Math.min(count, TELLING_VALUES);
-    const next = dictionary.encode(values, width, 0, indexes, 0, sample);
-    const isHopeless = !chunk.dictionary && dictionary.count > HOPELESS_SHARE * TELLING_VALUES;
-    if (!isHopeless) dictionary.encode(values, width, next, indexes, sample, count);
+    let isHopeless = false;
+    if (!dictionary.encodeIfAlike(values, width, indexes, count)) {
+      const sample = Math.min(count, TELLING_VALUES);
+      const next = dictionary.encode(values, width, 0, indexes, 0, sample);
+      isHopeless = !chunk.dictionary && dictionary.count > HOPELESS_SHARE * TELLING_VALUES;
+      if (!isHopeless) dictionary.encode(values, width, next, indexes, sample, count);
+    }
 
     const total = chunk.values + count;
     // A sparse column gets the benefit of the doubt, unless its rows are few as well.

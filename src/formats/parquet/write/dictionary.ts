@@ -90,6 +90,22 @@ export class Dictionary {
     return at;
   }
 
+  /** As `encode` for a whole page, if it is one value again and again, which the runtime sees fastest. */
+  encodeIfAlike(
+    page: Plain.PlainValues,
+    width: number,
+    indexes: Int32Array,
+    count: number,
+  ): boolean {
+    const { buffer, length } = page;
+    const step = width || LENGTH_BYTES + page.words.getInt32(0, true);
+    if (length !== step * count || buffer.compare(buffer, step, length, 0, length - step))
+      return false;
+    this.encode(page, width, 0, indexes, 0, 1);
+    indexes.fill(indexes[0]!, 1, count);
+    return true;
+  }
+
   capacity(): number {
     return this.values.buffer.length + this.slots.byteLength + this.entries.byteLength;
   }

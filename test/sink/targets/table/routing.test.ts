@@ -112,3 +112,18 @@ t.test("a catalog's settings are no part of the config's hash", async (t) => {
   t.equal(await hashOf({ catalog: one }), await hashOf({ catalog: other }));
   t.not(await hashOf({ catalog: one }), await hashOf({ catalog: one, name: 'a.b' }));
 });
+
+t.test("a time's count is taken in the pipeline's unit, or not at all", async (t) => {
+  const lake = new Lake(t);
+  const table = { partitionBy: ['hour(at)', '_topic_partition'] };
+  const { write } = await lake.daemon({ sink: { table } });
+  await write([{ at: START + 1 }], 2);
+  const others = [START / 1000, START * 1000, -START, 202501011200];
+  await write(
+    [START + 2, ...others, START + 0.5].map((at) => ({ at })),
+    2,
+  );
+  t.strictSame(await lake.query('epoch_us("at") % 1000000'), [['1000'], ['2000'], ['500']]);
+  t.equal(lake.deadLetters().length, others.length);
+  t.match((await lake.files())[0]!.path, '/at_hour=2025-01-01-00/topic_partition=2/');
+});
