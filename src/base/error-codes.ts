@@ -118,7 +118,7 @@ export const ERROR_CODES = {
   'transform.unseen-field': 'No record has had a field that the config names. Check its spelling.',
 
   'format.bad-envelope': 'A line of an archive or a dead letter is not a whole envelope.',
-  'format.damaged': 'A stored file cannot be decompressed.',
+  'format.damaged': 'A stored file cannot be decompressed or decoded.',
   'format.line-too-long': 'A line of a source file is over the size limit.',
   'format.not-archive': "Files under an archive's URL are not part of it, and are left out.",
   'format.other-header': 'A CSV header does not match the columns.',

@@ -24,8 +24,6 @@ const UNFINISHED = /(\r|[\xc0-\xff]|[\xe0-\xff][\x80-\xbf])$/;
 const CONFIG_NAME = /\.(ya?ml|[cm]?[jt]s)$/;
 const TABLE_METADATA = /\.(metadata\.json|avro)$|\/version-hint\.text$/;
 
-const rows = () => import('./rows/lines.js');
-
 /** Prints one object, all that a folder holds or a pattern matches, a table, or a config's sink. */
 export async function cat(
   place: string,
@@ -53,8 +51,8 @@ async function* ofConfig(path: string, options: CatOptions): AsyncGenerator<Buff
   const { pipeline } = await selectPipeline(path, options);
   const sink = requireStore(pipeline);
   const table = options.raw ? undefined : selectTable(pipeline, options.table);
-  if (table !== undefined) return yield* (await rows()).tableLines(sink, table);
-  yield* withAccess(sink, (access) => contents(access, [], options));
+  if (table !== undefined) yield* (await import('./rows/lines.js')).tableLines(sink, table);
+  else yield* withAccess(sink, (access) => contents(access, [], options));
 }
 
 async function* ofUrl(url: string, options: CatOptions): AsyncGenerator<Buffer> {
@@ -64,7 +62,10 @@ async function* ofUrl(url: string, options: CatOptions): AsyncGenerator<Buffer> 
     const hint = [...pattern, 'metadata/version-hint.text'].join('/');
     const mayBeTable = !options.raw && !pattern.some(isPattern);
     if (options.table !== undefined || (mayBeTable && (await firstKey(access, hint)) === hint)) {
-      yield* (await rows()).tableLines(storeFromFlags(url, options), options.table ?? '');
+      yield* (await import('./rows/lines.js')).tableLines(
+        storeFromFlags(url, options),
+        options.table ?? '',
+      );
     } else {
       yield* contents(access, pattern, options);
     }
@@ -97,7 +98,7 @@ async function* contents(
     if (!raw) await refuseTables(key);
     if (raw) yield* bytes;
     else if (!key.endsWith('.parquet')) yield* readDecompressed(store, key, bytes);
-    else yield* (await rows()).parquetLines(`${store.url}/${key}`, bytes);
+    else yield* (await import('./rows/lines.js')).parquetLines(`${store.url}/${key}`, bytes);
   }
   if (!matched) {
     throw new PenstockError(

@@ -15,8 +15,8 @@ const decompressors = await openDecompressors();
 export function parquetLines(name: string, bytes: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   return withFetched(name, bytes, function* (file) {
     const root = fieldsOf(file);
-    const rows = new Table(ownColumnsOf(file, root), false);
-    for (const _ of new RowReader(file, rows, { root }, decompressors).readAll()) {
+    const table = new Table(ownColumnsOf(file, root), false);
+    for (const rows of new RowReader(file, table, { root }, decompressors).readAll()) {
       yield jsonLines(rows);
       rows.clear();
     }

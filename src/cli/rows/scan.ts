@@ -40,7 +40,7 @@ export async function* scanTable(table: IcebergTable, scan: Scan = {}): AsyncGen
   const { metadata } = table;
   const schema = currentSchema(metadata);
   const fields = schema.fields.filter(({ name }) => scan.columns?.includes(name) ?? true);
-  const rows = new Table(columnsOf({ type: 'struct', fields }), false);
+  const batch = new Table(columnsOf({ type: 'struct', fields }), false);
   const planned = await plan(table, schema, scan);
   const decompressors = await openDecompressors();
 
@@ -52,7 +52,8 @@ export async function* scanTable(table: IcebergTable, scan: Scan = {}): AsyncGen
       const { path, content } = file;
       yield* withFetched(path, bytes, function* (stored): Generator<Batch> {
         if (content !== 'data') return deleted.add(stored, decompressors);
-        for (const _ of openRows(stored, rows, terms, deleted.of(path), decompressors).readAll()) {
+        const reader = openRows(stored, batch, terms, deleted.of(path), decompressors);
+        for (const rows of reader.readAll()) {
           yield { rows, path };
           rows.clear();
         }

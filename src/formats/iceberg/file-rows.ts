@@ -69,9 +69,9 @@ export class DeletedRows {
     const table = new Table(POSITION_DELETES, false);
     const reader = new RowReader(file, table, { root: fieldsOf(file) }, decompressors);
     const [paths, positions] = table.root.children;
-    for (const _ of reader.readAll()) {
+    for (const { rows } of reader.readAll()) {
       const { buffer } = paths!.values;
-      for (let row = 0, end = 0; row < table.rows; row++) {
+      for (let row = 0, end = 0; row < rows; row++) {
         const start = end + LENGTH_BYTES;
         end = start + buffer.readInt32LE(end);
         const position = Number(positions!.values.words.getBigInt64(8 * row, true));

@@ -18,7 +18,7 @@ import { metricsOf } from './metrics.js';
 /** Smaller row groups are joined, since readers pay for each. */
 const COPIED_GROUP_BYTES = MiB;
 
-type Input = Pick<DataFile, 'path' | 'size' | 'records'>;
+export type Input = Pick<DataFile, 'path' | 'size' | 'records'>;
 
 export interface RewritePlan extends FileTerms {
   /** The new file's `StructType`, as JSON. */
@@ -60,10 +60,8 @@ export async function openMerge(
     const groups: Note = [];
     let openBytes = 0;
     function encode(isLast: boolean): void {
-      const bytes = bytesOf(table);
-      if (bytes < batchBytesOf(table) && !isLast) return;
+      openBytes += bytesOf(table);
       if (table.rows > 0) writer.addPages();
-      openBytes += bytes;
       const isFull = openBytes >= groupBytes || writer.rows >= MAX_ROW_GROUP_ROWS;
       if (writer.rows === 0 || !(isFull || isLast)) return;
       writer.finishGroup();
@@ -85,7 +83,9 @@ export async function openMerge(
         if (copier && size >= COPIED_GROUP_BYTES && !reader.hasDeletes(group)) {
           groups.push(copier.copy(group, (bytes) => write([bytes])));
         } else {
-          for (const _ of reader.read(group)) encode(false);
+          for (const rows of reader.read(group)) {
+            if (bytesOf(rows) >= batchBytesOf(rows)) encode(false);
+          }
         }
       }
     }

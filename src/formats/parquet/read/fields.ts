@@ -1,5 +1,5 @@
 // A file's schema, with the several ways to spell a list or a map made one.
-import type { SchemaElement, SchemaTree } from 'hyparquet';
+import type { SchemaTree } from 'hyparquet';
 import { getSchemaPath } from 'hyparquet/src/schema.js';
 import type { ColumnType, StructType } from '../../columns/types.js';
 import type { ParquetFile } from './file.js';

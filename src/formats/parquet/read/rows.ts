@@ -62,12 +62,12 @@ export class RowReader {
     return runs.length > 1;
   }
 
-  *readAll(): Generator<void> {
+  *readAll(): Generator<Table> {
     for (const group of this.file.metadata.row_groups.keys()) yield* this.read(group);
   }
 
-  /** Appends a group's rows to the table, and pauses after each batch, when it may be cleared. */
-  *read(group: number): Generator<void> {
+  /** Appends a group's rows to the table, and gives it out after each batch. It may then be cleared. */
+  *read(group: number): Generator<Table> {
     const { file } = this;
     try {
       const [start, end] = this.starts.slice(group) as [number, number];
@@ -86,7 +86,7 @@ export class RowReader {
       const rows = Math.max(1, Math.ceil(Math.min(MAX_BATCH_ROWS, usual, safe)));
       for (let row = start; row < end; row += rows) {
         this.readBatch(readers, this.runsOf(row, Math.min(end, row + rows)));
-        yield;
+        yield this.table;
       }
     } catch (cause) {
       throw file.explain(cause);

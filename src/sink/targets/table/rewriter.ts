@@ -7,7 +7,7 @@ import { MiB } from '../../../base/units.js';
 import type { DataFile } from '../../../formats/iceberg/data-file.js';
 import { requireParquet, termsOf } from '../../../formats/iceberg/file-terms.js';
 import type { Schema } from '../../../formats/iceberg/metadata.js';
-import type { RewritePlan, Rewritten } from '../../../formats/iceberg/rewrite.js';
+import type { Input, RewritePlan, Rewritten } from '../../../formats/iceberg/rewrite.js';
 import { columnsOf } from '../../../formats/iceberg/types.js';
 import { MultipartUpload } from '../files/multipart-upload.js';
 import type { Scratch } from '../files/scratch.js';
@@ -53,7 +53,7 @@ export function rewriterOf(merge: Merger): Rewrite {
     if (!first) return undefined;
     const inputs = [...deletes, ...files];
     inputs.forEach(requireParquet);
-    const brief = ({ path, size, records }: DataFile) => ({ path, size, records });
+    const brief = ({ path, size, records }: DataFile): Input => ({ path, size, records });
     const plan: RewritePlan = {
       ...termsOf(table.metadata, schema, first, successors),
       columns: JSON.stringify(columnsOf(schema)),
