@@ -151,7 +151,17 @@ export function fromAvro(type: string, value: Value | null | undefined): Seriali
 const isNan = (type: string, value: Serialized): boolean =>
   (type === 'float' || type === 'double') && Number.isNaN(deserialize(type, value));
 
-export function summarize(types: string[], tuples: Tuple[]): FieldSummary[] {
+/** Java orders UUIDs by two signed halves, and others by bytes. They agree if the signs do. */
+function signsOf(uuid: Serialized): number {
+  const bytes = Buffer.from(uuid, 'base64');
+  return (bytes[0]! & 0x80) | (bytes[8]! >> 7);
+}
+
+/** Null if no bounds are right for every reader. One field cannot go without: that means all null. */
+export function summarize(types: string[], tuples: Tuple[]): FieldSummary[] | null {
+  const isUnordered = (type: string, index: number): boolean =>
+    type === 'uuid' && new Set(tuples.flatMap((tuple) => tuple[index] ?? []).map(signsOf)).size > 1;
+  if (types.some(isUnordered)) return null;
   return types.map((type, index) => {
     const summary: FieldSummary = { hasNull: false, hasNan: false, lower: null, upper: null };
     for (const value of new Set(tuples.map((tuple) => tuple[index] ?? null))) {
@@ -174,7 +184,7 @@ export function mayHoldAny(
   tuples: Tuple[],
 ): (summaries: FieldSummary[] | null) => boolean {
   const tests = types.map((type, index) => {
-    if (type === undefined) return () => true;
+    if (type === undefined || type === 'uuid') return () => true;
     const values = [...new Set(tuples.map((tuple) => tuple[index] ?? null))];
     const present = values.filter((value) => value !== null);
     const sorted = present.filter((one) => !isNan(type, one)).sort((a, b) => compare(type, a, b));

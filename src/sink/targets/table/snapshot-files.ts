@@ -10,14 +10,13 @@ import {
 import { fileOf, type LiveFile } from '../../../formats/iceberg/manifest.js';
 import type { Snapshot, TableMetadata } from '../../../formats/iceberg/metadata.js';
 import { compare, serialize } from '../../../formats/iceberg/values.js';
-import { pauseOf, readList, readLive } from './snapshot-store.js';
+import { paced, readList, readLive } from './snapshot-store.js';
 import type { IcebergTable } from './table.js';
 
 export type { LiveFile };
 
 /** The column of a position delete file that names data files. */
 const FILE_PATH_ID = 2147483546;
-const FILES_BETWEEN_PAUSES = 500;
 
 /** All delete files come before the first data file. Undefined is an empty table's snapshot. */
 export async function* liveFiles(
@@ -27,12 +26,8 @@ export async function* liveFiles(
   const manifests = (await readList(table, snapshot))
     .filter(mayHaveLiveFiles)
     .sort((a, b) => Number(a.content === 'data') - Number(b.content === 'data'));
-  let count = 0;
   for await (const [, entries] of readLive(table, manifests)) {
-    for (const entry of entries) {
-      if (++count % FILES_BETWEEN_PAUSES === 0) await pauseOf(table)();
-      yield fileOf(entry);
-    }
+    for await (const entry of paced(table, entries)) yield fileOf(entry);
   }
 }
 

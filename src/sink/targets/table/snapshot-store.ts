@@ -13,6 +13,7 @@ import type { IcebergTable } from './table.js';
 
 /** How many requests a step has under way. */
 export const WIDTH = 8;
+const ITEMS_BETWEEN_PAUSES = 256;
 
 const cache = new LRUCache<string, Buffer>({
   maxSize: 16 * MiB,
@@ -32,6 +33,18 @@ function cacheKey(table: IcebergTable, path: string): string {
 
 export function pauseOf({ access }: IcebergTable): Pause {
   return () => sleep(access.clock, 0);
+}
+
+/** Goes through items that each take a little work, and lets the thread do other work between. */
+export async function* paced<Item>(
+  table: IcebergTable,
+  items: Iterable<Item>,
+): AsyncGenerator<Item> {
+  let count = 0;
+  for (const item of items) {
+    if (++count % ITEMS_BETWEEN_PAUSES === 0) await pauseOf(table)();
+    yield item;
+  }
 }
 
 async function read<T>(

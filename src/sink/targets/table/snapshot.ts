@@ -20,7 +20,7 @@ import type { Change } from '../../../formats/iceberg/updates.js';
 import { Attempts } from './snapshot-attempts.js';
 import { Draft, manifestTargetOf, numberIn } from './snapshot-draft.js';
 import { metadataPath, shelfOf } from './snapshot-names.js';
-import { pauseOf, readList, readManifest, writeNew } from './snapshot-store.js';
+import { paced, pauseOf, readList, readManifest, writeNew } from './snapshot-store.js';
 import { summaryOf } from './snapshot-summary.js';
 import type { IcebergTable } from './table.js';
 
@@ -69,7 +69,9 @@ export async function snapshotChange(
   const { id, sequence } = draft;
   const gone = await removeFiles(draft, removed);
   await mergeSmall(draft);
-  const entries = reuses ? [] : added.map((file) => addedEntry(file, id, sequence));
+  const entries: Entry[] = [];
+  for await (const file of paced(table, reuses ? [] : added))
+    entries.push(addedEntry(file, id, sequence));
   const fresh = reuses
     ? earlier.map((manifest) => ({ ...manifest, sequence, minSequence: sequence }))
     : await draft.write(entries, 'open');

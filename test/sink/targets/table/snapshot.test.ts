@@ -1,5 +1,6 @@
 import t from 'tap';
 import type { DataFile } from '../../../../src/formats/iceberg/data-file.js';
+import { summarize } from '../../../../src/formats/iceberg/manifest-partitions.js';
 import { currentSnapshot } from '../../../../src/formats/iceberg/metadata.js';
 import { compare, deserialize, serialize } from '../../../../src/formats/iceberg/values.js';
 import { deletesOf, type LiveFile } from '../../../../src/sink/targets/table/snapshot-files.js';
@@ -53,6 +54,13 @@ t.test('partitions of every type come back, and the list bounds them', async (t)
       ),
     })),
   );
+});
+
+t.test('UUIDs that readers order differently get no bounds', async (t) => {
+  const uuids = (...bytes: number[]) =>
+    bytes.map((byte) => [serialize('uuid', Buffer.alloc(16, byte))]);
+  t.equal(summarize(['uuid'], uuids(1, 0x80)), null);
+  t.match(summarize(['uuid'], uuids(0x90, 0x80)), [{ lower: uuids(0x80)[0]![0] }]);
 });
 
 t.test('removal keeps sequence numbers, marks the entry once, and counts', async (t) => {

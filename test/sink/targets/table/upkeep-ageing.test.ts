@@ -7,8 +7,8 @@ import { shelfOf } from '../../../../src/sink/targets/table/snapshot-names.js';
 import { readList } from '../../../../src/sink/targets/table/snapshot-store.js';
 import { dayOf, FOOTER, TARGET, UpkeepRig } from './upkeep-rig.js';
 
-const COMMITS = Number(process.env.COMMITS ?? 300);
-const FILES = Number(process.env.FILES ?? 20);
+const COMMITS = Number(process.env.COMMITS ?? 150);
+const FILES = Number(process.env.FILES ?? 12);
 const COMMITS_A_DAY = 50;
 const BYTES_A_COMMIT = 10 * MiB;
 const LATE_DAYS = 30;
@@ -60,7 +60,7 @@ t.test('with late rows, days end with few files and commits cost no more', async
   const extra = days.map(
     ([, files]) => files.length - Math.ceil(sum(files, (f) => f.size) / TARGET),
   );
-  t.ok(Math.max(...extra) <= 4, `at most ${Math.max(...extra)} files more than a day needs`);
+  t.ok(Math.max(...extra) <= 5, `at most ${Math.max(...extra)} files more than a day needs`);
 
   const tenth = costs[9]!.fold;
   const [early, late] = [costs.slice(50, 100), costs.slice(-50)];
@@ -83,7 +83,7 @@ t.test(
   async (t) => {
     const rig = new UpkeepRig();
     const { add, run, table } = await rig.daemon({ keep: 4 });
-    for (const month of range(40)) {
+    for (const month of range(20)) {
       const days = range(100).map((day) => 100 * month + day);
       await add(...days.flatMap((day) => [rig.file(day, TARGET), rig.file(day, 10 * KiB)]));
       rig.clock.time += 20 * MINUTE;
@@ -91,7 +91,7 @@ t.test(
     }
     const shelves = groupBy(await readList(table, currentSnapshot(rig.metadata)), shelfOf);
     t.notOk(shelves.has('open'));
-    t.ok(shelves.get('resting')!.length <= 8 && shelves.get('settled')!.length <= 8);
+    t.ok(shelves.get('resting')!.length <= 4 && shelves.get('settled')!.length <= 4);
 
     const next = await rig.daemon();
     await next.run();

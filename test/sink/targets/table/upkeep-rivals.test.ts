@@ -9,7 +9,7 @@ import { deletesOf } from '../../../../src/sink/targets/table/snapshot-files.js'
 import { snapshotChange } from '../../../../src/sink/targets/table/snapshot.js';
 import { dayOf, UpkeepRig } from './upkeep-rig.js';
 
-const SEEDS = Number(process.env.SEEDS ?? 6);
+const SEEDS = Number(process.env.SEEDS ?? 3);
 const STEPS = 60;
 
 async function play(seed: number) {

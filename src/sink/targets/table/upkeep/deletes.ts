@@ -5,7 +5,7 @@ import { partitionOf } from '../../../../formats/iceberg/manifest-partitions.js'
 import { type Entry, fileOf } from '../../../../formats/iceberg/manifest.js';
 import { specOf } from '../../../../formats/iceberg/metadata.js';
 import { deletesOf, holding, type LiveFile, referencedBy } from '../snapshot-files.js';
-import { readLive } from '../snapshot-store.js';
+import { paced, readLive } from '../snapshot-store.js';
 import type { IcebergTable } from '../table.js';
 
 const EVERYWHERE = '';
@@ -38,7 +38,7 @@ export class Deletes {
       near.has(one) || specOf(metadata, one.specId)?.fields.length === 0;
     const found: LiveFile[] = [];
     for await (const [, entries] of readLive(table, all.filter(isWanted))) {
-      for (const entry of entries) found.push(fileOf(entry));
+      for await (const entry of paced(table, entries)) found.push(fileOf(entry));
     }
     return new Deletes(table, list, found);
   }

@@ -6,7 +6,7 @@ import { partitioningOf, partitionOf } from '../../../../formats/iceberg/manifes
 import type { Entry } from '../../../../formats/iceberg/manifest.js';
 import { currentSnapshot, type TableMetadata } from '../../../../formats/iceberg/metadata.js';
 import { holding, type LiveFile } from '../snapshot-files.js';
-import { readList, readLive } from '../snapshot-store.js';
+import { paced, readList, readLive } from '../snapshot-store.js';
 import type { IcebergTable } from '../table.js';
 import { Deletes } from './deletes.js';
 import { isSettled, onShelf, quietSequence, sortOut } from './shelves.js';
@@ -73,7 +73,8 @@ export async function planRound(
   const merges: Merge[] = [];
   const idle = new Set<string>();
   let [count, bytes] = [0, 0];
-  for (const [partition, all] of [...partitions].sort(([, a], [, b]) => b.length - a.length)) {
+  const fullestFirst = [...partitions].sort(([, a], [, b]) => b.length - a.length);
+  for await (const [partition, all] of paced(table, fullestFirst)) {
     let files = all.filter(canMerge);
     let inputs = due(files);
     if (!inputs && !all.some(({ path }) => refusalOf(path) === 'later')) idle.add(partition);

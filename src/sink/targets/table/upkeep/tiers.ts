@@ -21,7 +21,7 @@ export const QUIET: Tier = { minFiles: 2, ratio: 8 };
 /** Writing a file this small again costs less than the requests for it. */
 const TINY_BYTES = 128 * KiB;
 const MAX_FILES = 500;
-const MAX_OVERSHOOT = 1.5;
+const MAX_OVERSHOOT = 1.25;
 
 /** The files of the next merge, if one is due. */
 export function nextMerge<File extends Sized>(
