@@ -36,14 +36,18 @@ export function withoutRetry(store: Store): Access {
 
 /** A small object, whole, or undefined if it is absent. */
 export async function readObject(store: Store, key: string): Promise<Buffer | undefined> {
-  const pieces: Buffer[] = [];
   try {
-    for await (const piece of store.read(key)) pieces.push(piece);
+    return Buffer.concat(await piecesOf(store.read(key)));
   } catch (error) {
     if (hasCode(error, 'store.not-found')) return undefined;
     throw error;
   }
-  return Buffer.concat(pieces);
+}
+
+export async function piecesOf(bytes: AsyncIterable<Buffer>): Promise<Buffer[]> {
+  const pieces: Buffer[] = [];
+  for await (const piece of bytes) pieces.push(piece);
+  return pieces;
 }
 
 /** Goes through what `open` gives, and after a failure through what it gives then. */

@@ -1,9 +1,8 @@
-import { Readable } from 'node:stream';
 import { PenstockError } from '../../base/errors.js';
 import { MiB } from '../../base/units.js';
 import { crc64 } from '../../base/bytes/checksums.js';
 import type { StoredObject } from '../../stores/store.js';
-import { type Access, mapAhead, resuming } from './access.js';
+import { type Access, mapAhead, piecesOf, resuming } from './access.js';
 
 const OBJECTS_AHEAD = 16;
 const MAX_AHEAD_BYTES = MiB;
@@ -20,9 +19,13 @@ export function readInOrder(
 ): AsyncGenerator<Contents> {
   return mapAhead(objects, OBJECTS_AHEAD, async ({ key, size }) => {
     if (size > MAX_AHEAD_BYTES) return { key, bytes: readResuming(access, key) };
-    const pieces = await access.retry(() => Readable.from(access.store.read(key)).toArray());
-    return { key, bytes: Readable.from(pieces) };
+    return { key, bytes: again(await access.retry(() => piecesOf(access.store.read(key)))) };
   });
+}
+
+// eslint-disable-next-line @typescript-eslint/require-await
+async function* again(pieces: Buffer[]): AsyncGenerator<Buffer> {
+  yield* pieces;
 }
 
 /** A read that starts over after a failure, and passes over the bytes that it has given out. */

@@ -12,7 +12,7 @@ import { SpooledUpload } from './spooled-upload.js';
 
 export interface FileSetup {
   layouts: Record<Block['kind'], FileLayout>;
-  account: BlockLedger & { scratch: Scratch };
+  account: BlockLedger & { scratch: Scratch; drop(blocks: Block[]): void };
   /** Set if data files go to tables. */
   tables?: Tables | undefined;
 }

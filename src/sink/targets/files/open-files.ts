@@ -59,13 +59,21 @@ export class OpenFiles {
 
   append({ blocks, counts, now, maxTime, shape, tableShapes }: Delivery): void {
     const { keepers } = this.factory;
-    if (shape) keepers?.keeperOf('').learn(shape);
-    for (const [table, own] of tableShapes ?? []) keepers?.keeperOf(table).learn(own);
-    addCounts(this.counts, counts);
-    for (const block of blocks) {
-      const file = this.fileFor(block, now);
-      file.append(block);
-      if (file.isFull) this.roll(file, 'size');
+    let taken = 0;
+    try {
+      if (shape) keepers?.keeperOf('').learn(shape);
+      for (const [table, own] of tableShapes ?? []) keepers?.keeperOf(table).learn(own);
+      addCounts(this.counts, counts);
+      for (const block of blocks) {
+        const file = this.fileFor(block, now);
+        taken++;
+        file.append(block);
+        if (file.isFull) this.roll(file, 'size');
+      }
+    } catch (error) {
+      // As when a table was forgotten while its rows were on their way.
+      this.factory.setup.account.drop(blocks.slice(taken));
+      throw error;
     }
     if (maxTime !== undefined) this.leaveBehind(maxTime);
   }

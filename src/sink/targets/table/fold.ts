@@ -6,8 +6,8 @@ import { mapAhead } from '../../commit/access.js';
 import type { FileRecord } from '../../commit/entry.js';
 import { Cursor, type Folded } from './cursor.js';
 import type { Rewrite } from './rewriter.js';
-import { snapshotChange } from './snapshot.js';
-import type { IcebergTable } from './table.js';
+import { MAX_UNCOMMITTED_MS, snapshotChange } from './snapshot.js';
+import type { IcebergTable, Plan } from './table.js';
 import { successorsOf } from './upkeep/widen.js';
 
 /** Other engines sweep away files that no snapshot names, though only after days. */
@@ -42,11 +42,13 @@ export async function foldInto(
   rewrite: Rewrite,
 ): Promise<void> {
   const waiting = new Set(folds);
-  const widened = new Map<string, DataFile | undefined>();
+  /** What stood in the way of each fold when it was last looked at. */
+  const obstacles = new Map<Fold, string>();
+  const widened = new Map<string, { copy: DataFile; at: number }>();
   let added: DataFile[] = [];
 
   /** A file that was written before a column was widened is written again. */
-  async function dataFileOf(file: FileRecord, metadata: TableMetadata): Promise<DataFile[]> {
+  async function dataFileOf(file: FileRecord, metadata: TableMetadata): Promise<DataFile> {
     const { key: path, size, records } = file;
     const { specId, partition, columns, splits, widenings } = file.table!;
     const format = 'PARQUET';
@@ -54,35 +56,52 @@ export async function foldInto(
     const data: DataFile = { content: 'data', ...own };
     const successors = successorsOf(metadata);
     const { length } = Object.keys(successors);
-    if (length <= widenings) return [data];
+    if (length <= widenings) return data;
     const key = `${length} ${path}`;
-    if (!widened.has(key)) {
-      widened.set(key, await rewrite(table, [data], [], currentSchema(metadata), successors));
-    }
-    return [widened.get(key)!];
+    const at = table.access.clock.now();
+    const earlier = widened.get(key);
+    if (earlier && at - earlier.at < MAX_UNCOMMITTED_MS) return earlier.copy;
+    const copy = (await rewrite(table, [data], [], currentSchema(metadata), successors))!;
+    widened.set(key, { copy, at });
+    return copy;
   }
 
-  /** Settles a fold that this version of the table need not or cannot take. */
+  /**
+   * The table in hand may be old: a rival may have folded the entry since, and compaction may have
+   * removed its files. So a fold fails only if a later version has the same obstacle.
+   */
+  function refuse(fold: Fold, why: FileRecord[] | 'rolled back'): undefined {
+    const obstacle = why === 'rolled back' ? why : why.map(({ key }) => key).join();
+    if (obstacles.get(fold) !== obstacle) return void obstacles.set(fold, obstacle);
+    waiting.delete(fold);
+    if (why === 'rolled back') fold.reject(rolledBack(table));
+    else fold.resolve(why);
+  }
+
+  /** Undefined for a fold that this version of the table need not or cannot take. */
   async function filesOf(fold: Fold, metadata: TableMetadata): Promise<DataFile[] | undefined> {
     const cursor = Cursor.of(metadata);
-    if (cursor.has(fold.entry)) return void fold.resolve([]);
-    if (cursor.isRolledBack(fold.entry)) return void fold.reject(rolledBack(table));
+    if (cursor.has(fold.entry)) {
+      waiting.delete(fold);
+      return void fold.resolve([]);
+    }
+    if (cursor.isRolledBack(fold.entry)) return refuse(fold, 'rolled back');
     const gone = await goneOf(table, fold, metadata);
-    if (gone.length > 0) return void fold.resolve(gone);
+    if (gone.length > 0) return refuse(fold, gone);
     const files: DataFile[] = [];
     for (const file of fold.files) {
       try {
-        files.push(...(await dataFileOf(file, metadata)));
+        files.push(await dataFileOf(file, metadata));
       } catch (error) {
         // Made again, its rows that do not fit are dead letters.
-        if (hasCode(error, 'table.lossy-cast')) return void fold.resolve([file]);
+        if (hasCode(error, 'table.lossy-cast')) return refuse(fold, [file]);
         throw error;
       }
     }
     return files;
   }
 
-  await table.change(async (metadata) => {
+  const plan: Plan = async (metadata) => {
     const entries = new Map<string, Folded>();
     const files: DataFile[] = [];
     for (const fold of waiting) {
@@ -90,7 +109,6 @@ export async function foldInto(
       if (entries.has(fold.entry.logId)) continue;
       const own = await filesOf(fold, metadata);
       if (own) entries.set(fold.entry.logId, fold.entry);
-      else waiting.delete(fold);
       for (const file of own ?? []) files.push(file);
     }
     if (entries.size === 0) return undefined;
@@ -104,9 +122,13 @@ export async function foldInto(
     const value = Cursor.of(metadata).after(property, [...entries.values()], snapshot);
     const cursor = { action: 'set-properties', updates: { [property]: value } } as const;
     return { ...change, updates: [...change.updates, cursor] };
-  });
+  };
+
   // Those that were committed are settled by the cursor, like any other.
-  if (waiting.size > 0) await foldInto(table, [...waiting], property, rewrite);
+  while (waiting.size > 0) {
+    if ([...waiting].some((fold) => obstacles.has(fold))) await table.refresh();
+    await table.change(plan);
+  }
 }
 
 /** Files that the table cannot take: they were deleted, or their partition spec was. */
@@ -122,6 +144,6 @@ async function goneOf(
     (await access.retry(() => access.store.head(file.key))) ? undefined : file,
   );
   for await (const file of looks) if (file) gone.push(file);
-  fold.seenAt = now;
+  if (gone.length === 0) fold.seenAt = now;
   return gone;
 }

@@ -37,7 +37,6 @@ export class TableStore implements Store {
   /** By folder. */
   private readonly opened = new Map<string, Promise<Store>>();
   private readonly sinkFolder: string | undefined;
-  private isClosed = false;
 
   private constructor(private readonly places: Places) {
     this.url = places.table.location;
@@ -127,9 +126,8 @@ export class TableStore implements Store {
     }
   }
 
-  /** Leaves the sink's store open. */
+  /** Leaves the sink's store open. Work that is still under way opens what it needs again. */
   close(): void {
-    this.isClosed = true;
     for (const opening of this.opened.values()) {
       opening.then((store) => store.close()).catch(() => {});
     }
@@ -168,7 +166,6 @@ export class TableStore implements Store {
 
   private async storeAt(folder: string): Promise<Store> {
     if (folder === this.sinkFolder) return this.places.sinkStore!;
-    if (this.isClosed) throw new PenstockError('store.closed', `${this.url} is closed`);
     let opening = this.opened.get(folder);
     if (!opening) {
       if (this.opened.size >= MAX_STORES) {
