@@ -22,7 +22,7 @@ export class Bucket extends MemoryStore {
     readonly scenario: Scenario,
     readonly checker: Checker,
   ) {
-    super({ ...scenario.settings, now: () => scenario.timeline.now() });
+    super({ ...scenario.settings, now: () => scenario.pacedNow() });
     this.history = checker.topic.map(() => []);
   }
 
@@ -32,7 +32,7 @@ export class Bucket extends MemoryStore {
     if (isSchema) this.schemaOffered(bytes, this.objects.get(key)!.bytes, outcome);
     if (outcome === 'exists') return outcome;
     this.changes.push({ at: this.scenario.timeline.now(), key });
-    if (isSchema) return outcome;
+    if (!key.startsWith(LOG_ROOT)) return outcome;
     const entry = JSON.parse(bytes.toString()) as Entry;
     const history = this.history[Number(key.split('/').at(-2))]!;
     if (entry.seq >= history.length) history.push(entry);
@@ -48,8 +48,7 @@ export class Bucket extends MemoryStore {
     const outcome = await super.completeUpload(upload, etags);
     if (outcome === 'gone') return outcome;
     const { bytes } = this.objects.get(key)!;
-    if (this.scenario.settings.groupBytes) await this.rowsAppeared(key, bytes);
-    else this.checker.fileAppeared(key, bytes.toString());
+    await this.fileAppeared(key, bytes);
     if (bytes.length > PAGE_BYTES) this.scenario.saw('file from shared memory');
     if (etags.length > 1) this.scenario.saw('file of several parts');
     if (key.startsWith('_dead-letter/')) this.scenario.saw('dead-letter file');
@@ -58,7 +57,7 @@ export class Bucket extends MemoryStore {
 
   override async head(key: string) {
     const found = await super.head(key);
-    if (key.startsWith(LOG_ROOT)) return found;
+    if (key.startsWith(LOG_ROOT) || key.endsWith('.json')) return found;
     if (found) this.scenario.saw('publish settled by HEAD');
     else if (this.checker.files.has(key)) this.scenario.saw('publish of a moved file');
     return found;
@@ -81,6 +80,7 @@ export class Bucket extends MemoryStore {
     for await (const object of super.list(prefix)) listed.set(object.key, object);
     for (const { at, key, before } of this.changes.toReversed()) {
       if (at <= asOf || !key.startsWith(prefix)) continue;
+      if (!before && !this.mayLagBehind(key)) break;
       scenario.saw('stale listing');
       if (before) listed.set(key, before);
       else listed.delete(key);
@@ -91,6 +91,16 @@ export class Bucket extends MemoryStore {
   override async abortUpload(upload: Upload) {
     if (this.uploads.has(upload.uploadId)) this.scenario.saw('upload aborted');
     await super.abortUpload(upload);
+  }
+
+  protected async fileAppeared(key: string, bytes: Buffer) {
+    if (this.scenario.settings.groupBytes) await this.rowsAppeared(key, bytes);
+    else this.checker.fileAppeared(key, bytes.toString());
+  }
+
+  /** Whether a listing may date from before the key was created. */
+  protected mayLagBehind(_key: string) {
+    return true;
   }
 
   private schemaOffered(offered: Buffer, stored: Buffer, outcome: 'created' | 'exists') {

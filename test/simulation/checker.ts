@@ -37,21 +37,27 @@ export class Checker {
     if (this.files.has(key)) scenario.violated(`changed: ${key} was written again`);
     let lastOffset = -1;
     for (const line of lines) {
-      const [partition = 0, offset = 0, run = 0, index = 0, total = 0] = line
-        .split(' ', 5)
-        .map(Number);
+      const { partition, offset } = this.lineAppeared(key, line);
       if (offset < lastOffset)
         scenario.violated(`order: ${offset} follows ${lastOffset} in ${key}`);
       lastOffset = offset;
       this.files.set(key, { partition, lastOffset });
-
-      const outputs = this.outputs[partition]!.get(offset) ?? { run, total, indexes: new Set() };
-      if (outputs.run !== run || outputs.indexes.has(index)) {
-        scenario.violated(`duplicate: offset ${offset} of partition ${partition} again in ${key}`);
-      }
-      outputs.indexes.add(index);
-      this.outputs[partition]!.set(offset, outputs);
     }
+  }
+
+  /** A table's rows come one by one, since its files are rewritten and have no order. */
+  lineAppeared(key: string, line: string) {
+    const { scenario } = this;
+    const [partition = 0, offset = 0, run = 0, index = 0, total = 0] = line
+      .split(' ', 5)
+      .map(Number);
+    const outputs = this.outputs[partition]!.get(offset) ?? { run, total, indexes: new Set() };
+    if (outputs.run !== run || outputs.indexes.has(index)) {
+      scenario.violated(`duplicate: offset ${offset} of partition ${partition} again in ${key}`);
+    }
+    outputs.indexes.add(index);
+    this.outputs[partition]!.set(offset, outputs);
+    return { partition, offset };
   }
 
   /** Called for every offset that an owner offers to Kafka, whether or not Kafka takes it. */

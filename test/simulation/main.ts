@@ -6,25 +6,26 @@ function wholeNumber(text: string) {
   return Number(text);
 }
 
-const { seeds, from, trace } = new Command('npm run simulate --')
+const { seeds, from, trace, tables } = new Command('npm run simulate --')
   .description('Runs the commit protocol through seeded faults, on a virtual clock.')
+  .option('--tables', 'write Iceberg tables')
   .option('--seeds <count>', 'how many seeds to run', wholeNumber, 2000)
   .option('--from <seed>', 'the first seed', wholeNumber, 1)
   .option('--trace <seed>', 'replay one seed and print every step', wholeNumber)
   .parse()
-  .opts<{ seeds: number; from: number; trace?: number }>();
+  .opts<{ seeds: number; from: number; trace?: number; tables?: boolean }>();
 
 if (trace === undefined) {
-  const { failures, tally } = await simulateSeeds(from, seeds);
+  const { failures, tally } = await simulateSeeds(from, seeds, { tables });
   for (const name of Object.keys(tally).sort())
     console.log(`${String(tally[name]).padStart(9)} ${name}`);
   for (const { seed, violations } of failures) {
     console.log(`Seed ${seed} failed:\n  ${violations.join('\n  ')}`);
-    console.log(`Replay it with: npm run simulate -- --trace ${seed}`);
+    console.log(`Replay it with: npm run simulate -- ${tables ? '--tables ' : ''}--trace ${seed}`);
     process.exitCode = 1;
   }
   if (failures.length === 0) console.log(`Seeds ${from} to ${from + seeds - 1} passed.`);
 } else {
-  const { violations } = await simulate(trace, console.log);
+  const { violations } = await simulate(trace, { tables, print: console.log });
   if (violations.length > 0) process.exitCode = 1;
 }

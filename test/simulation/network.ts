@@ -11,6 +11,8 @@ export class Network {
   downUntil = 0;
   /** Requests that no caller waits for, and that have yet to arrive. */
   strays = 0;
+  /** While a request arrives: who will get its reply. */
+  caller: Host | undefined;
 
   constructor(readonly scenario: Scenario) {}
 
@@ -38,7 +40,10 @@ export class Network {
           request().catch(() => {});
           return timeOut('lost reply');
         }
-        request().then(
+        this.caller = host;
+        const arriving = request();
+        this.caller = undefined;
+        arriving.then(
           (reply) => host.after(this.latency(), () => resolve(reply)),
           (error: unknown) => host.after(this.latency(), () => reject(error)),
         );
@@ -137,12 +142,7 @@ export class RemoteStore implements Store {
 
   close() {}
 
-  private call<T>(
-    step: string,
-    key: string,
-    request: () => Promise<T>,
-    repeat = request,
-  ): Promise<T> {
+  call<T>(step: string, key: string, request: () => Promise<T>, repeat = request): Promise<T> {
     const { host, network } = this;
     const { scenario } = network;
     const traced = (run: () => Promise<T>) => async () => {

@@ -1,5 +1,8 @@
+import type { Clock } from '../../src/base/clock.js';
 import { Random } from '../chaos/random.js';
 import { GROUP_BYTES } from './parquet.js';
+import { TABLE_GROUP_BYTES } from './tables/rows.js';
+import { drawTables, type TableDraw } from './tables/settings.js';
 import { Timeline } from './timeline.js';
 
 export const CHECKPOINT_MS = 1000;
@@ -10,25 +13,53 @@ export const PARQUET_EVERY = 10;
 
 export type Tally = Record<string, number>;
 
+export interface RunOptions {
+  /** The sink is Iceberg. */
+  tables?: boolean | undefined;
+  /** Is given the trace. */
+  print?: (line: string) => void;
+}
+
 /** What a seed decides before its run, and what the run has to report. */
 export class Scenario {
   readonly dice: Random;
   readonly timeline: Timeline;
   readonly settings: ReturnType<typeof drawSettings>;
+  /** Set if the sink is Iceberg. */
+  readonly tables: TableDraw | undefined;
+  readonly print: RunOptions['print'];
   /** How often each situation occurred. */
   readonly tally: Tally = {};
   readonly violations: string[] = [];
   /** Until the faults stop. */
   stormy = true;
 
-  constructor(
-    seed: number,
-    readonly print?: (line: string) => void,
-  ) {
+  constructor(seed: number, { tables, print }: RunOptions = {}) {
+    this.print = print;
     this.dice = new Random(seed).fork();
     this.timeline = new Timeline(this.dice);
-    this.settings = drawSettings(this.dice, seed % PARQUET_EVERY === 0);
-    print?.(JSON.stringify(this.settings));
+    const settings = drawSettings(this.dice, !tables && seed % PARQUET_EVERY === 0);
+    this.tables = tables ? drawTables(this.dice, seed) : undefined;
+    this.settings = this.tables ? forTables(settings, this.tables, this.dice) : settings;
+    print?.(JSON.stringify({ ...this.settings, tables: this.tables }));
+  }
+
+  /** How many times as fast as the timeline the clocks of the sinks and the stores run. */
+  get pace() {
+    return this.tables?.pace ?? 1;
+  }
+
+  pacedNow() {
+    return this.timeline.now() * this.pace;
+  }
+
+  paced(clock: Clock): Clock {
+    return {
+      now: () => this.pacedNow(),
+      after: (ms, callback) => clock.after(ms / this.pace, callback),
+      random: () => clock.random(),
+      token: (digits) => clock.token(digits),
+    };
   }
 
   chance(probability: number) {
@@ -87,6 +118,30 @@ function drawSettings(dice: Random, isParquet: boolean) {
       outage: rate(0.1),
       handover: rate(0.25),
       rival: rate(0.35),
+      needlessConflict: 0,
     },
+  };
+}
+
+/** A commit to a table takes many requests, and at the usual rates few would ever end. */
+function forTables(settings: Scenario['settings'], tables: TableDraw, dice: Random) {
+  const rates = { ...settings.rates, needlessConflict: dice.pick([0, 0.1]) };
+  const share = tables.hasCatalog ? 0.4 : 0.2;
+  for (const fault of ['crash', 'freeze', 'lostRequest', 'lostReply', 'lateRequest'] as const) {
+    rates[fault] *= share;
+  }
+  return {
+    ...settings,
+    groupBytes: dice.pick(TABLE_GROUP_BYTES),
+    stormMs: dice.between(4, 9) * CHECKPOINT_MS,
+    partitions: dice.pick([1, 1, 2, 2]),
+    records: dice.between(4, 10),
+    folders: tables.names,
+    partBytes: 40_000,
+    rollBytes: dice.pick([tables.isReal ? 600 : 120, 1e6, 1e6]),
+    fillingLimit: 1e6,
+    largeRecords: false,
+    readersMoveFiles: false,
+    rates,
   };
 }

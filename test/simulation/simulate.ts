@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
-import { CHECKPOINT_MS, Scenario, type Tally } from './scenario.js';
+import { CHECKPOINT_MS, type RunOptions, Scenario, type Tally } from './scenario.js';
+import { hasUploads } from './tables/lake.js';
 import { World } from './world.js';
 
 const PATIENCE_MS = 60 * CHECKPOINT_MS;
@@ -10,19 +11,23 @@ interface Report {
 }
 
 /** Runs `count` seeds, or up to the first that fails. */
-export async function simulateSeeds(from: number, count: number): Promise<Report> {
+export async function simulateSeeds(
+  from: number,
+  count: number,
+  options: RunOptions,
+): Promise<Report> {
   const report: Report = { failures: [], tally: {} };
   for (let seed = from; seed < from + count && report.failures.length === 0; seed++) {
-    const { violations, tally } = await simulate(seed);
+    const { violations, tally } = await simulate(seed, options);
     if (violations.length > 0) report.failures.push({ seed, violations });
     for (const name in tally) report.tally[name] = (report.tally[name] ?? 0) + tally[name]!;
   }
   return report;
 }
 
-/** One run, which depends on nothing but its seed. `print` is given its trace. */
-export async function simulate(seed: number, print?: (line: string) => void) {
-  const scenario = new Scenario(seed, print);
+/** One run, which depends on nothing but its seed. */
+export async function simulate(seed: number, options?: RunOptions) {
+  const scenario = new Scenario(seed, options);
   const onRejection = (error: unknown) => scenario.violated(`unhandled: ${String(error)}`);
   // Every fenced or abandoned writer makes errors, whose stacks are slow to take and never read.
   const { stackTraceLimit } = Error;
@@ -50,9 +55,9 @@ async function play(world: World) {
     return !failed();
   };
   const isTidy = () =>
-    bucket.uploads.size === 0 && bucket.history.every((log) => log.at(-1)?.files.length === 0);
+    !hasUploads(bucket) && bucket.history.every((log) => log.at(-1)?.files.length === 0);
 
-  await timeline.run(settings.stormMs);
+  await timeline.run(settings.stormMs, () => scenario.violations.length > 0);
   scenario.stormy = false;
   scenario.trace('the faults stop');
   if (!(await reach('the end of the topic', () => isCaughtUp(world)))) return;
@@ -67,6 +72,7 @@ async function play(world: World) {
   if (!isTidy()) scenario.violated('untidy: an upload is unfinished, or a newest entry has files');
   for (const { leaks, host } of survivors) if (leaks) scenario.violated(`leak: in ${host.name}`);
   checkLogs(world);
+  await world.lake?.checkEnd();
 }
 
 function isCaughtUp({ unsettled, network, daemons, holders, groupOffsets }: World) {

@@ -59,7 +59,7 @@ t.test('2,000 seeds keep every record exactly once', async (t) => {
 t.test('a seed decides its whole run', async (t) => {
   const traceOf = async (seed: number) => {
     const lines: string[] = [];
-    const { tally } = await simulate(seed, (line) => lines.push(line));
+    const { tally } = await simulate(seed, { print: (line) => lines.push(line) });
     return { lines, tally };
   };
   for (let seed = 1; seed <= 10; seed++) {

@@ -83,7 +83,15 @@ export class Tenure {
   private async read(from: number) {
     const { daemon, part } = this;
     const { dice } = daemon.world.scenario;
+    const { writer } = this;
     const delivery = await part.read(from, daemon);
+    const isCurrent = () => this.running && !this.onFinished && this.writer === writer;
+    if (delivery?.unknownTables) {
+      return daemon.sink.tables!.admit(TOPIC, delivery.unknownTables).then(
+        () => isCurrent() && this.next(1, () => void this.read(from)),
+        (error: unknown) => isCurrent() && this.recover(toFailure(error)),
+      );
+    }
     const to = delivery?.to ?? from;
     const handOn = () => {
       const pause = dice.between(10, delivery ? 400 : 800);
@@ -91,8 +99,7 @@ export class Tenure {
       if (delivery) this.writer!.append(daemon.arena.keep(delivery));
     };
     // The schema may change while a worker has the chunk.
-    if (this.running && !this.onFinished)
-      this.next(daemon.worker ? dice.between(0, 60) : 0, handOn);
+    if (isCurrent()) this.next(daemon.worker ? dice.between(0, 60) : 0, handOn);
   }
 
   private recover({ code, message, retryable }: Failure) {
@@ -100,7 +107,7 @@ export class Tenure {
     const { host, world } = this.daemon;
     world.scenario.saw(`${code} while ${this.running ? 'writing' : 'claiming'}`, host.name);
     // A former member's group offset is out of date, so to it a moved file looks lost.
-    const excused = code === 'log.files-lost' && !world.holds(this);
+    const excused = code === 'log.files-lost' && !world.holds(this) && !world.lake;
     if (!retryable && !excused) world.scenario.violated(`stopped: ${code}: ${message}`);
     this.running = this.claiming = false;
     this.cancelNext();

@@ -3,6 +3,10 @@ import { Checker } from './checker.js';
 import { Daemon } from './daemon.js';
 import { Network } from './network.js';
 import { CHECKPOINT_MS, type Scenario } from './scenario.js';
+import { CatalogLake } from './tables/catalog-lake.js';
+import { FolderLake } from './tables/folder-lake.js';
+import type { Lake } from './tables/lake.js';
+import { type Encoders, encodersOf } from './tables/rows.js';
 import type { Tenure } from './tenure.js';
 import { TopicPart } from './topic.js';
 
@@ -15,6 +19,9 @@ export class World {
   readonly checker: Checker;
   readonly bucket: Bucket;
   readonly network: Network;
+  /** Set if the sink is Iceberg. */
+  readonly lake: Lake | undefined;
+  readonly encoders: Encoders | undefined;
   readonly daemons: Daemon[] = [];
   /** By partition. */
   readonly holders: Tenure[] = [];
@@ -26,8 +33,14 @@ export class World {
     const length = scenario.settings.partitions;
     this.topic = Array.from({ length }, (_, partition) => new TopicPart(partition, scenario));
     this.checker = new Checker(scenario, this.topic);
-    this.bucket = new Bucket(scenario, this.checker);
     this.network = new Network(scenario);
+    if (scenario.tables) {
+      this.encoders = encodersOf(scenario.tables, scenario.settings.groupBytes!);
+      this.lake = scenario.tables.hasCatalog
+        ? new CatalogLake(scenario, this.checker, this.encoders)
+        : new FolderLake(this.network, this.checker, this.encoders);
+    }
+    this.bucket = this.lake?.bucket ?? new Bucket(scenario, this.checker);
     for (const part of this.topic) this.assign(part);
     this.stir();
   }

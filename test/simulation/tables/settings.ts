@@ -1,0 +1,31 @@
+import { DAY, HOUR, MINUTE, SECOND } from '../../../src/base/units.js';
+import type { Random } from '../../chaos/random.js';
+
+export const REAL_ENCODERS_EVERY = 25;
+
+export type TableDraw = ReturnType<typeof drawTables>;
+
+export function drawTables(dice: Random, seed: number) {
+  const isReal = seed % REAL_ENCODERS_EVERY === 0;
+  const hasCatalog = dice.next() < 0.6;
+  const fileBytes = isReal ? 1500 : 250;
+  return {
+    isReal,
+    hasCatalog,
+    /** Another engine compacts and expires. */
+    hasEngine: hasCatalog && dice.next() < 0.5,
+    /** How long a checkpoint takes by the daemons' clocks, so that hours and weeks pass too. */
+    pace: dice.pick([SECOND, 10 * MINUTE, HOUR, HOUR, 3 * HOUR, 3 * DAY]) / SECOND,
+    names: dice.pick([1, 1, 1, 2, 3]),
+    limit: dice.pick([2, 200]),
+    isPartitioned: dice.next() < 0.3,
+    /** The share of the storm after which each column of numbers may have fractions. */
+    widensAt: { a: dice.pick([0.3, 0.6, Infinity]), b: dice.pick([0.5, 0.8, Infinity, Infinity]) },
+    widenBelow: dice.pick([2 * fileBytes, 1e9, 1e9, 1e9]),
+    keepVersions: dice.pick([2, 3, 5]),
+    keepSnapshots: dice.pick([1, 1, 2, 4]),
+    manifestsToMerge: dice.pick([2, 3, 100]),
+    targetBytes: dice.pick([5 * fileBytes, 1e6, 1e6]),
+    endsDrained: dice.next() < 0.5,
+  };
+}
