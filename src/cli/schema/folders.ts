@@ -1,6 +1,6 @@
 import { unhide } from '../../formats/folder-names.js';
 import { parseLocation } from '../../stores/location.js';
-import { parsePathTemplate, type PathPart } from '../../worker/route/path-template.js';
+import { outlineOf, parsePathTemplate } from '../../worker/route/path-template.js';
 
 /** These stand for values in a path's outline. No fixed text has a control character. */
 const VALUE = '\0';
@@ -19,7 +19,7 @@ export interface Folders {
 }
 
 export function foldersOf(url: string, template: string, topic: string): Folders {
-  const names = parsePathTemplate(template).map(outlineOf).join('').split('/').filter(Boolean);
+  const names = outlineOf(parsePathTemplate(template), VALUE, TOPIC).filter(Boolean);
   const firstVarying = names.findIndex((name) => name.includes(VALUE));
   const shared = names.splice(0, firstVarying < 0 ? names.length : firstVarying);
 
@@ -36,12 +36,6 @@ export function foldersOf(url: string, template: string, topic: string): Folders
     isNested: names.length > partitions.length,
     namesTopic: shared.some((name) => name.includes(TOPIC)),
   };
-}
-
-function outlineOf(part: PathPart): string {
-  if ('literal' in part) return part.literal;
-  if ('field' in part) return part.field.root === 'topic' ? TOPIC : VALUE;
-  return part.time.map((token) => (typeof token === 'string' ? token : VALUE)).join('');
 }
 
 /** Hadoop decodes no escapes, and its client for S3 is `s3a`. */

@@ -30,10 +30,6 @@ export class Fields<Value> {
   /** A bit for each name's length in bytes, modulo 32, which turns most other names away. */
   private lengths = 0;
   private visit = 0;
-  /** The index that came first in the last object, then the one that came after each field. */
-  private readonly successors = [0];
-  /** The place in `successors` for the current object's next member. */
-  private place = 0;
 
   add(name: string, value: Value): Field<Value> {
     const index = this.all.length;
@@ -41,15 +37,13 @@ export class Fields<Value> {
     const { utf8 } = field.name;
     this.all.push(field);
     this.lengths |= 1 << utf8.length;
-    this.successors.push(this.all.length);
     this.byName.set(name, field);
     if (!name.includes('\\')) this.byHash.set(hashOf(utf8, 0, utf8.length), field);
-    return this.found(field);
+    return field;
   }
 
   beginObject(): void {
     this.visit++;
-    this.place = 0;
   }
 
   find(json: JsonDocument, name: JsonNode): Field<Value> | undefined {
@@ -58,18 +52,13 @@ export class Fields<Value> {
     const known = byId[id & (byId.length - 1)];
     if (known === undefined || known.id !== id || known.idIn !== json.serial)
       return this.findByText(json, name, id);
-    this.place = known.index + 1;
     return known;
   }
 
   private findByText(json: JsonDocument, name: JsonNode, id: number): Field<Value> | undefined {
     const length = json.end(name) - json.start(name) - 2;
     if (!(this.lengths & (1 << length)) && !json.isEscaped(name)) return undefined;
-    const guess = this.guess();
-    const field =
-      guess && json.equals(name, guess.name)
-        ? this.found(guess)
-        : this.lookUp(json.bytesOf(name), json.start(name), json.end(name));
+    const field = this.lookUp(json.bytesOf(name), json.start(name), json.end(name));
     if (field === undefined || id === 0) return field;
     if (this.byId.length < 2 * this.all.length) {
       this.byId = Array.from({ length: 4 << (32 - Math.clz32(this.all.length)) }, () => undefined);
@@ -79,25 +68,13 @@ export class Fields<Value> {
     return (this.byId[id & (this.byId.length - 1)] = field);
   }
 
-  /** Members mostly come in the same order each time. Tell `found` if this is the next one. */
-  guess(): Field<Value> | undefined {
-    const index = this.successors[this.place]!;
-    return index < this.all.length ? this.all[index] : undefined;
-  }
-
-  found(field: Field<Value>): Field<Value> {
-    this.successors[this.place] = field.index;
-    this.place = field.index + 1;
-    return field;
-  }
-
   /** Finds a name by its JSON text, quotes included. Most create no string. */
   lookUp(bytes: Buffer, start: number, end: number): Field<Value> | undefined {
     const alike = this.byHash.get(hashOf(bytes, start + 1, end - 1));
     if (alike) {
       const { utf8 } = alike.name;
       const isSame = compareBytes(bytes, start + 1, end - 1, utf8, 0, utf8.length) === 0;
-      if (isSame) return this.found(alike);
+      if (isSame) return alike;
     } else {
       let at = start;
       while (at < end && bytes[at] !== BACKSLASH) at++;
@@ -105,8 +82,7 @@ export class Fields<Value> {
     }
     unescaped.reset(KEPT_BUFFER_BYTES);
     writeUnescaped(bytes, start + 1, end - 1, unescaped);
-    const field = this.byName.get(unescaped.buffer.toString('utf8', 0, unescaped.length));
-    return field && this.found(field);
+    return this.byName.get(unescaped.buffer.toString('utf8', 0, unescaped.length));
   }
 
   /** Notes that the current object has this field, and says whether it had it already. */

@@ -4,11 +4,10 @@ import { JSON_NUMBER } from '../../base/json/numbers.js';
 import { Kind, type JsonNode } from '../../base/json/view.js';
 import { microsPerCount, timeJson } from '../time/columns.js';
 import { spellsDate } from '../time/epochs.js';
-import { IsoTime } from '../time/iso.js';
 import type { TimeReader } from '../time/reader.js';
 import type { Numeral } from './numbers.js';
 import { PlainValues } from './plain.js';
-import { holdsTime } from './times.js';
+import { iso, isoFits } from './times.js';
 import { decimalWidth, UNIT_DIGITS } from './types.js';
 import type { ScalarType, TimestampType, TimeType } from './types.js';
 import { numberFits, numeralOf, textFits } from './values.js';
@@ -19,7 +18,6 @@ const { False: FALSE, Number: NUMBER, String: STRING, True: TRUE } = Kind;
 const QUOTED_INTEGER = /^(?:0|-?[1-9]\d*)$/;
 const QUOTED_FRACTION = /^-?(?:0|[1-9]\d*)(?:\.\d+)?$/;
 
-const iso = new IsoTime();
 const respelt = new JsonDocument();
 const trial = new PlainValues();
 
@@ -160,9 +158,7 @@ export function putIsoTime(
   type: TimeType,
   out: PlainValues,
 ): boolean {
-  const isRead =
-    type.kind === 'time' ? iso.readClock(bytes, start, end) : iso.read(bytes, start, end);
-  if (!isRead || !holdsTime(iso, type)) return false;
+  if (!isoFits(bytes, start, end, type)) return false;
   if (type.kind === 'date') out.int32(iso.day);
   else if (type.kind === 'time') out.int64(iso.second, 1e6, iso.nanos / 1000);
   else if (type.nanos) out.int64(iso.seconds(), 1e9, iso.nanos);

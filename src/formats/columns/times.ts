@@ -12,7 +12,8 @@ const LAST_NANOS_DAY = dayNumber(2261, 12, 31);
 const SECONDS_A_DAY = DAY / SECOND;
 const TWO_DIGITS = Array.from({ length: 60 }, (_, n) => String(n).padStart(2, '0'));
 
-const iso = new IsoTime();
+/** What `isoFits` last read. */
+export const iso = new IsoTime();
 // Neighbouring records mostly share a day, and Date is slow.
 let lastPrinted = { day: 0, text: '1970-01-01' };
 

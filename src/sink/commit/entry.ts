@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { hasCode, messageOf, PenstockError } from '../../base/errors.js';
+import { PenstockError } from '../../base/errors.js';
 import type { TopicPartition } from '../../base/partition.js';
 import type { ObjectInfo } from '../../stores/store.js';
-import { checkRequired, extensible, openRecord } from './open-record.js';
+import { extensible, openRecord, parseRecord } from './open-record.js';
 
 export const LOG_VERSION = 1;
 export const LOG_ROOT = '_penstock/log/';
@@ -144,20 +144,11 @@ export function encodeEntry(entry: Entry): Buffer {
 const versioned = z.object({ version: z.number() });
 
 export function decodeEntry(bytes: Buffer, url: string): Entry {
-  let version: unknown;
-  try {
-    const json: unknown = JSON.parse(bytes.toString());
-    checkRequired(json, url);
-    ({ version } = versioned.parse(json));
-    if (version === LOG_VERSION) return entrySchema.parse(json);
-  } catch (cause) {
-    if (hasCode(cause, 'log.unknown-feature')) throw cause;
-    const detail = cause instanceof z.ZodError ? z.prettifyError(cause) : messageOf(cause);
-    const message = `${url} is not a log entry: ${detail.replace(/\s+/g, ' ').slice(0, 200)}`;
-    throw new PenstockError('log.damaged', message, { cause });
-  }
-  throw new PenstockError(
-    'log.unknown-version',
-    `${url} has log format ${String(version)} and this Penstock reads ${LOG_VERSION}; upgrade it`,
-  );
+  return parseRecord(bytes, entrySchema, url, (why, json) => {
+    const { version = LOG_VERSION } = versioned.safeParse(json).data ?? {};
+    const newer = `${url} has log format ${version} and this Penstock reads ${LOG_VERSION}; upgrade it`;
+    return version === LOG_VERSION
+      ? new PenstockError('log.damaged', `${url} is not a log entry: ${why}`)
+      : new PenstockError('log.unknown-version', newer);
+  });
 }

@@ -1,6 +1,6 @@
 // The rules by which stored state grows without a new format number.
 import { z } from 'zod';
-import { PenstockError } from '../../base/errors.js';
+import { PenstockError, unlessThrown } from '../../base/errors.js';
 
 /** An entry is published only once its tables have folded it. */
 export const TABLES_FEATURE = 'tables';
@@ -23,7 +23,22 @@ export function openRecord<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObje
   return z.looseObject(shape);
 }
 
-/** To be called before parsing, since a feature may change the shape of known fields. */
+/** Stored JSON as `schema` has it, or else the error that `damaged` makes of what is wrong. */
+export function parseRecord<T>(
+  bytes: Buffer,
+  schema: z.ZodType<T>,
+  place: string,
+  damaged: (why: string, json: unknown) => PenstockError,
+): T {
+  const json = unlessThrown((): unknown => JSON.parse(bytes.toString()));
+  // First, since a feature may change the shape of known fields.
+  checkRequired(json, place);
+  const { data, error } = schema.safeParse(json);
+  if (!error) return data;
+  const why = json === undefined ? 'it is not JSON' : z.prettifyError(error);
+  throw damaged(why.replace(/\s+/g, ' ').slice(0, 200), json);
+}
+
 export function checkRequired(json: unknown, place: string): void {
   const required = requiring.safeParse(json).data?.requires ?? [];
   const lacking = required.filter((name) => !FEATURES.includes(name));

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { checkRequired } from './open-record.js';
+import { errorMaker } from '../../base/errors.js';
+import { parseRecord } from './open-record.js';
 import { type Access, readObject } from './access.js';
 import { staleAnswer } from './retry.js';
 
@@ -21,8 +22,6 @@ export async function pinStartOffsets(
     if ((await store.create(key, bytes)) === 'created') return offsets;
     const pinned = await readObject(store, key);
     if (!pinned) throw staleAnswer(`a read of ${url}`);
-    const json: unknown = JSON.parse(pinned.toString());
-    checkRequired(json, url);
-    return startsSchema.parse(json).offsets;
+    return parseRecord(pinned, startsSchema, url, errorMaker('log.damaged', `${url}: `)).offsets;
   });
 }

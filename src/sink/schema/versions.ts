@@ -1,10 +1,10 @@
 // A sink's schema for a topic, as create-only versions in its store.
 import { z } from 'zod';
-import { hasCode, messageOf, PenstockError } from '../../base/errors.js';
+import { errorMaker } from '../../base/errors.js';
 import { MAX_DECIMAL_DIGITS, PLAIN_KINDS, UNIT_DIGITS } from '../../formats/columns/types.js';
 import type { ColumnType, TimeUnit } from '../../formats/columns/types.js';
 import { type Access, listObjects, readObject } from '../commit/access.js';
-import { checkRequired, extensible, inherited, openRecord } from '../commit/open-record.js';
+import { extensible, inherited, openRecord, parseRecord } from '../commit/open-record.js';
 import { staleAnswer } from '../commit/retry.js';
 
 export const SCHEMA_ROOT = '_penstock/schema/';
@@ -96,15 +96,7 @@ function readVersion({ store, retry }: Access, topic: string, seq: number): Prom
   return retry(async () => {
     const bytes = await readObject(store, key);
     if (!bytes) throw staleAnswer(`a read of ${url}`);
-    try {
-      const json: unknown = JSON.parse(bytes.toString());
-      checkRequired(json, url);
-      return versionSchema.extend({ seq: z.literal(seq) }).parse(json);
-    } catch (cause) {
-      if (hasCode(cause, 'log.unknown-feature')) throw cause;
-      const detail = cause instanceof z.ZodError ? z.prettifyError(cause) : messageOf(cause);
-      const message = `${url} is not a schema: ${detail.replace(/\s+/g, ' ').slice(0, 200)}`;
-      throw new PenstockError('schema.damaged', message, { cause });
-    }
+    const damaged = errorMaker('schema.damaged', `${url} is not a schema: `);
+    return parseRecord(bytes, versionSchema.extend({ seq: z.literal(seq) }), url, damaged);
   });
 }

@@ -57,12 +57,12 @@ export function segmentsAfterTime(template: string): number {
   return lastTime < 0 ? 0 : outlineOf(parts.slice(lastTime + 1)).length - 1;
 }
 
-/** The path's names, with a digit for each value. */
-function outlineOf(parts: readonly PathPart[]): string[] {
+/** The path's names, with `value` for each value, or `topic` if it is that. */
+export function outlineOf(parts: readonly PathPart[], value = '0', topic = value): string[] {
   const texts = parts.map((part) => {
-    if ('field' in part) return '0';
+    if ('field' in part) return part.field.root === 'topic' ? topic : value;
     if ('literal' in part) return part.literal;
-    return part.time.map((token) => (typeof token === 'string' ? token : '0')).join('');
+    return part.time.map((token) => (typeof token === 'string' ? token : value)).join('');
   });
   return texts.join('').split('/');
 }

@@ -1,9 +1,9 @@
 import { type FileHandle, readFile, rename, stat, truncate } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { z } from 'zod';
-import { hasCode, PenstockError } from '../../../base/errors.js';
+import { PenstockError } from '../../../base/errors.js';
 import { sum } from '../../../base/collections.js';
-import { checkRequired, extensible, inherited, openRecord } from '../../commit/open-record.js';
+import { extensible, inherited, openRecord, parseRecord } from '../../commit/open-record.js';
 import { LF } from '../../../base/json/chars.js';
 import { ifPresent, syncPath, withFile } from '../../../stores/file/disk.js';
 import { positionSchema } from '../../direct/contract.js';
@@ -49,23 +49,13 @@ export class Journal {
         pending: Buffer.alloc(0),
       };
     }
-    try {
-      const end = bytes.indexOf(LF) + 1;
-      const json: unknown = JSON.parse(bytes.toString('utf8', 0, end));
-      checkRequired(json, this.path);
-      const state = inherited(stateSchema.parse(json), stateSchema);
-      const pending = bytes.subarray(end);
-      const expected = sum(state.appends, ({ length }) => length);
-      z.literal([0, expected]).parse(pending.length);
-      return { state, pending };
-    } catch (cause) {
-      if (hasCode(cause, 'log.unknown-feature')) throw cause;
-      throw new PenstockError(
-        'log.unreadable',
-        `${this.path} is damaged, or from a newer Penstock. Remove it to start from the beginning`,
-        { cause },
-      );
-    }
+    const message = `${this.path} is damaged, or from a newer Penstock. Remove it to start from the beginning`;
+    const damaged = (): PenstockError => new PenstockError('log.unreadable', message);
+    const end = bytes.indexOf(LF) + 1;
+    const state = parseRecord(bytes.subarray(0, end), stateSchema, this.path, damaged);
+    const pending = bytes.subarray(end);
+    if (![0, sum(state.appends, ({ length }) => length)].includes(pending.length)) throw damaged();
+    return { state: inherited(state, stateSchema), pending };
   }
 
   async commit(state: State, pending: Buffer[]): Promise<void> {
