@@ -8,17 +8,13 @@ import type { SpoolJob } from './format.js';
  * buffers, where the library's stream would leave a new one behind for each piece.
  */
 export async function sealZstd({ spoolPath, outputPath }: SpoolJob, level: number): Promise<void> {
-  const spool = await open(spoolPath);
-  try {
-    const compressor = new zstd.CCtx();
-    compressor.setParameter(zstd.CParameter.compressionLevel, level);
-    compressor.setParameter(zstd.CParameter.checksumFlag, 1);
-    // With the size in its header, the frame also suits readers that decompress in one call.
-    compressor.setPledgedSrcSize((await spool.stat()).size);
-    await writeFile(outputPath, compressed(spool, compressor));
-  } finally {
-    await spool.close();
-  }
+  await using spool = await open(spoolPath);
+  const compressor = new zstd.CCtx();
+  compressor.setParameter(zstd.CParameter.compressionLevel, level);
+  compressor.setParameter(zstd.CParameter.checksumFlag, 1);
+  // With the size in its header, the frame also suits readers that decompress in one call.
+  compressor.setPledgedSrcSize((await spool.stat()).size);
+  await writeFile(outputPath, compressed(spool, compressor));
 }
 
 async function* compressed(spool: FileHandle, compressor: zstd.CCtx): AsyncGenerator<Buffer> {

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { accessSync, constants, renameSync, rmSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, rm, utimes } from 'node:fs/promises';
 import { hostname, tmpdir } from 'node:os';
@@ -6,7 +6,7 @@ import { join, resolve } from 'node:path';
 import { messageOf, PenstockError } from '../../base/errors.js';
 
 /** Containers may share a volume, and cannot see each other's processes. */
-const PREFIX = `penstock-scratch-${createHash('sha256').update(hostname()).digest('hex').slice(0, 8)}`;
+const PREFIX = `penstock-scratch-${hash('sha256', hostname()).slice(0, 8)}`;
 const NAME = new RegExp(`^${PREFIX}-(\\d+)-\\w{6}(?:\\.gone)?$`);
 
 /** Not `/tmp` if there is a choice, since on many systems that is memory. */

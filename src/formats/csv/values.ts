@@ -1,5 +1,5 @@
 // The JSON that a CSV field stands for, by the type of its column.
-import { PenstockError } from '../../base/errors.js';
+import { unlessThrown } from '../../base/errors.js';
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
 import * as Char from '../../base/json/chars.js';
 import { JsonDocument } from '../../base/json/document.js';
@@ -70,13 +70,9 @@ function writeUnusual(
 }
 
 function writeJson({ bytes, start, end }: Splitter, out: ByteWriter): boolean {
-  try {
-    json.write(json.parse(bytes, start, end), out);
-    return true;
-  } catch (error) {
-    if (error instanceof PenstockError) return false;
-    throw error;
-  }
+  const value = unlessThrown(() => json.parse(bytes, start, end));
+  if (value !== undefined) json.write(value, out);
+  return value !== undefined;
 }
 
 /** Returns whether there was anything to write. */

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { closest } from 'fastest-levenshtein';
 import { PenstockError } from '../../base/errors.js';
 import { escapeRegExp } from '../../base/secrets.js';
@@ -10,7 +10,7 @@ import { BUILT_IN_NAMES } from '../connectors.js';
 function saferDefaults(appId: string): Record<string, string> {
   // PostgreSQL takes 63 lower-case letters, digits and `_`. The hash keeps `a-b` from `a.b`.
   const readable = appId.toLowerCase().replace(/\W/g, '_').slice(0, 40);
-  const own = `penstock_${readable}_${createHash('sha256').update(appId).digest('hex').slice(0, 8)}`;
+  const own = `penstock_${readable}_${hash('sha256', appId).slice(0, 8)}`;
   return {
     // With a schema, the PostgreSQL source stops without a word at a NULL `timestamptz`.
     'logrepl.withAvroSchema': 'false',

@@ -23,12 +23,8 @@ export async function withFile<T>(
   flags: string | number,
   use: (file: FileHandle) => Promise<T>,
 ): Promise<T> {
-  const file = await open(path, flags);
-  try {
-    return await use(file);
-  } finally {
-    await file.close();
-  }
+  await using file = await open(path, flags);
+  return await use(file);
 }
 
 export function syncPath(path: string): Promise<void> {

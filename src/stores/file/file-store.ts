@@ -279,15 +279,11 @@ async function linkUnlessTaken(source: string, target: string): Promise<boolean>
 
 /** A read stream takes two whole pieces of memory for the smallest file, and so is far slower. */
 async function* piecesOf(path: string): AsyncGenerator<Buffer> {
-  const file = await fs.open(path);
-  try {
-    const length = Math.min(PIECE_BYTES, (await file.stat()).size || 1);
-    for (;;) {
-      const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length);
-      if (bytesRead === 0) return;
-      yield buffer.subarray(0, bytesRead);
-    }
-  } finally {
-    await file.close();
+  await using file = await fs.open(path);
+  const length = Math.min(PIECE_BYTES, (await file.stat()).size || 1);
+  for (;;) {
+    const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length);
+    if (bytesRead === 0) return;
+    yield buffer.subarray(0, bytesRead);
   }
 }

@@ -64,18 +64,14 @@ export class Spool {
   }
 
   private async append(buffers: Uint8Array[], size: number): Promise<void> {
-    const file = await open(this.path, 'a', 0o600);
-    try {
-      const { bytesWritten } = await file.writev(buffers);
-      // A full disk writes short, and says why only when it is given the rest.
-      if (bytesWritten < size) await file.appendFile(Buffer.concat(buffers).subarray(bytesWritten));
-      this.written += size;
-      // A cleaner of temporary files may have removed the start.
-      const found = (await file.stat()).size;
-      if (found !== this.written) throw new Error(`${found} of ${this.written} bytes are there`);
-    } finally {
-      await file.close();
-    }
+    await using file = await open(this.path, 'a', 0o600);
+    const { bytesWritten } = await file.writev(buffers);
+    // A full disk writes short, and says why only when it is given the rest.
+    if (bytesWritten < size) await file.appendFile(Buffer.concat(buffers).subarray(bytesWritten));
+    this.written += size;
+    // A cleaner of temporary files may have removed the start.
+    const found = (await file.stat()).size;
+    if (found !== this.written) throw new Error(`${found} of ${this.written} bytes are there`);
   }
 
   private async remove(): Promise<void> {
