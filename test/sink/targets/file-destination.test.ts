@@ -222,9 +222,9 @@ t.test("a newer Penstock's journal keeps its fields, or names what it requires",
   t.notMatch(JSON.stringify(journal()), 'batch');
   await destination.close();
 
-  await killedBeforeAppending('c\n', { requires: ['tables'] });
+  await killedBeforeAppending('c\n', { requires: ['time-travel'] });
   await t.rejects(async () => (await open()).claim(), {
     code: 'log.unknown-feature',
-    message: /journal requires "tables"/,
+    message: /journal requires "time-travel"/,
   });
 });
