@@ -3,6 +3,7 @@
 import type { z } from 'zod';
 import type { JsonDocument } from '../base/json/document.js';
 import type { JsonNode } from '../base/json/view.js';
+import type { ChangeReader } from './change.js';
 import type { StructType } from './columns/types.js';
 import type { Decoder } from './decoder.js';
 import type { Encoder, OutputRecord } from './encoder.js';
@@ -60,6 +61,8 @@ export interface Reader {
   /** Changes what a module is given, and what it returns. */
   aroundModule?: (call: ModuleCall) => ModuleCall;
   events?: Events;
+  /** Set if records are changes to a database's rows. */
+  changeOf?: ChangeReader;
 }
 
 export type EditableRecord = OutputRecord & { setRoot(root: JsonNode): void };
@@ -145,7 +148,7 @@ export interface BuildingContext extends Pick<Context, 'openTimes'> {
   level: number;
 }
 
-export interface WritingContext extends Context {
+export interface WritingContext extends Context, Pick<Reader, 'changeOf'> {
   reading: Reading;
   /** An untouched value is to be written as its decoder's JSON, not as it came. */
   writesDecoded: boolean;

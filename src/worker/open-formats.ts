@@ -27,7 +27,9 @@ export async function openFormats(
   const writesDecoded = reading.isBinary ?? (reader.decoder !== undefined && isEdited);
   const retyped = retypedFields(records.transforms);
   const forMessages = !!messages;
-  const rows = await writing.open({ ...context, reading, writesDecoded, forMessages, retyped });
+  const { changeOf } = reader;
+  const terms = { reading, writesDecoded, forMessages, retyped, changeOf };
+  const rows = await writing.open({ ...context, ...terms });
   if (!messages) return { ...reader, encoder: rows };
 
   const { MessageEncoder } = await import('../formats/messages/encoder.js');
