@@ -11,7 +11,7 @@ import { pipelineWhen } from '../daemon/telemetry/ask.js';
 import { penstock, temporaryDirectory, visibleFiles, writeConfig } from '../support/daemon.js';
 import { jarsOf } from '../support/kafka/java.js';
 import { SHORT_SESSION } from '../support/mock-kafka.js';
-import { pythonWith, READER_PACKAGES } from '../support/python.js';
+import { pythonWith, READER_PACKAGES, SPARK_PACKAGES } from '../support/python.js';
 import { FakeRegistry } from '../support/schema-registry.js';
 import { PARTITIONS, recordsOf, RIGHT_SUMS, SUMS, WAVE_RECORDS } from './drifting-day.js';
 import { casesOf, type Question } from './lake-cases.js';
@@ -22,7 +22,7 @@ t.setTimeout(TIMEOUT);
 
 const run = promisify(execFile);
 const beside = (name: string) => fileURLToPath(new URL(name, import.meta.url));
-const pythons = Promise.all([pythonWith(READER_PACKAGES), pythonWith(['pyspark==4.1.4'])]);
+const pythons = Promise.all([pythonWith(READER_PACKAGES), pythonWith(SPARK_PACKAGES)]);
 
 const hiveJars = jarsOf('hive', new URL('hive/', import.meta.url));
 

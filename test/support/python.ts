@@ -11,6 +11,7 @@ const ENVIRONMENTS = join(CACHE, 'python');
 
 /** Other people's readers of Parquet and CSV. */
 export const READER_PACKAGES = ['duckdb==2.0.1', 'pyarrow==27.0.0'];
+export const SPARK_PACKAGES = ['pyspark==4.1.4'];
 
 /** The interpreter of a cached virtual environment that has `packages`, each as `name==version`. */
 export async function pythonWith(packages: string[]) {
