@@ -40,7 +40,8 @@ export async function* shapesOfFiles(access: Access, topic: string): AsyncGenera
 
 async function* newestFiles(access: Access, partition: TopicPartition): AsyncGenerator<FileRecord> {
   let entries = 0;
-  for await (const { entry } of historyOf(access, partition)) {
+  for await (const { entry, standing } of historyOf(access, partition)) {
+    if (standing === 'void') continue;
     const files = entry.files.filter(({ key }) => key.endsWith('.parquet'));
     yield* files.slice(-FILES_OF_A_LOG);
     if (++entries >= ENTRIES_BACK) return;

@@ -177,6 +177,20 @@ await t.test('a sink with no schema starts from its newest files', async (t) => 
   t.same(rows[0]!.tags, [1n]);
 });
 
+await t.test('the files of an entry that was never in force have no say', async (t) => {
+  const lake = new Lake(t);
+  await lake.commit([{ price: 2.5 }]);
+  const { objects } = lake.store;
+  const entry = lake.keys(/^_penstock\//).find((key) => lake.text(key).includes('.parquet'))!;
+  await (await lake.daemon()).claim();
+  const sleepers = { ...JSON.parse(lake.text(entry)), nonce: 'a sleeper' };
+  objects.get(entry)!.bytes = Buffer.from(JSON.stringify(sleepers));
+  objects.delete(FIRST);
+
+  await lake.commit([{ price: 3 }]);
+  t.match((await typesOf(lake, 'price')).at(-1), /^INT64/);
+});
+
 await t.test('a stored schema of format 1 opens whole', async (t) => {
   const text = readFileSync(new URL('fixtures/schema-1.json', import.meta.url));
   const { store } = new Lake(t);
