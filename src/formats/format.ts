@@ -7,6 +7,7 @@ import type { ChangeReader } from './change.js';
 import type { StructType } from './columns/types.js';
 import type { Decoder } from './decoder.js';
 import type { Encoder, OutputRecord } from './encoder.js';
+import type { PipelineFiles } from './pipeline-files.js';
 import type { SchemaPrinter } from './printing.js';
 import type { TimeReader } from './time/reader.js';
 
@@ -45,7 +46,9 @@ export interface Reading {
   readsTimes?: boolean;
   /** The `format` of a sink that names none, if not the first in the list. */
   format?: string;
-  open?(context: Context & { json: JsonDocument }): Promise<Reader>;
+  /** Reads the files that its settings name, once. Every worker gets a clone of the result. */
+  load?(files: PipelineFiles): Promise<unknown>;
+  open?(context: Context & { json: JsonDocument; loaded: unknown }): Promise<Reader>;
 }
 
 interface Context {

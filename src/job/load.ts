@@ -6,7 +6,7 @@ import { messageOf, PenstockError } from '../base/errors.js';
 import { keepSecret, keepVariableUnlessOrdinary } from '../base/secrets.js';
 import { withTemporaryFolder } from '../base/temporary-folder.js';
 import { SECOND } from '../base/units.js';
-import { unreadable } from '../daemon/config/text-file.js';
+import { unreadable } from '../base/text-file.js';
 import { defaultScratchParent } from '../daemon/lifecycle/scratch-directory.js';
 import { endThread } from '../worker/pool/ending.js';
 import { OUT_OF_MEMORY, V8_LIMITS } from '../worker/pool/limits.js';

@@ -14,13 +14,13 @@ export function openSealerOf({ records, output }: RecordPlan): Promise<Sealer | 
 
 /** Loads the code of a pipeline's two formats. */
 export async function openFormats(
-  { records, output, messages, provenance }: RecordPlan,
+  { records, output, messages, provenance, loaded }: RecordPlan,
   json: JsonDocument,
 ): Promise<Reader & { encoder: Encoder }> {
   const reading = readingOf(records);
   const writing = writingOf(output);
   const context = { provenance, openTimes: () => openTimeReader(records.time, output.timezone) };
-  const reader = (await reading.open?.({ ...context, json })) ?? {};
+  const reader = (await reading.open?.({ ...context, json, loaded })) ?? {};
 
   // Text that had to be decoded must not be mixed with the JSON that edits make.
   const isEdited = records.transforms.some((step) => !step.filter);

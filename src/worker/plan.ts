@@ -13,9 +13,10 @@ import {
   readingOf,
   writingOf,
 } from '../formats/settings.js';
+import { PipelineFiles } from '../formats/pipeline-files.js';
 import { JsonDocument } from '../base/json/document.js';
 import type { CompiledModule } from './modules/load.js';
-import { compileProgram } from './program.js';
+import { compileProgram, naming } from './program.js';
 import { segmentsAfterTime } from './route/path-template.js';
 import { recordSettings, type ProgramSettings, type RecordSettings } from './settings.js';
 import { inPlace } from './steps/step.js';
@@ -24,7 +25,9 @@ import { inPlace } from './steps/step.js';
 export interface RecordPlan extends ProgramSettings {
   /** By position in `records.transforms`. */
   modules: Record<number, CompiledModule>;
-  /** Of the settings that shape output, and of modules' code. No secret goes into it. */
+  /** What the input format made of the files that it names. */
+  loaded: unknown;
+  /** Of the settings that shape output, modules' code and other files. No secret goes into it. */
   hash: string;
   runsUserCode: boolean;
   provenance?: Provenance | undefined;
@@ -58,6 +61,8 @@ export async function planRecords(request: PlanRequest): Promise<RecordPlan> {
   // Stack traces name files by their real paths.
   const baseDir = await realpath(request.baseDir);
   const scratchDir = resolve(request.scratchDir);
+  const files = new PipelineFiles(baseDir);
+  const loaded = await naming([records.decode], () => readingOf(records).load?.(files));
   const modules: RecordPlan['modules'] = {};
   const parts = { records, output, messages, keepsOriginals };
   await compileProgram(parts, new JsonDocument(), async (index) => {
@@ -69,7 +74,8 @@ export async function planRecords(request: PlanRequest): Promise<RecordPlan> {
   return {
     ...parts,
     modules,
-    hash: hashOf(records, output, modules),
+    loaded,
+    hash: hashOf(records, output, modules, files),
     runsUserCode: Object.keys(modules).length > 0,
     provenance: request.provenance,
     segmentsAfterTime: segmentsAfterTime(output.path),
@@ -95,6 +101,7 @@ function hashOf(
   records: RecordSettings,
   output: OutputSettings,
   modules: RecordPlan['modules'],
+  files: PipelineFiles,
 ): string {
   const transforms = records.transforms.map((step, index) => ({
     ...step,
@@ -104,7 +111,7 @@ function hashOf(
   const connections = Object.fromEntries(CONNECTION_SECTIONS.map((name) => [name, undefined]));
   const { connection } = writingOf(output);
   const shaping = JSON.stringify(
-    [{ ...records, ...connections, transforms }, output],
+    [{ ...records, ...connections, transforms }, output, ...files.hashes],
     (_, value: unknown) =>
       typeof value === 'bigint' ? `${value}n` : value === connection ? undefined : value,
   );

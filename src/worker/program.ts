@@ -1,4 +1,5 @@
 import { isInArea, PenstockError } from '../base/errors.js';
+import { placeUnder, SettingError, type SettingPlace } from '../base/setting-error.js';
 import type { JsonDocument } from '../base/json/document.js';
 import { type DeadLetterWriter, deadLetterWriter } from './dead-letters/writer.js';
 import { readingOf, writingOf } from '../formats/settings.js';
@@ -43,28 +44,36 @@ export async function compileProgram(
   const original = { ...scope, onRead: undefined };
   for (const [index, settings] of records.transforms.entries()) {
     const label = `transforms[${index}]`;
-    await naming(label, async () => {
+    await naming(['transforms', index], async () => {
       const module = settings.module === undefined ? undefined : await moduleAt(index);
       steps.push(compileStep(settings, { ...scope, watch: watch.of(label) }, module));
       if (module) scope.hasFields = true;
     });
   }
-  const zone = await naming('sink.timezone', () => Zone.open(output.timezone));
-  const timestamps = await naming('time', () => openTimestamps(records.time, zone, scope));
+  const zone = await naming(['sink', 'timezone'], () => Zone.open(output.timezone));
+  const timestamps = await naming(['time'], () => openTimestamps(records.time, zone, scope));
   const { tables } = writingOf(output);
   const routedBy = plan.messages ? 'sink.kafka.topic' : tables ? 'sink.table.name' : 'sink.path';
-  const router = await naming(routedBy, () => new Router(output.path, zone, scope, tables));
+  const router = await naming(
+    routedBy.split('.'),
+    () => new Router(output.path, zone, scope, tables),
+  );
   const writeDeadLetter = deadLetterWriter(plan, original);
   json.pin();
   return { steps, timestamps, router, watch, writeDeadLetter, namesRead };
 }
 
-async function naming<T>(setting: string, compile: () => T | Promise<T>): Promise<T> {
+/** Makes the errors of `compile` name the setting at `path`. */
+export async function naming<T>(
+  path: SettingPlace['path'],
+  compile: () => T | Promise<T>,
+): Promise<T> {
   try {
     return await compile();
   } catch (cause) {
     if (!(cause instanceof PenstockError)) throw cause;
     const code = isInArea(cause.code, 'config') ? cause.code : 'config.transform';
-    throw new PenstockError(code, `${setting}: ${cause.message}`, { cause });
+    const setting = path.join('.').replace(/\.(\d+)/, '[$1]');
+    throw new SettingError(code, `${setting}: ${cause.message}`, placeUnder(path, cause), cause);
   }
 }

@@ -1,6 +1,6 @@
 import { hasCode, messageOf, PenstockError } from '../../base/errors.js';
 import { MiB } from '../../base/units.js';
-import { readTextFile } from '../../daemon/config/text-file.js';
+import { readTextFile } from '../../base/text-file.js';
 import { Encoding } from '../../ingest/sources/file/encoding.js';
 import { recordEnds } from '../../ingest/sources/file/record-ends.js';
 import { parseEnvelope, requireWhole, type Envelope } from '../../formats/envelope/parse.js';
@@ -30,7 +30,7 @@ export type Sample = Envelope & Pick<Entry, 'place'>;
  * of a `.csv` file, given its delimiter, the rows.
  */
 export async function readEntries(path: string, csvDelimiter?: string): Promise<Entry[]> {
-  const text = await readTextFile(path, MAX_FILE_BYTES);
+  const text = await readTextFile(path, { maxBytes: MAX_FILE_BYTES });
   const values = /\.json$/i.test(path) ? jsonValues(text, path) : undefined;
   if (values) return values.map((value, i) => ({ text: value, place: `${path}[${i}]` }));
 

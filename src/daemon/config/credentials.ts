@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { hasCode } from '../../base/errors.js';
 import { keepSecret } from '../../base/secrets.js';
-import { readSecretFile, unreadable } from './text-file.js';
+import { readSecretFile, unreadable } from '../../base/text-file.js';
 
 /** Others, such as `ca.pem` or Kubernetes' `..data`, are for settings that take a path. */
 const VARIABLE_NAME = /^[A-Z_][A-Z\d_]*$/;

@@ -7,10 +7,11 @@ import { describeSource } from '../../ingest/sources/list.js';
 import { targetOf } from '../../sink/targets/list.js';
 import { daemonSettings, type Config, type PipelineConfig } from '../settings.js';
 import { findConflicts } from './conflicts.js';
+import { rememberFile } from './places.js';
 import { formatProblem, invalidConfig, type Path, type Problem } from './problem.js';
 import { findProfile, readProfile } from './profile.js';
 import { Shape } from './shape.js';
-import { readTextFile, unreadable } from './text-file.js';
+import { readTextFile, unreadable } from '../../base/text-file.js';
 import { validate } from './validate.js';
 import { type Environment, expandVariables } from './variables.js';
 import { YamlReader } from './yaml-reader.js';
@@ -55,6 +56,7 @@ export async function loadConfig(path: string, env: Environment = process.env): 
         cluster.properties = { ...profile, ...cluster.properties };
       }
       config.pipelines.push({ ...settings, name, baseDir });
+      rememberFile(config.pipelines.at(-1)!, yaml);
     }
   }
 

@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import properties from 'dot-properties';
 import { messageOf } from '../../base/errors.js';
 import { invalidConfig } from './problem.js';
-import { readTextFile } from './text-file.js';
+import { readTextFile } from '../../base/text-file.js';
 import { expandVariables, type Environment } from './variables.js';
 
 const PROPERTY_NAME = /^[a-z][a-z\d._]*$/;

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { PenstockError } from '../../base/errors.js';
 import { keepPasswordSecret, keepSecret, SECRET_NAME } from '../../base/secrets.js';
-import { readSecretFile } from './text-file.js';
+import { readSecretFile } from '../../base/text-file.js';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 

@@ -38,10 +38,10 @@ export class YamlReader {
     return this.nodes.has(formatPath(path));
   }
 
-  /** Where a setting is, or where the nearest one around it is. */
-  placeOf(path: Path): string {
+  /** Where a setting is, or where the nearest one around it is. `offset` is in its text. */
+  placeOf(path: Path, offset?: number): string {
     if (path.length > 0 && !this.has(path)) return this.placeOf(path.slice(0, -1));
-    return this.source.placeOf(this.nodes.get(formatPath(path)) ?? this.source.root);
+    return this.source.placeOf(this.nodes.get(formatPath(path)) ?? this.source.root, offset);
   }
 
   private read(written: Node | null, path: Path, shape: Shape): unknown {

@@ -1,4 +1,5 @@
-import { isAlias, LineCounter, parseDocument, visit, type Node, type YAMLError } from 'yaml';
+import { isAlias, isScalar, LineCounter, parseDocument, visit } from 'yaml';
+import type { Node, Scalar, YAMLError } from 'yaml';
 import { URL_TAKES_NO_TEMPLATE } from '../../base/fixed-text.js';
 import { invalidConfig } from './problem.js';
 
@@ -59,8 +60,29 @@ export class YamlSource {
     return (node && this.targets.get(node)) ?? node;
   }
 
-  placeOf(node: Node | null): string {
-    return this.placeAt(node?.range?.[0] ?? 0);
+  /** `offset` is in a scalar's text, where a variable would have moved it. */
+  placeOf(node: Node | null, offset?: number): string {
+    const isExact = offset !== undefined && isScalar(node) && !String(node.value).includes('${');
+    return this.placeAt(isExact ? this.offsetIn(node, offset) : (node?.range?.[0] ?? 0));
+  }
+
+  /** The file has a scalar's characters in their order, among quotes, escapes and other spacing. */
+  private offsetIn({ type, value, range }: Scalar, offset: number): number {
+    const { text } = this;
+    const [start, end] = range!;
+    let next = type === 'PLAIN' ? start : start + 1;
+    if (type?.startsWith('BLOCK')) next = text.indexOf('\n', start);
+    const characters =
+      String(value)
+        .slice(0, offset + 1)
+        .match(/\S/g) ?? [];
+    let at = start;
+    for (const character of characters) {
+      at = text.indexOf(character, next);
+      if (at < 0 || at >= end) return start;
+      next = at + (character === "'" && type === 'QUOTE_SINGLE' ? 2 : 1);
+    }
+    return offset < String(value).length ? at : next;
   }
 
   private placeAt(offset: number): string {

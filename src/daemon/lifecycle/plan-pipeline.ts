@@ -2,6 +2,7 @@ import { readingOf } from '../../formats/settings.js';
 import { describeSource, hasSeveralTopics } from '../../ingest/sources/list.js';
 import { targetOf } from '../../sink/targets/list.js';
 import { planRecords, type RecordPlan } from '../../worker/plan.js';
+import { withPlace } from '../config/places.js';
 import { groupOf, type PipelineConfig } from '../settings.js';
 
 /** Checks a pipeline's settings together and compiles its modules. It connects to nothing. */
@@ -18,5 +19,7 @@ export function planPipeline(config: PipelineConfig, scratchDir: string): Promis
     baseDir: config.baseDir,
     scratchDir,
     ...targetOf(config.sink).plan({ isEvent: readingOf(config).isEvent, restores }),
+  }).catch((error: unknown) => {
+    throw withPlace(error, config);
   });
 }

@@ -7,6 +7,8 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import { build, stop, type BuildFailure, type BuildOptions, type Plugin } from 'esbuild';
 import { encodingOf } from '../../base/encoding.js';
 import { PenstockError } from '../../base/errors.js';
+import { readTextFile } from '../../base/text-file.js';
+import { MiB } from '../../base/units.js';
 import type { CompiledModule } from './load.js';
 
 const PUBLIC_ENTRY = fileURLToPath(
@@ -14,6 +16,8 @@ const PUBLIC_ENTRY = fileURLToPath(
 );
 const ALREADY_RESOLVING = Symbol('resolving');
 const COMMON_JS = 'commonjs';
+const TEXT_FILE = /\.(csv|tsv|jsonl|ndjson|proto|avsc|sql|xml|ya?ml|html|md)$/i;
+const TEXT = { maxBytes: 32 * MiB };
 
 let buildsRunning = 0;
 
@@ -50,12 +54,14 @@ const externalPackages: Plugin = {
   },
 };
 
-/** Some editors on Windows save UTF-16, which esbuild does not read. */
-const utf16Files: Plugin = {
-  name: 'utf-16-files',
+/** A file that is no code is imported as its text. Some editors save UTF-16, which esbuild cannot read. */
+const textFiles: Plugin = {
+  name: 'text-files',
   setup(bundler) {
-    bundler.onLoad({ filter: /./, namespace: 'file' }, async ({ path }) => {
+    bundler.onLoad({ filter: /./, namespace: 'file' }, async ({ path, with: { type } }) => {
       const bytes = await readFile(path);
+      if (TEXT_FILE.test(path) && type === undefined)
+        return { contents: await readTextFile(path, TEXT), loader: 'text' };
       return encodingOf(bytes) === 'utf-8'
         ? undefined
         : { contents: textOf(bytes), loader: 'default' };
@@ -96,7 +102,7 @@ function optionsFor(entry: string, baseDir: string, scratchDir: string): Options
     mainFields: ['main'],
     sourcemap: 'inline',
     logLevel: 'silent',
-    plugins: [externalPackages, utf16Files],
+    plugins: [externalPackages, textFiles],
     // The bundle lives elsewhere, but files next to the module must still be found.
     define: {
       'import.meta.url': entryUrl,

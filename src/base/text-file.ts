@@ -1,18 +1,25 @@
 import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
-import { encodingOf } from '../../base/encoding.js';
-import { PenstockError, systemReasonOf } from '../../base/errors.js';
-import { MiB } from '../../base/units.js';
+import { encodingOf } from './encoding.js';
+import { PenstockError, systemReasonOf } from './errors.js';
+import { MiB } from './units.js';
 
 const MAX_SECRET_BYTES = MiB;
 
+export interface TextOptions {
+  maxBytes?: number;
+  /** Of a file with no byte-order mark, as `TextDecoder` names it. */
+  charset?: string | undefined;
+}
+
 /** A file or pipe of UTF-8, or of UTF-16 with its byte-order mark. Every line break becomes `\n`. */
-export async function readTextFile(path: string, maxBytes = 4 * MiB): Promise<string> {
+export async function readTextFile(path: string, options: TextOptions = {}): Promise<string> {
+  const { maxBytes = 4 * MiB, charset } = options;
   const bytes = await buffer(createReadStream(path, { end: maxBytes })).catch((error: unknown) => {
     throw unreadable(path, error);
   });
   if (bytes.length > maxBytes) throw tooLarge(path, maxBytes);
-  return decode(path, bytes);
+  return decode(path, bytes, charset);
 }
 
 /** The text of a file that holds one secret, without the line break that editors add. */
@@ -31,12 +38,12 @@ function tooLarge(path: string, maxBytes: number): PenstockError {
   return new PenstockError('config.too-large', `${path}: larger than ${maxBytes / MiB} MiB`);
 }
 
-function decode(path: string, bytes: Buffer): string {
+function decode(path: string, bytes: Buffer, charset?: string): string {
   try {
-    const encoding = encodingOf(bytes);
+    const encoding = encodingOf(bytes, charset);
     return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
   } catch (cause) {
-    const message = `${path}: not UTF-8 or UTF-16 text; save it as UTF-8`;
+    const message = `${path}: not ${charset ?? 'UTF-8 or UTF-16'} text; save it as UTF-8`;
     throw new PenstockError('config.encoding', message, { cause });
   }
 }

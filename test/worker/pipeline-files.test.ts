@@ -1,0 +1,63 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import t from 'tap';
+import { loadConfig } from '../../src/daemon/config/load.js';
+import { planPipeline } from '../../src/daemon/lifecycle/plan-pipeline.js';
+import { planOf, processRecords, type Settings } from '../support/process.js';
+
+const folder = mkdtempSync(join(tmpdir(), 'penstock-files-'));
+t.teardown(() => rmSync(folder, { recursive: true }));
+
+const configPath = join(folder, 'p.yaml');
+
+/** The steps start on line 7. */
+async function configWith(steps: string) {
+  const head = `pipelines:
+  p:
+    source: { kafka: { brokers: '127.0.0.1:1', topics: [t], group: g } }
+    sink: { url: 'file://${folder}/out' }
+    decode: json
+    transforms:`;
+  writeFileSync(configPath, `${head}\n${steps}\n`);
+  return (await loadConfig(configPath)).pipelines[0]!;
+}
+
+async function refusalOf(steps: string) {
+  const planned = planPipeline(await configWith(steps), folder);
+  return planned.then(
+    () => 'accepted',
+    (error: Error) => error.message.replace(configPath, 'p.yaml'),
+  );
+}
+
+t.test('a step that planning refuses is named by its place', async (t) => {
+  t.match(await refusalOf('    - remove: a\n    - remove: a..b'), /^p.yaml:8:7: transforms\[1\]: /);
+});
+
+t.test('text that a module imports counts in the hash', async (t) => {
+  for (const [name, attributes] of [
+    ['a.txt', ''],
+    ['a.csv', ''],
+    ['a.proto', ''],
+    ['a.list', " with { type: 'text' }"],
+  ] as const) {
+    const settings = (text: string): Settings => ({
+      transforms: [{ module: 'm.ts' }],
+      files: {
+        'm.ts': `import value from './${name}'${attributes}; export default () => ({ value });`,
+        [name]: text,
+      },
+    });
+    t.same((await processRecords(settings('one'), ['x'])).lines, ['one'], name);
+    const { hash } = await planOf(settings('one'));
+    t.equal((await planOf(settings('one'))).hash, hash);
+    t.not((await planOf(settings('two'))).hash, hash);
+  }
+});
+
+t.test('a config that names no file keeps its hash', async (t) => {
+  const transforms = [{ filter: 'a == 1' }, { set: { b: 2 } }, { module: 'm.js' }];
+  const files = { 'm.js': 'export default (record) => record;' };
+  t.equal((await planOf({ decode: 'json', transforms, files })).hash, '092bab63280cc3ff');
+});
