@@ -133,6 +133,17 @@ await t.test('OAuth', async (t) => {
   t.equal(server.count('token'), before, 'a lasting refusal is no flood');
 });
 
+await t.test('a sequence number that another branch took is a conflict', async (t) => {
+  const server = await start(t);
+  const catalog = openRest(t, { uri: server.uri });
+  const base = await made(catalog, 'a.b');
+  const taken = 'Cannot add snapshot with sequence number 2 older than last sequence number 2';
+  server.faults.commit = () => refusal(400, 'ValidationException', taken);
+  t.equal(await catalog.commit('a.b', base, append(base, 1n)), undefined);
+  server.faults.commit = () => refusal(400, 'ValidationException');
+  await t.rejects(catalog.commit('a.b', base, append(base, 1n)), { code: 'catalog.rejected' });
+});
+
 await t.test('a mistake gives one line, with no secret', async (t) => {
   setVariables(t, alibabaKeys('wrong secret'));
   const sigv4 = { service: 'DlfNext', region: KEY.region };

@@ -69,7 +69,7 @@ export class RestCatalog implements Catalog {
     const { namespace, table } = split(name);
     const body = { identifier: { namespace, name: table }, ...change };
     const answer = await this.callOn(name, 'commit to', body);
-    if (answer.status === CONFLICT || isAbsent(answer)) return undefined;
+    if (answer.status === CONFLICT || isAbsent(answer) || isOutnumbered(answer)) return undefined;
     if (!answer.isOk) throw refusal(answer);
     return this.tableIn(answer, name);
   }
@@ -187,6 +187,11 @@ function split(name: string): { namespace: string[]; table: string } {
   const parts = name.split('.');
   if (parts.length < 2 || parts.includes('')) throw badName(name, 'write namespace.table');
   return { namespace: parts.slice(0, -1), table: parts.at(-1)! };
+}
+
+/** A commit to another branch took the sequence number, which many catalogs call a bad request. */
+function isOutnumbered({ isOk, reason }: Answer): boolean {
+  return !isOk && reason.includes('older than last sequence number');
 }
 
 function isAbsent({ status, isCatalogs, reason }: Answer): boolean {
