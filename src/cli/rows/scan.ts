@@ -11,7 +11,7 @@ import { columnsOf } from '../../formats/iceberg/types.js';
 import { compare, serialize, type Value } from '../../formats/iceberg/values.js';
 import { openDecompressors } from '../../formats/parquet/read/codecs.js';
 import { readFiles } from '../../sink/targets/table/read-files.js';
-import { deletesOf, type LiveFile, liveFiles } from '../../sink/targets/table/snapshot-files.js';
+import { DeleteIndex, type LiveFile, liveFiles } from '../../sink/targets/table/snapshot-files.js';
 import type { IcebergTable } from '../../sink/targets/table/table.js';
 import { successorsOf } from '../../sink/targets/table/upkeep/widened.js';
 import { withFetched } from './fetched.js';
@@ -64,15 +64,12 @@ export async function* scanTable(table: IcebergTable, scan: Scan = {}): AsyncGen
 
 async function plan(table: IcebergTable, schema: Schema, { ranges }: Scan): Promise<Planned[]> {
   const planned: Planned[] = [];
-  /** Under '', those that may apply to any partition. */
-  const deleteFiles = new Map<string, LiveFile[]>();
+  const deleteFiles = new DeleteIndex();
   for await (const file of liveFiles(table, currentSnapshot(table.metadata))) {
     if (file.content !== 'data') {
-      const key = file.partition.length === 0 ? '' : partitionOf(file);
-      if (!deleteFiles.get(key)?.push(file)) deleteFiles.set(key, [file]);
+      deleteFiles.add(file);
     } else if (!ranges || mayMatch(file, schema, ranges)) {
-      const candidates = ['', partitionOf(file)].flatMap((key) => deleteFiles.get(key) ?? []);
-      const deletes = deletesOf(file, candidates);
+      const deletes = deleteFiles.of([file]);
       if (deletes.some(({ content }) => content === 'equality-deletes')) {
         const message = `${table.title} has equality deletes, which Penstock cannot apply; read it with Spark or DuckDB, or compact it first`;
         throw new PenstockError('table.unreadable', message);

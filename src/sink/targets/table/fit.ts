@@ -16,7 +16,7 @@ import { columnsOf, storable } from '../../../formats/iceberg/types.js';
 import { keepsFiles } from '../../../formats/schema/promotion.js';
 import { overlay } from '../../../formats/schema/versions.js';
 import { titleOf } from './table.js';
-import { canWiden } from './upkeep/widen.js';
+import { canWiden } from './upkeep/widened.js';
 
 type Maybe = ColumnType | undefined;
 

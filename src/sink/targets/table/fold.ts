@@ -8,7 +8,7 @@ import { Cursor, type Folded } from './cursor.js';
 import type { Rewrite } from './rewriter.js';
 import { MAX_UNCOMMITTED_MS, snapshotChange } from './snapshot.js';
 import type { IcebergTable, Plan } from './table.js';
-import { successorsOf } from './upkeep/widen.js';
+import { successorsOf } from './upkeep/widened.js';
 
 /** Other engines sweep away files that no snapshot names, though only after days. */
 const SEEN_LASTS_MS = 10 * MINUTE;

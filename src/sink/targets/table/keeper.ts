@@ -12,7 +12,8 @@ import {
 import { conformed, fitTable, mapTypes } from './fit.js';
 import type { Rewrite } from './rewriter.js';
 import type { IcebergTable } from './table.js';
-import { successorsOf, widen } from './upkeep/widen.js';
+import { widen } from './upkeep/widen.js';
+import { successorsOf } from './upkeep/widened.js';
 
 export const MADE_PROPERTY = 'penstock.made';
 

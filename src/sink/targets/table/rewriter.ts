@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import pLimit from 'p-limit';
 import { sum } from '../../../base/collections.js';
-import { hasCode, PenstockError } from '../../../base/errors.js';
+import { type ErrorCode, hasCode, PenstockError } from '../../../base/errors.js';
 import { MiB } from '../../../base/units.js';
 import type { DataFile } from '../../../formats/iceberg/data-file.js';
 import { requireParquet, termsOf } from '../../../formats/iceberg/file-terms.js';
@@ -19,6 +19,14 @@ import type { IcebergTable } from './table.js';
 
 /** Each write to a spool opens it, so small files go together. */
 const WRITE_BYTES = MiB;
+
+const LASTING: ErrorCode[] = [
+  'table.unreadable',
+  'table.unsupported',
+  'table.lossy-cast',
+  'table.damaged',
+  'format.damaged',
+];
 
 /**
  * Merges files of one partition into a new one, which is visible but in no snapshot. Undefined if
@@ -40,6 +48,11 @@ export type Merger = (
   inputs: AsyncIterable<Buffer>,
   upload: MultipartUpload,
 ) => Promise<Rewritten>;
+
+/** Whether a rewrite of the same files would fail again. */
+export function cannotRewrite(error: unknown): boolean {
+  return LASTING.some((code) => hasCode(error, code));
+}
 
 /** One at a time, so that it takes one worker from the stream, and bounded scratch space. */
 export function rewriter(scratch: Scratch): Rewrite {

@@ -1,4 +1,9 @@
 // What this daemon wrote for commits whose outcome it has not yet seen.
+import {
+  ancestryOf,
+  type Snapshot,
+  type TableMetadata,
+} from '../../../formats/iceberg/metadata.js';
 import { deleteAll } from './snapshot-store.js';
 import type { IcebergTable } from './table.js';
 
@@ -6,10 +11,21 @@ import type { IcebergTable } from './table.js';
 const MAX_OPEN_ATTEMPTS = 64;
 
 export interface Attempt {
-  sequence: number;
-  list: string;
+  snapshot: Snapshot;
   /** The adopted files that it names. */
   files: string[];
+}
+
+/**
+ * Whether a snapshot was not committed, and never will be. One that is absent may have expired, or
+ * may still arrive, so the only proof is another with its sequence number. Catalogs take any number
+ * from a snapshot with no parent, so there the other must also have moved `main`.
+ */
+export function isBeaten(snapshot: Snapshot, metadata: TableMetadata): boolean {
+  const { snapshots } = metadata;
+  if (snapshots.some((one) => one['manifest-list'] === snapshot['manifest-list'])) return false;
+  const rivals = snapshot['parent-snapshot-id'] === undefined ? ancestryOf(metadata) : snapshots;
+  return rivals.some((one) => one['sequence-number'] === snapshot['sequence-number']);
 }
 
 export class Attempts {
@@ -38,20 +54,17 @@ export class Attempts {
     return this.uncommitted.has(path);
   }
 
-  /**
-   * Deletes what failed attempts wrote, but for the files in `reused`. Call it in the table's
-   * turn. A snapshot that is absent may have been committed and expired, or may still arrive, so
-   * the only proof of failure is another snapshot with its sequence number.
-   */
+  /** Deletes what failed attempts wrote, but for the files in `reused`. Call it in the table's turn. */
   async clear(reused: readonly string[] = []): Promise<void> {
-    const { snapshots, 'last-sequence-number': last } = this.table.metadata;
+    const { metadata } = this.table;
+    const isOpen = ({ snapshot }: Attempt): boolean =>
+      snapshot['sequence-number'] > metadata['last-sequence-number'];
     const lists: string[] = [];
-    for (const attempt of this.open.filter(({ sequence }) => sequence <= last)) {
-      const winner = snapshots.find((one) => one['sequence-number'] === attempt.sequence);
-      if (winner && winner['manifest-list'] !== attempt.list) lists.push(attempt.list);
+    for (const attempt of this.open.filter((one) => !isOpen(one))) {
+      if (isBeaten(attempt.snapshot, metadata)) lists.push(attempt.snapshot['manifest-list']);
       else this.forget(attempt);
     }
-    this.open = this.open.filter(({ sequence }) => sequence > last);
+    this.open = this.open.filter(isOpen);
     const needed = new Set([...reused, ...this.open.flatMap(({ files }) => files)]);
     const files = [...this.uncommitted].filter((path) => !needed.has(path));
     for (const path of files) this.uncommitted.delete(path);

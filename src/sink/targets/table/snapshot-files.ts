@@ -17,6 +17,9 @@ export type { LiveFile };
 
 /** The column of a position delete file that names data files. */
 const FILE_PATH_ID = 2147483546;
+const EVERYWHERE = '';
+
+type Placed = Pick<LiveFile, 'path' | 'specId' | 'partition' | 'sequence'>;
 
 /** All delete files come before the first data file. Undefined is an empty table's snapshot. */
 export async function* liveFiles(
@@ -56,16 +59,21 @@ export function referencedBy({ referenced, columns }: LiveFile): string | undefi
   );
 }
 
+/** Equality deletes are for all partitions if their spec has no fields, or only `void` ones. */
+function mayBeGlobal({ content, partition }: LiveFile): boolean {
+  return content === 'equality-deletes' && partition.every((value) => value === null);
+}
+
 /** Those of `deleteFiles` that may remove rows of a data file. */
 export function deletesOf<Deletes extends LiveFile>(
-  file: Pick<DataFile, 'path' | 'specId' | 'partition'> & { sequence: number },
+  file: Placed,
   deleteFiles: readonly Deletes[],
 ): Deletes[] {
   if (deleteFiles.length === 0) return [];
   const [partition, path] = [partitionOf(file), serialize('string', file.path)];
   return deleteFiles.filter((deletes) => {
     if (deletes.content === 'equality-deletes') {
-      const isGlobal = deletes.partition.length === 0;
+      const isGlobal = deletes.specId !== file.specId && mayBeGlobal(deletes);
       return file.sequence < deletes.sequence && (isGlobal || partitionOf(deletes) === partition);
     }
     if (deletes.content === 'data' || file.sequence > deletes.sequence) return false;
@@ -75,4 +83,27 @@ export function deletesOf<Deletes extends LiveFile>(
     const { lower = path, upper = path } = deletes.columns.find((c) => c.id === FILE_PATH_ID) ?? {};
     return compare('string', lower, path) <= 0 && compare('string', path, upper) <= 0;
   });
+}
+
+/** Finds a data file's deletes without going through those of other files and partitions. */
+export class DeleteIndex {
+  private readonly byScope = new Map<string, LiveFile[]>();
+
+  add(file: LiveFile): void {
+    const only = file.content === 'position-deletes' ? referencedBy(file) : undefined;
+    const scope = mayBeGlobal(file) ? EVERYWHERE : (only ?? partitionOf(file));
+    if (!this.byScope.get(scope)?.push(file)) this.byScope.set(scope, [file]);
+  }
+
+  /** Those that may remove rows of any of the files. */
+  of(files: readonly Placed[]): LiveFile[] {
+    if (this.byScope.size === 0) return [];
+    return [...new Set(files.flatMap((file) => deletesOf(file, this.near([file]))))];
+  }
+
+  /** Those that are for one of the files, for its whole partition, or for all. */
+  near(files: readonly Placed[]): LiveFile[] {
+    const scopes = new Set(files.flatMap((file) => [file.path, partitionOf(file), EVERYWHERE]));
+    return [...scopes].flatMap((scope) => this.byScope.get(scope) ?? []);
+  }
 }

@@ -113,7 +113,7 @@ export async function closeDraft(
     'schema-id': schema['schema-id'],
   };
   await writeNew(table, list, await encodeList(manifests, snapshot, pauseOf(table)));
-  Attempts.of(table).add({ sequence, list, files: written });
+  Attempts.of(table).add({ snapshot, files: written });
   const change: Change = {
     requirements: [assertMain(metadata)],
     updates: [

@@ -98,6 +98,17 @@ t.test('a retry reuses its manifest, and what it no longer needs is deleted', as
   t.same([rig.keys(/open\.avro/).length, rig.keys(/list\.avro/).length], [2, 2]);
 });
 
+t.test("a first snapshot keeps its files, though a branch's has the same number", async (t) => {
+  const rig = new Rig();
+  const table = await rig.open();
+  await commit(await rig.open(), [rig.file(1, 10)]);
+  const { 'current-snapshot-id': _, ...rest } = rig.metadata;
+  rig.metadata = { ...rest, refs: { audit: rest.refs.main! } };
+  await commit(table, [rig.file(2, 10)]);
+  await commit(table, [rig.file(3, 10)]);
+  t.match(await rig.live(), [{ sequence: 2 }, { sequence: 1 }]);
+});
+
 t.test('appends merge manifests as the properties ask', async (t) => {
   const lengthAfter = async (properties: Record<string, string>) => {
     const rig = new Rig({

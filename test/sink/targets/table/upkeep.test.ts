@@ -79,6 +79,19 @@ t.test('files that equality deletes apply to are left alone', async (t) => {
   t.same(rig.rewrites, []);
 });
 
+t.test('so are those under equality deletes of a spec whose fields are all void', async (t) => {
+  const { rig, other } = await withSmallFiles();
+  const [byDay] = rig.metadata['partition-specs'];
+  const fields = byDay!.fields.map((field) => ({ ...field, transform: 'void' }));
+  rig.metadata = { ...rig.metadata, 'partition-specs': [byDay!, { 'spec-id': 1, fields }] };
+  await other.table.refresh();
+  await other.add(
+    rig.deletes(1, [1], { content: 'equality-deletes', specId: 1, partition: [null] }),
+  );
+  await other.run();
+  t.same(rig.rewrites, []);
+});
+
 t.test('an output is deleted if the table changed under it', async (t) => {
   type Scene = Awaited<ReturnType<typeof withSmallFiles>>;
   const changes: Record<string, (scene: Scene) => unknown> = {
@@ -195,6 +208,18 @@ t.test(
     await t.rejects(rig.named(), { code: 'table.file-missing' }, 'the checker can fail');
   },
 );
+
+t.test('a spec that was removed after its snapshots expired holds up no deletion', async (t) => {
+  const { rig, files, other } = await withSmallFiles(1);
+  await commit(other.table, [], { removed: new Set(files.map(({ path }) => path)) });
+  await other.add();
+  await other.run();
+  const specs = [{ 'spec-id': 1, fields: [] }];
+  rig.metadata = { ...rig.metadata, 'default-spec-id': 1, 'partition-specs': specs };
+  rig.clock.time += HOUR;
+  await other.run();
+  t.same([rig.keys(/trash/), rig.keys(/list\.avro/).length], [[], 1]);
+});
 
 t.test('a tag keeps its files', async (t) => {
   const { rig, other } = await withSmallFiles(1);

@@ -13,7 +13,8 @@ import { FolderCatalog } from '../../../../src/sink/targets/table/catalog/folder
 import type { Rewrite } from '../../../../src/sink/targets/table/rewriter.js';
 import { liveFiles } from '../../../../src/sink/targets/table/snapshot-files.js';
 import { IcebergTable } from '../../../../src/sink/targets/table/table.js';
-import { canWiden, successorsOf, widen } from '../../../../src/sink/targets/table/upkeep/widen.js';
+import { widen } from '../../../../src/sink/targets/table/upkeep/widen.js';
+import { canWiden, successorsOf } from '../../../../src/sink/targets/table/upkeep/widened.js';
 import { collect } from '../../../support/collect.js';
 import {
   buildDeletes,

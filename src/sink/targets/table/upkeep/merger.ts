@@ -2,11 +2,10 @@
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
 import { sum } from '../../../../base/collections.js';
-import { type ErrorCode, hasCode } from '../../../../base/errors.js';
 import { HOUR, MiB } from '../../../../base/units.js';
 import { fileOf } from '../../../../formats/iceberg/manifest.js';
 import { currentSchema } from '../../../../formats/iceberg/metadata.js';
-import type { Rewrite } from '../rewriter.js';
+import { cannotRewrite, type Rewrite } from '../rewriter.js';
 import type { IcebergTable } from '../table.js';
 import { type Merge, planRound, type Round } from './round.js';
 import { commitSwap, type Merged } from './swap.js';
@@ -16,14 +15,6 @@ import { successorsOf } from './widened.js';
 const LIGHT_BYTES = MiB;
 const LIGHT_AT_ONCE = 4;
 
-/** A rewrite of the same files would fail again. */
-const FINAL: ErrorCode[] = [
-  'table.unreadable',
-  'table.unsupported',
-  'table.lossy-cast',
-  'table.damaged',
-  'format.damaged',
-];
 const PAUSE_AFTER_FAILURE_MS = HOUR;
 const MAX_REFUSED_FILES = 10_000;
 
@@ -72,8 +63,9 @@ export class Merger {
   }
 
   private refuse({ inputs }: Merge, error: unknown): void {
-    const isFinal = FINAL.some((code) => hasCode(error, code));
-    const until = isFinal ? Infinity : this.table.access.clock.now() + PAUSE_AFTER_FAILURE_MS;
+    const until = cannotRewrite(error)
+      ? Infinity
+      : this.table.access.clock.now() + PAUSE_AFTER_FAILURE_MS;
     this.refused ??= new LRUCache({ max: MAX_REFUSED_FILES });
     for (const { path } of inputs) this.refused.set(path, until);
   }

@@ -8,7 +8,7 @@ import { currentSnapshot, type TableMetadata } from '../../../../formats/iceberg
 import { holding, type LiveFile } from '../snapshot-files.js';
 import { paced, readList, readLive } from '../snapshot-store.js';
 import type { IcebergTable } from '../table.js';
-import { Deletes } from './deletes.js';
+import { readDeletes } from './deletes.js';
 import { isSettled, onShelf, quietSequence, sortOut } from './shelves.js';
 import { BUSY, nextMerge, QUIET } from './tiers.js';
 
@@ -55,7 +55,7 @@ export async function planRound(
   const partitions = groupBy(small, partitionOf);
   const resting = holding(metadata, onShelf(list, 'resting'), small);
   for (const file of await liveIn(table, resting)) partitions.get(partitionOf(file))?.push(file);
-  const deletes = await Deletes.read(table, list, small);
+  const deletes = await readDeletes(table, list, small);
 
   const writable = metadata['partition-specs']
     .map((spec) => spec['spec-id'])

@@ -11,7 +11,7 @@ import { shelfOf } from '../snapshot-names.js';
 import { readLive } from '../snapshot-store.js';
 import { closeDraft, MAX_UNCOMMITTED_MS, openDraft, removeFiles } from '../snapshot.js';
 import type { IcebergTable } from '../table.js';
-import { Deletes } from './deletes.js';
+import { readDeletes, spentDeletes } from './deletes.js';
 import type { Merge, Round } from './round.js';
 import { mergeSettled, neighboursOf, shelve, sortOut } from './shelves.js';
 import { successorsOf } from './widened.js';
@@ -61,7 +61,7 @@ async function changeFor(
   // Read anew, since a promotion changes how partitions are spelt.
   const live = new Map([...read.values()].flat().map((entry) => [entry.path, entry]));
   const liveOf = (files: Entry[]): Entry[] => files.flatMap(({ path }) => live.get(path) ?? []);
-  const deletes = await Deletes.read(table, draft.manifests, liveOf(inputs));
+  const deletes = await readDeletes(table, draft.manifests, liveOf(inputs));
   const pathsOf = (files: DataFile[]): string =>
     JSON.stringify(files.map(({ path }) => path).sort());
   const valid = merged.filter((one) => {
@@ -93,7 +93,7 @@ async function changeFor(
   const shelves = sortOut(table, kept.open, round.idle, targetBytes);
   if (valid.length === 0 && shelves.get('open') === kept.open) return undefined;
 
-  const spent = await deletes.spentBy(gone);
+  const spent = await spentDeletes(table, draft.manifests, deletes, gone);
   const goneDeletes = await removeFiles(draft, new Set(spent.map(({ path }) => path)), 'deletes');
   draft.replace(old, await draft.write(gone, 'open'));
   const rested = shelves.get('resting') ?? [];

@@ -2,7 +2,7 @@
 import { PenstockError } from '../../../../base/errors.js';
 import type { ManifestFile } from '../../../../formats/iceberg/manifest-list.js';
 import type { Entry } from '../../../../formats/iceberg/manifest.js';
-import type { Snapshot, TableMetadata } from '../../../../formats/iceberg/metadata.js';
+import { type Snapshot, specOf, type TableMetadata } from '../../../../formats/iceberg/metadata.js';
 import { mapAhead } from '../../../commit/access.js';
 import { plainUri } from '../catalog/uris.js';
 import { holding } from '../snapshot-files.js';
@@ -67,18 +67,12 @@ export async function deleteFilesOf(
       return ignoreMissing(error);
     });
     if (waiting.isWhole || asksAll) {
-      await deleteOwn(
-        table,
-        [...files.values()].map(({ path }) => path),
-      );
-      await deleteOwn(
-        table,
-        manifests.map(({ path }) => path),
-      );
-      return deleteOwn(
-        table,
-        expired.map((one) => one['manifest-list']),
-      );
+      const pathOf = ({ path }: { path: string }): string => path;
+      const lists = expired.map((one) => one['manifest-list']);
+      for (const paths of [[...files.values()].map(pathOf), manifests.map(pathOf), lists]) {
+        await deleteOwn(table, paths);
+      }
+      return;
     }
     waiting = await manifestsOf(table, spared, true);
   }
@@ -119,6 +113,8 @@ export async function manifestsOf(
   for await (const list of mapAhead(snapshots, WIDTH, read)) {
     if (list) lists++;
     for (const manifest of list ?? []) {
+      // Another engine's expiry may remove a spec that is no longer used, and nothing can read these then.
+      if (areExpired && !specOf(table.metadata, manifest.specId)) continue;
       seen.set(manifest.path, { manifest, times: (seen.get(manifest.path)?.times ?? 0) + 1 });
     }
   }

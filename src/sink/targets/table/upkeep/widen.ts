@@ -1,7 +1,7 @@
 // Gives columns a type that Iceberg cannot promote them to. The wider column has a new id and the
 // old name, and one commit swaps in copies of all files that hold the old id.
 import { groupBy, sum } from '../../../../base/collections.js';
-import { type ErrorCode, hasCode } from '../../../../base/errors.js';
+import { hasCode } from '../../../../base/errors.js';
 import { MiB } from '../../../../base/units.js';
 import { PlainValues } from '../../../../formats/columns/plain.js';
 import { type DataFile, MEASURED_COLUMNS } from '../../../../formats/iceberg/data-file.js';
@@ -19,28 +19,18 @@ import type { Change } from '../../../../formats/iceberg/updates.js';
 import { deserialize } from '../../../../formats/iceberg/values.js';
 import { countingOfType, countWriter } from '../../../../formats/parquet/read/casts.js';
 import { parseFileKey } from '../../../commit/file-name.js';
-import type { Rewrite } from '../rewriter.js';
-import { deletesOf, type LiveFile, liveFiles, referencedBy } from '../snapshot-files.js';
+import { cannotRewrite, type Rewrite } from '../rewriter.js';
+import { isBeaten } from '../snapshot-attempts.js';
+import { DeleteIndex, type LiveFile, liveFiles, referencedBy } from '../snapshot-files.js';
 import { mergedAt } from '../snapshot-names.js';
 import { deleteAll } from '../snapshot-store.js';
 import { MAX_UNCOMMITTED_MS, snapshotChange } from '../snapshot.js';
 import type { IcebergTable } from '../table.js';
 import { canWiden, successorsOf, WIDENED_PROPERTY } from './widened.js';
 
-export { canWiden, successorsOf };
-
 /** Small files are merged on the way. A rival that replaces one wastes the work on its whole pack. */
 const PACK_BYTES = 64 * MiB;
 const PACK_FILES = 500;
-
-/** Trying again would not help. */
-const REFUSALS: ErrorCode[] = [
-  'table.lossy-cast',
-  'table.unreadable',
-  'table.unsupported',
-  'table.damaged',
-  'format.damaged',
-];
 
 /** `outdated`: a rival changed the schema first. */
 export type Outcome = 'done' | 'refused' | 'outdated';
@@ -141,7 +131,7 @@ class Widening {
     try {
       for (const pack of packsOf([...left.values()])) await this.copy(pack);
     } catch (error) {
-      if (REFUSALS.some((code) => hasCode(error, code))) return 'refused';
+      if (cannotRewrite(error)) return 'refused';
       throw error;
     }
     return undefined;
@@ -157,15 +147,15 @@ class Widening {
       survives: survivalOf(before.get(Number(old))!, after.get(next)!),
     }));
     if (olds.some(({ id }) => !canWiden(metadata, id))) return undefined;
-    const deleteFiles: LiveFile[] = [];
+    const deleteFiles = new DeleteIndex();
     const holders: Holder[] = [];
     let bytes = 0;
     for await (const file of liveFiles(this.table, currentSnapshot(metadata))) {
       // They may name the old column, which would then match nothing.
       if (file.content === 'equality-deletes') return undefined;
-      if (file.content !== 'data') deleteFiles.push(file);
+      if (file.content !== 'data') deleteFiles.add(file);
       else if (olds.some(({ id, isTop }) => mayHold(this.table, file, id, isTop))) {
-        const deletes = deletesOf(file, deleteFiles);
+        const deletes = deleteFiles.of([file]);
         const isLossy = olds.some(({ id, survives }) => {
           const { lower, upper } = file.columns.find((column) => column.id === id) ?? {};
           return [lower, upper].some((bound) => bound && !survives(bound));
@@ -225,11 +215,11 @@ class Widening {
   /** Whether the table proves that the commit is not in force, and never will be. */
   private hasFailed(attempt: Snapshot): boolean {
     const { metadata } = this.table;
-    const sequence = attempt['sequence-number'];
-    const winner = metadata.snapshots.find((one) => one['sequence-number'] === sequence);
-    if (winner) return winner['snapshot-id'] !== attempt['snapshot-id'];
-    if (metadata['last-sequence-number'] < sequence) return this.hasOtherSchema(metadata);
-    // That snapshot has expired. If the same columns were widened, it may have been this one.
+    if (isBeaten(attempt, metadata)) return true;
+    if (metadata['last-sequence-number'] < attempt['sequence-number']) {
+      return this.hasOtherSchema(metadata);
+    }
+    // It is there, or may have expired, if the same columns were widened.
     const known = successorsOf(metadata);
     return Object.entries(this.successors).some(([old, next]) => known[Number(old)] !== next);
   }
