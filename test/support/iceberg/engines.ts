@@ -11,7 +11,7 @@ import { pythonWith, SPARK_PACKAGES } from '../python.js';
 const DUCKDB = ['', '-extension-iceberg', '-extension-avro', '-extension-httpfs'].map(
   (part) => `duckdb${part}==1.5.5`,
 );
-const READER_PACKAGES = ['pyiceberg[pyiceberg-core]==0.12.0', 'pyarrow==27.0.0', ...DUCKDB];
+export const READER_PACKAGES = ['pyiceberg[pyiceberg-core]==0.12.0', 'pyarrow==27.0.0', ...DUCKDB];
 
 /** A float is a number, and any other scalar but a boolean is text: see python/serve.py. */
 export type Value = null | boolean | number | string | Value[] | { [name: string]: Value };
