@@ -49,7 +49,7 @@ export const pipelineSettings = z
       .refine((ms) => ms >= 100 && ms <= 12 * HOUR, 'expected a duration from 100ms to 12h')
       .optional()
       .describe(
-        'How long records wait before they are committed: 30s for a `url` sink, 10m for Parquet, and 500ms for the other sinks.',
+        'How long records wait before they are committed: 30s for a `url` sink, 10m for Parquet, 1m for tables, and 500ms for the other sinks.',
       ),
     retention: duration
       .refine((ms) => ms >= SECOND, 'expected at least 1s')
