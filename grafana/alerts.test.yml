@@ -244,3 +244,56 @@ tests:
             exp_annotations:
               summary: 'The daemon at a refused its new config, and runs the old one.'
               runbook: docs/runbook.md#penstockreloadfailed
+
+  - name: a table that takes no commit, but not one that gets no rows
+    interval: 1m
+    input_series:
+      - series: penstock_table_wait_seconds{pipeline="shop",table="orders"}
+        values: '0+60x20'
+      - series: penstock_table_wait_seconds{pipeline="shop",table="quiet"}
+        values: '0x20'
+      - series: penstock_table_snapshot_age_seconds{pipeline="shop",table="quiet"}
+        values: '9000+60x20'
+    alert_rule_test:
+      - { alertname: PenstockTableStale, eval_time: 5m, exp_alerts: [] }
+      - alertname: PenstockTableStale
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { pipeline: shop, table: orders, severity: critical }
+            exp_annotations:
+              summary: 'Table orders of pipeline shop has taken no commit for 10m 0s.'
+              runbook: docs/runbook.md#penstocktablestale
+
+  - name: small files that stay, but not those of a backlog that are merged
+    interval: 1m
+    input_series:
+      - series: penstock_table_small_files{pipeline="shop",table="orders"}
+        values: '3000x90'
+      - series: penstock_table_small_files{pipeline="shop",table="merged"}
+        values: '5000x40 20x50'
+    alert_rule_test:
+      - { alertname: PenstockTableSmallFiles, eval_time: 30m, exp_alerts: [] }
+      - alertname: PenstockTableSmallFiles
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: { pipeline: shop, table: orders, severity: warning }
+            exp_annotations:
+              summary: 'Table orders of pipeline shop has 3000 files that wait to be merged.'
+              runbook: docs/runbook.md#penstocktablesmallfiles
+
+  - name: many conflicts, but not the few of some daemons
+    interval: 1m
+    input_series:
+      - series: penstock_table_conflicts_total{pipeline="shop",table="orders"}
+        values: '0+60x60'
+      - series: penstock_table_conflicts_total{pipeline="shop",table="shared"}
+        values: '0+5x60'
+    alert_rule_test:
+      - { alertname: PenstockTableConflicts, eval_time: 20m, exp_alerts: [] }
+      - alertname: PenstockTableConflicts
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: { pipeline: shop, table: orders, severity: warning }
+            exp_annotations:
+              summary: 'Commits to table orders of pipeline shop keep meeting rivals.'
+              runbook: docs/runbook.md#penstocktableconflicts

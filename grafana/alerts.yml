@@ -87,6 +87,30 @@ groups:
           summary: 'Calls to the store of pipeline {{ $labels.pipeline }} keep failing.'
           runbook: docs/runbook.md#penstockstoreerrors
 
+      - alert: PenstockTableStale
+        expr: max by (pipeline, table) (penstock_table_wait_seconds) > 120
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: 'Table {{ $labels.table }} of pipeline {{ $labels.pipeline }} has taken no commit for {{ $value | humanizeDuration }}.'
+          runbook: docs/runbook.md#penstocktablestale
+
+      - alert: PenstockTableSmallFiles
+        expr: max by (pipeline, table) (penstock_table_small_files) > 2000
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: 'Table {{ $labels.table }} of pipeline {{ $labels.pipeline }} has {{ $value }} files that wait to be merged.'
+          runbook: docs/runbook.md#penstocktablesmallfiles
+
+      - alert: PenstockTableConflicts
+        expr: sum by (pipeline, table) (rate(penstock_table_conflicts_total[10m])) > 0.5
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: 'Commits to table {{ $labels.table }} of pipeline {{ $labels.pipeline }} keep meeting rivals.'
+          runbook: docs/runbook.md#penstocktableconflicts
+
       - alert: PenstockDeadLetters
         expr: |
           sum by (pipeline) (increase(penstock_records_committed_total{outcome="dead_letter"}[15m])) > 0

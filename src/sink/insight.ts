@@ -31,8 +31,10 @@ export interface TableReport {
   name: string;
   /** Of its current snapshot, as this daemon last saw it. */
   snapshotAt: number | undefined;
-  /** Since when decided files have waited to be folded, if any do. */
+  /** Since when files have waited to be folded, or the catalog has been asked for it in vain. */
   waitingSince: number | undefined;
+  /** Data files, if its snapshot says. */
+  files: number | undefined;
   /** Undefined if upkeep is off. */
   smallFiles: number | undefined;
   /** Commits that a rival's came before, since the table was opened. */
@@ -44,8 +46,8 @@ export interface SinkInsight {
   /** Files wait for a worker to build them, rather than for the store. */
   isSealing(): boolean;
   onTimings(listener: (timings: CallTiming[]) => void): void;
-  /** Those that this daemon has open. It sends no request. */
-  tables(): Promise<TableReport[]>;
+  /** Those that this daemon has open. It sends no request. Unset if the sink writes no tables. */
+  tables?: () => Promise<TableReport[]>;
   /** One attempt, which costs five requests. Undefined if the partition has no log. */
   lastWriter(partition: TopicPartition): Promise<LastWriter | undefined>;
 }

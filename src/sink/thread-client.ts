@@ -5,6 +5,7 @@ import { lookUp } from '../base/collections.js';
 import type { TopicPartition } from '../base/partition.js';
 import { connectThreads } from './rpc.js';
 import { SECOND } from '../base/units.js';
+import { writingOf } from '../formats/settings.js';
 import type { CallTiming } from './insight.js';
 import type { Position, Sink, SinkShare, Writer, WriterListener } from './sink.js';
 import type { Seal } from '../worker/contract.js';
@@ -92,7 +93,7 @@ export class SinkThread {
       insight: {
         isSealing: () => sink.seals > 0,
         onTimings: (listener) => (sink.onTimings = listener),
-        tables: () => this.remote.tables(id),
+        tables: writingOf(spec.settings).tables && (() => this.remote.tables(id)),
         lastWriter: ({ topic, partition }) => this.remote.lastWriter(id, { topic, partition }),
       },
     };

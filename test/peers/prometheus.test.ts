@@ -67,7 +67,8 @@ t.test('promtool takes the config, and the rules pass their cases', async (t) =>
 t.test('every panel and every rule finds its data in a healthy daemon', async (t) => {
   const site = await Site.start(t);
   await site.kafka.createTopic('orders');
-  const daemon = site.run({ orders: {} });
+  await site.kafka.produce('table', ['{"id":1}']);
+  const daemon = site.run({ orders: {}, table: { decode: 'json', sink: { format: 'iceberg' } } });
   const hasData = await startPrometheus(t, await addressOf(daemon));
   await settled(daemon, 'orders');
 

@@ -1,12 +1,13 @@
 import { type Address, formatAddress } from '../../base/address.js';
 import { messageOf, PenstockError } from '../../base/errors.js';
 import { nameOf } from '../../base/partition.js';
-import { sum } from '../../base/collections.js';
+import { groupBy, sum } from '../../base/collections.js';
 import { fetchStatus } from './client.js';
 import type {
   DaemonStatus,
   PartitionStatus,
   PipelineStatus,
+  TableStatus,
 } from '../../daemon/telemetry/status.js';
 
 /** What `status --json` prints. */
@@ -22,6 +23,8 @@ export interface PipelineView {
   lagRecords: number;
   /** What each daemon says of its own part. */
   daemons: (Omit<PipelineStatus, 'name' | 'partitions'> & { daemon: string })[];
+  /** By all their daemons together. */
+  tables: TableStatus[];
   partitions: PartitionStatus[];
 }
 
@@ -43,9 +46,16 @@ export async function viewGroup(addresses: Address[]): Promise<GroupView> {
   for (const { pipelines, ...daemon } of distinct.values()) {
     daemons.push(daemon);
     for (const { name, partitions, ...part } of pipelines) {
-      const view = views.get(name) ?? { name, daemons: [], partitions: [], lagRecords: 0 };
+      const view = views.get(name) ?? {
+        name,
+        daemons: [],
+        tables: [],
+        partitions: [],
+        lagRecords: 0,
+      };
       views.set(name, view);
       view.daemons.push({ daemon: daemon.name, ...part });
+      view.tables = together([...view.tables, ...(part.tables ?? [])]);
       view.partitions = bestInformed([...view.partitions, ...partitions]);
       view.lagRecords = sum(view.partitions, ({ lagRecords }) => lagRecords ?? 0);
     }
@@ -67,4 +77,18 @@ function bestInformed(rows: PartitionStatus[]): PartitionStatus[] {
   return [...best.values()].sort(
     (a, b) => a.topic.localeCompare(b.topic, 'en') || a.partition - b.partition,
   );
+}
+
+/** One row for each table, in order. Its files are as the daemon with the newest snapshot has them. */
+function together(rows: TableStatus[]): TableStatus[] {
+  const newestFirst = rows.toSorted((a, b) =>
+    (b.snapshotAt ?? '').localeCompare(a.snapshotAt ?? ''),
+  );
+  return [...groupBy(newestFirst, ({ name }) => name).values()]
+    .map((views) => ({
+      ...views[0]!,
+      waitingSeconds: Math.max(...views.map(({ waitingSeconds }) => waitingSeconds)),
+      conflicts: sum(views, ({ conflicts }) => conflicts),
+    }))
+    .sort((a, b) => a.name.localeCompare(b.name, 'en'));
 }

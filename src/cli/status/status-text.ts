@@ -15,8 +15,11 @@ const HEALTH: Record<Diagnosis['health'], string> = {
 };
 
 const HEADINGS = ['PARTITION', 'OWNER', 'STATE', 'LANE', 'LAG', 'AGE', 'OFFSET', 'LAST COMMIT'];
-const NUMERIC = new Set(['LAG', 'AGE', 'OFFSET']);
+const TABLE_HEADINGS = ['TABLE', 'SNAPSHOT', 'WAITING', 'FILES', 'SMALL', 'CONFLICTS'];
+const NUMERIC = new Set(['LAG', 'AGE', 'OFFSET', ...TABLE_HEADINGS.slice(2)]);
 const MAX_NAMED = 5;
+
+type Cells = (string | undefined)[];
 
 interface TextOptions {
   /** For each pipeline. Of more partitions, the stopped and the most lagging are listed. */
@@ -76,7 +79,8 @@ function pipelineLines(pipeline: PipelineView, options: TextOptions): string[] {
       : []),
     ...schemaLines(daemons),
     ...stopLines(partitions),
-    ...partitionTable(partitions, options),
+    ...tableGrid(pipeline, options),
+    ...partitionGrid(partitions, options),
   ];
 }
 
@@ -102,23 +106,51 @@ function stopLines(partitions: PartitionStatus[]): string[] {
   });
 }
 
-function partitionTable(partitions: PartitionStatus[], { maxRows, now }: TextOptions): string[] {
-  const urgency = ({ stop, lagRecords = 0 }: PartitionStatus): number =>
-    stop ? Number.MAX_SAFE_INTEGER : lagRecords;
-  const listed = new Set([...partitions].sort((a, b) => urgency(b) - urgency(a)).slice(0, maxRows));
-  const rows = partitions.filter((one) => listed.has(one)).map((one) => cellsOf(one, now));
-  const table = [HEADINGS, ...rows];
-  const widths = HEADINGS.map((_, column) =>
+function tableGrid({ name, tables }: PipelineView, { maxRows, now }: TextOptions): string[] {
+  if (tables.length === 0) return [];
+  const rows = tables.map((table) => ({
+    urgency: table.waitingSeconds,
+    cells: [
+      table.name || name,
+      table.snapshotAt && `${since(table.snapshotAt, now)} ago`,
+      duration(table.waitingSeconds * SECOND),
+      ...[table.files, table.smallFiles, table.conflicts].map((count) =>
+        count?.toLocaleString('en'),
+      ),
+    ],
+  }));
+  return grid(TABLE_HEADINGS, rows, maxRows);
+}
+
+function partitionGrid(partitions: PartitionStatus[], { maxRows, now }: TextOptions): string[] {
+  const rows = partitions.map((partition) => ({
+    urgency: partition.stop ? Number.MAX_SAFE_INTEGER : (partition.lagRecords ?? 0),
+    cells: cellsOf(partition, now),
+  }));
+  return grid(HEADINGS, rows, maxRows);
+}
+
+function grid(
+  headings: string[],
+  rows: { urgency: number; cells: Cells }[],
+  maxRows: number,
+): string[] {
+  const listed = new Set(rows.toSorted((a, b) => b.urgency - a.urgency).slice(0, maxRows));
+  const shown = rows
+    .filter((row) => listed.has(row))
+    .map(({ cells }) => cells.map((cell) => cell ?? '-'));
+  const table = [headings, ...shown];
+  const widths = headings.map((_, column) =>
     table.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0),
   );
   const pad = (cell: string, column: number): string =>
-    cell[NUMERIC.has(HEADINGS[column] ?? '') ? 'padStart' : 'padEnd'](widths[column] ?? 0);
+    cell[NUMERIC.has(headings[column] ?? '') ? 'padStart' : 'padEnd'](widths[column] ?? 0);
   const lines = table.map((row) => `  ${row.map(pad).join('  ')}`.trimEnd());
-  const hidden = partitions.length - rows.length;
+  const hidden = rows.length - shown.length;
   return hidden > 0 ? [...lines, `  and ${hidden} more, which \`status --all\` lists`] : lines;
 }
 
-function cellsOf(partition: PartitionStatus, now: number): string[] {
+function cellsOf(partition: PartitionStatus, now: number): Cells {
   const { owner, state, lane, lagRecords, lagSeconds, committed, lastCommitAt, stop } = partition;
   return [
     nameOf(partition),
@@ -129,7 +161,7 @@ function cellsOf(partition: PartitionStatus, now: number): string[] {
     lagSeconds === undefined ? undefined : duration(lagSeconds * SECOND),
     committed?.toString(),
     lastCommitAt && `${since(lastCommitAt, now)} ago`,
-  ].map((cell) => cell ?? '-');
+  ];
 }
 
 function whole(amount: number): string {

@@ -5,13 +5,15 @@ import { conceal } from '../../base/secrets.js';
 import { sum } from '../../base/collections.js';
 import { SECOND } from '../../base/units.js';
 import type { Share } from '../../ingest/budget.js';
+import type { TableReport } from '../../sink/insight.js';
 import type { PartitionLag } from '../telemetry/lag.js';
-import type { PartitionStatus } from '../telemetry/status.js';
+import type { PartitionStatus, TableStatus } from '../telemetry/status.js';
 import type { PipelineSample, PipelineState, Wait, WatchedPipeline } from '../telemetry/watched.js';
 import { OtherPartitions } from './other-partitions.js';
 import type { PartitionOwner } from './partition-owner.js';
 import type { PipelineParts } from './parts.js';
 
+const TABLES_PATIENCE_MS = SECOND;
 const EXTENT_PAUSE_MS = 5 * SECOND;
 /** A source is silent once a question has gone unanswered for this long. */
 const SILENCE_MS = 5 * SECOND;
@@ -34,6 +36,8 @@ export class PipelineWatch implements WatchedPipeline {
   /** Kept at 0 once seen, so that a series does not come and go. */
   private readonly lanesSeen = new Set<string>();
   private unansweredSince: number | undefined;
+  private tableReports: TableReport[] = [];
+  private askingTables: Promise<unknown> | undefined;
 
   constructor(readonly subject: Subject) {
     this.others = new OtherPartitions(subject.parts);
@@ -94,6 +98,21 @@ export class PipelineWatch implements WatchedPipeline {
     // A question must not reach a client that is being closed.
     if (!this.subject.isClosing) await this.others.refresh(others());
     return [...this.owners().map(describeOwn), ...others().map((one) => this.others.describe(one))];
+  }
+
+  async tables(): Promise<TableStatus[]> {
+    const { insight } = this.subject.parts.sink;
+    if (insight?.tables && !this.subject.isClosing) {
+      this.askingTables ??= insight
+        .tables()
+        .then(
+          (reports) => (this.tableReports = reports),
+          () => {},
+        )
+        .finally(() => (this.askingTables = undefined));
+      await Promise.race([this.askingTables, delay(TABLES_PATIENCE_MS, undefined, { ref: false })]);
+    }
+    return this.tableReports.map(describeTable);
   }
 
   /** Fetches tell the ends too, but they stop when the sink is down or a partition is stopped. */
@@ -170,6 +189,15 @@ function describeOwn({ partition, state, lane, lag, stop }: PartitionOwner): Par
     headroomRecords: lag.headroomRecords,
     lastCommitAt: lag.lastCommitAt ? new Date(lag.lastCommitAt).toISOString() : undefined,
     stop: stop && { code: stop.code, message: conceal(stop.message) },
+  };
+}
+
+function describeTable({ snapshotAt, waitingSince, ...counts }: TableReport): TableStatus {
+  return {
+    ...counts,
+    // Another engine may have written any number there.
+    snapshotAt: snapshotAt === undefined ? undefined : (new Date(snapshotAt).toJSON() ?? undefined),
+    waitingSeconds: Math.max(0, Date.now() - (waitingSince ?? Infinity)) / SECOND,
   };
 }
 

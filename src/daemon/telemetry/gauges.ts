@@ -1,6 +1,7 @@
 // The metrics that are read at the moment of a scrape.
+import { SECOND } from '../../base/units.js';
 import type { Monitor } from './monitor.js';
-import { BOTTLENECKS } from './status.js';
+import { BOTTLENECKS, type TableStatus } from './status.js';
 import type { RuntimeState } from './watched.js';
 
 type Surveyed = ReturnType<Monitor['survey']>[number];
@@ -66,6 +67,26 @@ export const PIPELINE_GAUGES: Record<
   memory_bytes: {
     help: 'Chunks and blocks on their way.',
     value: ({ state }) => state.memoryBytes,
+  },
+};
+
+/** A value that is not known has no series. */
+export const TABLE_GAUGES: Record<string, GaugeOf<TableStatus, number | undefined>> = {
+  table_snapshot_age_seconds: {
+    help: 'The age of the newest snapshot that this daemon has seen. It also grows while no rows come.',
+    value: ({ snapshotAt }) =>
+      snapshotAt === undefined
+        ? undefined
+        : Math.max(0, Date.now() - Date.parse(snapshotAt)) / SECOND,
+  },
+  table_wait_seconds: {
+    help: 'How long a commit has waited for the table; 0 when none does.',
+    value: ({ waitingSeconds }) => waitingSeconds,
+  },
+  table_data_files: { help: 'The data files of that snapshot.', value: ({ files }) => files },
+  table_small_files: {
+    help: 'Files that wait to be merged, if Penstock does the upkeep.',
+    value: ({ smallFiles }) => smallFiles,
   },
 };
 

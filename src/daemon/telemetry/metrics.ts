@@ -1,9 +1,9 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { conceal } from '../../base/secrets.js';
 import { STORE_CALLS } from '../../sink/insight.js';
-import { PIPELINE_GAUGES, RUNTIME_GAUGES } from './gauges.js';
+import { PIPELINE_GAUGES, RUNTIME_GAUGES, TABLE_GAUGES } from './gauges.js';
 import { Monitor } from './monitor.js';
-import { STAGES } from './status.js';
+import { STAGES, type TableStatus } from './status.js';
 import { type RuntimeState, WAITS, type WatchedPipeline } from './watched.js';
 
 /** A label, with the values that start at 0 so that a rate or an alert sees their first rise. */
@@ -11,7 +11,7 @@ type Label = [name: string, initial: readonly string[]];
 
 type Description = { name: string; help: string; labelNames: string[]; registers: Registry[] };
 
-/** Every label is bounded by the config or by a list in the code, never by the data. */
+/** Every label is bounded by the config or by a list in the code, never by the data alone. */
 export class Metrics {
   readonly registry = new Registry();
   readonly monitor: Monitor;
@@ -20,6 +20,18 @@ export class Metrics {
       value,
       gauge: new Gauge(this.describe(name, help, 'pipeline', label)),
     }),
+  );
+  private readonly tableGauges = Object.entries(TABLE_GAUGES).map(([name, { help, value }]) => ({
+    value,
+    gauge: new Gauge(this.describe(name, help, 'pipeline', 'table')),
+  }));
+  private readonly conflicts = new Counter(
+    this.describe(
+      'table_conflicts_total',
+      "Commits that were made again, since another daemon's or engine's came first.",
+      'pipeline',
+      'table',
+    ),
   );
   private readonly runtimeGauges = Object.entries(RUNTIME_GAUGES).map(
     ([name, { help, value }]) => ({ value, gauge: new Gauge(this.describe(name, help)) }),
@@ -114,7 +126,8 @@ export class Metrics {
   }
 
   /** The text that Prometheus scrapes. */
-  scrape(): Promise<string> {
+  async scrape(): Promise<string> {
+    this.setTables(await this.monitor.tables());
     const runtime = this.monitor.runtime();
     for (const { gauge, value } of this.runtimeGauges) gauge.set(value(runtime));
     this.lastReloadOk.set(Number(this.monitor.lastReload?.ok ?? true));
@@ -165,6 +178,22 @@ export class Metrics {
     // These gauges repeat ones that have a label, under names that only counters may have.
     for (const kind of ['handles', 'requests', 'resources']) {
       this.registry.removeSingleMetric(`nodejs_active_${kind}_total`);
+    }
+  }
+
+  private setTables(byPipeline: Map<string, TableStatus[]>): void {
+    this.conflicts.reset();
+    for (const { gauge } of this.tableGauges) gauge.reset();
+    for (const [pipeline, tables] of byPipeline) {
+      for (const table of tables) {
+        // To Prometheus, an empty label is none.
+        const labels = { pipeline, table: table.name || pipeline };
+        this.conflicts.inc(labels, table.conflicts);
+        for (const { gauge, value } of this.tableGauges) {
+          const read = value(table);
+          if (read !== undefined) gauge.set(labels, read);
+        }
+      }
     }
   }
 

@@ -3,7 +3,14 @@ import { DAEMON_NAME } from '../../base/daemon-name.js';
 import { SECOND } from '../../base/units.js';
 import { sum } from '../../base/collections.js';
 import { type DaemonFacts, diagnose, type PipelineFacts } from './diagnosis.js';
-import { type DaemonStatus, type Diagnosis, type Phase, type Stage, STAGES } from './status.js';
+import {
+  type DaemonStatus,
+  type Diagnosis,
+  type Phase,
+  type Stage,
+  STAGES,
+  type TableStatus,
+} from './status.js';
 import {
   type RuntimeState,
   type PipelineSample,
@@ -75,11 +82,20 @@ export class Monitor {
     return pipelines.map((facts) => ({ ...facts, diagnosis: diagnose(facts, daemon) }));
   }
 
+  /** Of each pipeline that has any. */
+  async tables(): Promise<Map<string, TableStatus[]>> {
+    const asked = [...this.watches].map(
+      async ([name, { pipeline }]) => [name, await pipeline.tables()] as const,
+    );
+    return new Map((await Promise.all(asked)).filter(([, tables]) => tables.length > 0));
+  }
+
   async status(phase: Phase): Promise<DaemonStatus> {
     const asked = [...this.watches].map(
       async ([name, { pipeline }]) => [name, await pipeline.partitions()] as const,
     );
-    const partitions = new Map(await Promise.all(asked));
+    const [answers, tables] = await Promise.all([Promise.all(asked), this.tables()]);
+    const partitions = new Map(answers);
     const { workers, memory } = this.runtime();
     return {
       name: DAEMON_NAME,
@@ -99,6 +115,7 @@ export class Monitor {
         trouble: state.trouble,
         unseenFields: state.unseenFields,
         schemaVersions: Object.fromEntries(state.schemaVersions),
+        tables: tables.get(name),
         partitions: partitions.get(name) ?? [],
       })),
     };

@@ -49,7 +49,24 @@ export interface PipelineStatus extends Diagnosis {
   unseenFields?: string[];
   /** By topic, the newest version of the sink's schema that this daemon has read or made. */
   schemaVersions?: Record<string, number>;
+  /** Those that this daemon has written to. */
+  tables?: TableStatus[];
   partitions: PartitionStatus[];
+}
+
+export interface TableStatus {
+  /** '' for the table at the sink's URL. */
+  name: string;
+  /** Of its current snapshot, as this daemon last saw it. */
+  snapshotAt?: string;
+  /** How long a commit has waited for the table; 0 if none does. */
+  waitingSeconds: number;
+  /** Data files. */
+  files?: number;
+  /** Those that wait to be merged. Known only where Penstock does the upkeep. */
+  smallFiles?: number;
+  /** Commits that a rival's came before, since the table was opened. */
+  conflicts: number;
 }
 
 export type OwnState = 'claiming' | 'running' | 'stopped';

@@ -1,5 +1,12 @@
-// What the monitor asks of the daemon. All of it is cheap, and nothing but `partitions` waits.
-import type { DaemonStatus, OwnState, PartitionStatus, Stage, Trouble } from './status.js';
+// What the monitor asks of the daemon. All of it is cheap, and only `partitions` and `tables` wait.
+import type {
+  DaemonStatus,
+  OwnState,
+  PartitionStatus,
+  Stage,
+  TableStatus,
+  Trouble,
+} from './status.js';
 
 /** What a pipeline is waiting for at one moment. */
 export const WAITS = ['source', 'transform', 'workers', 'seal', 'memory', 'sink'] as const;
@@ -49,6 +56,8 @@ export interface WatchedPipeline {
   readonly state: PipelineState;
   /** Other daemons' too, as far as they can be learned in a moment. */
   partitions(): Promise<PartitionStatus[]>;
+  /** As last known, if the sink is slow to answer. */
+  tables(): Promise<TableStatus[]>;
 }
 
 /** What a daemon's pipelines share, at one moment. */

@@ -18,7 +18,7 @@ const runtime = {
   memory: { usedBytes: 0, limitBytes: 0 },
   seconds: { wall: 0, ingest: 0, workers: 0, sink: 0 },
 };
-const watched = { state, sample: () => ({}) } as unknown as WatchedPipeline;
+const watched = { state, sample: () => ({}), tables: () => [] } as unknown as WatchedPipeline;
 
 t.test("a reload keeps a changed pipeline's counts, and drops a removed one's", async (t) => {
   const metrics = new Metrics(() => runtime);

@@ -18,6 +18,8 @@ export class IcebergTable {
   /** Commits that a rival's came before. */
   conflicts = 0;
   isGone = false;
+  /** Set while it is being loaded again. */
+  askedAt: number | undefined;
   private loadedAt = -Infinity;
   private readonly inTurn = pLimit(1);
   /** A commit may be in force that `loaded` lacks. */
@@ -106,7 +108,10 @@ export class IcebergTable {
   }
 
   private async reload(): Promise<void> {
-    const loaded = await this.access.retry(() => this.catalog.load(this.name));
+    this.askedAt = this.access.clock.now();
+    const loaded = await this.access
+      .retry(() => this.catalog.load(this.name))
+      .finally(() => (this.askedAt = undefined));
     if (loaded?.metadata['table-uuid'] === this.uuid) return this.take(loaded);
     this.isGone = this.isStale = true;
     throw replaced(this.name);

@@ -165,13 +165,18 @@ export class Tables {
   }
 
   report(): TableReport[] {
-    return this.openTables().map((table) => ({
-      name: table.name,
-      snapshotAt: currentSnapshot(table.metadata)?.['timestamp-ms'],
-      waitingSince: this.committer.waitingSince(table),
-      smallFiles: this.upkeep.smallFilesOf(table),
-      conflicts: table.conflicts,
-    }));
+    return this.openTables().map((table) => {
+      const snapshot = currentSnapshot(table.metadata);
+      const files = Number(snapshot?.summary['total-data-files']);
+      return {
+        name: table.name,
+        snapshotAt: snapshot?.['timestamp-ms'],
+        waitingSince: this.committer.waitingSince(table) ?? table.askedAt,
+        files: Number.isSafeInteger(files) ? files : undefined,
+        smallFiles: this.upkeep.smallFilesOf(table),
+        conflicts: table.conflicts,
+      };
+    });
   }
 
   /** Makes room for new names, and keeps up the tables that get no rows. */
