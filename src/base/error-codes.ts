@@ -167,11 +167,11 @@ export const ERROR_CODES = {
   'table.other-spec': 'A table is not partitioned as `partitionBy` says, and keeps its own way.',
   'table.partition-field': 'A field of `partitionBy` is not in the rows, or has no suitable type.',
   'table.rolled-back':
-    'The table was set back to an earlier snapshot. Run `seek` to choose where to go on.',
+    'The table was set back to an earlier snapshot. Run `seek --to table` to write the rows again, or `seek --to current` to go on without them.',
   'table.not-widened':
     'A column cannot be widened. The values that it cannot hold are dead letters.',
   'table.replaced':
-    'The table was dropped, or dropped and made again. Run `seek` to choose where to go on.',
+    'The table was dropped, or dropped and made again. Run `seek --to table` to fill a new one, or `seek --to current` to go on without its rows.',
   'table.unreadable':
     'Penstock cannot read the rows of a table or a Parquet file. Use a query engine for it.',
   'table.unsupported':

@@ -1,8 +1,8 @@
 import { PenstockError } from '../base/errors.js';
 import { nameOf, partitionFlags, type TopicPartition } from '../base/partition.js';
 import type { Access } from '../sink/commit/access.js';
-import type { Entry, FileRecord } from '../sink/commit/entry.js';
-import { historyOf } from '../sink/commit/history.js';
+import { type Entry, type FileRecord, urlOf } from '../sink/commit/entry.js';
+import { historyOf, ownFiles } from '../sink/commit/history.js';
 import { fractionDone, withProgress } from '../base/progress.js';
 import { parseMoment } from './bound.js';
 import { printSchemas } from './schema/print.js';
@@ -28,6 +28,8 @@ interface FilesOptions extends JobOptions {
   /** A config hash, or its first digits. */
   config?: string;
   json?: boolean;
+  live?: boolean;
+  table?: string;
 }
 
 /** Offsets `[from, to)` of one partition that one config stored without a break. */
@@ -36,6 +38,10 @@ interface Stretch extends TopicPartition, Pick<Entry, 'config' | 'from' | 'to'> 
 /** Lists committed files from the log alone, each partition's newest first. */
 export async function runFiles(path: string | undefined, options: FilesOptions): Promise<void> {
   if (options.schema !== undefined) return printSchemas(path, options.schema, options);
+  if (options.live) return (await import('./tables/live-files.js')).printLiveFiles(path, options);
+  if (options.table !== undefined) {
+    throw new PenstockError('usage.flags', '--table goes with --live');
+  }
   const listing = new Listing(options);
   let progress = 'looking for logs';
   await withProgress(
@@ -50,9 +56,15 @@ export async function runFiles(path: string | undefined, options: FilesOptions):
     },
   );
   if (!options.json) await listing.printSummary();
+  if (listing.hasTables) {
+    warn(
+      "a table's files may have been merged since, and must not be removed by hand; --live lists those that it has now",
+    );
+  }
 }
 
 class Listing {
+  hasTables = false;
   private readonly since: number;
   private readonly until: number;
   private readonly stretches: Stretch[] = [];
@@ -60,7 +72,8 @@ class Listing {
 
   constructor(private readonly options: FilesOptions) {
     const refuse = (why: string): Error => new PenstockError('usage.invalid', why);
-    if (options.since === undefined) throw refuse('give --since, such as --since 2h, or --schema');
+    if (options.since === undefined)
+      throw refuse('give --since, such as --since 2h, or --schema, or --live for a table');
     this.since = parseMoment('--since', options.since);
     this.until = options.until === undefined ? Infinity : parseMoment('--until', options.until);
     if (this.since >= this.until) throw refuse('--since must come before --until');
@@ -79,9 +92,9 @@ class Listing {
       oldest = entry;
       if (entry.at >= this.until || !entry.config.startsWith(hash)) continue;
       if (entry.kind === 'data') this.extendStretch(partition, entry);
-      const lost = new Set(newer?.lost);
-      for (const file of entry.files.filter(({ key }) => !lost.has(key))) {
-        await this.printFile({ pipeline, ...partition }, entry, file, access.store.url);
+      for (const file of ownFiles(entry, newer)) {
+        if (file.table) this.hasTables = true;
+        await this.printFile({ pipeline, ...partition }, entry, file, access.store);
       }
     }
     if (oldest && oldest.seq > 0) {
@@ -111,13 +124,14 @@ class Listing {
   private async printFile(
     place: TopicPartition & { pipeline: string },
     { at, config }: Entry,
-    { key, kind, firstOffset, lastOffset, records, size, rolled }: FileRecord,
-    storeUrl: string,
+    file: FileRecord,
+    store: Access['store'],
   ): Promise<void> {
+    const { kind, firstOffset, lastOffset, records, size, rolled, table } = file;
     const committedAt = new Date(at).toISOString();
-    const url = `${storeUrl}/${key}`;
+    const url = urlOf(file, store);
     if (this.options.json) {
-      const contents = { kind, firstOffset, lastOffset, records, size, rolled };
+      const contents = { kind, firstOffset, lastOffset, records, size, rolled, table: table?.name };
       return print(JSON.stringify({ ...place, committedAt, ...contents, config, url }));
     }
     if (this.total.files++ === 0) await print(row(Object.keys(COLUMNS)));

@@ -135,12 +135,12 @@ watchCommand('top', 'the same as status, live').action(
   lazily('runTop', () => import('./status/top.js')),
 );
 
-operatorCommand('verify', 'check the log against the files and Kafka')
+operatorCommand('verify', 'check the log against the files, the tables and Kafka')
   .addOption(JSON_LINES)
   .action(lazily('runVerify', () => import('./verify/verify.js')));
 
 operatorCommand('seek', 'choose where partitions go on')
-  .option('--to <place>', 'an offset, a time with its zone, earliest or latest')
+  .option('--to <place>', 'an offset, a time with its zone, earliest, latest, current or table')
   .option('--take-over', 'take logs from another group; without --to, at the offsets they have')
   .addOption(YES)
   .action(lazily('runSeek', () => import('./seek/seek.js')));
@@ -162,6 +162,16 @@ operatorCommand('files', 'list what was written, and by which config')
   .option('--until <time>', 'the same (default: now)')
   .option('--config <hash>', 'only what this config wrote')
   .addOption(JSON_LINES)
+  .addOption(
+    new Option('--live', "list the files of a table's current snapshot instead").conflicts([
+      'since',
+      'until',
+      'config',
+      'partition',
+      'schema',
+    ]),
+  )
+  .option('--table <name>', 'which table, if `table.name` is a template')
   .addOption(
     new Option('--schema [as]', "print the sink's schema instead: as yaml, hive or spark")
       .preset('yaml')

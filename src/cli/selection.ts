@@ -70,13 +70,26 @@ export function selectTable(
   };
   if (!tables) return name === undefined ? undefined : refuse('writes no tables');
   if (name !== undefined) return name;
-  const isOneOfMany = hasSeveralTopics(pipeline.source);
-  const template = tables.template(isOneOfMany);
-  const topic = isOneOfMany ? undefined : topicChoiceOf(pipeline.source).topics?.[0];
-  const only = template.replaceAll('{record:topic}', (whole) =>
-    topic === undefined ? whole : tables.nameOf(topic, 'the topic'),
-  );
-  return isTemplate(only) ? refuse(`writes the tables ${template}; name one`) : only;
+  const template = tables.template(hasSeveralTopics(pipeline.source));
+  return tableOfTopic(pipeline) ?? refuse(`writes the tables ${template}; name one`);
+}
+
+function onlyTopicOf({ source }: PipelineConfig): string | undefined {
+  return hasSeveralTopics(source) ? undefined : topicChoiceOf(source).topics?.[0];
+}
+
+/** The table that gets all of a topic's rows, if one does. */
+export function tableOfTopic(
+  pipeline: PipelineConfig,
+  topic = onlyTopicOf(pipeline),
+): string | undefined {
+  const { tables } = writingOf(requireStore(pipeline));
+  const name = tables
+    ?.template(hasSeveralTopics(pipeline.source))
+    .replaceAll('{record:topic}', (whole) =>
+      topic === undefined ? whole : tables.nameOf(topic, 'the topic'),
+    );
+  return name === undefined || isTemplate(name) ? undefined : name;
 }
 
 export function selectPartitions(

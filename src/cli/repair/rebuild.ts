@@ -9,12 +9,14 @@ import type { PartitionLog } from '../../sink/commit/partition-log.js';
 import type { PipelineContext } from '../../daemon/lifecycle/context.js';
 import { fileLayout } from '../../formats/layout.js';
 import { writingOf } from '../../formats/settings.js';
+import type { Keepers } from '../../sink/schema/keeper.js';
 import { TopicKeeper } from '../../sink/schema/topic-keeper.js';
 import { PartitionReader, type ReaderTools } from '../../ingest/partition-reader.js';
 import { FileFactory, type FileSetup } from '../../sink/targets/files/file-factory.js';
-import { SinkAccount } from '../../sink/targets/files/pressure.js';
-import { folderOf, OpenFiles } from '../../sink/targets/files/open-files.js';
+import type { SinkAccount } from '../../sink/targets/files/pressure.js';
+import { folderOf, OpenFiles, variantId } from '../../sink/targets/files/open-files.js';
 import type { Block } from '../../worker/contract.js';
+import type { SinkParts } from '../tables/writer.js';
 import { type Stretch, stretchesOf } from './stretches.js';
 import { counted, offsetSpan } from '../../base/terminal.js';
 
@@ -35,33 +37,34 @@ interface Rebuilt {
 
 /** Makes lost files again from the source, one at a time, with the sink's parts on this thread. */
 export class Rebuilder {
+  private readonly access: Access;
   private readonly account: SinkAccount;
   private readonly setup: FileSetup;
-  private readonly keepers = new Map<string, TopicKeeper>();
+  private readonly keepers = new Map<string, Keepers>();
 
   constructor(
     private readonly context: PipelineContext,
     private readonly tools: ReaderTools,
-    private readonly access: Access,
+    { access, account, tables }: SinkParts,
   ) {
-    const { plan, scratchDir, workers, share } = context;
-    this.account = SinkAccount.reporting(share.budget.arena, scratchDir, workers.seal, (load) =>
-      share.setSinkLoad(load),
-    );
+    const { plan } = context;
+    this.access = access;
+    this.account = account;
     this.setup = {
       layouts: { data: fileLayout(plan, 'data'), 'dead-letter': fileLayout(plan, 'dead-letter') },
-      account: this.account,
+      account,
+      tables,
     };
   }
 
   /** Files of 0.2.0 may have columns that the schema lacks, and all of them choose those types. */
   async survey({ log: { partition }, lost }: Loss): Promise<void> {
     const schema = await this.loadSchema(partition.topic);
-    if (!schema) return;
+    if (!schema || this.setup.tables) return;
     const from = Math.min(...lost.map(({ firstOffset }) => firstOffset));
     const range = { from, until: 1 + Math.max(...lost.map(({ lastOffset }) => lastOffset)) };
     await new PartitionReader(partition, range, this.tools, ({ blocks, shape }) => {
-      if (shape) schema.learn(shape);
+      if (shape) schema.keeperOf('').learn(shape);
       this.context.share.handToSink(blocks);
       this.account.drop(blocks);
     }).done;
@@ -100,12 +103,13 @@ export class Rebuilder {
     return { files, discard };
   }
 
-  private async loadSchema(topic: string): Promise<TopicKeeper | undefined> {
+  private async loadSchema(topic: string): Promise<Keepers | undefined> {
     const { plan, onSchema } = this.context;
     const { grouping } = writingOf(plan.output);
     if (!grouping) return undefined;
     const keeper =
       this.keepers.get(topic) ??
+      this.setup.tables?.keepersOf(topic, () => Promise.resolve()) ??
       new TopicKeeper(this.access, topic, grouping, (news) => onSchema(topic, news));
     this.keepers.set(topic, keeper);
     await keeper.load();
@@ -125,7 +129,10 @@ export class Rebuilder {
     stages.push(stage);
 
     const isWanted = (block: Block): boolean =>
-      block.kind === file.kind && (folderOf(block) || '.') === posix.dirname(file.key);
+      block.kind === file.kind &&
+      (file.table
+        ? block.folder === file.table.name && variantId(block.variant) === file.variant
+        : (folderOf(block) || '.') === posix.dirname(file.key));
     const reader = new PartitionReader(
       partition,
       { ...range, now: file.openedAt },
@@ -159,6 +166,6 @@ function checkAlike({ file, others }: Omit<Stretch, 'ranges'>, staged: FileRecor
     'log.cannot-repair',
     `${key} held ${counted(records, 'record')}, but ${offsetSpan(firstOffset, lastOffset + 1)} now ` +
       `give ${found === records ? 'other ones' : found} for it: the topic was compacted, a ` +
-      'transform does not give the same result twice, or a column has another type by now',
+      `transform does not give the same result twice, or ${file.table ? "the table's columns or partitioning have changed" : 'a column has another type by now'}`,
   );
 }

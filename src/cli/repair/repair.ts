@@ -4,6 +4,7 @@ import { nameOf, seekCommand, type TopicPartition } from '../../base/partition.j
 import { retryBriefly } from '../../base/retry.js';
 import { type Access, mapAhead, openAccess } from '../../sink/commit/access.js';
 import { checkClaimable, finishEntry, unpublishedFiles } from '../../sink/commit/claim.js';
+import { urlOf } from '../../sink/commit/entry.js';
 import { PartitionLog } from '../../sink/commit/partition-log.js';
 import { nextEntry } from '../../sink/commit/succession.js';
 import { Runtime } from '../../daemon/lifecycle/runtime.js';
@@ -13,6 +14,7 @@ import { createLogger } from '../../base/log.js';
 import { fractionDone, withProgress } from '../../base/progress.js';
 import { type Loss, Rebuilder } from './rebuild.js';
 import { requireStore, selectLogs, selectPipeline, type JobOptions } from '../selection.js';
+import { openSinkParts, type SinkParts } from '../tables/writer.js';
 import { confirm, counted, offsetSpan, print } from '../../base/terminal.js';
 import { connectReader, openSourceOf } from '../../daemon/lifecycle/open-source.js';
 import type { Source } from '../../ingest/source.js';
@@ -38,18 +40,25 @@ export async function runRepair(path: string | undefined, options: RepairOptions
   const context = await openContext(runtime, pipeline);
   const access = await openAccess(store);
   const partitions = await selectLogs(access, pipeline, options);
-  const repairer = new Repairer(context, access, await openSourceOf(pipeline));
+  const repairer = new Repairer(
+    context,
+    await openSinkParts(context, access),
+    await openSourceOf(pipeline),
+  );
   await Promise.race([repairer.run(partitions, options), runtime.failure]);
 }
 
 class Repairer {
+  private readonly access: Access;
   private refused = 0;
 
   constructor(
     private readonly context: PipelineContext,
-    private readonly access: Access,
+    private readonly parts: SinkParts,
     private readonly source: Source,
-  ) {}
+  ) {
+    this.access = parts.access;
+  }
 
   async run(partitions: TopicPartition[], { yes }: RepairOptions): Promise<void> {
     const losses: Loss[] = [];
@@ -60,7 +69,7 @@ class Repairer {
       await confirm(yes);
       await retryBriefly(() => this.access.store.prepare());
       const tools = await connectReader(this.context, this.source);
-      const rebuilder = new Rebuilder(this.context, tools, this.access);
+      const rebuilder = new Rebuilder(this.context, tools, this.parts);
       const surveyed: Loss[] = [];
       for (const loss of losses) {
         if (await this.unlessRefused(loss, rebuilder.survey(loss))) surveyed.push(loss);
@@ -86,23 +95,34 @@ class Repairer {
     if (!head) return undefined;
     const group = groupOf(this.context.config);
     checkClaimable(log, head, { groupOffset: undefined, start: undefined }, group);
-    const lost = await unpublishedFiles(log, head, groupOffset);
-    return lost.length > 0 ? { log, head, lost } : undefined;
+    try {
+      const lost = await unpublishedFiles(log, head, groupOffset);
+      await log.checkTables(head);
+      return lost.length > 0 ? { log, head, lost } : undefined;
+    } catch (error) {
+      if (!hasCode(error, 'table.rolled-back') && !hasCode(error, 'table.replaced')) throw error;
+      this.refused++;
+      await print(`${nameOf(partition)} cannot be repaired: ${messageOf(error)}.`);
+      return undefined;
+    }
   }
 
   private async show(loss: Loss): Promise<void> {
     await this.checkRepairable(loss);
     await print(`${nameOf(loss.log.partition)} has lost files, which will be written again:`);
-    for (const { key, records, firstOffset, lastOffset } of loss.lost) {
+    for (const file of loss.lost) {
+      const { records, firstOffset, lastOffset } = file;
       const contents = `${counted(records, 'record')}, ${offsetSpan(firstOffset, lastOffset + 1)}`;
-      await print(`  ${this.access.store.url}/${key} (${contents})`);
+      await print(`  ${urlOf(file, this.access.store)} (${contents})`);
     }
+    if (loss.lost.every(({ table }) => table)) return;
     await print('  If a reader has moved them instead, their records will be there twice.');
   }
 
   private async checkRepairable({ log, head, lost }: Loss): Promise<void> {
     const { store, retry } = this.access;
-    for (const { key } of lost) {
+    // No reader sees a file that its table does not list.
+    for (const { key } of lost.filter(({ table }) => !table)) {
       if (!(await retry(() => store.head(key)))) continue;
       refuse(`${store.url}/${key} is there but altered, and would be repeated; remove it first`);
     }
@@ -132,11 +152,11 @@ class Repairer {
     // So that the log does not depend on the new files. A daemon's claim in its place does as well.
     await log.decideOnce(nextEntry(entry, 'idle', author));
     await print(`${name} is repaired:`);
-    for (const { key } of entry.files) await print(`  ${this.access.store.url}/${key}`);
+    for (const file of rebuilt.files) await print(`  ${urlOf(file, this.access.store)}`);
   }
 
   /** One partition's refusal does not keep the others stopped. */
-  private async unlessRefused({ log, head }: Loss, work: Promise<void>): Promise<boolean> {
+  private async unlessRefused({ log, head, lost }: Loss, work: Promise<void>): Promise<boolean> {
     try {
       await work;
       return true;
@@ -146,6 +166,10 @@ class Repairer {
       const { first, end } = await this.source.extent(log.partition);
       const to = head.to >= first && head.to <= end ? head.to : 'earliest';
       await print(`${nameOf(log.partition)} cannot be repaired: ${messageOf(error)}.`);
+      if (lost.some(({ table }) => table)) {
+        const seek = seekCommand(log.partition, 'table');
+        await print(`  To write what ${this.source.name} has of them anew, run ${seek}.`);
+      }
       await print(`  To go on without the files, run ${seekCommand(log.partition, to)}.`);
       return false;
     }

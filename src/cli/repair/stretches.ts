@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import { groupBy } from '../../base/collections.js';
 import type { FileRecord } from '../../sink/commit/entry.js';
 
-/** Lost rows of one folder. */
+/** Lost rows of one folder, or of one partition of a table. */
 export interface Stretch {
   /** Lost files that overlap count as one, since nothing tells which of them had which row. */
   file: FileRecord;
@@ -15,7 +15,9 @@ export interface Stretch {
 
 export function stretchesOf(lost: FileRecord[], all: FileRecord[]): Stretch[] {
   const inOrder = all.toSorted((a, b) => a.firstOffset - b.firstOffset);
-  const byFolder = groupBy(inOrder, ({ key }) => posix.dirname(key));
+  const byFolder = groupBy(inOrder, ({ key, table, variant }) =>
+    table ? `${table.name} ${variant}` : posix.dirname(key),
+  );
   const lostKeys = new Set(lost.map(({ key }) => key));
   return [...byFolder.values()].flatMap((files) =>
     joined(files.filter(({ key }) => lostKeys.has(key))).map((file) => {

@@ -2,7 +2,7 @@ import { type ErrorCode, hasCode, messageOf, PenstockError, toFailure } from '..
 import { lookUp } from '../../base/collections.js';
 import { nameOf, type TopicPartition, topicsOf } from '../../base/partition.js';
 import { openPipeline } from '../../daemon/lifecycle/open-pipeline.js';
-import { infersTypes } from '../../formats/settings.js';
+import { infersTypes, writingOf } from '../../formats/settings.js';
 import { type Access, mapAhead, openAccess } from '../../sink/commit/access.js';
 import type { Entry } from '../../sink/commit/entry.js';
 import { PartitionLog } from '../../sink/commit/partition-log.js';
@@ -18,7 +18,13 @@ import type { StoreSettings } from '../../stores/settings.js';
 import { createLogger } from '../../base/log.js';
 import { type Metrics, totalsBy } from '../../daemon/telemetry/metrics.js';
 import { type Bound, checkOffsetsHaveOnePartition, formatBound, parseBound } from '../bound.js';
-import { requireStore, selectPartitions, selectPipeline, type JobOptions } from '../selection.js';
+import {
+  tableOfTopic,
+  requireStore,
+  selectPartitions,
+  selectPipeline,
+  type JobOptions,
+} from '../selection.js';
 import { counted, offsetSpan, print } from '../../base/terminal.js';
 import { storeFromFlags } from '../store-flags.js';
 import { hasPlaceholder, URL_TAKES_NO_TEMPLATE } from '../../base/fixed-text.js';
@@ -104,6 +110,12 @@ export async function runReplay(path: string | undefined, options: ReplayOptions
     `The replay into ${target.settings.url} is complete. This run wrote ` +
       `${counted(written, 'record')} and ${counted(dead_letter, 'dead letter')}.`,
   );
+  if (!writingOf(target.settings).tables) return;
+  const name = tableOfTopic(live, range.topic);
+  const place = [target.settings.url.replace(/\/+$/, ''), name ?? '<name>']
+    .filter(Boolean)
+    .join('/');
+  await print(`Its rows are in a table of their own at ${place}, and not in the live one.`);
 }
 
 /** `seek` and `repair` would act on the live sink, not on the replay's. */
@@ -131,6 +143,8 @@ function targetOf(live: SinkSettings, into: StoreSettings, range: ReplayRange): 
       ? { region: into.region, endpoint: into.endpoint, addressing: into.addressing }
       : into.addressing && { addressing: into.addressing };
   const success = { ...output.success, enabled: false };
+  // The catalog's tables are the live ones, which have these records already.
+  if (output.table) output.table = { ...output.table, catalog: undefined };
   const what = deadLetters ? 'dead letters' : 'records';
   const group = `replay of ${what} from ${formatBound(from)} to ${formatBound(to)}`;
   return {

@@ -32,7 +32,10 @@ export async function printSchemas(
     const sink = requireStore(pipeline);
     const printer = await writingOf(sink).openPrinter?.();
     if (!printer) {
-      lacks.push(`pipeline "${pipeline.name}" has no schema, since it writes ${sink.format}`);
+      const why = writingOf(sink).tables
+        ? 'writes tables, which hold their own schemas; ask a query engine to DESCRIBE one'
+        : `has no schema, since it writes ${sink.format}`;
+      lacks.push(`pipeline "${pipeline.name}" ${why}`);
       continue;
     }
     for (const topic of new Set(partitions.map(({ topic }) => topic))) {

@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import { crc64 } from '../../base/bytes/checksums.js';
 import type { Entry } from '../../sink/commit/entry.js';
 import type { FileName } from '../../sink/commit/file-name.js';
@@ -11,7 +12,7 @@ export class FileIndex {
   add(entry: Entry): void {
     if (entry.seq > (this.newest?.seq ?? -1)) this.newest = { ...entry, files: [] };
     if (entry.seq < (this.oldest?.seq ?? Infinity)) this.prunedBefore(entry);
-    for (const { key } of entry.files) this.keys.add(key);
+    for (const { key, table } of entry.files) this.keys.add(table ? inTable(key) : key);
   }
 
   /** Files of earlier entries can no longer be judged. */
@@ -20,7 +21,7 @@ export class FileIndex {
   }
 
   explains(key: string, name: FileName): boolean {
-    return this.keys.has(key) || this.wasPruned(name);
+    return this.keys.has(key) || this.keys.has(inTable(key)) || this.wasPruned(name);
   }
 
   private wasPruned({ claim, firstOffset }: FileName): boolean {
@@ -29,6 +30,11 @@ export class FileIndex {
     if (claim !== oldest.claim) return claim < oldest.claim;
     return (oldest.kind === 'data' || oldest.kind === 'idle') && firstOffset < oldest.from;
   }
+}
+
+/** A table's file has a URI for its key, which a listing does not give. */
+function inTable(key: string): string {
+  return `//${posix.basename(key)}`;
 }
 
 /** Keeps only a checksum of each key, in eight bytes. */

@@ -4,12 +4,13 @@ import type { TopicPartition } from '../../base/partition.js';
 import { SECOND } from '../../base/units.js';
 import { type Access, mapAhead } from '../../sink/commit/access.js';
 import { checkClaimable } from '../../sink/commit/claim.js';
-import { differenceFrom, type Entry, type FileRecord } from '../../sink/commit/entry.js';
+import { differenceFrom, type Entry, type FileRecord, urlOf } from '../../sink/commit/entry.js';
 import type { FileName } from '../../sink/commit/file-name.js';
 import { historyOf, type Link } from '../../sink/commit/history.js';
 import { PartitionLog } from '../../sink/commit/partition-log.js';
 import type { ObjectInfo } from '../../stores/store.js';
 import { FileIndex } from './file-index.js';
+import type { TableLedger } from './table-ledger.js';
 import type { Source } from '../../ingest/source.js';
 import { counted, offsetSpan } from '../../base/terminal.js';
 
@@ -29,14 +30,22 @@ export const IS_FAULT = {
   'other-group': true,
   'group-ahead': true,
   'out-of-range': true,
+  'lost-rows': true,
+  'extra-rows': true,
+  'rolled-back': true,
+  'dropped-table': true,
+  'unreadable-table': true,
   seek: false,
   repaired: false,
   'accepted-loss': false,
   unpublished: false,
   'void-entry': false,
+  unchecked: false,
 };
 
-export interface Finding extends TopicPartition {
+/** One about a table's own files has no partition. */
+export interface Finding extends Partial<TopicPartition> {
+  table?: string;
   kind: keyof typeof IS_FAULT;
   message: string;
   /** Of the file that it is about. */
@@ -57,6 +66,7 @@ export class LogAudit {
     readonly partition: TopicPartition,
     readonly access: Access,
     readonly report: Report,
+    readonly ledger: TableLedger,
   ) {
     this.log = new PartitionLog(partition, access);
   }
@@ -109,7 +119,19 @@ export class LogAudit {
     if (this.index.explains(key, name)) return;
     await this.catchUp();
     if (this.index.explains(key, name)) return;
-    await this.report(this.about(key, 'unexplained-file', 'is in no entry of the log'));
+    await this.report(this.about({ key }, 'unexplained-file', 'is in no entry of the log'));
+  }
+
+  /** The faults of files that a table has yet to fold. `access` is the table's. */
+  async checkWaiting(files: FileRecord[], access: Access): Promise<Finding[]> {
+    const faults: Finding[] = [];
+    const checks = mapAhead(files, FILES_AT_ONCE, (file) => this.checkStored(file, access, true));
+    for await (const finding of checks) if (finding && IS_FAULT[finding.kind]) faults.push(finding);
+    return faults;
+  }
+
+  async wasSoughtSince(): Promise<boolean> {
+    return (await this.log.newest())?.sought !== this.ledger.head?.sought;
   }
 
   /** Takes in the entries that a daemon has written since they were last read. */
@@ -135,6 +157,7 @@ export class LogAudit {
     this.entries++;
     this.files += entry.files.length;
     this.index.add(entry);
+    this.ledger.add(link);
     const findings = [newer && this.checkStep(entry, newer, standing)];
     const checks = mapAhead(entry.files, FILES_AT_ONCE, (file) => this.checkFile(file, link));
     for await (const finding of checks) findings.push(finding);
@@ -162,49 +185,78 @@ export class LogAudit {
   }
 
   private async checkFile(file: FileRecord, { newer }: Link): Promise<Finding | undefined> {
-    const { key, records, firstOffset, lastOffset } = file;
-    const contents = `${counted(records, 'record')}, ${offsetSpan(firstOffset, lastOffset + 1)}`;
-    let found = await this.head(key);
-    if (newer?.lost?.includes(key)) {
+    if (newer?.lost?.includes(file.key)) {
       if (newer.kind === 'seek') {
-        return this.about(key, 'accepted-loss', `was given up by a seek (${contents})`);
+        return this.about(file, 'accepted-loss', `was given up by a seek (${contentsOf(file)})`);
       }
-      return found
-        ? this.about(key, 'overlap', `is back after a repair replaced it (${contents})`)
-        : this.about(key, 'repaired', 'was lost, and a repair replaced it');
+      // A table does not list it, whatever became of it.
+      return !file.table && (await lookAt(this.access, file))
+        ? this.about(file, 'overlap', `is back after a repair replaced it (${contentsOf(file)})`)
+        : this.about(file, 'repaired', 'was lost, and a repair replaced it');
     }
+    // Compaction removes a table's files, so its rows are counted instead.
     // Only the newest entry can be decided and not yet published.
-    if (!found && !newer) {
-      if (await this.isStaged(file)) {
-        return this.about(key, 'unpublished', 'is committed, and waits for a daemon to publish it');
+    return file.table ? undefined : this.checkStored(file, this.access, !newer);
+  }
+
+  private async checkStored(
+    file: FileRecord,
+    access: Access,
+    mayWait: boolean,
+  ): Promise<Finding | undefined> {
+    let found = await lookAt(access, file);
+    if (!found && mayWait) {
+      if (await this.isStaged(file, access)) {
+        return this.about(
+          file,
+          'unpublished',
+          'is committed, and waits for a daemon to publish it',
+        );
       }
-      await sleep(this.access.clock, COMPLETING_MS);
-      found = await this.head(key);
+      await sleep(access.clock, COMPLETING_MS);
+      found = await lookAt(access, file);
     }
-    if (!found) return this.about(key, 'missing-file', `is missing (${contents})`);
+    if (!found) return this.about(file, 'missing-file', `is missing (${contentsOf(file)})`);
     const difference = differenceFrom(file, found);
-    return difference === undefined ? undefined : this.about(key, 'altered-file', difference);
+    return difference === undefined ? undefined : this.about(file, 'altered-file', difference);
   }
 
-  private head(key: string): Promise<ObjectInfo | undefined> {
-    return this.access.retry(() => this.access.store.head(key));
+  /** A table's store lists no uploads that lie in the sink's. */
+  private async isStaged({ uploadId }: FileRecord, access: Access): Promise<boolean> {
+    for (const { store, retry } of new Set([access, this.access])) {
+      const isListed = await retry(async () => {
+        for await (const upload of store.listUploads()) {
+          if (upload.uploadId === uploadId) return true;
+        }
+        return false;
+      }).catch((error: unknown) => {
+        // A managed bucket of tables does not say.
+        if (store !== this.access.store && hasCode(error, 'store.denied')) return true;
+        throw error;
+      });
+      if (isListed) return true;
+    }
+    return false;
   }
 
-  private isStaged({ uploadId }: FileRecord): Promise<boolean> {
-    return this.access.retry(async () => {
-      for await (const upload of this.access.store.listUploads()) {
-        if (upload.uploadId === uploadId) return true;
-      }
-      return false;
-    });
-  }
-
-  private about(key: string, kind: Finding['kind'], predicate: string): Finding {
-    const url = `${this.access.store.url}/${key}`;
+  private about(
+    file: Pick<FileRecord, 'key' | 'table'>,
+    kind: Finding['kind'],
+    predicate: string,
+  ): Finding {
+    const url = urlOf(file, this.access.store);
     return { ...this.finding(kind, `${url} ${predicate}`), url };
   }
 
   private finding(kind: Finding['kind'], message: string): Finding {
     return { ...this.partition, kind, message };
   }
+}
+
+function lookAt({ store, retry }: Access, { key }: FileRecord): Promise<ObjectInfo | undefined> {
+  return retry(() => store.head(key));
+}
+
+function contentsOf({ records, firstOffset, lastOffset }: FileRecord): string {
+  return `${counted(records, 'record')}, ${offsetSpan(firstOffset, lastOffset + 1)}`;
 }

@@ -6,15 +6,19 @@ import { type Access, listObjects } from '../../sink/commit/access.js';
 import { LOG_ROOT } from '../../sink/commit/entry.js';
 import { parseFileKey } from '../../sink/commit/file-name.js';
 import { groupOf } from '../../daemon/settings.js';
+import { writingOf } from '../../formats/settings.js';
 import { LAST_CHARACTER } from '../../stores/keys.js';
 import type { StoredObject } from '../../stores/store.js';
 import { fractionDone, withProgress } from '../../base/progress.js';
 import { IS_FAULT, type Report, LogAudit } from './log-audit.js';
-import { type JobOptions, type PipelineLogs, selectAllLogs } from '../selection.js';
+import { type JobOptions, type PipelineLogs, requireStore, selectAllLogs } from '../selection.js';
+import { TableLedger } from './table-ledger.js';
 import { openSourceOf } from '../../daemon/lifecycle/open-source.js';
 import { counted, print } from '../../base/terminal.js';
 
 const PARTITIONS_AT_ONCE = 4;
+/** Past so many, the rows of neighbouring entries are counted together. */
+const MAX_SPANS = 1_000_000;
 
 interface VerifyOptions extends JobOptions {
   json?: boolean;
@@ -37,13 +41,18 @@ async function verifyPipeline(logs: PipelineLogs, { json }: VerifyOptions): Prom
   const report: Report = (finding) => {
     const fault = IS_FAULT[finding.kind];
     if (fault) faults++;
-    const label = `${fault ? 'FAULT' : 'note '} ${finding.kind} ${nameOf(finding)}`;
+    const { kind, topic, partition } = finding;
+    const place = topic === undefined ? '' : ` ${nameOf({ topic, partition: partition! })}`;
+    const label = `${fault ? 'FAULT' : 'note '} ${kind}${place}`;
     return say({ ...finding, fault }, `${label}: ${finding.message}`);
   };
 
   const source = await openSourceOf(logs.pipeline);
   const existing = new Set((await source.partitions({ allowMissing: true })).map(nameOf));
-  const audits = partitions.map((partition) => new LogAudit(partition, access, report));
+  const audits = partitions.map(
+    (partition) =>
+      new LogAudit(partition, access, report, new TableLedger(MAX_SPANS / partitions.length)),
+  );
   let checked = 0;
   const check = async (audit: LogAudit): Promise<void> => {
     await audit.checkEntries();
@@ -58,15 +67,41 @@ async function verifyPipeline(logs: PipelineLogs, { json }: VerifyOptions): Prom
     () => Promise.all(audits.map((audit) => limit(check, audit))),
   );
   await source.close();
+  const inTables = await checkTables(logs, audits, report);
   await findUnexplained(pipeline, access, audits);
 
   const entries = sum(audits, (audit) => audit.entries);
+  const rows = inTables
+    ? `${counted(inTables.rows, 'row')} in ${counted(inTables.tables, 'table')}, `
+    : '';
   await say(
-    { kind: 'summary', partitions: audits.length, entries, files: files(), faults },
+    { kind: 'summary', partitions: audits.length, entries, files: files(), ...inTables, faults },
     `${pipeline}: ${counted(audits.length, 'partition')}, ${counted(entries, 'entry', 'entries')}, ` +
-      `${counted(files(), 'file')}, ${faults === 0 ? 'no faults' : counted(faults, 'fault')}`,
+      `${counted(files(), 'file')}, ${rows}${faults === 0 ? 'no faults' : counted(faults, 'fault')}`,
   );
   return faults;
+}
+
+async function checkTables(
+  { pipeline, access }: PipelineLogs,
+  audits: LogAudit[],
+  report: Report,
+): Promise<{ tables: number; rows: number } | undefined> {
+  const sink = requireStore(pipeline);
+  if (!writingOf(sink).tables) {
+    const message = `its log has written tables, which only \`format: iceberg\` can check, and this is ${sink.format}`;
+    for (const { partition, ledger } of audits) {
+      if (ledger.accounts.size > 0) await report({ ...partition, kind: 'unchecked', message });
+    }
+    return undefined;
+  }
+  const { TableAudit } = await import('./table-audit.js');
+  const audit = new TableAudit(pipeline, access, report);
+  await withProgress(
+    () => `${pipeline.name}: counting the rows of table ${audit.tables}`,
+    () => audit.run(audits),
+  );
+  return { tables: audit.tables, rows: audit.rows };
 }
 
 function findUnexplained(pipeline: string, access: Access, audits: LogAudit[]): Promise<void> {

@@ -101,14 +101,19 @@ export const entrySchema = openRecord({
   tables: z.array(z.tuple([z.string(), z.string()])).optional(),
   /** The entry of that seek. */
   sought: count,
-  /** For a `repair`: the entry that first listed its records. A table takes only one of the two. */
+  /** For a `seek` that found tables to lack rows: by UUID, the offset after the last that each had. */
+  held: z.array(z.tuple([z.string(), whole])).optional(),
+  /** For a `repair` or a `seek`: the entry that first listed its files' records. A table takes only one of the two. */
   repairs: count,
 });
 
 export type Entry = z.output<typeof entrySchema>;
 export type FileRecord = z.output<typeof fileSchema>;
 
-export function urlOf({ key, table }: FileRecord, store: { url: string }): string {
+export function urlOf(
+  { key, table }: Pick<FileRecord, 'key' | 'table'>,
+  store: { url: string },
+): string {
   return table ? key : `${store.url}/${key}`;
 }
 

@@ -1,6 +1,6 @@
 import type { TopicPartition } from '../../base/partition.js';
 import { type Access, listObjects, mapAhead } from './access.js';
-import { type Entry, logFolder, seqOfKey } from './entry.js';
+import { type Entry, type FileRecord, logFolder, seqOfKey } from './entry.js';
 import { PartitionLog } from './partition-log.js';
 
 const READS_AHEAD = 8;
@@ -41,4 +41,11 @@ export async function* historyOf(access: Access, partition: TopicPartition): Asy
     newer = entry;
     newerModifiedAt = modifiedAt;
   }
+}
+
+/** Without those that the next entry gave up, replaced, or lists again because they still waited. */
+export function ownFiles(entry: Entry, newer: Entry | undefined): FileRecord[] {
+  if (!newer?.lost) return entry.files;
+  const passed = new Set([...newer.lost, ...newer.files.map(({ key }) => key)]);
+  return entry.files.filter(({ key }) => !passed.has(key));
 }

@@ -115,7 +115,7 @@ export class PartitionLog {
     const { store, tables } = this.access;
     const plain = entry.files.filter(({ table }) => !table);
     if (!tables && plain.length < entry.files.length) {
-      const message = `the log of ${nameOf(this.partition)} ends with a table's files, and only \`format: iceberg\` can finish them`;
+      const message = `the log of ${nameOf(this.partition)} ends with a table's files, and only \`format: iceberg\` can finish them; run the pipeline with its earlier \`sink\` once more and stop it, or choose a new \`sink.url\``;
       throw new PenstockError('log.unknown-feature', message);
     }
     const [visible, inTables = []] = await Promise.all([
@@ -162,12 +162,14 @@ export class PartitionLog {
   /** The error for an entry whose `missing` files can no longer be published. */
   lostFiles(entry: Entry, missing: FileRecord[]): PenstockError {
     const others = missing.length > 1 ? ` and ${missing.length - 1} more` : '';
+    const cure = missing.some(({ table }) => table)
+      ? 'Run `penstock repair`'
+      : `If it is lost, run \`penstock repair\`; if a reader moved it, run ${seekCommand(this.partition, entry.to)}`;
     return new PenstockError(
       'log.files-lost',
       `${urlOf(missing[0]!, this.access.store)}${others} of offsets ${entry.from} to ${entry.to - 1} ` +
         `of ${nameOf(this.partition)} was committed, but its upload is gone and the file is absent ` +
-        'or differs. If it is lost, run `penstock repair`; if a reader moved it, run ' +
-        seekCommand(this.partition, entry.to),
+        `or differs. ${cure}`,
     );
   }
 

@@ -60,6 +60,7 @@ export function nextEntry(
     counts: noCounts(),
     files: [],
     lost: undefined,
+    held: undefined,
     repairs: undefined,
     ...changes,
   };

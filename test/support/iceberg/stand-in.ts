@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import http from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
+import { setImmediate } from 'node:timers/promises';
 import type { Test } from 'tap';
 import { systemClock } from '../../../src/base/clock.js';
 import { parseExactly, stringifyExactly } from '../../../src/formats/iceberg/metadata-json.js';
@@ -81,6 +82,12 @@ export class StandInCatalog {
   stop() {
     this.server.close();
     this.server.closeAllConnections();
+  }
+
+  /** Drops the requests that a killed client has left on their way. */
+  async settled() {
+    this.server.closeAllConnections();
+    await setImmediate();
   }
 
   count(operation: Operation) {

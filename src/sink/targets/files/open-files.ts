@@ -19,7 +19,7 @@ export function folderOf(block: Block): string {
 }
 
 /** A block's variant, which may be long, as the log records it. */
-function variantId(variant: string): string {
+export function variantId(variant: string): string {
   return variant && createHash('sha256').update(variant).digest('hex').slice(0, 12);
 }
 

@@ -11,7 +11,7 @@ import { type IcebergTable, replaced } from './table.js';
 /** How long decided entries wait for those of other partitions. */
 const MAX_GATHER_MS = 10 * SECOND;
 /** Enough to tell a table from the one that had its name before. */
-const UUID_DIGITS = 8;
+export const UUID_DIGITS = 8;
 
 export interface CommitterTools {
   clock: Clock;

@@ -7,7 +7,7 @@ import type { FileRecord } from '../../commit/entry.js';
 import { Cursor, type Folded } from './cursor.js';
 import type { Rewrite } from './rewriter.js';
 import { MAX_UNCOMMITTED_MS, snapshotChange } from './snapshot.js';
-import type { IcebergTable, Plan } from './table.js';
+import { type IcebergTable, type Plan, SEEK_CURE } from './table.js';
 import { successorsOf } from './upkeep/widened.js';
 
 /** Other engines sweep away files that no snapshot names, though only after days. */
@@ -28,9 +28,7 @@ export interface Fold {
 export function rolledBack({ title }: IcebergTable): PenstockError {
   return new PenstockError(
     'table.rolled-back',
-    `${title} was set back to an earlier snapshot, which lacks rows that it had been given. Choose ` +
-      'where each partition goes on with `penstock seek`: at the greatest `_offset` that the table ' +
-      'has for it, plus 1, to write those rows again',
+    `${title} was set back to an earlier snapshot, which lacks rows that it had been given. ${SEEK_CURE}`,
   );
 }
 

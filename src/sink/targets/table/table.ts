@@ -10,6 +10,9 @@ import type { Catalog, LoadedTable } from './catalog/catalog.js';
 
 const CONFLICT_PAUSES = { firstPauseMs: 20, maxPauseMs: 2 * SECOND };
 
+export const SEEK_CURE =
+  'Run `penstock seek --to table` to write them again, or `penstock seek --to current` to go on without them';
+
 /** Looks at a table, and returns what is still to change in it, if anything. */
 export type Plan = (metadata: TableMetadata) => Promise<Change | undefined> | Change | undefined;
 
@@ -132,7 +135,6 @@ export function titleOf(name: string): string {
 export function replaced(name: string): PenstockError {
   return new PenstockError(
     'table.replaced',
-    `${titleOf(name)} was dropped, with the rows that it had been given. Choose where each ` +
-      'partition goes on with `penstock seek`, such as `--to earliest` to fill a new table',
+    `${titleOf(name)} was dropped, or is in another catalog, with the rows that it had been given. ${SEEK_CURE}`,
   );
 }

@@ -1,0 +1,91 @@
+import { sum } from '../../base/collections.js';
+import { counted, offsetSpan } from '../../base/terminal.js';
+import { joined, type Span } from './table-ledger.js';
+
+const REPEATS_NAMED = 5;
+
+interface Difference {
+  kind: 'lost-rows' | 'extra-rows';
+  /** Ends the sentence "the table has …". */
+  has: string;
+}
+
+/** Counts the rows that a table has of one partition, against the spans of its log. */
+export class RowTally {
+  /** For each span, without the repeats. */
+  private readonly found: Float64Array;
+  /** A bit for each offset from `markedFrom` on, so that a repeat cannot make up for a loss. */
+  private readonly marks: Uint8Array;
+  private readonly markedFrom: number;
+  private readonly repeated = new Set<number>();
+  private repeats = 0;
+
+  /** @param spans They rise, and there is one at least. */
+  constructor(
+    private readonly spans: Span[],
+    maxMarks: number,
+  ) {
+    const { until } = spans.at(-1)!;
+    this.found = new Float64Array(spans.length);
+    this.markedFrom = Math.max(spans[0]!.from, until - maxMarks);
+    this.marks = new Uint8Array(Math.ceil((until - this.markedFrom) / 8));
+  }
+
+  get rows(): number {
+    return sum(this.found, (count) => count) + this.repeats;
+  }
+
+  /** For an offset that is not below the first span. */
+  add(offset: number): void {
+    const place = this.placeOf(offset);
+    const { until, isUnique } = this.spans[place]!;
+    if (offset >= until) return;
+    if (!isUnique || this.mark(offset)) return void this.found[place]!++;
+    this.repeats++;
+    if (this.repeated.size < REPEATS_NAMED) this.repeated.add(offset);
+  }
+
+  /** Neighbouring spans with the same fault make one. */
+  differences(): Difference[] {
+    const runs: { kind: Difference['kind']; span: Span; rows: number }[] = [];
+    for (const [place, span] of this.spans.entries()) {
+      const rows = this.found[place]!;
+      if (rows >= span.least && rows <= span.most) continue;
+      const kind = rows < span.least ? 'lost-rows' : 'extra-rows';
+      const last = runs.at(-1);
+      if (last?.kind !== kind || last.span.until !== span.from) runs.push({ kind, span, rows });
+      else Object.assign(last, { span: joined(last.span, span), rows: last.rows + rows });
+    }
+    const differences = runs.map(({ kind, span: { from, until, least, most }, rows }) => {
+      const given = least === most ? most : `${least} to ${most}`;
+      const has = `${counted(rows, 'row')} of ${offsetSpan(from, until)}, and the log says ${given}`;
+      return { kind, has };
+    });
+    if (this.repeats === 0) return differences;
+    const offsets = [...this.repeated].sort((a, b) => a - b).join(', ');
+    const which = `${this.repeats > REPEATS_NAMED ? 'such as' : 'at'} offset ${offsets}`;
+    const has = `${counted(this.repeats, 'repeated row')}, ${which}`;
+    return [...differences, { kind: 'extra-rows', has }];
+  }
+
+  /** False if it had been marked. */
+  private mark(offset: number): boolean {
+    const at = offset - this.markedFrom;
+    if (at < 0) return true;
+    const [byte, bit] = [at >>> 3, 1 << (at & 7)];
+    const isNew = (this.marks[byte]! & bit) === 0;
+    this.marks[byte]! |= bit;
+    return isNew;
+  }
+
+  /** The last span that starts at or before the offset. */
+  private placeOf(offset: number): number {
+    let low = 0;
+    for (let high = this.spans.length - 1; low < high;) {
+      const middle = (low + high + 1) >>> 1;
+      if (this.spans[middle]!.from <= offset) low = middle;
+      else high = middle - 1;
+    }
+    return low;
+  }
+}
