@@ -14,7 +14,7 @@ export async function processWhole(
     progress,
     ...chunk,
   };
-  const outputs = [];
+  const outputs: ChunkOutput[] = [];
   while (input.bytes.length > 0) {
     const output = await processor.process(input, (pieces) => ({ bytes: Buffer.concat(pieces) }));
     outputs.push(output);

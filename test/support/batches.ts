@@ -62,7 +62,7 @@ export function compress(codec: TestCodec, bytes: Buffer): Buffer {
 }
 
 function varint(value: number | bigint) {
-  const bytes = [];
+  const bytes: number[] = [];
   let rest = value < 0 ? -2n * BigInt(value) - 1n : 2n * BigInt(value);
   for (; rest > 127n; rest /= 128n) bytes.push(Number(rest % 128n) + 128);
   return Buffer.from([...bytes, Number(rest)]);

@@ -122,7 +122,12 @@ export async function drain(t: Test, args: string[], options?: CliOptions) {
   return daemon;
 }
 
-export function temporaryDirectory(t: Test) {
+/** A test, or a script that stands in for one. */
+export interface Ending {
+  teardown(end: () => unknown): void;
+}
+
+export function temporaryDirectory(t: Ending) {
   const directory = mkdtempSync(join(tmpdir(), 'penstock-test-'));
   t.teardown(() => rmSync(directory, { recursive: true, force: true, maxRetries: 5 }));
   return directory;

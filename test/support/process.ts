@@ -122,7 +122,7 @@ export async function openPipeline(settings: Settings, store?: Access) {
     input: Partial<ChunkInput>,
     keeper?: TopicKeeper,
   ) {
-    const outputs = [];
+    const outputs: Awaited<ReturnType<typeof processWhole>> = [];
     for (const chunk of chunks) {
       const baseOffset = outputs.at(-1)?.to;
       const bytes = Buffer.isBuffer(chunk) ? chunk : buildBatch(chunk, { baseOffset });
@@ -146,7 +146,7 @@ export async function openPipeline(settings: Settings, store?: Access) {
         groups.set(key, [...(groups.get(key) ?? []), block]);
       }
     }
-    const all = [];
+    const all: Awaited<ReturnType<typeof fileOf>>[] = [];
     for (const blocks of groups.values()) all.push(await fileOf(plan, blocks, seal, keeper));
 
     const files = all.filter(({ kind }) => kind === 'data');

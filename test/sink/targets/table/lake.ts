@@ -2,7 +2,6 @@
 import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
-import type { Test } from 'tap';
 import { Arena } from '../../../../src/base/bytes/arena.js';
 import { systemClock } from '../../../../src/base/clock.js';
 import { type Failure, hasCode, PenstockError } from '../../../../src/base/errors.js';
@@ -17,6 +16,7 @@ import { writingOf } from '../../../../src/formats/settings.js';
 import { withoutRetry } from '../../../../src/sink/commit/access.js';
 import { PartitionLog } from '../../../../src/sink/commit/partition-log.js';
 import { nextEntry } from '../../../../src/sink/commit/succession.js';
+import type { Writer } from '../../../../src/sink/sink.js';
 import { Scratch } from '../../../../src/sink/targets/files/scratch.js';
 import { FolderCatalog } from '../../../../src/sink/targets/table/catalog/folder.js';
 import { prepareTables } from '../../../../src/sink/targets/table/prepare.js';
@@ -27,7 +27,8 @@ import { openSealerOf } from '../../../../src/worker/open-formats.js';
 import { createProcessor } from '../../../../src/worker/processor.js';
 import { processWhole } from '../../../../src/worker/whole-chunk.js';
 import { buildBatch } from '../../../support/batches.js';
-import { pathsUnder, temporaryDirectory } from '../../../support/daemon.js';
+import { collect } from '../../../support/collect.js';
+import { type Ending, pathsUnder, temporaryDirectory } from '../../../support/daemon.js';
 import { queryParquet, TABLE } from '../../../support/parquet.js';
 import { NOW, planOf, type Settings } from '../../../support/process.js';
 import { testSink } from '../../../support/store-sink.js';
@@ -45,7 +46,10 @@ export class Lake {
   /** By partition, all that has been sent. */
   readonly topic: string[][] = [];
 
-  constructor(private readonly t: Test) {
+  constructor(
+    private readonly t: Ending,
+    private readonly rollBytes = 128 * MiB,
+  ) {
     this.directory = join(temporaryDirectory(t), 'lake');
     this.store = new FileStore(`file://${this.directory}`, this.directory);
     this.catalog = new FolderCatalog(this.store, systemClock);
@@ -66,7 +70,7 @@ export class Lake {
       });
     mkdirSync(plan.scratchDir, { recursive: true });
     const scratch = new Scratch(plan.scratchDir, seal, () => {});
-    const settings = { ...plan.output, url: store.url, roll: { size: 128 * MiB } } as never;
+    const settings = { ...plan.output, url: store.url, roll: { size: this.rollBytes } } as never;
     await store.prepare();
     const openTables = await prepareTables({ settings, plan, store, scratch, checkpointMs });
     let schema: ChunkSchema | undefined;
@@ -89,14 +93,7 @@ export class Lake {
     });
     this.t.teardown(() => sink.close(false));
 
-    /** Claims a partition and stages all that it has. */
-    const stage = async (partition = 0) => {
-      let failure: Failure | undefined;
-      const listener = { committed() {}, failed: (one: Failure) => void (failure = one) };
-      const writer = sink.writer({ topic: 'events', partition }, listener);
-      this.t.teardown(() => writer.abandon());
-      const { to: from } = await writer.claim({ groupOffset: undefined, start: 0 });
-      const values = this.topic[partition]?.slice(from) ?? [];
+    const feed = async (writer: Writer, partition: number, values: string[], from: number) => {
       const bytes = values.length > 0 ? buildBatch(values, { baseOffset: from }) : Buffer.alloc(0);
       for (;;) {
         const chunk = { topic: 'events', partition, now: NOW, bytes, from, schema };
@@ -106,6 +103,16 @@ export class Lake {
         else for (const output of outputs) writer.append({ ...output, now: NOW, caughtUp: true });
         if (!unknown) break;
       }
+    };
+
+    /** Claims a partition and stages all that it has. */
+    const stage = async (partition = 0) => {
+      let failure: Failure | undefined;
+      const listener = { committed() {}, failed: (one: Failure) => void (failure = one) };
+      const writer = sink.writer({ topic: 'events', partition }, listener);
+      this.t.teardown(() => writer.abandon());
+      const { to: from } = await writer.claim({ groupOffset: undefined, start: 0 });
+      await feed(writer, partition, this.topic[partition]?.slice(from) ?? [], from);
       return async () => {
         await writer.finish();
         if (failure) throw PenstockError.from(failure);
@@ -126,7 +133,7 @@ export class Lake {
         }
       }
     };
-    return { sink, stage, write };
+    return { sink, feed, stage, write };
   }
 
   send(records: Records, partition = 0) {
@@ -167,10 +174,7 @@ export class Lake {
 
   async files(name = '') {
     const table = await this.table(name);
-    const snapshot = currentSnapshot(table.metadata);
-    const files = [];
-    if (snapshot) for await (const file of liveFiles(table, snapshot)) files.push(file);
-    return files;
+    return collect(liveFiles(table, currentSnapshot(table.metadata)));
   }
 
   /** DuckDB's answer over the table's live files. */
