@@ -214,7 +214,7 @@ program
 
 program
   .command('demo')
-  .description('run a job end to end, on a built-in broker and an OSS emulator')
+  .description('write files and a table end to end, on a built-in broker and an OSS emulator')
   .action(lazily('demo', () => import('./demo/demo.js')));
 
 function report(error: unknown): number {

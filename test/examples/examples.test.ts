@@ -23,9 +23,11 @@ async function start(t: Test, example: string, env: Record<string, string>) {
   const oss = await OssEmulator.start();
   t.teardown(() => oss.stop());
   const { url, region, endpoint } = oss.settings();
-  const daemon = startDaemon(t, [join(EXAMPLES, example, 'pipelines.yaml'), '--drain'], {
+  const config = join(EXAMPLES, example, 'pipelines.yaml');
+  const options = {
     env: { ...oss.env, SINK_URL: url, OSS_REGION: region, OSS_ENDPOINT: endpoint, ...env },
-  });
+  };
+  const daemon = startDaemon(t, [config, '--drain'], options);
 
   /** Each folder's one file, and the codes of the dead letters. */
   async function output() {
@@ -40,7 +42,7 @@ async function start(t: Test, example: string, env: Record<string, string>) {
       .map((line) => JSON.parse(line).code);
     return { files, deadLetters };
   }
-  return { daemon, output };
+  return { daemon, output, cat: () => penstock(t, ['cat', config], options) };
 }
 
 async function tablesOf(files: Record<string, Buffer>) {
@@ -52,7 +54,7 @@ async function tablesOf(files: Record<string, Buffer>) {
 }
 
 t.test('samples give the expected output', SLOW, async (t) => {
-  for (const example of ['tutorial-csv', 'hourly-parquet']) {
+  for (const example of ['tutorial-csv', 'hourly-parquet', 'iceberg-table']) {
     const args = ['test', 'pipelines.yaml', 'samples.txt', '--expect', 'expected.txt', '--folders'];
     const run = await penstock(t, args, { cwd: join(EXAMPLES, example) });
     t.match(run, { exit: 0, stdout: /^ok/ }, example);
@@ -100,6 +102,19 @@ t.test('hourly-parquet', SLOW, async (t) => {
     coupon: ['VARCHAR', 'AUTUMN'],
   });
   t.strictSame(deadLetters, ['record.wrong-type']);
+});
+
+t.test('iceberg-table', SLOW, async (t) => {
+  const kafka = await startMockKafka(t);
+  await kafka.produce('orders', samplesOf('iceberg-table'));
+  const { daemon, cat } = await start(t, 'iceberg-table', { BROKERS: kafka.brokers });
+
+  t.equal(await daemon.exited, 0, daemon.stderr);
+  t.match((await cat()).stdout.split('\n'), [
+    '{"id":9007199254740993,"created_at":"2026-01-30T23:59:00.000000Z","total":19.90,',
+    /^{"id":3,.*"coupon":"WINTER"/,
+    /^$/,
+  ]);
 });
 
 t.test('avro-topics, through a registry outage', SLOW, async (t) => {

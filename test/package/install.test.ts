@@ -50,7 +50,10 @@ await t.test('the package installs', async (t) => {
 });
 
 await t.test('it runs the main job', async (t) => {
-  t.match(await run(project, 'penstock', 'demo'), /\nCommitted oss:.*\n(1,Ken,0,\d,\d+\n){5}$/);
+  t.match(
+    await run(project, 'penstock', 'demo'),
+    /\nCommitted oss:.*\n(1,Ken,0,\d,\d+\n){5}[^]*"_offset":2\}\n$/,
+  );
 });
 
 await t.test("it runs a user's job.ts that imports penstock", async (t) => {
