@@ -13,13 +13,14 @@ export type Bound =
 const TIME_HINT = 'a time with its zone, such as 2026-01-31T08:00:00+08:00';
 
 /** Digits are always an offset, never milliseconds. */
-export function parseBound(flag: string, text: string): Bound {
+export function parseBound(flag: string, text: string, otherWords: string[] = []): Bound {
   const word = text.toLowerCase();
   if (word === 'earliest' || word === 'latest') return { kind: word };
   if (/^\d{1,15}$/.test(text)) return { kind: 'offset', offset: Number(text) };
   const { data: time } = instant.safeParse(text);
   if (time !== undefined) return { kind: 'time', time };
-  const message = `${flag}: expected earliest, latest, an offset or ${TIME_HINT}`;
+  const words = ['earliest', 'latest', ...otherWords].join(', ');
+  const message = `${flag}: expected ${words}, an offset or ${TIME_HINT}`;
   throw new PenstockError('usage.invalid', message);
 }
 

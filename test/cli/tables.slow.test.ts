@@ -1,5 +1,5 @@
 // The operator's commands on a pipeline that writes tables.
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import t from 'tap';
 import { metric, sideBySide } from '../daemon/site.js';
@@ -7,6 +7,7 @@ import { addressOf, pipelineWhen } from '../daemon/telemetry/ask.js';
 import { penstock, temporaryDirectory } from '../support/daemon.js';
 import { refusal } from '../support/iceberg/stand-in.js';
 import { startMockKafka } from '../support/mock-kafka.js';
+import { reload } from '../support/reload.js';
 import { jsonLines } from './job.js';
 import { range, TableJob } from './table-job.js';
 
@@ -158,5 +159,21 @@ await sideBySide(t, {
     delete job.catalog.faults.commit;
     await daemon.logged('committed', { to: 4 });
     await daemon.until('no wait', async () => (await waits()) === 0);
+  },
+
+  async 'a reload refuses a wrong catalog, and goes on in a table of another name'(t) {
+    const job = await TableJob.start(t, kafka, 'reloaded');
+    await kafka.createTopic('reloaded');
+    const daemon = job.start();
+    await job.store(daemon, 5);
+    const config = readFileSync(job.config, 'utf8');
+    writeFileSync(job.config, config.replace('/iceberg', '/wrong'));
+    t.match(await reload(daemon), { msg: 'reload failed', reason: 'is no Iceberg REST catalog' });
+    await job.store(daemon, 5);
+    writeFileSync(job.config, config.replace('shop.orders', 'shop.renamed'));
+    t.match(await reload(daemon), { msg: 'reloaded' });
+    await job.store(daemon, 5);
+    t.strictSame([await job.ids(), await job.ids('shop.renamed')], [range(0, 10), range(10, 15)]);
+    t.strictSame(await verify(job), clean(15));
   },
 });

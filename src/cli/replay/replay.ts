@@ -115,7 +115,7 @@ export async function runReplay(path: string | undefined, options: ReplayOptions
   const place = [target.settings.url.replace(/\/+$/, ''), name ?? '<name>']
     .filter(Boolean)
     .join('/');
-  await print(`Its rows are in a table of their own at ${place}, and not in the live one.`);
+  await print(`Its rows go to a table of their own at ${place}, and never to the live one.`);
 }
 
 /** `seek` and `repair` would act on the live sink, not on the replay's. */

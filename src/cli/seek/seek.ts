@@ -89,7 +89,9 @@ export async function runSeek(path: string | undefined, options: SeekOptions): P
 
 function parsePlace(text: string): Place {
   const kind = text.toLowerCase();
-  return kind === 'current' || kind === 'table' ? { kind } : parseBound('--to', text);
+  return kind === 'current' || kind === 'table'
+    ? { kind }
+    : parseBound('--to', text, ['current', 'table']);
 }
 
 /** Gives each log a claim, which fences whoever is reading its partition. */
