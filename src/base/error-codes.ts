@@ -76,6 +76,8 @@ export const ERROR_CODES = {
 
   'record.ambiguous-field': "A step or a condition names both a field and the record's metadata.",
   'record.bad-cast': 'A field cannot be cast without loss.',
+  'record.bad-change':
+    'A [change](tables.md#keys) cannot be applied, so its table may be stale for that key.',
   'record.bad-folder': 'A value in the path cannot name a folder.',
   'record.bad-time': 'The time field is not a time.',
   'record.bad-topic': 'The record gives no valid name for its topic.',
@@ -163,6 +165,10 @@ export const ERROR_CODES = {
   'table.damaged': "A table's metadata cannot be read.",
   'table.not-live': 'A file to replace has already been removed from the table.',
   'table.bad-cursor': "The table's record of what it holds cannot be read.",
+  'table.bad-key':
+    "The rows' key is not the table's, or is of a type that Iceberg does not allow in one.",
+  'table.late-change': 'Changes were older than what a keyed table holds, and were passed over.',
+  'table.value-unknown': 'Changes left out unchanged values that their table does not have.',
   'table.mismatch': '`sink.schema` does not fit a column that the table has.',
   'table.other-spec': 'A table is not partitioned as `partitionBy` says, and keeps its own way.',
   'table.partition-field': 'A field of `partitionBy` is not in the rows, or has no suitable type.',

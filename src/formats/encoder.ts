@@ -68,7 +68,14 @@ export interface Shapes {
   /** By table, where rows go to tables. */
   tableShapes?: Map<string, Shape>;
   /** Tables that the sink has not told of. The chunk counts for nothing, and comes again. */
-  unknownTables?: Map<string, Shape | undefined>;
+  unknownTables?: Map<string, TableWish>;
+}
+
+/** What a chunk's rows show of a table. */
+export interface TableWish {
+  shape: Shape | undefined;
+  /** Set if they are changes. Their key is empty if they have none, and unset if all are truncates. */
+  changes?: { key: readonly string[] | undefined };
 }
 
 export interface ChunkContext {
@@ -92,6 +99,10 @@ export interface ChunkSchema {
   isFull?: boolean;
   /** A table's `PartitionSpec`, as JSON. */
   spec?: string;
+  /** Set if a table's rows replace those that have the same values in these columns. */
+  key?: string[] | undefined;
+  /** There is no such table yet, and nothing has come to make it of. */
+  isAbsent?: boolean;
   /** Why a table takes no rows. */
   refusal?: string;
 }

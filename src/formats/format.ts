@@ -189,7 +189,13 @@ export interface RewriteJob extends SpoolJob {
   plan: unknown;
 }
 
-export type SealJob = SpoolJob | GroupJob | RewriteJob;
+/** Other work on stored files, which names its scratch files itself. */
+export interface TaskJob {
+  /** The format's own. */
+  task: unknown;
+}
+
+export type SealJob = SpoolJob | GroupJob | RewriteJob | TaskJob;
 
 /**
  * The next bytes of a file, and what its end will need to know of them. They are valid until the
@@ -204,7 +210,7 @@ export interface Group {
 export type GroupBuilder = (job: GroupJob) => Group;
 
 /** Its result has only a note. */
-export type Rewriter = (job: RewriteJob) => Group;
+export type Rewriter = (job: RewriteJob | TaskJob) => Group;
 
 /** These two only let the compiler infer the name and the settings' types. */
 export function inputFormat<const Name extends string, Shape extends z.ZodRawShape>(

@@ -25,7 +25,7 @@ export async function openSealer(
   const zstd = isSpooled ? await loadAddon(() => import('./seal-zstd.js')) : undefined;
   if (!build && !zstd) return undefined;
   return explaining(async (job) => {
-    if ('plan' in job) return rewrite!(job);
+    if ('plan' in job || 'task' in job) return rewrite!(job);
     return 'outputPath' in job ? void (await zstd!.sealZstd(job, level)) : build!(job);
   });
 }

@@ -1,6 +1,6 @@
 import type { Failure } from '../base/errors.js';
 import type { TopicPartition } from '../base/partition.js';
-import type { Shape } from '../formats/schema/shape.js';
+import type { TableWish } from '../formats/encoder.js';
 import type { Fingerprint } from '../kafka/batches/chunk.js';
 import type { ClaimRequest } from './commit/claim.js';
 import type { RollReason } from './commit/entry.js';
@@ -57,7 +57,7 @@ export interface Sink {
   readonly insight?: SinkInsight;
   writer(partition: TopicPartition, listener: WriterListener): Writer;
   /** Loads or makes tables for rows of these shapes, and resolves once `onSchema` has heard. */
-  openTables?: (topic: string, shapes: Map<string, Shape | undefined>) => Promise<void>;
+  openTables?: (topic: string, wishes: Map<string, TableWish>) => Promise<void>;
   /** See `pinStartOffsets`. */
   pinStart(topic: string, offsets: number[]): Promise<number[]>;
   /**

@@ -12,7 +12,7 @@ import { KiB } from '../base/units.js';
 import type { SealJob } from '../formats/format.js';
 import { fileLayout } from '../formats/layout.js';
 import { writingOf } from '../formats/settings.js';
-import type { Shape } from '../formats/schema/shape.js';
+import type { TableWish } from '../formats/encoder.js';
 import { openStore } from '../stores/open.js';
 import type { Seal } from '../worker/contract.js';
 import { openSealerOf } from '../worker/open-formats.js';
@@ -71,8 +71,8 @@ const calls = {
   open,
   pinStart: (id: number, topic: string, offsets: number[]) =>
     lookUp(sinks, id).pinStart(topic, offsets),
-  openTables: (id: number, topic: string, shapes: Map<string, Shape | undefined>) =>
-    lookUp(sinks, id).tables!.admit(topic, shapes),
+  openTables: (id: number, topic: string, wishes: Map<string, TableWish>) =>
+    lookUp(sinks, id).tables!.admit(topic, wishes),
   tables: (id: number) => lookUp(sinks, id).tables?.report() ?? [],
   claim(sinkId: number, id: number, partition: TopicPartition, request: ClaimRequest) {
     const sink = lookUp(sinks, sinkId);

@@ -120,7 +120,10 @@ async function firstLacking(
     for (const { table, firstOffset, lastOffset } of entry.files) {
       const holding = table && byName.get(table.name);
       if (!holding) continue;
-      if (lastOffset >= holding.end) first = Math.min(first, Math.max(firstOffset, holding.end));
+      // A keyed table's last rows may have been deleted or replaced, which is no loss.
+      if (table.role && !holding.fate) inDoubt.delete(holding);
+      else if (lastOffset >= holding.end)
+        first = Math.min(first, Math.max(firstOffset, holding.end));
       // Below a ceiling, the table's rows may be those from before a seek.
       else if (entry.kind === 'data' && entry.ceiling === undefined) inDoubt.delete(holding);
     }

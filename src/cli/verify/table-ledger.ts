@@ -6,7 +6,7 @@ import { type Link, ownFiles } from '../../sink/commit/history.js';
 export interface Span {
   from: number;
   until: number;
-  /** Less than `most` only where a seek has accepted a loss of unknown size. */
+  /** Less than `most` only in a keyed table, and where a seek has accepted a loss of unknown size. */
   least: number;
   most: number;
   /** No offset should have more than one row. */
@@ -109,11 +109,12 @@ export class TableLedger {
 function spanOf(files: FileRecord[], { kind, counts }: Entry): Span {
   // Each record adds to one of these at least, so this holds only if none gave two rows.
   const outcomes = counts.written + counts.dropped + counts.tombstones + counts.deadLetters;
-  const rows = sum(files, ({ records }) => records);
+  const rows = sum(files, ({ records, table }) => (table!.role?.removes ? 0 : records));
   return {
     from: files.reduce((least, file) => Math.min(least, file.firstOffset), Infinity),
     until: files.reduce((most, file) => Math.max(most, file.lastOffset + 1), 0),
-    least: rows,
+    // In a keyed table, later rows may have replaced them.
+    least: sum(files, ({ records, table }) => (table!.role ? 0 : records)),
     most: rows,
     isUnique: kind === 'data' && outcomes === counts.read,
   };

@@ -289,7 +289,7 @@ export class ColumnGatherer implements Encoder, HeldRows {
     if ((rows.bytes += bytes) > this.grouping.groupBytes) rows.open = undefined;
   }
 
-  private rowsOf(folder: string): Rows {
+  protected rowsOf(folder: string): Rows {
     if (this.last?.folder === folder) return this.last.rows;
     let rows = this.folders.get(folder);
     if (!rows) {

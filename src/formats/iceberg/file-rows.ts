@@ -1,16 +1,21 @@
 // Reading a table's files: by field id, and without the rows that were deleted.
+import { areEqual } from '../../base/bytes/views.js';
+import { sum } from '../../base/collections.js';
 import { unlessThrown } from '../../base/errors.js';
 import { LENGTH_BYTES } from '../columns/plain.js';
 import { Table } from '../columns/table.js';
 import type { StructType } from '../columns/types.js';
 import type { Decompressors } from '../parquet/read/codecs.js';
 import { fieldsOf, type StoredField } from '../parquet/read/fields.js';
-import type { ParquetFile } from '../parquet/read/file.js';
+import { ParquetFile, type Source } from '../parquet/read/file.js';
 import { RowReader } from '../parquet/read/rows.js';
 import type { DataFile } from './data-file.js';
 import { type FileTerms, NAME_MAPPING } from './file-terms.js';
+import { bitsFor, setBit } from './row-bits.js';
 
-const POSITION_DELETES: StructType = {
+export type Input = Pick<DataFile, 'path' | 'size' | 'records'>;
+
+export const POSITION_DELETES: StructType = {
   kind: 'struct',
   fields: [
     { name: 'file_path', type: { kind: 'string', id: 2147483546, isRequired: true } },
@@ -22,6 +27,13 @@ interface MappedField {
   'field-id'?: number;
   names: string[];
   fields?: MappedField[];
+}
+
+export function openFile({ path, size, records }: Input, source: Source): ParquetFile {
+  const file = new ParquetFile(path, size, source);
+  const rows = sum(file.metadata.row_groups, (group) => Number(group.num_rows));
+  if (rows !== records) throw file.explain(`it has ${rows} rows, not ${records}`);
+  return file;
 }
 
 export function openRows(
@@ -66,26 +78,43 @@ export class DeletedRows {
 
   /** Takes what a file of position deletes says of these files. */
   add(file: ParquetFile, decompressors: Decompressors): void {
-    const table = new Table(POSITION_DELETES, false);
-    const reader = new RowReader(file, table, { root: fieldsOf(file) }, decompressors);
-    const [paths, positions] = table.root.children;
-    for (const { rows } of reader.readAll()) {
-      const { buffer } = paths!.values;
-      for (let row = 0, end = 0; row < rows; row++) {
-        const start = end + LENGTH_BYTES;
-        end = start + buffer.readInt32LE(end);
-        const position = Number(positions!.values.words.getBigInt64(8 * row, true));
-        this.remove(buffer.toString('utf8', start, end), position);
-      }
-      table.clear();
-    }
+    readDeletes(file, decompressors, (path, position) => {
+      const records = this.records.get(path) ?? 0;
+      if (position < 0 || position >= records) return;
+      let bits = this.bits.get(path);
+      if (!bits) this.bits.set(path, (bits = bitsFor(records)));
+      setBit(bits, position);
+    });
   }
+}
 
-  private remove(path: string, position: number): void {
-    const records = this.records.get(path) ?? 0;
-    if (position < 0 || position >= records) return;
-    let bits = this.bits.get(path);
-    if (!bits) this.bits.set(path, (bits = new Uint8Array(Math.ceil(records / 8))));
-    bits[Math.floor(position / 8)]! |= 1 << (position % 8);
+/** Goes through a file of position deletes. */
+export function readDeletes(
+  file: ParquetFile,
+  decompressors: Decompressors,
+  take: (path: string, position: number) => void,
+): void {
+  const table = new Table(POSITION_DELETES, false);
+  const reader = new RowReader(file, table, { root: fieldsOf(file) }, decompressors);
+  const [paths, positions] = table.root.children;
+  for (const { rows } of reader.readAll()) {
+    const { buffer, words } = paths!.values;
+    const numbers = positions!.values.words;
+    let path = '';
+    for (let row = 0, at = 0, last = 0; row < rows; row++) {
+      const length = LENGTH_BYTES + words.getInt32(at, true);
+      if (length !== at - last || !areEqual(words, at, words, last, length)) {
+        path = buffer.toString('utf8', at + LENGTH_BYTES, at + length);
+      }
+      last = at;
+      at += length;
+      take(path, longAt(numbers, 8 * row));
+    }
+    table.clear();
   }
+}
+
+/** Exact for a safe integer. */
+export function longAt(words: DataView, at: number): number {
+  return words.getInt32(at + 4, true) * 2 ** 32 + words.getUint32(at, true);
 }

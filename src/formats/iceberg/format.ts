@@ -43,13 +43,16 @@ export const output = outputFormat({
       tables: {
         ...naming,
         template(severalTopics) {
-          checkDeclared(asFiles, table.partitionBy);
+          checkDeclared(asFiles, table.partitionBy, table.key);
           return naming.template(severalTopics);
         },
       },
-      open: async ({ openTimes, retyped }) => {
+      open: async ({ openTimes, retyped, changeOf }) => {
         const { TableGatherer } = await import('./gatherer.js');
-        return new TableGatherer(grouping, await openTimes(), retyped);
+        return new TableGatherer(grouping, await openTimes(), retyped, {
+          key: table.key,
+          changeOf,
+        });
       },
     };
   },

@@ -1,29 +1,67 @@
+import { PenstockError } from '../../base/errors.js';
 import { CHUNK_OUTPUT_BYTES } from '../../base/record-limits.js';
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
+import { type Change, type ChangeReader, NO_POSITION } from '../change.js';
 import { ColumnGatherer, type Rows } from '../columns/gatherer.js';
-import type { ChunkContext, OutputRecord, Part, Shapes } from '../encoder.js';
+import type { ChunkContext, OutputRecord, Part, Shapes, TableWish } from '../encoder.js';
+import type { Grouping } from '../format.js';
 import type { Shape } from '../schema/shape.js';
+import type { TimeReader } from '../time/reader.js';
+import { EditedRow } from './edited-row.js';
+import { areSameNames, type Role } from './keyed.js';
 import type { PartitionSpec } from './metadata.js';
 import { badTable } from './names.js';
-import { TableRows } from './table-rows.js';
+import { missingColumn, TableRows } from './table-rows.js';
 
 /** A chunk that will come again ends once so many rows have shown their shape. */
 const UNKNOWN_ROW_BYTES = CHUNK_OUTPUT_BYTES / 2000;
+
+const DELETE: Role = { removes: 'keys' };
+const OLD_KEY: Role = { removes: 'keys', isMove: true };
+const TRUNCATE: Role = { removes: 'all' };
+
+/** How a pipeline's rows get their key, if they have one. */
+export interface Keying {
+  /** The user's choice. */
+  key: string[] | undefined;
+  changeOf: ChangeReader | undefined;
+}
 
 /** Gathers rows for tables. A folder is a table's name, and a variant one of its partitions. */
 export class TableGatherer extends ColumnGatherer {
   private chunk!: ChunkContext;
   private readonly unknown = new Set<string>();
+  /** Of tables that are not known, and have had a change other than a truncate. */
+  private readonly keys = new Map<string, readonly string[]>();
+  private readonly edited = new EditedRow();
+
+  constructor(
+    grouping: Grouping,
+    times: TimeReader,
+    retyped: string[],
+    private readonly keying: Keying,
+  ) {
+    super(grouping, times, retyped);
+  }
 
   override begin(chunk: ChunkContext): void {
     super.begin(chunk);
     this.chunk = chunk;
     this.unknown.clear();
+    this.keys.clear();
   }
 
   override encode(record: OutputRecord, out: ByteWriter, name: string): string {
-    super.encode(record, out, name);
-    if (!this.last!.rows.stamp && !this.isShown) this.byteLength += UNKNOWN_ROW_BYTES;
+    const { key, changeOf } = this.keying;
+    const { stamp } = this.rowsOf(name);
+    const change = changeOf?.(record);
+    if (!stamp && !this.isShown) {
+      this.survey(change ? this.firstRow(change, name) : withKey(record, key), out, name);
+    } else if (change && stamp instanceof TableRows && stamp.key) {
+      this.change(change, stamp, stamp.key, out, name);
+    } else {
+      super.encode(change ? this.edited.withOperation(change) : record, out, name);
+    }
     return '';
   }
 
@@ -44,7 +82,11 @@ export class TableGatherer extends ColumnGatherer {
     }
     super.finish();
     if (this.unknown.size === 0) return tableShapes.size > 0 ? { tableShapes } : {};
-    return { unknownTables: new Map([...this.unknown].map((one) => [one, tableShapes.get(one)])) };
+    const wishOf = (name: string): TableWish => ({
+      shape: tableShapes.get(name),
+      ...(this.keying.changeOf && { changes: { key: this.keys.get(name) } }),
+    });
+    return { unknownTables: new Map([...this.unknown].map((one) => [one, wishOf(one)])) };
   }
 
   protected override placeOf(name: string): Pick<Rows, 'subject' | 'stamp'> {
@@ -55,7 +97,72 @@ export class TableGatherer extends ColumnGatherer {
       throw badTable(`the table ${name} would be one more than \`sink.table.limit\` allows`);
     }
     const spec = schema?.spec && (JSON.parse(schema.spec) as PartitionSpec);
-    const stamp = spec && !this.isShown ? new TableRows(this.chunk, spec) : undefined;
+    const stamp = spec && !this.isShown ? new TableRows(this.chunk, spec, schema.key) : undefined;
     return { subject: this.addSubject(`table ${name}`, schema), stamp };
   }
+
+  private survey(row: OutputRecord, out: ByteWriter, name: string): void {
+    super.encode(row, out, name);
+    this.byteLength += UNKNOWN_ROW_BYTES;
+  }
+
+  /** What a change shows of a table that is not known. */
+  private firstRow(change: Change, name: string): OutputRecord {
+    if (change.operation === 'truncate') {
+      if (!this.chunk.schema?.tables?.get(name)?.isAbsent) return change.row();
+      const message = `the table ${name} is made for its first row, and this truncate came before it`;
+      throw new PenstockError('record.bad-change', message);
+    }
+    const key = this.keying.key ?? change.keyNames();
+    const row = key.length === 0 ? this.edited.withOperation(change) : withKey(change.row(), key);
+    if (!this.keys.get(name)?.length) this.keys.set(name, key);
+    return key.length > 0 && change.operation === 'delete' ? this.edited.only(row, key) : row;
+  }
+
+  private change(
+    change: Change,
+    rows: TableRows,
+    key: string[],
+    out: ByteWriter,
+    name: string,
+  ): void {
+    const { operation, position, isRough, isPartial } = change;
+    const add = (row: OutputRecord, role: Role | undefined): void => {
+      rows.expect(role, position === NO_POSITION ? NaN : isRough ? -1 - position : position);
+      super.encode(row, out, name);
+    };
+    if (operation === 'truncate') return add(change.row(), TRUNCATE);
+    if (!this.keying.key) checkKey(change.keyNames(), key);
+    if (operation === 'delete') return add(this.edited.only(change.row(), key), DELETE);
+    const oldKey = change.oldKey();
+    if (oldKey) add(this.edited.only(oldKey, key), OLD_KEY);
+    const row = change.row();
+    add(row, isPartial ? { has: membersOf(row), ...(oldKey && { isMove: true }) } : undefined);
+  }
+}
+
+function checkKey(own: readonly string[], key: string[]): void {
+  if (areSameNames(own, key)) return;
+  const message = `the table's key is ${key.join(', ')}, and this change has ${own.join(', ') || 'none'}`;
+  throw new PenstockError('record.bad-change', message);
+}
+
+function membersOf(row: OutputRecord, withNulls = true): string[] {
+  const { json } = row;
+  const root = row.root();
+  const names: string[] = [];
+  for (let index = 0, count = json.isObject(root) ? json.count(root) : 0; index < count; index++) {
+    if (withNulls || !json.isAbsent(json.valueAt(root, index))) {
+      names.push(json.text(json.nameAt(root, index)));
+    }
+  }
+  return names;
+}
+
+/** A table is made only of rows that have its key. */
+function withKey(row: OutputRecord, key: readonly string[] | undefined): OutputRecord {
+  const members = key && membersOf(row, false);
+  const missing = key?.find((name) => !members!.includes(name));
+  if (missing !== undefined) throw missingColumn(missing);
+  return row;
 }

@@ -4,6 +4,7 @@ import { isScalar, memberOf, NO_COLUMNS, typeName } from '../columns/types.js';
 import type { Column, ColumnType, StructType } from '../columns/types.js';
 import type { Grouping } from '../format.js';
 import { changesFrom, numbered, overlay } from '../schema/versions.js';
+import { SOURCE_POSITION } from './keyed.js';
 import type { PartitionSpec, Schema } from './metadata.js';
 import { type PartitionTerm, termText } from './partition-by.js';
 import { isPositionColumn, METADATA_COLUMNS, POSITION_COLUMNS } from './positions.js';
@@ -17,10 +18,11 @@ const SUFFIXES: Record<string, string> = { identity: '', truncate: '_trunc' };
 
 export const WITH_POSITIONS: StructType = { kind: 'struct', fields: POSITION_COLUMNS };
 
-/** Refuses declared columns that no table can have, or that do not suit `partitionBy`. */
+/** Refuses declared columns that no table can have, or that do not suit `partitionBy` or `key`. */
 export function checkDeclared(
   { declared = NO_COLUMNS, isClosed }: Pick<Grouping, 'declared' | 'isClosed'>,
   terms: PartitionTerm[] = [],
+  key: string[] = [],
 ): void {
   const refuse = (message: string): never => {
     throw new PenstockError('config.combination', message);
@@ -33,6 +35,14 @@ export function checkDeclared(
   const { retyped } = changesFrom(declared, storable(declared) as StructType);
   const fine = retyped.find((change) => change.includes('(ns) to '))?.replace(/: [^:]*$/, '');
   if (fine) refuse(`sink.schema: Iceberg 2 has no nanoseconds; declare ${fine} as long or string`);
+  for (const name of key) {
+    const type = memberOf(storable(declared), name);
+    const isKept =
+      isPositionColumn(name) || [...METADATA_COLUMNS, SOURCE_POSITION.name].includes(name);
+    if (isKept) refuse(`sink.table.key: ${name} is not a field of the records`);
+    const fault = (type ?? isClosed) && unfitForKey(name, type);
+    if (fault) refuse(`sink.table.key: ${fault}`);
+  }
   const columns = overlay(storable(declared), WITH_POSITIONS) as StructType;
   for (const term of terms) {
     const found = find(columns, term.field);
@@ -50,6 +60,7 @@ export function newTable(
   inferred: StructType,
   terms: PartitionTerm[] = [],
   isOneOfMany = false,
+  key: readonly string[] = [],
 ): { schema: Schema; spec: PartitionSpec } {
   let columns = overlay(declared, WITH_POSITIONS) as StructType;
   const sources = terms.flatMap((term) => {
@@ -68,6 +79,13 @@ export function newTable(
     throw new PenstockError('table.partition-field', `${fault}. ${cure}`);
   });
 
+  for (const name of key) {
+    const type = memberOf(columns, name) ?? memberOf(inferred, name);
+    const fault = unfitForKey(name, type);
+    if (fault) throw new PenstockError('table.bad-key', `${fault}. Declare it in \`sink.schema\``);
+    columns = overlay(columns, holding({ ...type!, isRequired: true }, name)) as StructType;
+  }
+
   let lastId = 0;
   const rankOf = ({ name }: Column): number => Number(isPositionColumn(name));
   columns = { ...columns, fields: columns.fields.toSorted((a, b) => rankOf(a) - rankOf(b)) };
@@ -81,7 +99,17 @@ export function newTable(
     const source = path.reduce<ColumnType | undefined>(memberOf, columns)!;
     return { 'source-id': source.id!, 'field-id': FIRST_PARTITION_ID + place, name, transform };
   });
-  return { schema: { ...structOf(columns), 'schema-id': 0 }, spec: { 'spec-id': 0, fields } };
+  const schema: Schema = { ...structOf(columns), 'schema-id': 0 };
+  if (key.length > 0)
+    schema['identifier-field-ids'] = key.map((one) => memberOf(columns, one)!.id!);
+  return { schema, spec: { 'spec-id': 0, fields } };
+}
+
+/** Iceberg's rule for identifier fields. */
+function unfitForKey(name: string, type: ColumnType | undefined): string | undefined {
+  if (!type) return `the key's field ${name} has no column`;
+  if (isScalar(type) && type.kind !== 'float' && type.kind !== 'double') return undefined;
+  return `the key's field ${name} cannot be of the type ${typeName(type)}`;
 }
 
 /** A dot is a part of a name, or leads into a struct. */

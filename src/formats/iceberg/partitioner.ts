@@ -1,10 +1,14 @@
 import type { Table, Vector } from '../columns/table.js';
 import type { ScalarType } from '../columns/types.js';
 import type { DataFile } from './data-file.js';
+import type { Role } from './keyed.js';
 import type { PartitionSpec } from './metadata.js';
 import { type PartitionValue, serialized, type Transform, transformOf } from './transforms.js';
 
-export type Partition = Pick<DataFile, 'specId' | 'partition'>;
+export type Partition = Pick<DataFile, 'specId' | 'partition'> & {
+  /** Set in a keyed table. */
+  role?: Role | undefined;
+};
 
 /** The partitions that begin with some values. */
 interface Branch {
@@ -27,8 +31,32 @@ export class Partitioner {
   isInDoubt = false;
   private readonly root: Branch = { next: new Map(), values: [], group: -1 };
   private readonly sources = new Map<Table, { vector?: Vector; transform: Transform }[]>();
+  private readonly withRoles = new Map<string, number>();
 
-  constructor(private readonly spec: PartitionSpec) {}
+  /** @param role Of the rows that are given no other. */
+  constructor(
+    private readonly spec: PartitionSpec,
+    private readonly role?: Role,
+  ) {}
+
+  /** The group of a partition's rows that have another role. Those that remove have no partition. */
+  withRole(group: number, role: Role): number {
+    const name = `${role.removes ?? group} ${role.isMove} ${role.has ? JSON.stringify(role.has) : ''}`;
+    if (!this.withRoles.has(name)) {
+      const { specId, partition } = partitionIn(this.variants[group]!);
+      const own = { specId, partition: role.removes ? partition.map(() => null) : partition, role };
+      this.withRoles.set(name, this.variants.push(JSON.stringify(own)) - 1);
+    }
+    return this.withRoles.get(name)!;
+  }
+
+  /** The top-level columns that partitions are made of. */
+  columnsIn(table: Table): string[] {
+    return this.sourcesIn(table).flatMap(({ vector }) => {
+      while (vector?.parent?.parent) vector = vector.parent;
+      return vector?.name ?? [];
+    });
+  }
 
   /** The group of each row from `first` on. */
   groupsOf(table: Table, first = 0): Int32Array {
@@ -63,6 +91,7 @@ export class Partitioner {
     const own: Partition = {
       specId: this.spec['spec-id'],
       partition: branch.values.map(serialized),
+      role: this.role,
     };
     return (branch.group = this.variants.push(JSON.stringify(own)) - 1);
   }

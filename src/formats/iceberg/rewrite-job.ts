@@ -1,16 +1,19 @@
 import { closeSync, openSync, writeFileSync, writevSync } from 'node:fs';
 import { sum } from '../../base/collections.js';
-import type { BuildingContext, Grouping, Rewriter } from '../format.js';
+import type { BuildingContext, Group, Grouping, RewriteJob, Rewriter } from '../format.js';
 import { sourceOfDescriptor } from '../parquet/read/file.js';
+import { DiskDrawer } from './keys/drawer.js';
+import { type KeyTask, openKeyTasks } from './keys/tasks.js';
 import { openMerge, type RewritePlan } from './rewrite.js';
 
-/** Merges in a worker, from one scratch file into another. A job's note is `Rewritten`. */
+/** Works in a worker, from scratch files into others. A merge's note is `Rewritten`. */
 export async function openRewriter(
   grouping: Grouping,
   context: BuildingContext,
 ): Promise<Rewriter> {
   const merge = await openMerge(grouping, context);
-  return ({ spoolPath, outputPath, plan }) =>
+  const runTask = await openKeyTasks(grouping, context);
+  const rewrite = ({ spoolPath, outputPath, plan }: RewriteJob): Group =>
     withDescriptor(openSync(spoolPath, 'r'), (input) =>
       withDescriptor(openSync(outputPath, 'w', 0o600), (output) => {
         const note = merge(plan as RewritePlan, sourceOfDescriptor(input), (pieces) => {
@@ -22,6 +25,15 @@ export async function openRewriter(
         return { pieces: [], note };
       }),
     );
+  return (job) => {
+    if ('plan' in job) return rewrite(job);
+    const drawer = new DiskDrawer();
+    try {
+      return { pieces: [], note: runTask(drawer, job.task as KeyTask) };
+    } finally {
+      drawer.close();
+    }
+  };
 }
 
 function withDescriptor<T>(descriptor: number, use: (descriptor: number) => T): T {

@@ -20,6 +20,15 @@ export const tableSettings = z.strictObject({
       'How a new table is partitioned, such as `[day(created_at), "bucket(16, user_id)"]`: by a field ' +
         'itself, or by its `year`, `month`, `day`, `hour`, `bucket` or `truncate`.',
     ),
+  key: z
+    .array(z.string().min(1))
+    .min(1)
+    .refine((names) => new Set(names).size === names.length, 'names a field twice')
+    .optional()
+    .describe(
+      'Top-level fields, such as `[id]`. The table then keeps the last row of each key. For ' +
+        "changes, the default is the source's key.",
+    ),
   limit: z
     .int()
     .min(1)

@@ -6,6 +6,7 @@ import { columnPieces, rowsOfText } from '../columns/segments.js';
 import { splitRows } from '../columns/split.js';
 import type { Table, Vector } from '../columns/table.js';
 import type { ChunkContext, OutputRecord, Part } from '../encoder.js';
+import { type Role, SOURCE_POSITION } from './keyed.js';
 import type { PartitionSpec } from './metadata.js';
 import { Partitioner } from './partitioner.js';
 import { isPositionColumn, POSITION_COLUMNS } from './positions.js';
@@ -14,6 +15,7 @@ import { isPositionColumn, POSITION_COLUMNS } from './positions.js';
 interface Layout {
   table: Table;
   positions: Vector[];
+  sourcePosition: Vector | undefined;
   required: Vector[];
 }
 
@@ -27,17 +29,30 @@ export class TableRows implements Stamp {
   private readonly texts: { group: number; offset: number }[] = [];
   private keptTexts = 0;
   private layout: Layout | undefined;
+  /** Of the next row. */
+  private role: Role | undefined;
+  private position = NaN;
+  /** By slot, the rows that have a role. */
+  private readonly roles = new Map<Table, Map<number, Role>>();
 
+  /** @param key Set if the rows replace those of their key. */
   constructor(
     private readonly chunk: ChunkContext,
     spec: PartitionSpec,
+    readonly key: string[] | undefined,
   ) {
-    this.partitioner = new Partitioner(spec);
+    this.partitioner = new Partitioner(spec, key && {});
+  }
+
+  /** Describes the next row, which is a change. NaN is no position. */
+  expect(role: Role | undefined, position: number): void {
+    this.role = role;
+    this.position = position;
   }
 
   row(table: Table, offset: number): PenstockError | undefined {
-    const { positions, required } =
-      this.layout?.table === table ? this.layout : (this.layout = layoutOf(table));
+    const layout = this.layout?.table === table ? this.layout : (this.layout = layoutOf(table));
+    const { positions, required } = layout;
     const slot = table.rows - 1;
     for (const { count, slots, name } of positions) {
       if (count > 0 && slots[count - 1] === slot) return ownField(name);
@@ -45,13 +60,13 @@ export class TableRows implements Stamp {
     const offsets = positions[2]!;
     offsets.add(slot);
     offsets.values.long(offset);
-    // Every earlier row had them all, so counting is enough.
-    for (const { count, parent, path } of required) {
+    for (const { count, slots, parent, path } of required) {
+      // Within a column every earlier row had them all, so counting is enough.
       if (count === parent!.count) continue;
-      const message = `the table requires the column "${path}", and the record has no value for it`;
-      return new PenstockError('record.missing-field', message);
+      if (parent === table.root && (slots[count - 1] === slot || this.mayLack(path))) continue;
+      return missingColumn(path);
     }
-    return undefined;
+    return this.key && this.keyedRow(layout, slot);
   }
 
   text(table: Table, record: OutputRecord, out: ByteWriter): void {
@@ -61,9 +76,16 @@ export class TableRows implements Stamp {
     for (let index = 0; index < count; index++) {
       // Only a null gets this far, but the text would have its name twice.
       const name = json.text(json.nameAt(root, index));
-      if (isPositionColumn(name)) throw ownField(name);
+      if (isPositionColumn(name) || (this.key && name === this.layout!.sourcePosition?.name)) {
+        throw ownField(name);
+      }
     }
-    const members = JSON.stringify({ _topic: topic, _topic_partition: partition, _offset: offset });
+    const members = JSON.stringify({
+      _topic: topic,
+      _topic_partition: partition,
+      _offset: offset,
+      ...(!Number.isNaN(this.position) && { [SOURCE_POSITION.name]: this.position }),
+    });
     out.length--;
     out.text((count > 0 ? ',' : '') + members.slice(1));
     this.texts.push({ group: this.groupsOf(table, table.rows - 1)[0]!, offset });
@@ -109,7 +131,7 @@ export class TableRows implements Stamp {
   }
 
   /** What all rows share is filled in only now, at once. */
-  private groupsOf(table: Table, first?: number): Int32Array {
+  private groupsOf(table: Table, first = 0): Int32Array {
     const [topics, partitions] = layoutOf(table).positions as [Vector, Vector];
     shared.reset();
     const mark = shared.openBytes();
@@ -121,7 +143,38 @@ export class TableRows implements Stamp {
     if (partitions.type.kind === 'int') shared.int32(this.chunk.partition);
     else shared.long(this.chunk.partition);
     partitions.fillWith(shared.view());
-    return this.partitioner.groupsOf(table, first);
+    const groups = this.partitioner.groupsOf(table, first);
+    const roles = this.roles.get(table);
+    for (let row = first; roles && row < table.rows; row++) {
+      const role = roles.get(row);
+      if (role) groups[row - first] = this.partitioner.withRole(groups[row - first]!, role);
+    }
+    return groups;
+  }
+
+  private mayLack(column: string): boolean {
+    const { role, key } = this;
+    if (!role || (role.removes !== 'all' && key!.includes(column))) return false;
+    return !role.has?.includes(column);
+  }
+
+  private keyedRow({ table, sourcePosition }: Layout, slot: number): PenstockError | undefined {
+    const { role, position, roles } = this;
+    if (sourcePosition?.count && sourcePosition.slots[sourcePosition.count - 1] === slot) {
+      return ownField(sourcePosition.name);
+    }
+    const source = role?.has && this.partitioner.columnsIn(table).find((one) => this.mayLack(one));
+    if (source !== undefined) {
+      const message = `the change leaves out "${source}", by which the table is partitioned`;
+      return new PenstockError('record.bad-change', message);
+    }
+    if (!Number.isNaN(position)) {
+      sourcePosition!.add(slot);
+      sourcePosition!.values.long(position);
+    }
+    if (!role) roles.get(table)?.delete(slot);
+    else if (!roles.get(table)?.set(slot, role)) roles.set(table, new Map([[slot, role]]));
+    return undefined;
   }
 }
 
@@ -130,6 +183,7 @@ function layoutOf(table: Table): Layout {
   const layout = layouts.get(table) ?? {
     table,
     positions: POSITION_COLUMNS.map(({ name }) => root.children.find((one) => one.name === name)!),
+    sourcePosition: root.children.find(({ name }) => name === SOURCE_POSITION.name),
     required: requiredIn(root).filter(({ path }) => !isPositionColumn(path)),
   };
   layouts.set(table, layout);
@@ -138,6 +192,11 @@ function layoutOf(table: Table): Layout {
 
 function requiredIn({ children }: Vector): Vector[] {
   return children.flatMap((one) => [...(one.type.isRequired ? [one] : []), ...requiredIn(one)]);
+}
+
+export function missingColumn(path: string): PenstockError {
+  const message = `the table requires the column "${path}", and the record has no value for it`;
+  return new PenstockError('record.missing-field', message);
 }
 
 function ownField(name: string): PenstockError {

@@ -104,6 +104,15 @@ function typeOf(type: ColumnType, earlier: IcebergType | undefined): IcebergType
   };
 }
 
+/** For rows that may lack any of a table's columns. */
+export function withoutRequired(columns: StructType): StructType {
+  const fields = columns.fields.map(({ name, type }) => ({
+    name,
+    type: { ...type, isRequired: false },
+  }));
+  return { ...columns, fields };
+}
+
 /** The type with what version 2 lacks turned into text, which loses nothing. */
 export function storable(type: ColumnType): ColumnType {
   if (type.kind === 'struct') {

@@ -35,6 +35,13 @@ const inTableSchema = openRecord({
     }),
   ),
   splits: z.array(whole).optional(),
+  /** Set in a keyed table: the ids of the key's columns, and what the rows do. */
+  role: openRecord({
+    key: z.array(whole),
+    removes: z.enum(['keys', 'all']).optional(),
+    has: z.array(z.string()).optional(),
+    isMove: z.boolean().optional(),
+  }).optional(),
 });
 
 const fileSchema = openRecord({

@@ -4,8 +4,10 @@ import { PenstockError, unlessThrown } from '../../base/errors.js';
 
 /** An entry is published only once its tables have folded it. */
 export const TABLES_FEATURE = 'tables';
+/** A table's file may have a `role`: its rows then replace or remove others. */
+export const KEYS_FEATURE = 'keys';
 /** What `requires` may name. */
-const FEATURES = [TABLES_FEATURE];
+const FEATURES = [TABLES_FEATURE, KEYS_FEATURE];
 
 const names = z.array(z.string()).optional();
 const requiring = z.object({ requires: names });

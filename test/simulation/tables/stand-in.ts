@@ -72,7 +72,10 @@ function process(rows: [number, Row][], { tables, isFull }: ChunkSchema): Delive
 
   const tableShapes = new Map([...shapes].map(([name, { root }]): [string, Shape] => [name, root]));
   const unknown = [...tableShapes].filter(([name]) => !tables!.has(name));
-  const found = unknown.length > 0 ? { unknownTables: new Map(unknown) } : { tableShapes };
+  const found =
+    unknown.length > 0
+      ? { unknownTables: new Map(unknown.map(([name, shape]) => [name, { shape }])) }
+      : { tableShapes };
   const output = { blocks: [...blocks.values()], counts, reasons: {}, ...found };
   return { ...output, to: 0, now: 0, caughtUp: false };
 }

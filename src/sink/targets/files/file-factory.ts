@@ -43,6 +43,6 @@ export class FileFactory {
     const target = isSpooled ? new SpooledUpload(upload, account.scratch) : upload;
     if (!groupBytes) return target;
     const keeper = this.keepers!.keeperOf(folder);
-    return new GroupedUpload(target, groupBytes, keeper, account, onFailure, place?.describe);
+    return new GroupedUpload(target, groupBytes, keeper, account, onFailure, place);
   }
 }

@@ -1,4 +1,5 @@
 import { costOf, lengthOf } from '../../../base/bytes/arena.js';
+import type { StructType } from '../../../formats/columns/types.js';
 import type { GroupJob } from '../../../formats/format.js';
 import type { SealedGroup } from '../../../worker/contract.js';
 import type { SchemaKeeper } from '../../schema/keeper.js';
@@ -9,6 +10,14 @@ import { givenUp, Spool } from './spool.js';
 
 /** Blocks that have to leave memory make a group if they are this share of one, and else spill. */
 const SMALLEST_SHARE = 1 / 6;
+
+/** What a table asks of one of its files. */
+export interface TableTerms {
+  /** What the file's entry says of it, given its last group's note. */
+  describe: (note: unknown) => object;
+  /** Makes the file's columns of the schema's. */
+  adapt?: (columns: StructType) => StructType;
+}
 
 /** Has workers encode a file a group of rows at a time, and uploads each as it comes. */
 export class GroupedUpload implements FileUpload {
@@ -33,8 +42,7 @@ export class GroupedUpload implements FileUpload {
     readonly schema: SchemaKeeper,
     private readonly account: BlockLedger & { scratch: Scratch },
     onFailure: (error: unknown) => void,
-    /** What the file's entry says of it, given its last group's note. */
-    private readonly describe?: (note: unknown) => object,
+    private readonly terms?: TableTerms,
   ) {
     this.encoded = new PartBuffer(upload, account, onFailure);
     this.direct = upload instanceof MultipartUpload ? upload : undefined;
@@ -74,7 +82,7 @@ export class GroupedUpload implements FileUpload {
   async finish(): Promise<StagedUpload> {
     if (this.state === 'open') await this.encode([], 0, true);
     await this.groups;
-    return { ...(await this.upload.finish()), ...this.describe?.(this.notes.pop()) };
+    return { ...(await this.upload.finish()), ...this.terms?.describe(this.notes.pop()) };
   }
 
   async discard(): Promise<void> {
@@ -93,7 +101,9 @@ export class GroupedUpload implements FileUpload {
     this.columns = this.columns === undefined ? schema.columns : schema.renumbered(this.columns);
     const size = inMemory + (spool?.size ?? 0);
     const earlier = isLast ? this.notes : undefined;
-    const job = { columns: this.columns, spoolPath: spool?.path, buffers, size, isFirst, earlier };
+    const adapted = this.terms?.adapt?.(JSON.parse(this.columns) as StructType);
+    const columns = adapted ? JSON.stringify(adapted) : this.columns;
+    const job = { columns, spoolPath: spool?.path, buffers, size, isFirst, earlier };
     this.spool = undefined;
     if (spool) return (this.groups = this.encodeSpool(spool, job, before));
 

@@ -1,11 +1,12 @@
 import { type Clock, unlessAborted } from '../../../base/clock.js';
 import { SECOND } from '../../../base/units.js';
+import { isPassing } from '../../../formats/iceberg/keyed.js';
 import type { Complete, TablePublisher } from '../../commit/access.js';
 import type { Entry, FileRecord } from '../../commit/entry.js';
-import { TABLES_FEATURE } from '../../commit/open-record.js';
+import { KEYS_FEATURE, TABLES_FEATURE } from '../../commit/open-record.js';
 import { Cursor } from './cursor.js';
-import { type Fold, foldInto, rolledBack } from './fold.js';
-import type { Rewrite } from './rewriter.js';
+import { type Fold, foldInto, type FoldTools, rolledBack } from './fold.js';
+import { deleteAll } from './snapshot-store.js';
 import { type IcebergTable, replaced } from './table.js';
 
 /** How long decided entries wait for those of other partitions. */
@@ -13,18 +14,15 @@ const MAX_GATHER_MS = 10 * SECOND;
 /** Enough to tell a table from the one that had its name before. */
 export const UUID_DIGITS = 8;
 
-export interface CommitterTools {
+export interface CommitterTools extends FoldTools {
   clock: Clock;
   checkpointMs: number;
-  /** The cursor's. */
-  property: string;
   /** How many tables an entry remembers. */
   limit: number;
   /** The one table's name, if the pipeline has no template. */
   onlyName: string | undefined;
   /** Loads it again if the one in hand has another UUID. Undefined if there is none. */
   find: (name: string, uuid: string) => Promise<IcebergTable | undefined>;
-  rewrite: Rewrite;
   onFolded: (table: IcebergTable) => void;
 }
 
@@ -78,7 +76,8 @@ export class Committer {
       known.delete(name);
       known.set(name, uuid.slice(0, UUID_DIGITS));
     }
-    const requires = [...new Set([...(head.requires ?? []), TABLES_FEATURE])];
+    const keyed = files.some(({ table }) => table?.role) ? [KEYS_FEATURE] : [];
+    const requires = [...new Set([...(head.requires ?? []), TABLES_FEATURE, ...keyed])];
     return { requires, tables: [...known].slice(-this.tools.limit) };
   }
 
@@ -121,7 +120,12 @@ export class Committer {
           ),
     );
     this.arrived(entry.logId);
-    return (await Promise.all(outcomes)).flat();
+    const gone = await Promise.all(outcomes);
+    for (const [place, { table, files }] of parts.entries()) {
+      const passing = files.flatMap(({ key, table }) => (isPassing(table!.role) ? key : []));
+      if (gone[place]!.length === 0 && passing.length > 0) await deleteAll(table, passing);
+    }
+    return gone.flat();
   }
 
   private enqueue(table: IcebergTable, fold: Fold): void {
@@ -147,14 +151,13 @@ export class Committer {
   };
 
   private async drain(table: IcebergTable, queue: Queue): Promise<void> {
-    const { property, rewrite, onFolded } = this.tools;
     while ((queue.taken = queue.folds.splice(0)).length > 0) {
-      await foldInto(table, queue.taken, property, rewrite).catch((error: unknown) => {
+      await foldInto(table, queue.taken, this.tools).catch((error: unknown) => {
         for (const fold of queue.taken) fold.reject(error);
       });
     }
     this.queues.delete(table);
-    onFolded(table);
+    this.tools.onFolded(table);
   }
 }
 

@@ -8,6 +8,7 @@ import {
   typeName,
 } from '../../../formats/columns/types.js';
 import type { ColumnType, ScalarType, StructType } from '../../../formats/columns/types.js';
+import { areSameNames, keyOf } from '../../../formats/iceberg/keyed.js';
 import { currentSchema, specOf, type TableMetadata } from '../../../formats/iceberg/metadata.js';
 import { WITH_POSITIONS } from '../../../formats/iceberg/new-table.js';
 import { isPositionColumn, METADATA_COLUMNS } from '../../../formats/iceberg/positions.js';
@@ -61,6 +62,20 @@ export function fitTable(
     if (!(cause instanceof PenstockError)) throw cause;
     throw new PenstockError(cause.code, `${titleOf(name)}: ${cause.message}`, { cause });
   }
+}
+
+/** Throws unless the table's identifier fields are those of `wanted`, if that is set. */
+export function checkKey(
+  name: string,
+  metadata: TableMetadata,
+  wanted: readonly string[] | undefined,
+): void {
+  const own = keyOf(currentSchema(metadata)).map((field) => field.name);
+  if (!wanted || areSameNames(own, wanted)) return;
+  const message =
+    `${titleOf(name)} has ${own.length > 0 ? `the key ${own.join(', ')}` : 'no key'}, and the ` +
+    `rows have ${wanted.join(', ')}. Make those its identifier fields, or write to a new table`;
+  throw new PenstockError('table.bad-key', message);
 }
 
 function tableColumns(

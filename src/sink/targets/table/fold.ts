@@ -5,6 +5,8 @@ import { currentSchema, specOf, type TableMetadata } from '../../../formats/iceb
 import { mapAhead } from '../../commit/access.js';
 import type { FileRecord } from '../../commit/entry.js';
 import { Cursor, type Folded } from './cursor.js';
+import { type Applied, applyChanges, type Incoming } from './keys/apply.js';
+import type { TableKeys } from './keys/table-keys.js';
 import type { Rewrite } from './rewriter.js';
 import { MAX_UNCOMMITTED_MS, snapshotChange } from './snapshot.js';
 import { type IcebergTable, type Plan, SEEK_CURE } from './table.js';
@@ -25,6 +27,14 @@ export interface Fold {
   reject(error: unknown): void;
 }
 
+export interface FoldTools {
+  /** The cursor's. */
+  property: string;
+  rewrite: Rewrite;
+  keysOf: (table: IcebergTable) => TableKeys;
+  onTrouble: (error: unknown) => void;
+}
+
 export function rolledBack({ title }: IcebergTable): PenstockError {
   return new PenstockError(
     'table.rolled-back',
@@ -36,25 +46,26 @@ export function rolledBack({ title }: IcebergTable): PenstockError {
 export async function foldInto(
   table: IcebergTable,
   folds: Fold[],
-  property: string,
-  rewrite: Rewrite,
+  { property, rewrite, keysOf, onTrouble }: FoldTools,
 ): Promise<void> {
   const waiting = new Set(folds);
   /** What stood in the way of each fold when it was last looked at. */
   const obstacles = new Map<Fold, string>();
   const widened = new Map<string, { copy: DataFile; at: number }>();
   let added: DataFile[] = [];
+  let applied: Applied | undefined;
 
   /** A file that was written before a column was widened is written again. */
   async function dataFileOf(file: FileRecord, metadata: TableMetadata): Promise<DataFile> {
     const { key: path, size, records } = file;
-    const { specId, partition, columns, splits, widenings } = file.table!;
+    const { specId, partition, columns, splits, widenings, role } = file.table!;
     const format = 'PARQUET';
     const own = { path, size, records, format, specId, partition, columns, splits };
     const data: DataFile = { content: 'data', ...own };
     const successors = successorsOf(metadata);
     const { length } = Object.keys(successors);
-    if (length <= widenings) return data;
+    // A key is never widened.
+    if (length <= widenings || role?.removes) return data;
     const key = `${length} ${path}`;
     const at = table.access.clock.now();
     const earlier = widened.get(key);
@@ -100,32 +111,38 @@ export async function foldInto(
   }
 
   const plan: Plan = async (metadata) => {
+    applied = undefined;
     const entries = new Map<string, Folded>();
-    const files: DataFile[] = [];
+    const incoming: Incoming[] = [];
     for (const fold of waiting) {
       // A new claim finishes the entry that the last one here may still be waiting with.
       if (entries.has(fold.entry.logId)) continue;
       const own = await filesOf(fold, metadata);
       if (own) entries.set(fold.entry.logId, fold.entry);
-      for (const file of own ?? []) files.push(file);
+      for (const [place, file] of own?.entries() ?? []) {
+        incoming.push({ file, role: fold.files[place]!.table!.role, rank: entries.size });
+      }
     }
     if (entries.size === 0) return undefined;
     // The same list keeps its manifest.
+    const files = incoming.map(({ file }) => file);
     const isSame = (file: DataFile, place: number): boolean => file.path === added[place]!.path;
     if (files.length !== added.length || !files.every(isSame)) added = files;
-    const { change, snapshot } = await snapshotChange(table, metadata, {
-      operation: 'append',
-      added,
-    });
+    if (incoming.some(({ role }) => role)) {
+      applied = await applyChanges(keysOf(table), metadata, incoming);
+    }
+    const own = applied?.plan ?? { operation: 'append', added };
+    const { change, snapshot } = await snapshotChange(table, metadata, own);
     const value = Cursor.of(metadata).after(property, [...entries.values()], snapshot);
-    const cursor = { action: 'set-properties', updates: { [property]: value } } as const;
-    return { ...change, updates: [...change.updates, cursor] };
+    const updates = { ...applied?.properties, [property]: value };
+    return { ...change, updates: [...change.updates, { action: 'set-properties', updates }] };
   };
 
   // Those that were committed are settled by the cursor, like any other.
   while (waiting.size > 0) {
     if ([...waiting].some((fold) => obstacles.has(fold))) await table.refresh();
     await table.change(plan);
+    if (applied) for (const warning of keysOf(table).note(applied)) onTrouble(warning);
   }
 }
 

@@ -1,15 +1,17 @@
 import { PenstockError } from '../../../base/errors.js';
-import type { StructType } from '../../../formats/columns/types.js';
+import { NO_COLUMNS, type StructType } from '../../../formats/columns/types.js';
+import { keyOf, SOURCE_POSITION } from '../../../formats/iceberg/keyed.js';
 import { currentSchema, specOf, type Schema } from '../../../formats/iceberg/metadata.js';
 import { isPositionColumn } from '../../../formats/iceberg/positions.js';
 import { structOf } from '../../../formats/iceberg/types.js';
+import { overlay } from '../../../formats/schema/versions.js';
 import {
   type Offer,
   SchemaKeeper,
   type SchemaNews,
   type StoredSchema,
 } from '../../schema/keeper.js';
-import { conformed, fitTable, mapTypes } from './fit.js';
+import { checkKey, conformed, fitTable, mapTypes } from './fit.js';
 import type { Rewrite } from './rewriter.js';
 import type { IcebergTable } from './table.js';
 import { widen } from './upkeep/widen.js';
@@ -22,11 +24,16 @@ interface TableSchema extends StoredSchema {
   stamp: string;
   schemaId: number;
   spec: string;
+  key: string[] | undefined;
   widenings: number;
 }
 
 export interface KeeperTools {
   declared: StructType | undefined;
+  /** The user's choice. */
+  key: string[] | undefined;
+  /** The rows are a database's changes, which go by the table's key if it has one. */
+  takesChanges: boolean;
   /** The order of the first rows' fields, for a table that has just been made. */
   order: string[];
   /** The partitions that commit together share one look at the table. */
@@ -50,7 +57,10 @@ export class TableKeeper extends SchemaKeeper<TableSchema> {
   ) {
     super(
       { declared: undefined, isClosed: false },
-      (news) => tools.tell({ ...news, schema: { ...news.schema, spec: this.stored!.spec } }),
+      (news) => {
+        const { spec, key } = this.stored!;
+        tools.tell({ ...news, schema: { ...news.schema, spec, ...(key && { key }) } });
+      },
       tools.beforeInferring,
     );
     this.adopt(this.read(), false);
@@ -122,10 +132,20 @@ export class TableKeeper extends SchemaKeeper<TableSchema> {
 
   private read(): TableSchema {
     const { metadata, name } = this.table;
-    const { columns, declared } = fitTable(name, metadata, this.tools.declared, this.settled);
+    const { key: chosen, takesChanges } = this.tools;
+    checkKey(name, metadata, chosen);
+    const names = keyOf(currentSchema(metadata)).map((field) => field.name);
+    const key = names.length > 0 && (chosen || takesChanges) ? names : undefined;
+    let wanted = this.tools.declared;
+    if (key && takesChanges) {
+      wanted = overlay(wanted, { ...NO_COLUMNS, fields: [SOURCE_POSITION] }) as StructType;
+    }
+    const { columns, declared } = fitTable(name, metadata, wanted, this.settled);
+    if (key && !takesChanges) columns.reserved!.push(SOURCE_POSITION.name);
     this.rules = { ...this.rules, declared };
     return {
       columns,
+      key,
       number: metadata['current-schema-id'] + 1,
       lastId: metadata['last-column-id'],
       stamp: this.stamp(),
@@ -142,7 +162,9 @@ export class TableKeeper extends SchemaKeeper<TableSchema> {
     const { fields } = structOf(columns, current);
     const order = metadata.snapshots.length === 0 ? this.tools.order : [];
     const rankOf = (name: string): number =>
-      isPositionColumn(name) ? order.length + 1 : (order.indexOf(name) + 1 || order.length + 1) - 1;
+      isPositionColumn(name) || name === SOURCE_POSITION.name
+        ? order.length + 1
+        : (order.indexOf(name) + 1 || order.length + 1) - 1;
     if (metadata.properties[MADE_PROPERTY]) fields.sort((a, b) => rankOf(a.name) - rankOf(b.name));
     const id = 1 + Math.max(...metadata.schemas.map((one) => one['schema-id']));
     return { ...current, fields, 'schema-id': id };

@@ -8,7 +8,8 @@ import type { RecordPlan } from '../../../worker/plan.js';
 import type { Scratch } from '../files/scratch.js';
 import type { SinkSettings } from '../files/settings.js';
 import { openCatalog } from './catalog/open.js';
-import { fitTable } from './fit.js';
+import { checkKey, fitTable } from './fit.js';
+import { scratchDesk } from './keys/desk.js';
 import { rewriter } from './rewriter.js';
 import { Tables, type TablesHost } from './tables.js';
 
@@ -34,12 +35,15 @@ export async function prepareTables({
   try {
     const name = sampleName(template);
     const loaded = await retryAtStart(() => catalog.load(name));
-    if (loaded && !isTemplate(template)) fitTable(name, loaded.metadata, declared);
+    if (loaded && !isTemplate(template)) {
+      fitTable(name, loaded.metadata, declared);
+      checkKey(name, loaded.metadata, tableSettingsOf(settings).key);
+    }
   } catch (error) {
     catalog.close();
     throw error;
   }
   const own = { settings: tableSettingsOf(settings), targetBytes: settings.roll.size };
   const options = { ...own, catalog, template, declared, checkpointMs, rewrite: rewriter(scratch) };
-  return (host) => new Tables(options, host);
+  return (host) => new Tables({ ...options, desk: scratchDesk(scratch) }, host);
 }

@@ -33,6 +33,7 @@ const LASTING: ErrorCode[] = [
  * no row is left. Rejects with `table.lossy-cast` if a value does not survive, with
  * `table.unreadable` for a file that Penstock cannot read, and with `table.file-missing`.
  * @param successors The id of each widened column's next one.
+ * @param masks As a `RewritePlan` has them.
  */
 export type Rewrite = (
   table: IcebergTable,
@@ -40,6 +41,7 @@ export type Rewrite = (
   positionDeletes: DataFile[],
   schema: Schema,
   successors: Record<number, number>,
+  masks?: Uint8Array[],
 ) => Promise<DataFile | undefined>;
 
 /** Carries out a plan on the bytes of its inputs, and writes the result if it has rows. */
@@ -61,7 +63,7 @@ export function rewriter(scratch: Scratch): Rewrite {
 }
 
 export function rewriterOf(merge: Merger): Rewrite {
-  return async (table, files, deletes, schema, successors) => {
+  return async (table, files, deletes, schema, successors, masks) => {
     const [first] = files;
     if (!first) return undefined;
     const inputs = [...deletes, ...files];
@@ -72,27 +74,35 @@ export function rewriterOf(merge: Merger): Rewrite {
       columns: JSON.stringify(columnsOf(schema)),
       deletes: deletes.map(brief),
       files: files.map(brief),
+      masks,
     };
     async function* bytes(): AsyncGenerator<Buffer> {
       for await (const input of readFiles(table, inputs)) yield* input.bytes;
     }
 
-    const { store, retry } = table.access;
-    const path = `${folderOf(table, first.path)}/${mergedName(table)}`;
-    const access = { store, retry, limit: pLimit(1), rollBytes: Infinity };
-    const upload = new MultipartUpload(path, access);
-    try {
-      const result = await merge(plan, bytes(), upload);
-      if (result.records === 0) return undefined;
-      const size = await complete(table, upload);
-      const { specId, partition } = first;
-      return { content: 'data', path, format: 'PARQUET', specId, partition, size, ...result };
-    } catch (error) {
-      await upload.discard();
-      if (!hasCode(error, 'store.upload-gone')) throw error;
-      throw lost(path);
-    }
+    return storeBeside(table, first, (upload) => merge(plan, bytes(), upload));
   };
+}
+
+/** Stores what `write` makes in the partition of another file. Undefined if it has no rows. */
+export async function storeBeside(
+  table: IcebergTable,
+  { path: other, specId, partition }: DataFile,
+  write: (upload: MultipartUpload) => Promise<Rewritten>,
+): Promise<DataFile | undefined> {
+  const { store, retry } = table.access;
+  const path = `${folderOf(table, other)}/${mergedName(table)}`;
+  const upload = new MultipartUpload(path, { store, retry, limit: pLimit(1), rollBytes: Infinity });
+  try {
+    const result = await write(upload);
+    if (result.records === 0) return undefined;
+    const size = await complete(table, upload);
+    return { content: 'data', path, format: 'PARQUET', specId, partition, size, ...result };
+  } catch (error) {
+    await upload.discard();
+    if (!hasCode(error, 'store.upload-gone')) throw error;
+    throw lost(path);
+  }
 }
 
 /** A file that was adopted from elsewhere may lie where others still read whole folders. */

@@ -35,6 +35,8 @@ export interface SnapshotPlan extends Heading {
   added: readonly DataFile[];
   /** Paths of data files and delete files. */
   removed?: ReadonlySet<string> | undefined;
+  /** Paths of added files that are of no use if the commit fails, and are then deleted. */
+  made?: readonly string[] | undefined;
 }
 
 export interface SnapshotChange {
@@ -57,12 +59,13 @@ export async function snapshotChange(
   metadata: TableMetadata,
   plan: SnapshotPlan,
 ): Promise<SnapshotChange> {
-  const { added, removed = new Set() } = plan;
+  const { added, removed = new Set(), made = [] } = plan;
   const attempts = Attempts.of(table);
   const now = table.access.clock.now();
   const last = reusable.get(added);
   const earlier = last && now - last.at < MAX_UNCOMMITTED_MS ? last.manifests : [];
-  await attempts.clear(earlier.map(({ path }) => path));
+  for (const path of made) attempts.adopt(path);
+  await attempts.clear([...earlier.map(({ path }) => path), ...made]);
   const reuses = earlier.length > 0 && earlier.every(({ path }) => attempts.isUncommitted(path));
 
   const draft = await openDraft(table, metadata, plan, reuses ? earlier[0]!.snapshotId : undefined);
@@ -78,6 +81,7 @@ export async function snapshotChange(
   if (reuses) draft.written.push(...fresh.map(({ path }) => path));
   else reusable.set(added, { at: now, manifests: fresh });
   draft.replace([], fresh);
+  for (const path of made) draft.written.push(path);
   return closeDraft(draft, plan, added, gone);
 }
 

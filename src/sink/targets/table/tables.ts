@@ -2,30 +2,33 @@ import pLimit from 'p-limit';
 import { hasCode, messageOf, PenstockError } from '../../../base/errors.js';
 import { DAY, SECOND } from '../../../base/units.js';
 import { NO_COLUMNS, type StructType } from '../../../formats/columns/types.js';
-import type { ChunkSchema } from '../../../formats/encoder.js';
+import type { ChunkSchema, TableWish } from '../../../formats/encoder.js';
 import type { FileMetrics } from '../../../formats/iceberg/data-file.js';
+import { isPassing, keyOf } from '../../../formats/iceberg/keyed.js';
 import { currentSchema, currentSnapshot, specOf } from '../../../formats/iceberg/metadata.js';
 import { isTemplate } from '../../../formats/iceberg/names.js';
 import { newTable } from '../../../formats/iceberg/new-table.js';
 import { termText } from '../../../formats/iceberg/partition-by.js';
 import { partitionIn } from '../../../formats/iceberg/partitioner.js';
 import type { TableSettings } from '../../../formats/iceberg/settings.js';
-import { storable } from '../../../formats/iceberg/types.js';
+import { storable, withoutRequired } from '../../../formats/iceberg/types.js';
 import { schemaChanged } from '../../../formats/schema/changed.js';
 import { cover } from '../../../formats/schema/cover.js';
-import type { Shape } from '../../../formats/schema/shape.js';
 import type { Store } from '../../../stores/store.js';
 import type { Block } from '../../../worker/contract.js';
 import type { Access } from '../../commit/access.js';
-import type { FileRecord } from '../../commit/entry.js';
 import type { Retry } from '../../commit/retry.js';
 import { sweepUploads, type UploadOwner } from '../../commit/sweep.js';
 import type { TableReport } from '../../insight.js';
 import type { Keepers, SchemaNews } from '../../schema/keeper.js';
+import type { TableTerms } from '../files/grouped-upload.js';
 import type { Catalog } from './catalog/catalog.js';
 import { Committer } from './committer.js';
 import { cursorProperty } from './cursor.js';
+import { checkKey } from './fit.js';
 import { MADE_PROPERTY, TableKeeper } from './keeper.js';
+import type { Desk } from './keys/desk.js';
+import { TableKeys } from './keys/table-keys.js';
 import { partitionPath } from './partition-path.js';
 import type { Rewrite } from './rewriter.js';
 import { IcebergTable, replaced } from './table.js';
@@ -58,19 +61,19 @@ export interface TablesOptions {
   checkpointMs: number;
   targetBytes: number;
   rewrite: Rewrite;
+  desk: Desk;
 }
 
 /** Where a block's file goes. */
-interface Place {
+interface Place extends TableTerms {
   folder: string;
   store: Store;
-  describe: (note: unknown) => Pick<FileRecord, 'table'>;
 }
 
 /** A name that workers know. */
 interface Admitted {
   schema: ChunkSchema;
-  /** Unset if the catalog has refused the name. */
+  /** Unset if the table is refused, or absent. */
   open?: { table: IcebergTable; keeper: TableKeeper };
   topics: Set<string>;
   usedAt: number;
@@ -89,6 +92,7 @@ export class Tables {
   private readonly loaded = new Map<string, Promise<IcebergTable | undefined>>();
   private readonly admitted = new Map<string, Admitted>();
   private readonly topics = new Map<string, Topic>();
+  private readonly keys = new Map<IcebergTable, TableKeys>();
   private readonly admitting = pLimit(1);
 
   constructor(
@@ -99,7 +103,7 @@ export class Tables {
     const { clock, store } = host.sink;
     const calls = pLimit(CALLS_AT_ONCE);
     this.access = { clock, retry: (attempt, kind) => host.retry(() => calls(attempt), kind) };
-    this.upkeep = new UpkeepQueue({ ...options, ...host });
+    this.upkeep = new UpkeepQueue({ ...options, ...host, knownKeys: (one) => this.keys.get(one) });
     this.committer = new Committer({
       clock,
       checkpointMs,
@@ -108,6 +112,8 @@ export class Tables {
       limit: settings.limit,
       onlyName: isTemplate(template) ? undefined : template,
       find: (name, uuid) => this.find(name, uuid),
+      keysOf: (table) => this.keysOf(table),
+      onTrouble: host.onTrouble,
       onFolded: (table) => this.upkeep.add(table),
     });
   }
@@ -126,15 +132,16 @@ export class Tables {
   }
 
   /** Tells a topic's workers of these tables, or else that there is no room for more. */
-  admit(topic: string, shapes: Map<string, Shape | undefined>): Promise<void> {
+  admit(topic: string, wishes: Map<string, TableWish>): Promise<void> {
     return this.admitting(async () => {
+      this.forget(({ schema }, name) => schema.isAbsent && wishes.has(name));
       const room = this.options.settings.limit - this.admitted.size;
-      const unknown = [...shapes].filter(([name]) => !this.admitted.has(name));
+      const unknown = [...wishes].filter(([name]) => !this.admitted.has(name));
       const outcomes = await Promise.allSettled(
-        unknown.slice(0, room).map(([name, shape]) => this.open(name, shape)),
+        unknown.slice(0, room).map(([name, wish]) => this.open(name, wish)),
       );
       for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
-      for (const [name, shape] of shapes) {
+      for (const [name, { shape }] of wishes) {
         const one = this.admitted.get(name);
         // A source's types may promote a column that the partitions are made of.
         if (shape) one?.open?.keeper.learn(shape);
@@ -149,17 +156,20 @@ export class Tables {
 
   placeOf({ folder: name, variant }: Block): Place {
     const { table, keeper } = this.openOf(name);
-    const { specId, partition } = partitionIn(variant);
+    const { specId, partition, role } = partitionIn(variant);
     const spec = specOf(table.metadata, specId);
     if (!spec) throw schemaChanged();
     this.admitted.get(name)!.usedAt = this.access.clock.now();
+    const schema = currentSchema(table.metadata);
+    const keyed = role && { role: { ...role, key: keyOf(schema).map(({ id }) => id) } };
     return {
       folder:
-        table.folderFor('data') + partitionPath(currentSchema(table.metadata), spec, partition),
+        table.folderFor('data') + (role?.removes ? '' : partitionPath(schema, spec, partition)),
+      ...(isPassing(role) && { adapt: withoutRequired }),
       store: table.access.store,
       describe: (note) => {
         const own = { name, uuid: table.uuid, specId, partition, widenings: keeper.widenings };
-        return { table: { ...own, ...(note as FileMetrics) } };
+        return { table: { ...own, ...keyed, ...(note as FileMetrics) } };
       },
     };
   }
@@ -183,6 +193,8 @@ export class Tables {
   tidy(): void {
     const now = this.access.clock.now();
     if (isTemplate(this.options.template)) this.forget(({ usedAt }) => now - usedAt > DAY);
+    // Another daemon may have made it.
+    this.forget(({ schema }) => schema.isAbsent);
     for (const table of this.openTables()) this.upkeep.addIfIdle(table);
   }
 
@@ -204,6 +216,11 @@ export class Tables {
     return [...this.admitted.values()].flatMap(({ open }) => open?.table ?? []);
   }
 
+  private keysOf(table: IcebergTable): TableKeys {
+    if (!this.keys.has(table)) this.keys.set(table, new TableKeys(table, this.options.desk));
+    return this.keys.get(table)!;
+  }
+
   private openOf(name: string): NonNullable<Admitted['open']> {
     const open = this.admitted.get(name)?.open;
     // It was forgotten while its rows were on their way.
@@ -223,7 +240,11 @@ export class Tables {
 
   private unload(name: string): void {
     void this.loaded.get(name)?.then(
-      (table) => table?.access.store.close(),
+      (table) => {
+        table?.access.store.close();
+        void this.keys.get(table!)?.close();
+        this.keys.delete(table!);
+      },
       () => {},
     );
     this.loaded.delete(name);
@@ -243,35 +264,46 @@ export class Tables {
     }
   }
 
-  private async open(name: string, shape: Shape | undefined): Promise<void> {
+  private async open(name: string, { shape, changes }: TableWish): Promise<void> {
     const { catalog, declared, settings, template, checkpointMs, rewrite } = this.options;
     const usedAt = this.access.clock.now();
     const one: Admitted = { schema: { columns: '' }, topics: new Set(), usedAt };
     const inferred = storable(shape ? cover(NO_COLUMNS, shape) : NO_COLUMNS) as StructType;
+    const key = settings.key ?? (changes?.key?.length ? changes.key : undefined);
     let table: IcebergTable | undefined;
     try {
       table = await this.find(name);
+      if (!table && changes && !changes.key) {
+        return void this.admitted.set(name, { ...one, schema: { columns: '', isAbsent: true } });
+      }
       if (!table) {
         // A topic's own table is as much the user's choice as one with a fixed name.
         const isOneOfMany = settings.name !== undefined && isTemplate(template);
-        const made = newTable(declared, inferred, settings.partitionBy, isOneOfMany);
+        const made = newTable(declared, inferred, settings.partitionBy, isOneOfMany, key);
         const properties = NEW_TABLE_PROPERTIES;
         await this.access.retry(() => catalog.create(name, { ...made, properties }));
         table = await this.find(name);
       }
+      if (!table) throw replaced(name);
+      // An earlier try may have been refused for what has been mended since.
+      await table.refresh(usedAt - checkpointMs);
+      // Changes are appended to a table that was made before their source had a key.
+      const { metadata } = table;
+      const isSettled = metadata.properties[MADE_PROPERTY] || keyOf(currentSchema(metadata))[0];
+      if (settings.key || !isSettled) checkKey(name, metadata, key);
     } catch (error) {
-      if (!hasCode(error, 'table.bad-name') || !isTemplate(template)) throw error;
+      const isOwn = hasCode(error, 'table.bad-name') || hasCode(error, 'table.bad-key');
+      if (!isOwn || !isTemplate(template)) throw error;
       return void this.admitted.set(name, {
         ...one,
         schema: { columns: '', refusal: messageOf(error) },
       });
     }
-    if (!table) throw replaced(name);
-    // An earlier try may have been refused for what has been mended since.
-    await table.refresh(usedAt - checkpointMs);
     const keeper = new TableKeeper(table, {
       declared,
       rewrite,
+      key: settings.key,
+      takesChanges: changes !== undefined,
       order: [...(declared?.fields ?? []), ...inferred.fields].map((field) => field.name),
       freshMs: Math.min(checkpointMs / 4, 5 * SECOND),
       widenBelow: settings.widenBelow,
@@ -313,8 +345,8 @@ export class Tables {
     this.host.tell(topic, { schema: { columns: '', tables, isFull }, version: 0 });
   }
 
-  private forget(isOver: (one: Admitted) => unknown): void {
-    const over = [...this.admitted].filter(([, one]) => isOver(one));
+  private forget(isOver: (one: Admitted, name: string) => unknown): void {
+    const over = [...this.admitted].filter(([name, one]) => isOver(one, name));
     for (const [name, { topics }] of over) {
       topics.clear();
       this.admitted.delete(name);

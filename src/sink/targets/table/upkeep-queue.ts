@@ -3,6 +3,8 @@ import type { TableSettings } from '../../../formats/iceberg/settings.js';
 import type { Access } from '../../commit/access.js';
 import type { Catalog } from './catalog/catalog.js';
 import { MADE_PROPERTY } from './keeper.js';
+import { Compactor } from './keys/compactor.js';
+import type { TableKeys } from './keys/table-keys.js';
 import type { Rewrite } from './rewriter.js';
 import type { IcebergTable } from './table.js';
 import { Upkeep } from './upkeep/upkeep.js';
@@ -15,6 +17,8 @@ interface UpkeepTools {
   settings: TableSettings;
   targetBytes: number;
   rewrite: Rewrite;
+  /** Undefined unless this daemon has written the table by key. */
+  knownKeys: (table: IcebergTable) => TableKeys | undefined;
   signal: AbortSignal;
   onTrouble: (error: unknown) => void;
 }
@@ -32,7 +36,10 @@ export class UpkeepQueue {
   /** Unset while nothing is due. */
   finished: Promise<void> | undefined;
   private readonly due = new Set<IcebergTable>();
-  private readonly runs = new WeakMap<IcebergTable, { upkeep: Upkeep; endedAt: number }>();
+  private readonly runs = new WeakMap<
+    IcebergTable,
+    { upkeep: Upkeep; keys: TableKeys | undefined; endedAt: number }
+  >();
 
   constructor(private readonly tools: UpkeepTools) {}
 
@@ -51,14 +58,21 @@ export class UpkeepQueue {
     return this.runs.get(table)?.upkeep.smallFiles;
   }
 
+  private open(table: IcebergTable, keys: TableKeys | undefined): Upkeep {
+    const { sink, settings, targetBytes, rewrite } = this.tools;
+    const merges = keys && new Compactor(keys, targetBytes, rewrite);
+    return new Upkeep(table, { sink, settings, targetBytes, rewrite, merges });
+  }
+
   private async runAll(): Promise<void> {
-    const { sink, settings, targetBytes, rewrite, signal, onTrouble } = this.tools;
+    const { sink, signal, onTrouble } = this.tools;
     for (const table of this.due) {
       this.due.delete(table);
-      const upkeep =
-        this.runs.get(table)?.upkeep ?? new Upkeep(table, { sink, settings, targetBytes, rewrite });
+      const keys = this.tools.knownKeys(table);
+      const last = this.runs.get(table);
+      const upkeep = last && last.keys === keys ? last.upkeep : this.open(table, keys);
       await upkeep.run(signal).catch(onTrouble);
-      this.runs.set(table, { upkeep, endedAt: sink.clock.now() });
+      this.runs.set(table, { upkeep, keys, endedAt: sink.clock.now() });
     }
     this.finished = undefined;
   }

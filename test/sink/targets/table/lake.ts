@@ -30,6 +30,7 @@ import { buildBatch } from '../../../support/batches.js';
 import { collect } from '../../../support/collect.js';
 import { type Ending, pathsUnder, temporaryDirectory } from '../../../support/daemon.js';
 import { queryParquet, TABLE } from '../../../support/parquet.js';
+import { liveRows, readRows } from '../../../support/live-rows.js';
 import { NOW, planOf, type Settings } from '../../../support/process.js';
 import { testSink } from '../../../support/store-sink.js';
 
@@ -133,7 +134,7 @@ export class Lake {
         }
       }
     };
-    return { sink, feed, stage, write };
+    return { sink, feed, stage, write, scratchDir: plan.scratchDir };
   }
 
   send(records: Records, partition = 0) {
@@ -183,6 +184,11 @@ export class Lake {
     // DuckDB 2.0 fails on a cast that it pushes into files of several schemas.
     const sql = `WITH rows AS MATERIALIZED (FROM ${TABLE}) FROM rows SELECT ${select} ${select.includes('(*)') ? '' : 'ORDER BY _topic_partition, _offset'}`;
     return (await queryParquet(files, sql)).getRowsJson();
+  }
+
+  /** The rows that no position delete names, as hyparquet reads them. */
+  async rows(name = '') {
+    return liveRows(await this.files(name), (path) => readRows(readFileSync(path.slice(7))));
   }
 
   deadLetters() {

@@ -1,13 +1,14 @@
 // Merges a table's small files, a round at a time.
 import { LRUCache } from 'lru-cache';
 import pLimit from 'p-limit';
+import type { Clock } from '../../../../base/clock.js';
 import { sum } from '../../../../base/collections.js';
 import { HOUR, MiB } from '../../../../base/units.js';
 import { fileOf } from '../../../../formats/iceberg/manifest.js';
 import { currentSchema } from '../../../../formats/iceberg/metadata.js';
 import { cannotRewrite, type Rewrite } from '../rewriter.js';
 import type { IcebergTable } from '../table.js';
-import { type Merge, planRound, type Round } from './round.js';
+import { type Merge, planRound, type Refusal, type Round } from './round.js';
 import { commitSwap, type Merged } from './swap.js';
 import { successorsOf } from './widened.js';
 
@@ -18,25 +19,47 @@ const LIGHT_AT_ONCE = 4;
 const PAUSE_AFTER_FAILURE_MS = HOUR;
 const MAX_REFUSED_FILES = 10_000;
 
-export class Merger {
+/** One way to merge a table's files. */
+export interface Merges<Plan = Pick<Round, 'metadata' | 'smallFiles' | 'isDue'>> {
+  plan(): Promise<Plan>;
+  /** Commits the merges that succeed, and then rejects if any failed. An abort starts no more. */
+  run(round: Plan, summary: Record<string, string>, signal: AbortSignal): Promise<void>;
+}
+
+/** Files that a rewrite has failed on. */
+export class Refusals {
   /** By path, until when a file is left alone. */
-  private refused: LRUCache<string, number> | undefined;
+  private until: LRUCache<string, number> | undefined;
+
+  constructor(private readonly clock: Clock) {}
+
+  readonly of: Refusal = (path) => {
+    const until = this.until?.get(path) ?? -Infinity;
+    return until === Infinity ? 'never' : until > this.clock.now() ? 'later' : undefined;
+  };
+
+  add(files: readonly { path: string }[], error: unknown): void {
+    const until = cannotRewrite(error) ? Infinity : this.clock.now() + PAUSE_AFTER_FAILURE_MS;
+    this.until ??= new LRUCache({ max: MAX_REFUSED_FILES });
+    for (const { path } of files) this.until.set(path, until);
+  }
+}
+
+export class Merger implements Merges<Round> {
+  private readonly refusals: Refusals;
 
   constructor(
     private readonly table: IcebergTable,
     private readonly targetBytes: number,
     private readonly rewrite: Rewrite,
-  ) {}
-
-  plan(): Promise<Round> {
-    const now = this.table.access.clock.now();
-    return planRound(this.table, this.targetBytes, (path) => {
-      const until = this.refused?.get(path) ?? now;
-      return until === Infinity ? 'never' : until > now ? 'later' : undefined;
-    });
+  ) {
+    this.refusals = new Refusals(table.access.clock);
   }
 
-  /** Commits the merges that succeed, and then rejects if any failed. An abort starts no more. */
+  plan(): Promise<Round> {
+    return planRound(this.table, this.targetBytes, this.refusals.of);
+  }
+
   async run(round: Round, summary: Record<string, string>, signal: AbortSignal): Promise<void> {
     const { table, targetBytes } = this;
     const startedAt = table.access.clock.now();
@@ -50,7 +73,7 @@ export class Merger {
         const output = await this.rewrite(table, files, merge.deletes, schema, successors);
         merged.push({ ...merge, output });
       } catch (error) {
-        this.refuse(merge, error);
+        this.refusals.add(merge.inputs, error);
         failures.push(error);
       }
     };
@@ -60,13 +83,5 @@ export class Merger {
     for (const merge of round.merges) if (!isLight(merge)) await rewrite(merge);
     await commitSwap(table, { round, merged, startedAt, targetBytes, summary });
     if (failures.length > 0 && !signal.aborted) throw failures[0];
-  }
-
-  private refuse({ inputs }: Merge, error: unknown): void {
-    const until = cannotRewrite(error)
-      ? Infinity
-      : this.table.access.clock.now() + PAUSE_AFTER_FAILURE_MS;
-    this.refused ??= new LRUCache({ max: MAX_REFUSED_FILES });
-    for (const { path } of inputs) this.refused.set(path, until);
   }
 }

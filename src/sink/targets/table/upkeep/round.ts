@@ -10,7 +10,7 @@ import { paced, readList, readLive } from '../snapshot-store.js';
 import type { IcebergTable } from '../table.js';
 import { readDeletes } from './deletes.js';
 import { isSettled, onShelf, quietSequence, sortOut } from './shelves.js';
-import { BUSY, nextMerge, QUIET } from './tiers.js';
+import { dueMerge } from './tiers.js';
 
 /** Of open manifests. Those of a table that had no upkeep are worked off over many rounds. */
 const MAX_MANIFESTS = 500;
@@ -33,13 +33,38 @@ export interface Round {
   merges: Merge[];
   /** The partitions with no merge due. */
   idle: Set<string>;
-  /** Enough files belong in other manifests to commit for that alone. */
-  shelves: boolean;
+  /** A merge is, or enough files belong in other manifests to commit for that alone. */
+  isDue: boolean;
   smallFiles: number;
 }
 
 /** Files that a rewrite has failed on: `never` again, or not for now. */
 export type Refusal = (path: string) => 'never' | 'later' | undefined;
+
+/** Bounds the work of a round. */
+export class RoundLimit {
+  private merges = 0;
+  private files = 0;
+  private bytes = 0;
+
+  constructor(private readonly targetBytes: number) {}
+
+  get isReached(): boolean {
+    const { merges, files, bytes, targetBytes } = this;
+    return merges >= MAX_MERGES || files >= MAX_FILES || bytes >= MAX_TARGETS * targetBytes;
+  }
+
+  add(inputs: readonly { size: number }[]): void {
+    this.merges++;
+    this.files += inputs.length;
+    this.bytes += sum(inputs, ({ size }) => size);
+  }
+}
+
+/** False once a column of the spec has been dropped. */
+export function isWritable(metadata: TableMetadata, specId: number): boolean {
+  return !partitioningOf(metadata, specId).types.includes(undefined);
+}
 
 export async function planRound(
   table: IcebergTable,
@@ -59,34 +84,24 @@ export async function planRound(
 
   const writable = metadata['partition-specs']
     .map((spec) => spec['spec-id'])
-    .filter((id) => !partitioningOf(metadata, id).types.includes(undefined));
+    .filter((id) => isWritable(metadata, id));
   const canMerge = (file: Entry): boolean =>
     writable.includes(file.specId) && !refusalOf(file.path) && deletes.of([file]).every(canApply);
-  const due = (files: Entry[]): Entry[] | undefined =>
-    nextMerge(files, BUSY, targetBytes) ??
-    nextMerge(
-      files.filter(({ sequence }) => sequence <= quiet),
-      QUIET,
-      targetBytes,
-    );
+  const due = (files: Entry[]): Entry[] | undefined => dueMerge(files, quiet, targetBytes);
 
   const merges: Merge[] = [];
   const idle = new Set<string>();
-  let [count, bytes] = [0, 0];
+  const limit = new RoundLimit(targetBytes);
   const fullestFirst = [...partitions].sort(([, a], [, b]) => b.length - a.length);
   for await (const [partition, all] of paced(table, fullestFirst)) {
     let files = all.filter(canMerge);
     let inputs = due(files);
     if (!inputs && !all.some(({ path }) => refusalOf(path) === 'later')) idle.add(partition);
-    for (; inputs; inputs = due(files)) {
-      if (merges.length >= MAX_MERGES || count >= MAX_FILES || bytes >= MAX_TARGETS * targetBytes) {
-        break;
-      }
+    for (; inputs && !limit.isReached; inputs = due(files)) {
       // In the order of their arrival, which keeps the bounds of row groups narrow.
       inputs.sort((a, b) => a.sequence - b.sequence);
       merges.push({ inputs, deletes: deletes.of(inputs) });
-      count += inputs.length;
-      bytes += sum(inputs, ({ size }) => size);
+      limit.add(inputs);
       const taken = new Set(inputs);
       files = files.filter((file) => !taken.has(file));
     }
@@ -97,7 +112,8 @@ export async function planRound(
     manifests: new Map(list.map((one) => [one.path, read.has(one)])),
     merges,
     idle,
-    shelves:
+    isDue:
+      merges.length > 0 ||
       (sortOut(table, openFiles, idle, targetBytes).get('open')?.length ?? 0) < openFiles.length,
     smallFiles: sum(partitions, ([partition, files]) =>
       idle.has(partition) && files.length === 1 ? 0 : files.length,

@@ -43,7 +43,11 @@ export function quietSequence({ metadata, access }: IcebergTable): number {
   );
 }
 
-export function isSettled(table: IcebergTable, file: Entry, targetBytes: number): boolean {
+export function isSettled(
+  table: IcebergTable,
+  file: Pick<Entry, 'format' | 'size' | 'path'>,
+  targetBytes: number,
+): boolean {
   if (file.format.toLowerCase() !== 'parquet') return true;
   if (file.size < SETTLED_FROM_STREAM * targetBytes) return false;
   return file.size >= SETTLED_FROM_UPKEEP * targetBytes || mergedAt(table, file.path) === undefined;

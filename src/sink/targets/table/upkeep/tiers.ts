@@ -16,12 +16,22 @@ export interface Tier {
 /** While a partition is being written. */
 export const BUSY: Tier = { minFiles: 4, ratio: 1 };
 /** Among files that have lain a while, so that a finished partition is left with few. */
-export const QUIET: Tier = { minFiles: 2, ratio: 8 };
+const QUIET: Tier = { minFiles: 2, ratio: 8 };
 
 /** Writing a file this small again costs less than the requests for it. */
 const TINY_BYTES = 128 * KiB;
 const MAX_FILES = 500;
 const MAX_OVERSHOOT = 1.25;
+
+/** Among one partition's files. @param quiet The last sequence number of those that have lain a while. */
+export function dueMerge<File extends Sized & { sequence: number }>(
+  files: readonly File[],
+  quiet: number,
+  targetBytes: number,
+): File[] | undefined {
+  const lying = files.filter(({ sequence }) => sequence <= quiet);
+  return nextMerge(files, BUSY, targetBytes) ?? nextMerge(lying, QUIET, targetBytes);
+}
 
 /** The files of the next merge, if one is due. */
 export function nextMerge<File extends Sized>(

@@ -8,8 +8,7 @@ import type { Rewrite } from '../rewriter.js';
 import type { IcebergTable } from '../table.js';
 import { expire, nextBatch } from './expiry.js';
 import { Leftovers } from './leftovers.js';
-import { Merger } from './merger.js';
-import type { Round } from './round.js';
+import { Merger, type Merges } from './merger.js';
 import { quietSequence } from './shelves.js';
 import { Trash } from './trash.js';
 import { mayDeleteFiles } from './unnamed.js';
@@ -27,6 +26,8 @@ export interface UpkeepOptions {
   rewrite: Rewrite;
   /** How long the files of an expired snapshot stay. An hour unless given. */
   graceMs?: number | undefined;
+  /** In place of the usual ones. */
+  merges?: Merges | undefined;
 }
 
 export class Upkeep {
@@ -36,7 +37,7 @@ export class Upkeep {
   /** Earlier upkeep may be that of a process that has ended. */
   private readonly firstSequence: number;
   private readonly keep: number;
-  private readonly merger: Merger;
+  private readonly merger: Merges;
   private readonly trash: Trash;
   private readonly leftovers: Leftovers;
   /** The state of the table in which no merge was due. */
@@ -44,12 +45,12 @@ export class Upkeep {
 
   constructor(
     private readonly table: IcebergTable,
-    { sink, settings, targetBytes, rewrite, graceMs = HOUR }: UpkeepOptions,
+    { sink, settings, targetBytes, rewrite, graceMs = HOUR, merges }: UpkeepOptions,
   ) {
     this.name = sink.clock.token(12);
     this.firstSequence = table.metadata['last-sequence-number'];
     this.keep = settings.keepSnapshots;
-    this.merger = new Merger(table, targetBytes, rewrite);
+    this.merger = merges ?? new Merger(table, targetBytes, rewrite);
     this.trash = new Trash(table, sink, graceMs);
     this.leftovers = new Leftovers(table, sink, this.trash);
   }
@@ -99,14 +100,14 @@ export class Upkeep {
   }
 
   /** Undefined if there is nothing to do. */
-  private async plan(): Promise<Round | undefined> {
+  private async plan(): Promise<Awaited<ReturnType<Merges['plan']>> | undefined> {
     const { table } = this;
     const hour = Math.floor(table.access.clock.now() / HOUR);
     const state = [table.metadata['current-snapshot-id'], quietSequence(table), hour].join();
     if (state === this.tidyAt) return undefined;
     const round = await this.merger.plan();
     this.smallFiles = round.smallFiles;
-    if (round.merges.length > 0 || round.shelves) return round;
+    if (round.isDue) return round;
     this.tidyAt = state;
     return undefined;
   }

@@ -1,0 +1,33 @@
+// Deletes that come while files are being merged must follow their rows into the new file.
+import { hasBit, rowsOf } from '../row-bits.js';
+import { type DeleteList, Masks, type Target } from './delete-lists.js';
+import type { Drawer } from './drawer.js';
+
+export interface Merging {
+  /** In the new file's order, each with the rows that were left out of it. */
+  inputs: (Target & { mask: Uint8Array })[];
+}
+
+/**
+ * The rows of the new file that `lists` delete by now. Undefined if a row that was left out is no
+ * longer deleted, as after a rollback.
+ */
+export function carry(
+  drawer: Drawer,
+  lists: DeleteList[],
+  { inputs }: Merging,
+): Uint32Array | undefined {
+  const { bits } = new Masks(drawer, inputs, lists);
+  const rows: number[] = [];
+  let next = 0;
+  for (const [place, { records, mask }] of inputs.entries()) {
+    const now = bits[place]!;
+    if (rowsOf(mask, now).length > 0) return undefined;
+    for (let row = 0; row < records; row++) {
+      if (hasBit(mask, row)) continue;
+      if (hasBit(now, row)) rows.push(next);
+      next++;
+    }
+  }
+  return Uint32Array.from(rows);
+}

@@ -1,0 +1,230 @@
+// The index of a data file: for each row, in their order, a hash of its key and an entry.
+// A segment has its hashes, then where each block of entries begins, and then the entries.
+import { ByteWriter } from '../../../base/bytes/byte-writer.js';
+import { NO_VIEWS, type Views } from '../../../base/bytes/views.js';
+import { KiB, MiB } from '../../../base/units.js';
+import { LENGTH_BYTES } from '../../columns/plain.js';
+import type { Table, Vector } from '../../columns/table.js';
+import { longAt } from '../file-rows.js';
+import type { Drawer } from './drawer.js';
+import { widthOf } from './values.js';
+
+const SEGMENT_ROWS = 128 * KiB;
+const SEGMENT_BYTES = 4 * MiB;
+/** A block has 16 entries. */
+const BLOCK_BITS = 4;
+/** Reading so much that is not wanted costs less than another call. */
+const GAP_BYTES = 4 * KiB;
+
+// An entry has its key's length, these, and then the key.
+const ORIGIN = 4;
+const POSITION = 8;
+const OFFSET = 16;
+const KEY = 24;
+
+export interface Segment {
+  /** Its first row. */
+  first: number;
+  rows: number;
+  /** Its place in the index. */
+  at: number;
+  entryBytes: number;
+}
+
+export interface KeyIndex {
+  name: string;
+  segments: Segment[];
+  /** How many rows have an exact position. */
+  exact: number;
+}
+
+/** A row's entry, where it lies. */
+export class KeyEntry {
+  views = NO_VIEWS;
+  at = 0;
+  /** Its file's place in a task's list. */
+  file = 0;
+  row = 0;
+
+  get keyStart(): number {
+    return this.at + KEY;
+  }
+
+  get keyLength(): number {
+    return this.views.words.getInt32(this.at, true);
+  }
+
+  get end(): number {
+    return this.at + KEY + this.keyLength;
+  }
+
+  /** Stands for its topic and partition. */
+  get origin(): number {
+    return this.views.words.getInt32(this.at + ORIGIN, true);
+  }
+
+  /** As its column has it, and NaN for null. */
+  get position(): number {
+    return this.views.words.getFloat64(this.at + POSITION, true);
+  }
+
+  get offset(): number {
+    return this.views.words.getFloat64(this.at + OFFSET, true);
+  }
+}
+
+/** The seed keeps a producer from choosing keys that collide. */
+function hashOf({ words }: Views, start: number, end: number, seed: number): number {
+  let hash = seed ^ (end - start);
+  for (let at = start; at < end; at += 4) {
+    let word = 0;
+    if (at + 4 <= end) word = words.getInt32(at, true);
+    else for (let last = end - 1; last >= at; last--) word = (word << 8) | words.getUint8(last);
+    hash = Math.imul(hash ^ word, 0x85ebca6b);
+    hash = Math.imul(hash ^ (hash >>> 15), 0xc2b2ae35);
+    hash ^= hash >>> 16;
+  }
+  return hash;
+}
+
+/** Reads a top-level scalar row by row. */
+class Cells {
+  start = 0;
+  end = 0;
+  private index = 0;
+  private readonly width: number;
+
+  constructor(readonly vector: Vector) {
+    this.width = widthOf(vector);
+  }
+
+  /** Moves on to a row's value. False if it is null. */
+  next(row: number): boolean {
+    const { slots, count, values } = this.vector;
+    if (row === 0) this.index = this.end = 0;
+    if (this.index === count || slots[this.index] !== row) return false;
+    this.index++;
+    this.start = this.end;
+    this.end += this.width || LENGTH_BYTES + values.words.getInt32(this.end, true);
+    return true;
+  }
+
+  nextNumber(row: number, otherwise: number): number {
+    if (!this.next(row)) return otherwise;
+    const { words } = this.vector.values;
+    return this.width === 4 ? words.getInt32(this.start, true) : longAt(words, this.start);
+  }
+}
+
+/** @param batches Have the topic, partition, offset and position, and then the key's columns. */
+export function writeIndex(
+  drawer: Drawer,
+  name: string,
+  seed: number,
+  batches: Iterable<Table>,
+): KeyIndex {
+  const index: KeyIndex = { name, segments: [], exact: 0 };
+  const [hashes, blocks, entries] = [new ByteWriter(), new ByteWriter(), new ByteWriter()];
+  let segment: Segment = { first: 0, rows: 0, at: 0, entryBytes: 0 };
+  function endSegment(): void {
+    if (segment.rows === 0) return;
+    putWord(blocks, (segment.entryBytes = entries.length));
+    let { at } = segment;
+    for (const part of [hashes, blocks, entries]) {
+      drawer.append(name, part.view());
+      at += part.length;
+      part.reset();
+    }
+    index.segments.push(segment);
+    segment = { first: segment.first + segment.rows, rows: 0, at, entryBytes: 0 };
+  }
+
+  for (const table of batches) {
+    const [topics, partitions, offsets, positions, ...key] = table.root.children.map(
+      (vector) => new Cells(vector),
+    ) as [Cells, Cells, Cells, Cells, ...Cells[]];
+    for (let row = 0; row < table.rows; row++) {
+      if (segment.rows % (1 << BLOCK_BITS) === 0) putWord(blocks, entries.length);
+      const at = entries.length;
+      entries.reserve(KEY);
+      entries.length += KEY;
+      for (const cells of key) {
+        if (cells.next(row)) entries.append(cells.vector.values.views, cells.start, cells.end);
+      }
+      const { words, views, length: end } = entries;
+      const topic = topics.next(row)
+        ? hashOf(topics.vector.values.views, topics.start, topics.end, 0)
+        : 0;
+      const position = positions.nextNumber(row, NaN);
+      words.setInt32(at, end - at - KEY, true);
+      words.setInt32(at + ORIGIN, topic + partitions.nextNumber(row, -1), true);
+      words.setFloat64(at + POSITION, position, true);
+      words.setFloat64(at + OFFSET, offsets.nextNumber(row, -1), true);
+      putWord(hashes, hashOf(views, at + KEY, end, seed));
+      if (position >= 0) index.exact++;
+      if (++segment.rows === SEGMENT_ROWS || end >= SEGMENT_BYTES) endSegment();
+    }
+    table.clear();
+  }
+  endSegment();
+  return index;
+}
+
+function putWord(out: ByteWriter, value: number): void {
+  out.reserve(4);
+  out.words.setInt32(out.length, value, true);
+  out.length += 4;
+}
+
+/** Reads a segment's hashes, and then only the entries that are asked for. */
+export class IndexReader {
+  /** By the row's place in the segment. The starts of the blocks follow them. */
+  readonly hashes = new Int32Array(SEGMENT_ROWS + (SEGMENT_ROWS >> BLOCK_BITS) + 1);
+  /** For the caller to list places, in ascending order. */
+  readonly wanted = new Int32Array(SEGMENT_ROWS);
+  private readonly bytes = new ByteWriter();
+  private readonly entry = new KeyEntry();
+  private name = '';
+  private segment!: Segment;
+
+  constructor(private readonly drawer: Drawer) {}
+
+  load(file: number, { name }: KeyIndex, segment: Segment): void {
+    [this.name, this.segment, this.entry.file] = [name, segment, file];
+    this.drawer.read(name, segment.at, new Uint8Array(this.hashes.buffer, 0, this.headBytes));
+  }
+
+  /** Gives out the entries of the first `count` that are wanted. Each is good until the next. */
+  visit(count: number, take: (entry: KeyEntry, hash: number) => void): void {
+    const { hashes, wanted, entry, bytes, segment } = this;
+    const startOf = (block: number): number => hashes[segment.rows + block]!;
+    for (let from = 0, to; from < count; from = to) {
+      const start = startOf(wanted[from]! >> BLOCK_BITS);
+      let end = start;
+      for (to = from; to < count; to++) {
+        const block = wanted[to]! >> BLOCK_BITS;
+        if (startOf(block) - end > GAP_BYTES) break;
+        end = startOf(block + 1);
+      }
+      bytes.reserve(end - start);
+      entry.views = bytes.views;
+      const target = entry.views.range(0, end - start);
+      this.drawer.read(this.name, segment.at + this.headBytes + start, target);
+      for (let next = from, place = -1; next < to; next++) {
+        const own = wanted[next]!;
+        if (own >> BLOCK_BITS !== place >> BLOCK_BITS) {
+          place = (own >> BLOCK_BITS) << BLOCK_BITS;
+          entry.at = startOf(own >> BLOCK_BITS) - start;
+        }
+        for (; place < own; place++) entry.at = entry.end;
+        entry.row = segment.first + own;
+        take(entry, hashes[own]!);
+      }
+    }
+  }
+
+  private get headBytes(): number {
+    const { rows } = this.segment;
+    return 4 * (rows + ((rows - 1) >> BLOCK_BITS) + 2);
+  }
+}
