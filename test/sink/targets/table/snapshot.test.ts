@@ -102,8 +102,8 @@ t.test("a first snapshot keeps its files, though a branch's has the same number"
   const rig = new Rig();
   const table = await rig.open();
   await commit(await rig.open(), [rig.file(1, 10)]);
-  const { 'current-snapshot-id': _, ...rest } = rig.metadata;
-  rig.metadata = { ...rest, refs: { audit: rest.refs.main! } };
+  rig.metadata = { ...rig.metadata, refs: { audit: rig.metadata.refs.main! } };
+  delete rig.metadata['current-snapshot-id'];
   await commit(table, [rig.file(2, 10)]);
   await commit(table, [rig.file(3, 10)]);
   t.match(await rig.live(), [{ sequence: 2 }, { sequence: 1 }]);

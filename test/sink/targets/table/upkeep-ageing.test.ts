@@ -74,7 +74,7 @@ t.test('with late rows, days end with few files and commits cost no more', async
   t.ok(times < 4, `a byte is written again ${times.toFixed(2)} times`);
 
   rig.clock.time += 30 * MINUTE;
-  for (const _ of range(3)) await run().then(() => (rig.clock.time += 30 * MINUTE));
+  for (let left = 3; left > 0; left--, rig.clock.time += 30 * MINUTE) await run();
   t.same(await rig.unnamed(), []);
 });
 
