@@ -3,7 +3,7 @@ import type { TopicPartition } from '../base/partition.js';
 import { type Access, openAccess } from '../sink/commit/access.js';
 import { logsIn } from '../sink/commit/find-logs.js';
 import { isTemplate } from '../formats/iceberg/names.js';
-import { writingOf } from '../formats/settings.js';
+import { readingOf, writingOf } from '../formats/settings.js';
 import { hasSeveralTopics, type SourceSettings, topicChoiceOf } from '../ingest/sources/list.js';
 import { type Config, type PipelineConfig, storeOf } from '../daemon/settings.js';
 import { includesTopic } from '../kafka/topic-choice.js';
@@ -70,7 +70,7 @@ export function selectTable(
   };
   if (!tables) return name === undefined ? undefined : refuse('writes no tables');
   if (name !== undefined) return name;
-  const template = tables.template(hasSeveralTopics(pipeline.source));
+  const template = tables.template(hasSeveralTopics(pipeline.source), readingOf(pipeline).hasChanges);
   return tableOfTopic(pipeline) ?? refuse(`writes the tables ${template}; name one`);
 }
 
@@ -85,7 +85,7 @@ export function tableOfTopic(
 ): string | undefined {
   const { tables } = writingOf(requireStore(pipeline));
   const name = tables
-    ?.template(hasSeveralTopics(pipeline.source))
+    ?.template(hasSeveralTopics(pipeline.source), readingOf(pipeline).hasChanges)
     .replaceAll('{record:topic}', (whole) =>
       topic === undefined ? whole : tables.nameOf(topic, 'the topic'),
     );

@@ -37,7 +37,7 @@ export interface OutputRecord {
   /** The value as it was before any transform. */
   sourceRoot(): JsonNode;
   /** Appends the value as one line of JSON with no terminator. Also throws `record.not-utf8`. */
-  writeJson(out: ByteWriter): void;
+  writeJson(out: ByteWriter, part?: JsonNode): void;
 }
 
 /** Writes one format's rows. One per pipeline and worker. */

@@ -10,6 +10,7 @@ import type { Encoder, OutputRecord } from './encoder.js';
 import type { PipelineFiles } from './pipeline-files.js';
 import type { SchemaPrinter } from './printing.js';
 import type { TimeReader } from './time/reader.js';
+import type { Unpacker } from './unpacker.js';
 
 export const COMPRESSIONS = ['none', 'gzip', 'zstd', 'snappy'] as const;
 export type Compression = (typeof COMPRESSIONS)[number];
@@ -23,6 +24,8 @@ export interface InputFormat<Name = string, Shape extends z.ZodRawShape = z.ZodR
   /** Its section of a pipeline, under its own name. */
   settings: Shape;
   needsSection?: boolean;
+  /** Another format, whose section it also reads. */
+  borrows?: string;
   /** The section says how to reach a service. It shapes no output, and may hold secrets. */
   connects?: boolean;
   reading(settings: z.output<z.ZodObject<Shape>>): Reading;
@@ -36,6 +39,8 @@ export interface Reading {
   isBinary?: boolean;
   /** Values are change events, with a key and a collection of their own. */
   isEvent?: boolean;
+  /** They are changes to a database's rows, and its reader has `changeOf`. */
+  hasChanges?: boolean;
   /** Values are plain, and the reader's edits wrap them. */
   wraps?: boolean;
   /** Set if fields may be quoted, so that a file's rows may span lines. */
@@ -48,7 +53,14 @@ export interface Reading {
   format?: string;
   /** Reads the files that its settings name, once. Every worker gets a clone of the result. */
   load?(files: PipelineFiles): Promise<unknown>;
-  open?(context: Context & { json: JsonDocument; loaded: unknown }): Promise<Reader>;
+  open?(context: ReadingContext): Promise<Reader>;
+}
+
+export interface ReadingContext extends Context {
+  json: JsonDocument;
+  loaded: unknown;
+  /** The sink's declared columns, and whether it takes a change's row and not the whole record. */
+  sink: { declared: StructType | undefined; takesRows: boolean };
 }
 
 interface Context {
@@ -59,6 +71,7 @@ interface Context {
 /** One per pipeline and worker. */
 export interface Reader {
   decoder?: Decoder;
+  unpacker?: Unpacker;
   /** Applied to each record before the transforms. */
   edits?: ((record: EditableRecord) => void)[];
   /** Changes what a module is given, and what it returns. */
@@ -125,7 +138,7 @@ export interface Writing extends Pick<Reading, 'declared' | 'readsTimes'> {
 
 export interface Tables {
   /** The template of a row's table. Refuses settings that do not go with tables. */
-  template(severalTopics: boolean): string;
+  template(severalTopics: boolean, hasChanges: boolean | undefined): string;
   /** A value as a part of that name. Throws `record.bad-table`. */
   nameOf(value: string | undefined, field: string): string;
   /** Returns a whole name, or throws the same. */

@@ -73,9 +73,13 @@ export type OutputSettings = z.output<typeof outputSettings>;
 export type PlannedOutput = OutputSettings & Required<Pick<OutputSettings, 'path' | 'compression'>>;
 
 /** The template that says where a row goes. */
-export function pathOf(settings: OutputSettings, severalTopics: boolean): string {
+export function pathOf(
+  settings: OutputSettings,
+  severalTopics: boolean,
+  hasChanges = false,
+): string {
   const folders = settings.path ?? `${severalTopics ? '{record:topic}/' : ''}{time:yyyy-MM-dd--HH}`;
-  return writingOf(settings).tables?.template(severalTopics) ?? folders;
+  return writingOf(settings).tables?.template(severalTopics, hasChanges) ?? folders;
 }
 
 /** The sections of a pipeline that may hold secrets, and shape no output. */
@@ -112,9 +116,10 @@ export function defaultCompression(settings: OutputSettings): Compression {
 
 /** Refuses settings that the chosen formats lack, or would ignore. */
 export function checkFormats(input: InputSettings, output: PlannedOutput): void {
+  const { borrows } = inputs.find(({ name }) => name === input.decode)!;
   for (const { name, needsSection } of inputs) {
     const hasSection = Reflect.get(input, name) !== undefined;
-    if (name !== input.decode && hasSection) {
+    if (name !== input.decode && name !== borrows && hasSection) {
       throw badCombination(`${name}: has no effect without \`decode: ${name}\``);
     }
     if (name === input.decode && needsSection && !hasSection) {

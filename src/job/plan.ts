@@ -1,6 +1,7 @@
 import { basename, dirname, resolve } from 'node:path';
 import { z } from 'zod';
 import { MiB } from '../base/units.js';
+import { inputSettings, readingOf } from '../formats/settings.js';
 import type { Connector, Side } from './conduit/api.js';
 import type { BridgeEnd, BridgeSpec } from './conduit/bridge.js';
 import { findConflicts } from '../daemon/config/conflicts.js';
@@ -106,16 +107,21 @@ class Planner {
 
   private source(): End {
     const { plugin, settings = {}, reading } = this.given.source;
-    const { wrap, parseRaw } = this.check(sourceOptions, reading, ['source']);
+    const { wrap, parseRaw, ...own } = this.check(sourceOptions, reading, ['source']);
     const name = this.builtIn({ plugin, settings }, 'source');
     const givesValues = name !== undefined && sourceTypeOf(name)?.decode !== 'opencdc';
-    if (wrap !== undefined && !givesValues) {
-      this.fail(['source', 'wrap'], 'is only for the built-in file, kafka and archive');
+    for (const [option, value] of Object.entries({ wrap, ...own })) {
+      if (value === undefined || givesValues) continue;
+      this.fail(['source', option], 'is only for the built-in file, kafka and archive');
     }
     if (name === undefined) return this.remote(plugin, 'source', settings);
     const opencdc = { wrap: wrap ?? givesValues, parseRaw };
     const source = { [name]: name === 'kafka' ? this.kafkaSource(settings) : settings };
-    return { own: { source, opencdc } };
+    if (!own.decode) return { own: { source, opencdc, ...own } };
+    if (!readingOf(inputSettings.parse(own)).hasChanges || wrap || parseRaw) {
+      this.fail(['source', 'decode'], 'must be a format of changes, with no `wrap` or `parseRaw`');
+    }
+    return { own: { source, ...own } };
   }
 
   private sink(): End {

@@ -5,6 +5,7 @@ import { destinationSettings } from '../sink/targets/list.js';
 import { sourceSettings } from '../ingest/sources/list.js';
 import { daemonSettings, pipelineSettings } from '../daemon/settings.js';
 import { kafkaSettings } from '../kafka/settings.js';
+import { inputSettings } from '../formats/settings.js';
 import { openCdcInputSettings } from '../formats/opencdc/settings.js';
 
 const { brokers, topics } = kafkaSettings.shape;
@@ -47,6 +48,12 @@ export const sourceOptions = z.strictObject({
     .optional()
     .describe('`false` if the values of `file`, `kafka` or `archive` are OpenCDC records already.'),
   parseRaw: openCdcInputSettings.shape.parseRaw,
+  decode: inputSettings.shape.decode
+    .unwrap()
+    .optional()
+    .describe('`debezium` or `canal`, if the values of `file`, `kafka` or `archive` are theirs.'),
+  avro: inputSettings.shape.avro,
+  debezium: inputSettings.shape.debezium,
 });
 
 const conduitUrl = z

@@ -1,8 +1,9 @@
 import type { PenstockError } from '../base/errors.js';
-import { isRecordError, MAX_RECORD_BYTES } from '../base/record-limits.js';
+import { isRecordError, KEPT_BUFFER_BYTES, MAX_RECORD_BYTES } from '../base/record-limits.js';
 import { BatchReader } from '../kafka/batches/reader.js';
 import type { ByteWriter } from '../base/bytes/byte-writer.js';
 import type { SourceSchema } from '../formats/columns/types.js';
+import type { Unpacker } from '../formats/unpacker.js';
 import { JsonDocument } from '../base/json/document.js';
 import { afterRegistryHeader, documentsIn, type ByteRange } from '../base/json/documents.js';
 import { MISSING, type JsonNode } from '../base/json/view.js';
@@ -24,8 +25,10 @@ export class InputRecord {
   /** Where the JSON in hand lies in the reader's bytes. */
   start = 0;
   end = 0;
-  /** Set if the value is not one JSON document, but a series. */
-  documents: ByteRange[] | undefined;
+  /** Above zero if the value is not one record, but a series of so many. */
+  documents = 0;
+  unpacker: Unpacker | undefined;
+  private spans: ByteRange[] = [];
   private node = MISSING;
   /** Why the value is not JSON. That fails the record only if something asks for its root. */
   private flaw: PenstockError | undefined;
@@ -34,13 +37,16 @@ export class InputRecord {
   advance(): void {
     const { valueStart, valueLength } = this.reader;
     this.isDecoded = false;
-    this.documents = undefined;
+    this.documents = 0;
     this.moveTo(valueStart, valueStart + valueLength);
   }
 
   /** Makes one of `documents` the JSON in hand. */
-  select([start, end]: ByteRange): void {
-    this.moveTo(start, end);
+  select(index: number): void {
+    const { unpacker } = this;
+    if (!unpacker) return this.moveTo(...this.spans[index]!);
+    this.moveTo(this.start, this.end);
+    unpacker.select(index);
   }
 
   /** Finds the JSON in the value, and returns whether there is any. */
@@ -54,12 +60,13 @@ export class InputRecord {
       this.noteFlaw(error);
     }
     try {
-      this.documents = documentsIn(json, reader.bytes, this.start, end);
+      this.spans = documentsIn(json, reader.bytes, this.start, end) ?? [];
+      this.documents = this.spans.length;
     } catch (error) {
       this.noteFlaw(error);
     }
     json.reset();
-    return this.documents !== undefined;
+    return this.documents > 0;
   }
 
   /** Until the next `advance`, the value reads as this part of it. */
@@ -80,14 +87,20 @@ export class InputRecord {
 
   /** What `root` reads. */
   text(): Buffer {
-    if (this.decoded && this.isDecoded) return this.decoded.view();
-    return this.reader.bytes.subarray(this.start, this.end);
+    const { decoded } = this;
+    if (!decoded || !this.isDecoded) return this.reader.bytes.subarray(this.start, this.end);
+    if (this.unpacker) {
+      decoded.reset(KEPT_BUFFER_BYTES);
+      this.json.write(this.root(), decoded);
+    }
+    return decoded.view();
   }
 
   root(): JsonNode {
     const { reader, decoded, json } = this;
     if (this.node !== MISSING || reader.valueLength < 0) return this.node;
     if (this.flaw) throw this.flaw;
+    if (this.unpacker) return (this.node = this.unpacker.root());
     return (this.node = decoded
       ? json.scanSource(decoded.buffer, 0, decoded.length)
       : json.scanSource(reader.bytes, this.start, this.end));

@@ -20,7 +20,10 @@ export async function openFormats(
   const reading = readingOf(records);
   const writing = writingOf(output);
   const context = { provenance, openTimes: () => openTimeReader(records.time, output.timezone) };
-  const reader = (await reading.open?.({ ...context, json, loaded })) ?? {};
+  const sink = { declared: writing.grouping?.declared, takesRows: !!writing.tables };
+  const reader = (await reading.open?.({ ...context, json, loaded, sink })) ?? {};
+  // One value may hold several records, and each would be stored as all of it.
+  if (reader.unpacker && writing.keepsRecord) reader.edits = [(row) => row.setRoot(row.root())];
 
   // Text that had to be decoded must not be mixed with the JSON that edits make.
   const isEdited = records.transforms.some((step) => !step.filter);

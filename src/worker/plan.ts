@@ -52,7 +52,7 @@ export async function planRecords(request: PlanRequest): Promise<RecordPlan> {
   const records = pick(request.records, recordSettings.shape);
   const output = {
     ...pick(request.output, outputSettings.shape),
-    path: pathOf(request.output, request.severalTopics),
+    path: pathOf(request.output, request.severalTopics, readingOf(records).hasChanges),
     compression: compression ?? defaultCompression(request.output),
   };
   checkFormats(records, output);

@@ -12,7 +12,6 @@ import { seekCommand } from '../base/partition.js';
 import type { Fingerprint } from '../kafka/batches/chunk.js';
 import { batchSize } from '../kafka/batches/layout.js';
 import { ByteWriter } from '../base/bytes/byte-writer.js';
-import type { ByteRange } from '../base/json/documents.js';
 import type { ChunkInput, ChunkOutput, Keep, Processor } from './contract.js';
 import type { Decoder } from '../formats/decoder.js';
 import type { HeldRows } from '../formats/encoder.js';
@@ -38,14 +37,24 @@ export async function createProcessor(plan: RecordPlan): Promise<Processor> {
   const { records, output, modules, baseDir } = plan;
   const input = new InputRecord();
   const { json } = input;
-  const { decoder, encoder, edits, aroundModule } = await openFormats(plan, json);
+  const { decoder, unpacker, encoder, edits, aroundModule, changeOf } = await openFormats(
+    plan,
+    json,
+  );
+  input.unpacker = unpacker;
   const context = { json, reading: readingOf(records), aroundModule, baseDir };
-  const program = await compileProgram(plan, json, (index) => loadModule(modules[index]!, context));
+  const program = await compileProgram(
+    plan,
+    json,
+    (index) => loadModule(modules[index]!, context),
+    changeOf,
+  );
   if (edits) program.steps.unshift(inPlace(edits));
   const isGzip = output.compression === 'gzip' && !writingOf(output).grouping;
   const outputs = new Outputs(program, encoder, isGzip ? output.compressionLevel : undefined);
   // Rows that no step changes can go into columns straight from their bytes.
-  const isUnchanged = !edits && records.transforms.every(({ filter }) => filter !== undefined);
+  const isUnchanged =
+    !edits && !unpacker && records.transforms.every(({ filter }) => filter !== undefined);
   const isDirect = isUnchanged && program.namesRead && !context.reading.isRaw;
   return new ChunkProcessor(
     input,
@@ -94,17 +103,18 @@ class ChunkProcessor implements Processor {
     this.row = new Row(input);
     this.chain = new Chain(steps);
     this.hasSteps = steps.length > 0;
-    if (decoder) input.decoded = new ByteWriter();
+    const decodes = !!(decoder ?? input.unpacker);
+    if (decodes) input.decoded = new ByteWriter();
     const { isRaw, wraps } = readingOf(records);
     const { keepsRecord = false, isValue = false, hasHeader = false } = writingOf(output);
-    const isJson = !isRaw && !decoder && !wraps;
+    const isJson = !isRaw && !decodes && !wraps;
     const readsFields = this.hasSteps || typeof records.time === 'object' || router.readsRows;
     this.copiesValues = keepsRecord || (!!messages && isValue);
-    this.mayExpand = readsFields || decoder !== undefined || hasHeader;
+    this.mayExpand = readsFields || decodes || hasHeader;
     this.findsJson = isJson && (readsFields || !this.copiesValues);
     this.readsProjection = !!columns && program.namesRead!.size > 0;
     if (this.readsProjection) columns!.project(program.namesRead!);
-    const isCopied = !decoder && !this.findsJson && !writingOf(output).grouping;
+    const isCopied = !decodes && !this.findsJson && !writingOf(output).grouping;
     this.takesWindows = !this.hasSteps && (columns ? !this.readsProjection : isCopied);
   }
 
@@ -225,11 +235,12 @@ class ChunkProcessor implements Processor {
     const row = this.row.load();
     if (this.outputs.skips(row)) return undefined;
     if (this.input.isTooLarge()) throw tooLarge();
+    if (this.input.unpacker) return this.unpack();
     if (row.form === 'tombstone') return this.transform();
     if (this.columns && this.fillColumns(this.columns)) return undefined;
     if (this.decoder) return this.decode();
     if (this.findsJson && this.input.findJson()) {
-      if (this.input.documents) return this.transformEach(this.input.documents);
+      if (this.input.documents > 0) return this.transformEach();
       if (!this.copiesValues) row.narrow();
     }
     return this.transform();
@@ -261,11 +272,11 @@ class ChunkProcessor implements Processor {
     return false;
   }
 
-  private async transformEach(documents: ByteRange[]): Promise<void> {
+  private async transformEach(): Promise<void> {
     const { input, row, chain, outputs } = this;
     input.isDecoded = true;
-    for (const span of documents) {
-      input.select(span);
+    for (let index = 0; index < input.documents; index++) {
+      input.select(index);
       const wait = chain.run(row.load().narrow());
       if (wait) await wait;
       outputs.hold(chain.rows);
@@ -287,6 +298,20 @@ class ChunkProcessor implements Processor {
     }
     input.schema = result;
     return this.transform();
+  };
+
+  private readonly unpack = (): Wait => {
+    const { input, row } = this;
+    const { counts } = this.outputs;
+    // Its delete came just before it.
+    if (row.form === 'tombstone') return void counts.tombstones++;
+    const count = input.unpacker!.unpack(row);
+    if (typeof count !== 'number') return count.then(this.unpack);
+    if (count === 0) return void counts.dropped++;
+    input.schema = input.unpacker!.schema;
+    if (count === 1) return this.transform();
+    input.documents = count;
+    return this.transformEach();
   };
 
   private transform(): Wait {

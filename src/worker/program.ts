@@ -2,6 +2,7 @@ import { isInArea, PenstockError } from '../base/errors.js';
 import { placeUnder, SettingError, type SettingPlace } from '../base/setting-error.js';
 import type { JsonDocument } from '../base/json/document.js';
 import { type DeadLetterWriter, deadLetterWriter } from './dead-letters/writer.js';
+import type { ChangeReader } from '../formats/change.js';
 import { readingOf, writingOf } from '../formats/settings.js';
 import { FieldWatch } from './fields/field-watch.js';
 import type { Scope } from './fields/fields.js';
@@ -29,6 +30,7 @@ export async function compileProgram(
   plan: ProgramSettings,
   json: JsonDocument,
   moduleAt: (index: number) => Promise<Step>,
+  changeOf?: ChangeReader,
 ): Promise<Program> {
   const { records, output } = plan;
   let namesRead: Program['namesRead'] = new Set();
@@ -36,6 +38,8 @@ export async function compileProgram(
     onRead: (name) => (namesRead = name === undefined ? undefined : namesRead?.add(name)),
     json,
     hasFields: !readingOf(records).isRaw,
+    // Settings are checked with no reader.
+    sourceTableOf: readingOf(records).hasChanges ? (row) => changeOf!(row).source : undefined,
     storesMetadata: writingOf(output).keepsRecord ?? plan.messages !== undefined,
     checkRouting: (path) => refuseIfHidden(path, records.transforms),
   };

@@ -81,9 +81,9 @@ export class Row implements OutputRecord {
     return this.input.root();
   }
 
-  writeJson(out: ByteWriter): void {
+  writeJson(out: ByteWriter, part = this.root()): void {
     const start = out.length;
-    this.json.write(this.root(), out);
+    this.json.write(part, out);
     if (this.json.isAscii() || isUtf8(out.views.range(start, out.length))) return;
     throw new PenstockError(
       'record.not-utf8',

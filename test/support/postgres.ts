@@ -22,7 +22,12 @@ export async function startPostgres(t: Test) {
   if (user) chownSync(cwd, NOBODY, NOBODY);
   const options = { cwd, env: { LC_ALL: 'C' }, ...user };
   const run = (program: string, ...args: string[]) =>
-    execFileSync(join(BIN!, program), args, { ...options, encoding: 'utf8', stdio: 'pipe' });
+    execFileSync(join(BIN!, program), args, {
+      ...options,
+      encoding: 'utf8',
+      stdio: 'pipe',
+      maxBuffer: Infinity,
+    });
 
   run('initdb', '--pgdata=data', '--username=app', '--auth=trust', '--encoding=UTF8', '--no-sync');
   const port = await freePort();
@@ -45,5 +50,14 @@ export async function startPostgres(t: Test) {
   const sql = (text: string) => run('psql', url, '-XAtc', text).trim();
   const isReady = () => spawnSync(join(BIN!, 'pg_isready'), ['-d', url]).status === 0;
   await until('PostgreSQL to answer', isReady);
-  return { url, sql };
+  /** Runs a script in a session of its own, and goes on after an error in it. */
+  const session = async (script: string) => {
+    const child = spawn(join(BIN!, 'psql'), [url, '-Xq'], {
+      ...options,
+      stdio: ['pipe', 'ignore', 'ignore'],
+    });
+    child.stdin.end(script);
+    await once(child, 'exit');
+  };
+  return { url, port, sql, session };
 }

@@ -50,8 +50,11 @@ export class FakeRegistry {
   }
 
   /** Returns the schema's id. */
-  register(schema: unknown, { subject = 'events-value', ...rest }: Registration = {}) {
-    const id = ++this.lastId;
+  register(
+    schema: unknown,
+    { subject = 'events-value', ...rest }: Registration = {},
+    id = ++this.lastId,
+  ) {
     const version = (this.versions.get(subject) ?? 0) + 1;
     const entry = { schema: JSON.stringify(schema), ...rest };
     this.versions.set(subject, version);

@@ -42,9 +42,9 @@ export const output = outputFormat({
       connection: table.catalog,
       tables: {
         ...naming,
-        template(severalTopics) {
+        template(severalTopics, hasChanges) {
           checkDeclared(asFiles, table.partitionBy, table.key);
-          return naming.template(severalTopics);
+          return naming.template(severalTopics, hasChanges);
         },
       },
       open: async ({ openTimes, retyped, changeOf }) => {

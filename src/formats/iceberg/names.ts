@@ -32,10 +32,10 @@ export function tableNaming({ name, catalog }: TableSettings, path: string | und
   }
 
   return {
-    template(severalTopics) {
+    template(severalTopics, hasChanges) {
+      const byTopic = catalog ? 'default.{record:topic}' : severalTopics ? '{record:topic}' : '';
       // A planned sink has this template as its path.
-      const own =
-        name ?? (catalog ? 'default.{record:topic}' : severalTopics ? '{record:topic}' : '');
+      const own = name ?? (hasChanges ? '{source:namespace}.{source:table}' : byTopic);
       if (path !== undefined && path !== own) {
         throw errorMaker('config.combination')(
           'sink.path: a table has no folders to choose; use `table.partitionBy` and `table.name`',

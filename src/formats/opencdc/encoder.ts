@@ -3,7 +3,7 @@ import type { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { LF } from '../../base/json/chars.js';
 import type { Encoder, OutputRecord } from '../encoder.js';
 import type { WritingContext } from '../format.js';
-import { malformed, Parts } from './parts.js';
+import { malformed, operationOf, Parts, Place } from './parts.js';
 import { Wrapper } from './wrap.js';
 
 export class OpenCdcEncoder implements Encoder {
@@ -37,6 +37,9 @@ export class OpenCdcEncoder implements Encoder {
     if (!record.edited && !forConduit) return record.writeJson(out);
     parts.read(record.json, record.root());
     if (parts.isComplete && !forConduit) return record.writeJson(out);
+    if (forConduit && operationOf(record.json, parts.nodes[Place.Operation]!) === 'truncate') {
+      throw malformed('Conduit has no operation truncate');
+    }
     const start = out.length;
     // Edits can put one large node in many places, and only writing it stops at the limit.
     if (forConduit && record.edited) record.json.write(record.root(), out);

@@ -8,6 +8,7 @@ export const input = inputFormat({
   },
   reading: ({ opencdc = { wrap: false, parseRaw: false } }) => ({
     isEvent: true,
+    hasChanges: !opencdc.wrap,
     wraps: opencdc.wrap,
     format: 'opencdc',
     open: async ({ json, provenance }) =>

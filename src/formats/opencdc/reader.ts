@@ -6,10 +6,12 @@ import { Editor } from '../../base/json/edit.js';
 import { nameSegment } from '../../base/json/names.js';
 import { JsonPath } from '../../base/json/path.js';
 import { Kind, type JsonNode, MISSING } from '../../base/json/view.js';
+import { changeReader } from '../changes/change-reader.js';
 import { ifJson } from '../decoder.js';
 import type { EditableRecord, Provenance, Reader } from '../format.js';
 import { bytesOfBase64 } from './base64.js';
 import { OpenCdcEvents } from './events.js';
+import { OpenCdcOrigin } from './origin.js';
 import { Parts } from './parts.js';
 import { withRawData } from './raw-data.js';
 import { Wrapper } from './wrap.js';
@@ -29,7 +31,11 @@ export function openCdcReader(
 ): Reader {
   const edits = [wrap ? wrapping(new Wrapper(false, provenance), json, parseRaw) : completing()];
   if (parseRaw) edits.push(parsingRaw(json));
-  return { edits, aroundModule: withRawData, events: new OpenCdcEvents(wrap) };
+  const reader = { edits, aroundModule: withRawData, events: new OpenCdcEvents(wrap) };
+  if (wrap) return reader;
+  const origin = new OpenCdcOrigin(json);
+  edits.push((row) => origin.note(row));
+  return { ...reader, changeOf: changeReader(json, { originOf: (row) => origin.load(row) }) };
 }
 
 /** A value that is to be parsed anyway is spared the way through base64. */

@@ -1,4 +1,5 @@
-export const OPERATIONS = ['create', 'update', 'delete', 'snapshot'] as const;
+/** Conduit has no `truncate`. It comes only from Debezium and Canal. */
+export const OPERATIONS = ['create', 'update', 'delete', 'snapshot', 'truncate'] as const;
 export type Operation = (typeof OPERATIONS)[number];
 
 /** A row or a key with named fields. */

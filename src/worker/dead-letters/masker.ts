@@ -60,11 +60,12 @@ export class Masker {
     this.maskedPlaces = 0;
     const value = new ByteWriter(0);
     try {
-      for (const span of input.documents ?? [undefined]) {
-        if (span) input.select(span);
+      const isSeries = input.documents > 0;
+      for (let index = 0; index < Math.max(1, input.documents); index++) {
+        if (isSeries) input.select(index);
         if (!this.mask(row.load(), this.chains)) return undefined;
         if (value.length > 0) value.byte(LF);
-        if (row.form === 'json' || span || (input.decoded && row.form === 'bytes'))
+        if (row.form === 'json' || isSeries || (input.decoded && row.form === 'bytes'))
           row.json.writeText(row.root(), value);
         else if (row.form === 'bytes') value.copy(row.bytes, row.start, row.end);
       }
@@ -73,7 +74,7 @@ export class Masker {
       throw error;
     }
     if (this.hidden.size > MAX_HIDDEN_VALUES) return undefined;
-    if (row.form === 'json' || input.documents) row.setBytes(value.view());
+    if (row.form === 'json' || input.documents > 0) row.setBytes(value.view());
     return this.withoutCopies(row, value.view()) ? [...this.hidden] : undefined;
   }
 

@@ -33,7 +33,8 @@ export function deadLetterWriter(
     if (!hidden) {
       const { input, bytes, start, end } = row.load();
       // The document in hand need not be the one that failed.
-      const record = input.documents ? bytes.subarray(start, end) : input.text();
+      const record =
+        input.documents > 0 || input.unpacker ? bytes.subarray(start, end) : input.text();
       const text = withoutAnyValue(reason, record, settings);
       return writeDeadLetter({ code, reason: text, holds: 'position' }, row, out);
     }

@@ -1,6 +1,7 @@
 import type { JsonDocument } from '../../base/json/document.js';
 import { nameSegment, type Segment } from '../../base/json/names.js';
 import type { JsonNode } from '../../base/json/view.js';
+import type { SourceTable } from '../../formats/change.js';
 import { badField, type FieldPath } from './field-path.js';
 import type { Sighting, WatchField } from './field-watch.js';
 import type { Row } from '../row.js';
@@ -11,6 +12,8 @@ export interface Scope {
   json: JsonDocument;
   /** Values are decoded here, or a module may have made JSON of them. */
   hasFields: boolean;
+  /** Set if records are changes to a database's rows. */
+  sourceTableOf?: ((row: Row) => SourceTable) | undefined;
   /** The format stores keys and headers. */
   storesMetadata: boolean;
   /** Present for a step whose fields are reported if they never appear. */

@@ -1,6 +1,7 @@
 import { errorMaker } from '../../base/errors.js';
 import { hasPlaceholder } from '../../base/fixed-text.js';
 import { UNPRINTABLE } from '../../base/printable.js';
+import type { SourceTable } from '../../formats/change.js';
 import { parseFieldPath, type FieldPath } from '../fields/field-path.js';
 import { parseTemplate } from '../fields/template.js';
 import { parseTimePattern, type PatternPart } from '../time/pattern.js';
@@ -11,6 +12,8 @@ export interface FieldPart {
   field: FieldPath;
   /** The character that parts this value from another in the same name, or ''. */
   separator: string;
+  /** Set for `{source:table}` and `{source:namespace}`, which are no fields. */
+  source?: keyof SourceTable;
 }
 
 export type PathPart = { literal: string } | { time: PatternPart[] } | FieldPart;
@@ -18,6 +21,7 @@ export type PathPart = { literal: string } | { time: PatternPart[] } | FieldPart
 /** Other tools' `${field}`, `%{field}` and `!{field}`, which would leave their first character. */
 const MARKED_PLACEHOLDER = /[$%#!]$/;
 const TIME_PATTERN = /^(yyyy|YYYY)([-_.]*(MM|mm|dd|DD|HH))*$/;
+const SOURCE_PARTS = ['namespace', 'table'] as const;
 const OWN_SYNTAX = 'write a field as {country}, and a time as {time:yyyy-MM-dd}';
 
 export function parsePathTemplate(template: string): PathPart[] {
@@ -27,6 +31,7 @@ export function parsePathTemplate(template: string): PathPart[] {
     if (/^time:?$/.test(placeholder))
       throw badPath('{time} needs a pattern, as in {time:yyyy-MM-dd}');
     if (placeholder.startsWith('time:')) return { time: parseTimePattern(placeholder.slice(5)) };
+    if (placeholder.startsWith('source:')) return sourcePart(placeholder);
     if (TIME_PATTERN.test(placeholder)) {
       throw badPath(
         `${OWN_SYNTAX}. For a field named ${placeholder}, write {value.${placeholder}}`,
@@ -42,6 +47,12 @@ export function parsePathTemplate(template: string): PathPart[] {
     if ('field' in part) part.separator = separatorBefore(parts.slice(index + 1));
   });
   return parts;
+}
+
+function sourcePart(text: string): FieldPart {
+  const source = SOURCE_PARTS.find((name) => text === `source:${name}`);
+  if (!source) throw badPath(`{${text}} is neither {source:namespace} nor {source:table}`);
+  return { field: { ...parseFieldPath(source), text }, separator: '', source };
 }
 
 /** A doubled brace is one of our own, unless a pair of them stands around a name. */

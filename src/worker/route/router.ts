@@ -2,6 +2,7 @@ import { errorMaker, PenstockError } from '../../base/errors.js';
 import { MAX_FOLDER_BYTES, MAX_SEGMENT_BYTES } from '../../base/record-limits.js';
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { EMPTY_FOLDER, escapeValue, NULL_FOLDER, unhide } from '../../formats/folder-names.js';
+import type { SourceTable } from '../../formats/change.js';
 import type { Tables } from '../../formats/format.js';
 import { compareBytes } from '../../base/json/strings.js';
 import { Kind } from '../../base/json/view.js';
@@ -57,7 +58,9 @@ export class Router {
     this.step = this.resolution?.step ?? Number.MAX_SAFE_INTEGER;
     for (const part of this.parts) {
       if (!('field' in part)) continue;
-      const read = routingReader(part.field, scope);
+      const read = part.source
+        ? sourceReader(part.source, scope)
+        : routingReader(part.field, scope);
       this.fields.set(part, read);
       if (part.field.root !== 'topic' && part.field.root !== 'partition') this.readers.push(read);
       else if (mayBeAmbiguous(part.field, scope)) this.checks.push(read);
@@ -168,6 +171,11 @@ export class Router {
     }
     return text === '' ? Buffer.from(EMPTY_FOLDER) : bytes;
   }
+}
+
+function sourceReader(part: keyof SourceTable, { json, sourceTableOf }: Scope): ReadField {
+  if (sourceTableOf) return (row) => json.addText(sourceTableOf(row)[part]);
+  throw new PenstockError('config.path', `{source:${part}} needs a \`decode\` that reads changes`);
 }
 
 function folderTooLong(): PenstockError {
