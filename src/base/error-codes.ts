@@ -83,7 +83,7 @@ export const ERROR_CODES = {
   'record.bad-topic': 'The record gives no valid name for its topic.',
   'record.binary': '`lines` met a value that is not text.',
   'record.invalid-avro': 'The value is not valid Avro.',
-  'record.invalid-change': 'The value is no [change to a row](changes.md) that can be applied.',
+  'record.invalid-change': 'The value is no [change to a row](changes.md).',
   'record.invalid-csv': 'The value is not a valid CSV row.',
   'record.invalid-json': 'The value is not JSON.',
   'record.invalid-opencdc': 'The value is no [OpenCDC record](decoders.md#opencdc).',

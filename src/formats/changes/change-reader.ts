@@ -9,7 +9,7 @@ import { operationOf } from '../opencdc/parts.js';
 import { isText, Metadata, NO_TABLE, type Origin, partOf, sameTable } from './origin.js';
 import { RowRecord } from './row-record.js';
 
-const badChange = errorMaker('record.invalid-change', 'The change cannot go into a table: ');
+const badChange = errorMaker('record.bad-change', 'The change cannot go into a table: ');
 
 const NO_NAMES: readonly string[] = [];
 const NAMES = ['operation', 'metadata', 'key', 'payload', 'before', 'after'] as const;

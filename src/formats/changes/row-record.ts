@@ -1,13 +1,9 @@
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
 import type { JsonDocument } from '../../base/json/document.js';
-import { DOUBTFUL } from '../../base/json/nodes.js';
-import { type JsonNode, Kind, MISSING } from '../../base/json/view.js';
+import { type JsonNode, MISSING } from '../../base/json/view.js';
 import type { Header } from '../../kafka/batches/header.js';
-import type { Change } from '../change.js';
 import type { SourceSchema } from '../columns/types.js';
 import type { OutputRecord } from '../encoder.js';
-
-export const OPERATION_COLUMN = '_operation';
 
 /** A row inside a change, as a record by itself. */
 export class RowRecord implements OutputRecord {
@@ -76,18 +72,4 @@ export class RowRecord implements OutputRecord {
   writeJson(out: ByteWriter, node = this.node): void {
     this.whole.writeJson(out, node);
   }
-}
-
-const appended = new RowRecord();
-
-/** The change's row and its operation, for a table with no key. Good until the next call. */
-export function withOperation(change: Change): OutputRecord {
-  const row = change.row();
-  const { json } = row;
-  const mark = json.open();
-  json.pushMember(json.addText(OPERATION_COLUMN), json.addText(change.operation));
-  json.pushMembersOf(row.root(), 0, json.count(row.root()));
-  // The row may have a member of that name.
-  const root = json.build(mark, Kind.Object, DOUBTFUL);
-  return appended.of(row, root, row.schema, row.sourceRoot());
 }
