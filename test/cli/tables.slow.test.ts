@@ -20,10 +20,16 @@ async function verify(job: TableJob) {
   const summary = findings.pop();
   if (!summary) throw new Error(stderr);
   const faults = findings.filter(({ fault }) => fault);
-  return { exit, rows: summary.rows, faults: faults.map((one) => `${one.kind}: ${one.message}`) };
+  const losses = findings.filter(({ kind }) => kind === 'accepted-loss').map((one) => one.message);
+  return {
+    exit,
+    rows: summary.rows,
+    losses,
+    faults: faults.map((one) => `${one.kind}: ${one.message}`),
+  };
 }
 
-const clean = (rows: number) => ({ exit: 0, rows, faults: [] });
+const clean = (rows: number) => ({ exit: 0, rows, losses: [], faults: [] });
 
 await sideBySide(t, {
   async "verify follows rows through Penstock's merges and another engine's"(t) {
@@ -41,6 +47,7 @@ await sideBySide(t, {
     t.strictSame(await verify(job), {
       exit: 1,
       rows: 40,
+      losses: [],
       faults: [
         'lost-rows: the table shop.orders has 9 rows of offsets 10 to 19, and the log says 10',
         'extra-rows: the table shop.orders has 1 repeated row, at offset 17',
@@ -89,7 +96,9 @@ await sideBySide(t, {
     // Whether 45 to 49 are there depends on whether their entry was decided, as the seek has said.
     const settled = (await job.ids())!.filter((id) => Number(id) < 45 || Number(id) >= 50);
     t.strictSame(settled, [...range(0, 40), ...range(50, 55)]);
-    t.match(await verify(job), { exit: 0 });
+    const { exit, losses } = await verify(job);
+    t.equal(exit, 0);
+    t.match(losses.join(), 'a seek found that the table shop.orders lacked 5 rows');
   },
 
   async 'repair writes a file again that vanished before its snapshot'(t) {

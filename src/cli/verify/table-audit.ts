@@ -14,7 +14,7 @@ import { visitRows } from '../tables/positions.js';
 import { TableReader } from '../tables/reader.js';
 import type { Finding, LogAudit, Report } from './log-audit.js';
 import { RowTally } from './row-tally.js';
-import type { Account } from './table-ledger.js';
+import { type Account, emptyAccount } from './table-ledger.js';
 
 const FILES_AT_ONCE = 16;
 /** A snapshot may expire while it is read. */
@@ -60,13 +60,14 @@ export class TableAudit {
     const own = tableOfTopic(this.pipeline, audit.partition.topic);
     const [name, uuid] = head?.tables?.find(([name]) => name === own) ?? [];
     if (uuid === undefined || shares.some((share) => share.uuid.startsWith(uuid))) return shares;
-    const account = { name: name!, spans: [], newest: [], isCurrent: true, givenUp: 0 };
+    const account = { ...emptyAccount(name!), isCurrent: true };
     return [...shares, { audit, uuid, account }];
   }
 
   private async reportDropped(shares: Share[]): Promise<void> {
     for (const share of shares) {
-      const { name, isCurrent } = share.account;
+      const { name, isCurrent, isRewritten } = share.account;
+      if (isRewritten && !isCurrent) continue;
       await this.report(
         isCurrent
           ? about(share, 'dropped-table', replaced(name).message)

@@ -22,8 +22,14 @@ export interface Account {
   newest: FileRecord[];
   /** It has been given rows since the log's last seek. */
   isCurrent: boolean;
-  /** Rows that a seek found it to lack. */
+  /** Later seeks went back before all its rows. */
+  isRewritten: boolean;
+  /** Rows that a seek found it to lack, and did not go back for. */
   givenUp: number;
+}
+
+export function emptyAccount(name: string): Account {
+  return { name, spans: [], newest: [], isCurrent: false, isRewritten: true, givenUp: 0 };
 }
 
 /** Sums up the rows that a log's retained entries list, in a bounded number of spans. */
@@ -35,6 +41,8 @@ export class TableLedger {
   private floor = 0;
   /** By UUID, where the table's rows ended at the seeks that have been passed. */
   private readonly held = new Map<string, number>();
+  /** The least offset that those seeks went to. */
+  private soughtTo = Infinity;
   private size = 0;
   private isCut = false;
 
@@ -49,10 +57,12 @@ export class TableLedger {
     for (const [uuid, files] of groupBy(own, ({ table }) => table!.uuid)) {
       const account = this.accountOf(uuid, files[0]!.table!.name);
       account.isCurrent ||= entry.seq >= (head.sought ?? 0);
+      account.isRewritten &&= files.every(({ firstOffset }) => firstOffset >= this.soughtTo);
       if (entry === head) account.newest = files;
       else account.spans.push(this.afterLosses(spanOf(files, entry), entry, uuid, account));
       if (++this.size > this.maxSpans) this.coarsen();
     }
+    if (entry.kind === 'seek') this.soughtTo = Math.min(this.soughtTo, entry.from);
     for (const [uuid, end] of entry.held ?? []) {
       this.held.set(uuid, Math.min(end, this.held.get(uuid) ?? Infinity));
     }
@@ -81,8 +91,7 @@ export class TableLedger {
   }
 
   private accountOf(uuid: string, name: string): Account {
-    const empty = { name, spans: [], newest: [], isCurrent: false, givenUp: 0 };
-    if (!this.accounts.has(uuid)) this.accounts.set(uuid, empty);
+    if (!this.accounts.has(uuid)) this.accounts.set(uuid, emptyAccount(name));
     return this.accounts.get(uuid)!;
   }
 
@@ -91,7 +100,7 @@ export class TableLedger {
     // Below a ceiling, the rows that the table had may have been those from before a seek.
     if (end === undefined || (span.until <= end && ceiling === undefined)) return span;
     if (span.from < end) return { ...span, least: 0 };
-    account.givenUp += span.most;
+    if (span.from < this.soughtTo) account.givenUp += span.most;
     return { ...span, least: 0, most: 0 };
   }
 
