@@ -3,7 +3,7 @@ import { PenstockError } from '../../base/errors.js';
 export function schemaChanged(): PenstockError {
   return new PenstockError(
     'schema.changed',
-    'new columns got other types or places than staged records have, so these are read again',
+    'columns got other names, types or places than staged records have, so these are read again',
     { retryable: true },
   );
 }

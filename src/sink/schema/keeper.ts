@@ -41,7 +41,15 @@ export interface Keepers {
   /** For all of them. */
   publish(): Promise<void>;
   renew?(): Promise<void>;
+  /** For a claim that begins, where others may alter columns. */
+  watch?(): Watch;
 }
+
+/**
+ * Rejects with `schema.changed` if a column has been altered since the claim began: its workers
+ * chose partitions and made dead letters by the old one.
+ */
+export type Watch = (hasDeadLetters: boolean) => Promise<void>;
 
 export type Offer = Omit<StoredSchema, 'number'>;
 

@@ -6,6 +6,7 @@ import type { Entry, RollReason } from '../../commit/entry.js';
 import type { PartitionLog } from '../../commit/partition-log.js';
 import { type Author, nextEntry } from '../../commit/succession.js';
 import type { UploadOwner } from '../../commit/sweep.js';
+import type { Watch } from '../../schema/keeper.js';
 import type { Claimed, Delivery } from '../../sink.js';
 import type { FileFactory } from './file-factory.js';
 import { OpenFiles } from './open-files.js';
@@ -49,6 +50,7 @@ export class FilesClaim implements Claim, UploadOwner {
   /** The files that are being committed, for as long as it is safe to discard them. */
   private undecided: OpenFiles | undefined;
   private pruneAt: number;
+  private readonly watch: Watch | undefined;
 
   constructor(
     readonly claimEntry: Entry,
@@ -63,6 +65,7 @@ export class FilesClaim implements Claim, UploadOwner {
     this.hurryUntil = head.seq > 0 ? head.at + policy.checkpointMs / 2 : 0;
     this.progress = new Progress(head, policy.timeFolderOf);
     this.filling = new OpenFiles(factory, checkpointer.fail);
+    this.watch = factory.keepers?.watch?.();
     // Partitions that were claimed together should not all prune together.
     this.pruneAt = head.at + this.pruneInterval() * author.clock.random();
     checkpointer.signal.addEventListener('abort', () => {
@@ -103,6 +106,7 @@ export class FilesClaim implements Claim, UploadOwner {
 
     const files = await ending.close(reason);
     if (this.factory.keepers) await ending.confirmSchemas();
+    if (this.watch) await this.watch(ending.counts.deadLetters > 0);
     const { tables } = this.factory.setup;
     const named = tables && (await tables.committer.namesFor(this.head, files));
     this.checkpointer.signal.throwIfAborted();

@@ -98,6 +98,11 @@ function tableColumns(
   });
   for (const { transform, name, 'source-id': id } of fields) {
     const type = types.get(id);
+    // Iceberg's Java library, up to 1.12, puts a length before such a value, and other readers do not.
+    if (transform === 'identity' && type?.kind === 'fixed') {
+      const message = `the partition field ${name} has the type fixed, which engines store in two ways; use a bucket of it`;
+      throw new PenstockError('table.unsupported', message);
+    }
     if (transform === 'void' || (type && isScalar(type) && transformOf(transform, type))) continue;
     const message = `Penstock cannot work out the partition field ${name}, which is by ${transform}`;
     throw new PenstockError('table.unsupported', message);

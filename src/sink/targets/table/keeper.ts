@@ -1,5 +1,5 @@
 import { PenstockError } from '../../../base/errors.js';
-import { NO_COLUMNS, type StructType } from '../../../formats/columns/types.js';
+import { NO_COLUMNS, storedName, type StructType } from '../../../formats/columns/types.js';
 import { keyOf, SOURCE_POSITION } from '../../../formats/iceberg/keyed.js';
 import { currentSchema, specOf, type Schema } from '../../../formats/iceberg/metadata.js';
 import { isPositionColumn } from '../../../formats/iceberg/positions.js';
@@ -42,6 +42,8 @@ export interface KeeperTools {
   rewrite: Rewrite;
   tell: (news: SchemaNews) => void;
   beforeInferring: () => Promise<void>;
+  /** Someone else has renamed, retyped or dropped a column, or made it optional. */
+  onAltered: () => void;
   onTrouble: (error: unknown) => void;
 }
 
@@ -71,9 +73,27 @@ export class TableKeeper extends SchemaKeeper<TableSchema> {
     return this.stored!.widenings;
   }
 
-  protected override async catchUp(): Promise<void> {
-    await this.table.refresh(this.table.access.clock.now() - this.tools.freshMs);
+  /** Takes in the table as it was at `since`, or later. */
+  look(since: number): Promise<void> {
+    return this.inTurn(() => this.catchUp(since));
+  }
+
+  protected override async catchUp(
+    since = this.table.access.clock.now() - this.tools.freshMs,
+  ): Promise<void> {
+    await this.table.refresh(since);
     if (this.stamp() !== this.stored!.stamp) this.adopt(this.read());
+  }
+
+  protected override adopt(version: TableSchema, isNews?: boolean): void {
+    if (this.stored) {
+      const found = meaningsOf(version.columns);
+      const wanted = meaningsOf(JSON.parse(this.columns) as StructType);
+      const isAltered = ([id, old]: [number, string]): boolean =>
+        found.get(id) !== old && found.get(id) !== wanted.get(id);
+      if ([...meaningsOf(this.stored.columns)].some(isAltered)) this.tools.onAltered();
+    }
+    super.adopt(version, isNews);
   }
 
   protected override conform(columns: StructType, nextId: () => number): StructType {
@@ -169,4 +189,14 @@ export class TableKeeper extends SchemaKeeper<TableSchema> {
     const id = 1 + Math.max(...metadata.schemas.map((one) => one['schema-id']));
     return { ...current, fields, 'schema-id': id };
   }
+}
+
+/** By field id, all that decides which values a column takes. */
+function meaningsOf(columns: StructType): Map<number, string> {
+  const meanings = new Map<number, string>();
+  mapTypes(columns, [], (type, _, path) => {
+    meanings.set(type.id!, JSON.stringify([path, storedName(type), type.isRequired ?? false]));
+    return type;
+  });
+  return meanings;
 }

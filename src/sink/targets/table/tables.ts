@@ -20,7 +20,7 @@ import type { Access } from '../../commit/access.js';
 import type { Retry } from '../../commit/retry.js';
 import { sweepUploads, type UploadOwner } from '../../commit/sweep.js';
 import type { TableReport } from '../../insight.js';
-import type { Keepers, SchemaNews } from '../../schema/keeper.js';
+import type { Keepers, SchemaNews, Watch } from '../../schema/keeper.js';
 import type { TableTerms } from '../files/grouped-upload.js';
 import type { Catalog } from './catalog/catalog.js';
 import { Committer } from './committer.js';
@@ -35,6 +35,7 @@ import { IcebergTable, replaced } from './table.js';
 import { UpkeepQueue } from './upkeep-queue.js';
 
 const CALLS_AT_ONCE = 32;
+const UNWRITABLE = ['table.replaced', 'table.unsupported', 'table.mismatch'] as const;
 
 const NEW_TABLE_PROPERTIES = {
   [MADE_PROPERTY]: 'true',
@@ -82,6 +83,8 @@ interface Admitted {
 interface Topic {
   beforeInferring: () => Promise<void>;
   isFull: boolean;
+  /** How often others have altered a column of its tables. */
+  alterations: number;
 }
 
 /** A pipeline's tables: it makes or loads each as its first rows come, and tells the workers. */
@@ -119,15 +122,15 @@ export class Tables {
   }
 
   keepersOf(topic: string, beforeInferring: () => Promise<void>): Keepers {
-    this.topics.set(topic, { beforeInferring, isFull: false });
+    this.topics.set(topic, { beforeInferring, isFull: false, alterations: 0 });
     this.tellAll(topic);
     return {
       load: () => Promise.resolve(this.forget(({ open }) => open?.table.isGone)),
       keeperOf: (name) => this.openOf(name).keeper,
       publish: async () => {
-        const own = [...this.admitted.values()].filter(({ topics }) => topics.has(topic));
-        await Promise.all(own.map(async ({ open }) => open?.keeper.publish()));
+        await Promise.all(this.keepersIn(topic).map((keeper) => keeper.publish()));
       },
+      watch: () => this.watch(topic),
     };
   }
 
@@ -210,6 +213,28 @@ export class Tables {
   close(): void {
     for (const name of [...this.loaded.keys()]) this.unload(name);
     this.options.catalog.close();
+  }
+
+  private keepersIn(topic: string): TableKeeper[] {
+    const own = [...this.admitted.values()].filter(({ topics }) => topics.has(topic));
+    return own.flatMap(({ open }) => open?.keeper ?? []);
+  }
+
+  private watch(name: string): Watch {
+    const topic = this.topics.get(name)!;
+    const { alterations } = topic;
+    return async (hasDeadLetters) => {
+      const now = this.access.clock.now();
+      // A dead letter does not say which table refused it, and that one may have got no file.
+      const looks = (hasDeadLetters ? this.keepersIn(name) : []).map((keeper) =>
+        keeper.look(now).catch((error: unknown) => {
+          // A table that cannot be written stops only the partitions that have rows for it.
+          if (!UNWRITABLE.some((code) => hasCode(error, code))) throw error;
+        }),
+      );
+      await Promise.all(looks);
+      if (topic.alterations !== alterations) throw schemaChanged();
+    };
   }
 
   private openTables(): IcebergTable[] {
@@ -308,6 +333,9 @@ export class Tables {
       freshMs: Math.min(checkpointMs / 4, 5 * SECOND),
       widenBelow: settings.widenBelow,
       onTrouble: this.host.onTrouble,
+      onAltered: () => {
+        for (const topic of one.topics) this.topics.get(topic)!.alterations++;
+      },
       beforeInferring: async () => {
         await Promise.all(
           [...one.topics].map((topic) => this.topics.get(topic)!.beforeInferring()),

@@ -1,6 +1,6 @@
 import t from 'tap';
 import type { Failure } from '../../../../src/base/errors.js';
-import { currentSchema } from '../../../../src/formats/iceberg/metadata.js';
+import { currentSchema, type Schema } from '../../../../src/formats/iceberg/metadata.js';
 import { schemaOf } from '../../../support/table-files.js';
 import { Lake } from './lake.js';
 
@@ -104,23 +104,59 @@ t.test("another engine's table is followed", async (t) => {
   t.match(currentSchema((await lake.table()).metadata).fields[0], { name: 'id', required: true });
 });
 
+/** As another engine would. */
+async function alter(lake: Lake, change: (fields: Schema['fields']) => Schema['fields']) {
+  const table = await lake.table();
+  await table.change((metadata) => {
+    const fields = change(currentSchema(metadata).fields);
+    const schema = { type: 'struct', fields, 'schema-id': 9 } as const;
+    const lastId = metadata['last-column-id'];
+    return {
+      requirements: [],
+      updates: [
+        { action: 'add-schema', schema, 'last-column-id': lastId },
+        { action: 'set-current-schema', 'schema-id': -1 },
+      ],
+    };
+  });
+}
+
+t.test('the first record after a column is altered is judged by the new one', async (t) => {
+  const cases = {
+    promoted: [{ type: 'long' }, { n: 2 ** 40 }],
+    'made optional': [{ required: false }, {}],
+    renamed: [{ name: 'm' }, { m: 7 }],
+  } as const;
+  for (const [how, [change, record]] of Object.entries(cases)) {
+    const lake = new Lake(t);
+    await lake.create(schemaOf({ n: 'int!' }));
+    // With a long checkpoint, the table that it has seen still counts as fresh.
+    const { write } = await lake.daemon({}, 60_000);
+    await write([{ n: 1 }]);
+    await alter(lake, ([n, ...positions]) => [{ ...n!, ...change }, ...positions]);
+    await write([record]);
+    t.strictSame(lake.deadLetters(), [], how);
+    t.strictSame(await lake.query('_offset::INT'), [[0], [1]]);
+  }
+});
+
+t.test("a row is in its partition just after the partition's source is renamed", async (t) => {
+  const lake = new Lake(t);
+  await lake.create(schemaOf({ n: 'int' }), [[1, 'truncate[10]']]);
+  const { write } = await lake.daemon();
+  await write([{ n: 17 }]);
+  await alter(lake, ([n, ...positions]) => [{ ...n!, name: 'm' }, ...positions]);
+  await write([{ m: 18 }]);
+  const [first, second] = (await lake.files()).map(({ partition }) => partition);
+  t.strictSame(second, first);
+});
+
 t.test('a column that another engine drops or promotes is followed', async (t) => {
   const lake = new Lake(t);
   await lake.create(schemaOf({ id: 'int', note: 'string' }));
   const { write } = await lake.daemon();
   await write([{ id: 1, note: 'old' }]);
-  await (
-    await lake.table()
-  ).change((metadata) => {
-    const [id, , ...positions] = currentSchema(metadata).fields;
-    const fields = [{ ...id!, type: 'long' }, ...positions];
-    const schema = { type: 'struct', fields, 'schema-id': 9 } as const;
-    const added = { action: 'add-schema', schema, 'last-column-id': 5 } as const;
-    return {
-      requirements: [],
-      updates: [added, { action: 'set-current-schema', 'schema-id': -1 }],
-    };
-  });
+  await alter(lake, ([id, , ...positions]) => [{ ...id!, type: 'long' }, ...positions]);
   await write([{ id: 2, note: 'new' }]);
   await write([{ id: 2 ** 40 }]);
   const { fields } = currentSchema((await lake.table()).metadata);
@@ -150,6 +186,7 @@ t.test('a table that cannot be written rightly is refused at start', async (t) =
     return lake.daemon({ sink }).catch((error: Failure) => `${error.code} ${error.message}`);
   };
   t.match(await refusal({ id: 'long' }, 'zorder'), /^table.unsupported .*by zorder/);
+  t.match(await refusal({ id: 'fixed[3]' }, 'identity'), /^table.unsupported .*type fixed/);
   t.match(await refusal({ id: 'variant' }), /^table.unsupported .*type variant/);
   t.match(await refusal({ id: 'long', ID: 'long' }), /^table.unsupported .*but for case/);
   t.match(await refusal({ _offset: 'double' }), /^table.mismatch .*_offset is double/);
