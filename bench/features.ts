@@ -36,6 +36,12 @@ const SCHEMA = {
 };
 
 const RENAME = { rename: { user_id: 'uid', ts: 'time' } };
+const COMPUTE = {
+  set: {
+    weight: { expr: 'device.build * 1.25 + user_id % 100' },
+    host: { expr: "upper(coalesce(ref, 'none'))" },
+  },
+};
 const REMOVE = { remove: ['note', 'ref'] };
 const CAST = { cast: { event_id: 'string', 'device.build': 'string' } };
 const FLATTEN = { flatten: 'value' };
@@ -62,6 +68,7 @@ const FEATURES: Record<string, Feature> = {
   '`set`': steps({
     set: { source: 'kafka', os: { from: 'device.os' }, place: { template: '{country}-{type}' } },
   }),
+  '`set` with `expr`': steps(COMPUTE),
   '`rename`': steps(RENAME),
   '`remove`': steps(REMOVE),
   '`keep`': steps({ keep: ['event_id', 'ts', 'type', 'device.os', 'items.sku'] }),
@@ -74,6 +81,7 @@ const FEATURES: Record<string, Feature> = {
   '`mask` and `hash`': steps(MASK, HASH),
   '`split`': { ...steps({ split: 'items' }), addsLines: true },
   'A module that adds a field': steps(moduleNamed('enrich')),
+  'A module that computes the same as `expr`': steps(moduleNamed('compute')),
   'A module that spreads the record': steps(moduleNamed('spread')),
   'Folders by event time and a field': {
     pipeline: {

@@ -10,7 +10,7 @@ export const ERROR_CODES = {
   'usage.samples': 'The samples for `penstock test` cannot be read.',
 
   'config.combination': 'Two settings do not go together.',
-  'config.condition': 'A condition cannot be read.',
+  'config.condition': 'A condition or an expression cannot be read.',
   'config.conduit': "A job's connector or pipeline does not fit what Conduit has.",
   'config.encoding': 'A file is not in an encoding that Penstock reads.',
   'config.field': "A field's path cannot be read.",
@@ -79,9 +79,10 @@ export const ERROR_CODES = {
   'record.bad-change':
     'A [change](tables.md#keys) cannot be applied, so its table may be stale for that key.',
   'record.bad-folder': 'A value in the path cannot name a folder.',
-  'record.bad-time': 'The time field is not a time.',
+  'record.bad-time': 'The time field, or what a function takes for a time, is not one.',
   'record.bad-topic': 'The record gives no valid name for its topic.',
   'record.binary': '`lines` met a value that is not text.',
+  'record.cannot-compute': 'An expression has no result, as when it divides by zero.',
   'record.invalid-avro': 'The value is not valid Avro.',
   'record.invalid-change': 'The value is no [change to a row](changes.md).',
   'record.invalid-csv': 'The value is not a valid CSV row.',

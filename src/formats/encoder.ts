@@ -3,7 +3,7 @@ import type { RecordWindow } from '../kafka/batches/window.js';
 import type { ByteWriter } from '../base/bytes/byte-writer.js';
 import type { JsonDocument } from '../base/json/document.js';
 import type { JsonNode } from '../base/json/view.js';
-import type { SourceSchema } from './columns/types.js';
+import type { ColumnType, SourceSchema } from './columns/types.js';
 import type { Decoder } from './decoder.js';
 import type { Shape } from './schema/shape.js';
 
@@ -21,6 +21,8 @@ export interface OutputRecord {
 
   /** Set by the CSV and Avro decoders. */
   readonly schema: SourceSchema | undefined;
+  /** The columns that suit the nodes which expressions made. */
+  readonly types?: ReadonlyMap<JsonNode, ColumnType>;
   /** A transform changed the value, so it may no longer fit `schema`. */
   readonly edited: boolean;
 

@@ -2,8 +2,8 @@ import type { PenstockError } from '../base/errors.js';
 import { isRecordError, KEPT_BUFFER_BYTES, MAX_RECORD_BYTES } from '../base/record-limits.js';
 import { BatchReader } from '../kafka/batches/reader.js';
 import type { ByteWriter } from '../base/bytes/byte-writer.js';
-import type { SourceSchema } from '../formats/columns/types.js';
 import type { Unpacker } from '../formats/unpacker.js';
+import type { ColumnType, SourceSchema } from '../formats/columns/types.js';
 import { JsonDocument } from '../base/json/document.js';
 import { afterRegistryHeader, documentsIn, type ByteRange } from '../base/json/documents.js';
 import { MISSING, type JsonNode } from '../base/json/view.js';
@@ -20,6 +20,8 @@ export class InputRecord {
   /** The value as JSON, when a decoder had to make that. */
   decoded: ByteWriter | undefined;
   schema: SourceSchema | undefined;
+  /** Of the record's nodes that expressions have made or read. */
+  readonly types = new Map<JsonNode, ColumnType>();
   /** The value has been read as its pipeline's `decode` says. */
   isDecoded = false;
   /** Where the JSON in hand lies in the reader's bytes. */
@@ -116,6 +118,7 @@ export class InputRecord {
     this.end = end;
     this.node = MISSING;
     this.flaw = undefined;
+    if (this.types.size > 0) this.types.clear();
     this.json.reset();
   }
 

@@ -15,6 +15,7 @@ import {
 } from '../formats/settings.js';
 import { PipelineFiles } from '../formats/pipeline-files.js';
 import { JsonDocument } from '../base/json/document.js';
+import type { Tree } from './expressions/tree.js';
 import type { CompiledModule } from './modules/load.js';
 import { compileProgram, naming } from './program.js';
 import { segmentsAfterTime } from './route/path-template.js';
@@ -39,7 +40,7 @@ export interface RecordPlan extends ProgramSettings {
 
 export interface PlanRequest
   extends
-    Omit<ProgramSettings, 'output'>,
+    Omit<ProgramSettings, 'output' | 'trees'>,
     Pick<RecordPlan, 'provenance' | 'baseDir' | 'scratchDir'> {
   output: OutputSettings;
   severalTopics: boolean;
@@ -64,7 +65,7 @@ export async function planRecords(request: PlanRequest): Promise<RecordPlan> {
   const files = new PipelineFiles(baseDir);
   const loaded = await naming([records.decode], () => readingOf(records).load?.(files));
   const modules: RecordPlan['modules'] = {};
-  const parts = { records, output, messages, keepsOriginals };
+  const parts = { records, output, messages, keepsOriginals, trees: new Map<string, Tree>() };
   await compileProgram(parts, new JsonDocument(), async (index) => {
     const { compileModule } = await import('./modules/compile.js');
     modules[index] = await compileModule(records.transforms[index]!.module!, baseDir, scratchDir);

@@ -4,6 +4,8 @@ import type { JsonDocument } from '../base/json/document.js';
 import { type DeadLetterWriter, deadLetterWriter } from './dead-letters/writer.js';
 import type { ChangeReader } from '../formats/change.js';
 import { readingOf, writingOf } from '../formats/settings.js';
+import { openTimeReader } from '../formats/time/reader.js';
+import { parseExpression } from './expressions/parse.js';
 import { FieldWatch } from './fields/field-watch.js';
 import type { Scope } from './fields/fields.js';
 import { Router } from './route/router.js';
@@ -32,11 +34,14 @@ export async function compileProgram(
   moduleAt: (index: number) => Promise<Step>,
   changeOf?: ChangeReader,
 ): Promise<Program> {
-  const { records, output } = plan;
+  const { records, output, trees } = plan;
+  const zone = await naming(['sink', 'timezone'], () => Zone.open(output.timezone));
   let namesRead: Program['namesRead'] = new Set();
   const scope: Scope = {
     onRead: (name) => (namesRead = name === undefined ? undefined : namesRead?.add(name)),
     json,
+    times: await naming(['time'], () => openTimeReader(records.time, zone)),
+    treeOf: (text) => trees.get(text) ?? trees.set(text, parseExpression(text)).get(text)!,
     hasFields: !readingOf(records).isRaw,
     // Settings are checked with no reader.
     sourceTableOf: readingOf(records).hasChanges ? (row) => changeOf!(row).source : undefined,
@@ -54,8 +59,7 @@ export async function compileProgram(
       if (module) scope.hasFields = true;
     });
   }
-  const zone = await naming(['sink', 'timezone'], () => Zone.open(output.timezone));
-  const timestamps = await naming(['time'], () => openTimestamps(records.time, zone, scope));
+  const timestamps = await naming(['time'], () => openTimestamps(records.time, scope));
   const { tables } = writingOf(output);
   const routedBy = plan.messages ? 'sink.kafka.topic' : tables ? 'sink.table.name' : 'sink.path';
   const router = await naming(

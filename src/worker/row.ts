@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { PenstockError } from '../base/errors.js';
 import { MAX_OUTPUTS_PER_RECORD, tooManyOutputs } from '../base/record-limits.js';
 import type { ByteWriter } from '../base/bytes/byte-writer.js';
-import type { SourceSchema } from '../formats/columns/types.js';
+import type { ColumnType, SourceSchema } from '../formats/columns/types.js';
 import type { OutputRecord } from '../formats/encoder.js';
 import type { Header } from '../kafka/batches/header.js';
 import type { JsonDocument } from '../base/json/document.js';
@@ -58,6 +58,21 @@ export class Row implements OutputRecord {
 
   get schema(): SourceSchema | undefined {
     return this.input.schema;
+  }
+
+  get types(): ReadonlyMap<JsonNode, ColumnType> {
+    return this.input.types;
+  }
+
+  /** Notes the column that suits a node, and returns the node. */
+  typed(node: JsonNode, type: ColumnType | undefined): JsonNode {
+    if (type) this.input.types.set(node, type);
+    return node;
+  }
+
+  typeOf(node: JsonNode): ColumnType | undefined {
+    const { types } = this.input;
+    return types.size > 0 ? types.get(node) : undefined;
   }
 
   key(): Buffer | null {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { MessagePlan } from '../formats/messages/plan.js';
 import { inputSettings, type PlannedOutput } from '../formats/settings.js';
+import type { Tree } from './expressions/tree.js';
 import { stepSettings } from './steps/settings.js';
 import { timeSettings } from '../formats/time/settings.js';
 
@@ -16,6 +17,8 @@ export type RecordSettings = z.output<typeof recordSettings>;
 export interface ProgramSettings {
   records: RecordSettings;
   output: PlannedOutput;
+  /** By their text. Planning parses the expressions, so that no worker has to. */
+  trees: Map<string, Tree>;
   /** Dead letters hold their records as they came, whatever the steps hide. */
   keepsOriginals?: boolean;
   /** Present if the output is Kafka messages. */

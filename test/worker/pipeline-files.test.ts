@@ -35,6 +35,20 @@ t.test('a step that planning refuses is named by its place', async (t) => {
   t.match(await refusalOf('    - remove: a\n    - remove: a..b'), /^p.yaml:8:7: transforms\[1\]: /);
 });
 
+t.test('so is the very character in an expression, however YAML spells it', async (t) => {
+  const places = {
+    "    - filter: type = 'buy'": '7:20',
+    "    - filter: 'a == ''x'' or b = 1'": '7:32',
+    '    - filter: "a == \\"x\\" or b = 1"': '7:32',
+    '    - remove: a\n      when: >-\n        a == 1\n        and b = 2': '10:15',
+    '    - set: { a: 1, b: { expr: 2 * lowr(c) } }': '7:35',
+    '    - filter: a ==': '7:19',
+  };
+  for (const [steps, place] of Object.entries(places)) {
+    t.match(await refusalOf(steps), new RegExp(`^p.yaml:${place}: transforms`), steps);
+  }
+});
+
 t.test('text that a module imports counts in the hash', async (t) => {
   for (const [name, attributes] of [
     ['a.txt', ''],

@@ -183,9 +183,9 @@ t.test('a raw value can be tested and wrapped as text', async (t) => {
 t.test('steps that would quietly do the wrong thing are refused', async (t) => {
   const refusals: [Steps[number], RegExp][] = [
     [{ filter: 'status == paid' }, /write 'paid' for text, or value.paid/],
-    [{ filter: 'a = 1' }, /==.*but found =/],
-    [{ filter: '(a == 1' }, /expected \), but it ends/],
-    [{ filter: "a == 'x" }, /expected a field/],
+    [{ filter: 'a = 1' }, /write == to compare/],
+    [{ filter: '(a == 1' }, /expected .*\).*, but it ends/],
+    [{ filter: "a == 'x" }, /quote is not closed/],
     [{ filter: '' }, /expected a field/],
     [{ mask: 'record:pin' }, /needs one of value, key/],
     [{ filter: "a matches '('" }, /missing closing \)/],

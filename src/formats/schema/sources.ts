@@ -28,8 +28,8 @@ export class Sources {
 
   /** It walks the source only when asked. */
   of(record: OutputRecord): SourceOf {
-    const { json, schema } = record;
-    if (!schema) return NO_SOURCE;
+    const { json, schema, types: computed } = record;
+    if (!schema) return computed?.size ? (node) => computed.get(node) : NO_SOURCE;
     let memo: Map<unknown, unknown> | undefined;
     const walk = (visit: Visit): void =>
       this.walk(json, record.sourceRoot(), schema.type, '', visit);
@@ -37,7 +37,7 @@ export class Sources {
     return (node, name) => {
       const types = (memo ??= json.memoFor(this) ?? new Map<unknown, unknown>());
       if (types.size === 0) walk((one, type) => types.set(one, type));
-      const type = types.get(node) as ColumnType | undefined;
+      const type = (types.get(node) as ColumnType | undefined) ?? computed?.get(node);
       if (type || name === undefined || !record.edited || json.kind(node) >= Kind.Array)
         return type;
       if (!types.has(Copies)) {

@@ -49,21 +49,37 @@ const NUMBERS: Record<string, Part> = {
 };
 const IS_NUMERIC = /^(?:[yudHhmsS]+|MM?)$/;
 
+const MINUTE_FOR_MONTH = 'mm is the minute. Write MM for the month';
+const HALF_A_DAY = 'write HH, or hh together with a for AM or PM';
+
 /** For letters that people take for others. */
 export const HINTS: Record<string, string> = {
   Y: 'Y is the week-based year, which is wrong around New Year. Write yyyy',
   D: 'D is the day of the year. Write dd',
 };
 
+export const KNOWN_LETTERS =
+  "yyyy, MM, MMM, dd, EEE, HH, hh, a, mm, ss, SSS and Z. Put other text in 'quotes'";
+
+export function tokensOf(pattern: string): string[] {
+  if (pattern.includes('%')) throw badPattern('write yyyy-MM-dd, not %Y-%m-%d');
+  return pattern.match(/'(?:[^']|'')*'|([a-zA-Z])\1*|\s+|./gu) ?? [];
+}
+
+/** The text of a token that is no letter. */
+export function unquoted(token: string): string {
+  return token.replace(/^'(.+)'$/, '$1').replaceAll("''", "'");
+}
+
 /** Compiles one of Java's date patterns, or throws what is wrong with it. */
 export function patternForm(pattern: string): RegExp {
-  if (pattern.includes('%')) throw badPattern('write yyyy-MM-dd, not %Y-%m-%d');
-  const tokens = pattern.trim().match(/'(?:[^']|'')*'|([a-zA-Z])\1*|\s+|./gu) ?? [];
+  const tokens = tokensOf(pattern.trim());
   const sources = tokens.map((token, index) => {
     const isPacked = [-1, 1].some((step) => IS_NUMERIC.test(tokens[index + step] ?? ''));
     return sourceOf(token, isPacked);
   });
-  checkLetters(tokens.flatMap((token) => /^[a-z]/i.exec(token) ?? []).join(''), pattern);
+  checkSlips(tokens);
+  checkLetters(tokens, pattern);
   try {
     return form(sources.join(''));
   } catch {
@@ -86,19 +102,29 @@ function sourceOf(token: string, isPacked: boolean): string {
   const part = token.length <= 2 ? NUMBERS[token[0]!] : undefined;
   if (part) return r`(?<${part}>\d\d${isPacked ? '' : '?'})`;
   if (/^[a-z]/i.test(token)) {
-    const known =
-      "yyyy, MM, MMM, dd, EEE, HH, hh, a, mm, ss, SSS and Z. Put other text in 'quotes'";
-    throw badPattern(HINTS[token[0]!] ?? `${token} is not one of ${known}`);
+    throw badPattern(HINTS[token[0]!] ?? `${token} is not one of ${KNOWN_LETTERS}`);
   }
-  const text = token.replace(/^'(.+)'$/, '$1').replaceAll("''", "'");
-  return escapeRegExp(text).replace(/\s+/g, ' ');
+  return escapeRegExp(unquoted(token)).replace(/\s+/g, ' ');
 }
 
-function checkLetters(letters: string, pattern: string): void {
-  const has = (wanted: RegExp): boolean => wanted.test(letters);
+function letterTest(tokens: string[]): (wanted: RegExp) => boolean {
+  const letters = tokens.flatMap((token) => /^[a-z]/i.exec(token) ?? []).join('');
+  return (wanted) => wanted.test(letters);
+}
+
+/** Refuses letters that are taken for others, whether a time is read or written. */
+export function checkSlips(tokens: string[]): void {
+  const has = letterTest(tokens);
   if (has(/[Hh]M/) && !has(/m/)) throw badPattern('MM is the month. Write mm for minutes');
-  if (has(/m/) && !has(/[Hh]/)) throw badPattern('mm is the minute. Write MM for the month');
-  if (has(/h/) !== has(/a/)) throw badPattern('write HH, or hh together with a for AM or PM');
+  if (has(/m/) && has(/[yud]/) && !has(/[Hh]/)) throw badPattern(MINUTE_FOR_MONTH);
+  if (has(/h/) && !has(/a/)) throw badPattern(HALF_A_DAY);
+}
+
+/** Refuses a pattern that leaves out what reading a time needs. */
+function checkLetters(tokens: string[], pattern: string): void {
+  const has = letterTest(tokens);
+  if (has(/m/) && !has(/[Hh]/)) throw badPattern(MINUTE_FOR_MONTH);
+  if (has(/a/) && !has(/h/)) throw badPattern(HALF_A_DAY);
   if (has(/S/) && !has(/s/)) throw badPattern('S is a fraction of a second. Write ss for seconds');
   if (has(/s/) && !has(/m/)) throw badPattern('seconds need minutes');
   const dateParts = [/[yu]/, /M/, /d/].filter(has).length;

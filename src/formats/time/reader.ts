@@ -1,6 +1,6 @@
 import { SECOND } from '../../base/units.js';
 import type { TimeUnit } from '../columns/types.js';
-import { CLOCK_FORM, DATE_FORMS, hasDate, patternForm, type Parts } from './forms.js';
+import { badPattern, CLOCK_FORM, DATE_FORMS, hasDate, patternForm, type Parts } from './forms.js';
 import { IsoTime } from './iso.js';
 import type { TimeSettings } from './settings.js';
 import { Zone } from './zone.js';
@@ -39,13 +39,20 @@ export class TimeReader {
     /** What a number counts where nothing else says. */
     readonly unit: TimeUnit | undefined,
     /** That of text with no offset. */
-    private readonly zone: Zone,
+    readonly zone: Zone,
   ) {
     const forms = patterns.map(patternForm);
     this.patterns = forms.filter(hasDate);
     this.hasPatterns = this.patterns.length > 0;
     this.dateForms = [...this.patterns, ...DATE_FORMS];
     this.clockForms = [...forms.filter((form) => !hasDate(form)), CLOCK_FORM];
+  }
+
+  /** A reader for one field, whose dates have this form. */
+  withPattern(pattern: string): TimeReader {
+    const reader = new TimeReader([pattern], this.unit, this.zone);
+    if (!reader.hasPatterns) throw badPattern('a time needs a year, a month and a day');
+    return reader;
   }
 
   /** Returns whether the text is a date, with or without a time of day. */

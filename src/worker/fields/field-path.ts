@@ -33,8 +33,11 @@ const BRACKETS = String.raw`\[(?:\d+|${QUOTED})\]`;
 /** The one syntax for fields, as a pattern that conditions and templates embed (flag `u`). */
 export const FIELD = String.raw`(?:${EXPLICIT})?(?:${NAME}|${BRACKETS})(?:\.${NAME}|${BRACKETS})*`;
 
+/** What would make the word before it a longer field. */
+export const MORE_OF_FIELD = String.raw`\.?${NAME}|${BRACKETS}`;
+
 const WHOLE_FIELD = new RegExp(`^${FIELD}$`, 'u');
-const STEP = new RegExp(`\\.?${NAME}|${BRACKETS}`, 'gu');
+const STEP = new RegExp(MORE_OF_FIELD, 'gu');
 
 /** A backslash escapes a quote or a backslash. Any other stays, as regular expressions need. */
 export function unquote(quoted: string): string {

@@ -2,6 +2,8 @@ import type { JsonDocument } from '../../base/json/document.js';
 import { nameSegment, type Segment } from '../../base/json/names.js';
 import type { JsonNode } from '../../base/json/view.js';
 import type { SourceTable } from '../../formats/change.js';
+import type { TimeReader } from '../../formats/time/reader.js';
+import type { Tree } from '../expressions/tree.js';
 import { badField, type FieldPath } from './field-path.js';
 import type { Sighting, WatchField } from './field-watch.js';
 import type { Row } from '../row.js';
@@ -16,6 +18,9 @@ export interface Scope {
   sourceTableOf?: ((row: Row) => SourceTable) | undefined;
   /** The format stores keys and headers. */
   storesMetadata: boolean;
+  /** With the pipeline's unit, patterns and zone. */
+  times: TimeReader;
+  treeOf: (expression: string) => Tree;
   /** Present for a step whose fields are reported if they never appear. */
   watch?: WatchField | undefined;
   /** Told the first name of each path that is read, or nothing if the whole value is. */

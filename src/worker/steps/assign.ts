@@ -2,6 +2,9 @@ import { PenstockError } from '../../base/errors.js';
 import { KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { MISSING } from '../../base/json/view.js';
+import { inSetting } from '../../base/setting-error.js';
+import { compileExpression } from '../expressions/compile.js';
+import { shown } from '../expressions/tree.js';
 import { parseFieldPath, type FieldPath } from '../fields/field-path.js';
 import {
   fieldReader,
@@ -17,7 +20,7 @@ import { FEW_PUTS, isPlainTarget, runsOf } from './runs.js';
 import type { Assigned } from './settings.js';
 import { type Edit, inPlace, type Step } from './step.js';
 
-type Source = { from: string } | { template: string } | { literal: unknown };
+type Source = { from: string } | { expr: string } | { template: string } | { literal: unknown };
 
 interface Assignment {
   path: FieldPath;
@@ -30,7 +33,7 @@ export function setStep(assignments: Record<string, Assigned>, scope: Scope): St
     return { path: parseFieldPath(name), source: isBare ? { literal: assigned } : assigned };
   });
   const runs = runsOf(entries, ({ path, source }) => ({
-    kind: isPlainTarget(path) ? 'plain' : undefined,
+    kind: isPlainTarget(path) && !('expr' in source) ? 'plain' : undefined,
     changes: [path],
     reads: fieldsIn(source).map((field) => parseFieldPath(field)),
   }));
@@ -50,7 +53,9 @@ function fieldsIn(source: Source): string[] {
 function assign({ path, source }: Assignment, scope: Scope): Edit {
   const put = fieldWriter(path, scope);
   const isWholeValue = path.root === 'value' && path.steps.length === 0;
-  const read = (isWholeValue ? wholeValueReader : readerOf)(source, scope);
+  const read = inSetting(['set', path.text, ...Object.keys(source)], () =>
+    (isWholeValue ? wholeValueReader : readerOf)(source, scope),
+  );
   return (row) => {
     const node = read(row);
     if (node !== MISSING) put(row, node);
@@ -77,13 +82,14 @@ function wholeValueReader(source: Source, scope: Scope): ReadField {
     throw new PenstockError('config.transform', message);
   }
   const read = readerOf(source, scope);
-  if (!('from' in source)) return read;
+  if ('literal' in source || 'template' in source) return read;
+  const name = 'from' in source ? source.from : shown(source.expr);
   return (row) => {
     const node = read(row);
     if (row.form === 'tombstone' || !scope.json.isAbsent(node)) return node;
     throw new PenstockError(
       'record.missing-field',
-      `${source.from} is ${node === MISSING ? 'missing' : 'null'}, so it cannot be the whole value. ` +
+      `${name} is ${node === MISSING ? 'missing' : 'null'}, so it cannot be the whole value. ` +
         'Drop such records with `filter`, or give this step a `when`',
     );
   };
@@ -91,6 +97,10 @@ function wholeValueReader(source: Source, scope: Scope): ReadField {
 
 function readerOf(source: Source, scope: Scope): ReadField {
   if ('from' in source) return fieldReader(parseFieldPath(source.from), scope);
+  if ('expr' in source) {
+    const compute = compileExpression(source.expr, scope);
+    return (row) => (row.form === 'tombstone' ? MISSING : compute(row));
+  }
   if ('template' in source) return templateReader(source.template, scope);
   const node = scope.json.addJsonText(stringifyJson(source.literal));
   return () => node;

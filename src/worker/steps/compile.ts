@@ -1,9 +1,10 @@
 import { PenstockError } from '../../base/errors.js';
 import { MISSING } from '../../base/json/view.js';
+import { inSetting } from '../../base/setting-error.js';
+import { compileCondition } from '../expressions/compile.js';
 import { parseFieldPath } from '../fields/field-path.js';
 import type { Scope } from '../fields/scope.js';
 import { setStep } from './assign.js';
-import { compileCondition } from './condition.js';
 import { cast, hash, mask } from './convert.js';
 import { renameStep } from './rename.js';
 import { flattenStep, keepStep, splitStep } from './reshape.js';
@@ -14,16 +15,17 @@ import type { Step } from './step.js';
 /** `module` is the step to use if the settings name a module. */
 export function compileStep(settings: StepSettings, scope: Scope, module?: Step): Step {
   const step = module ?? compileAction(settings, scope);
-  if (settings.when === undefined) return step;
-  const applies = compileCondition(settings.when, scope);
+  const { when } = settings;
+  if (when === undefined) return step;
+  const applies = inSetting(['when'], () => compileCondition(when, scope));
   return (row, outputs) => (applies(row) ? step(row, outputs) : outputs.add(row));
 }
 
 function compileAction(step: StepSettings, scope: Scope): Step {
   const { json } = scope;
-  const { remove, cast: types, mask: masked, hash: hashed } = step;
-  if (step.filter !== undefined) {
-    const passes = compileCondition(step.filter, scope);
+  const { filter, remove, cast: types, mask: masked, hash: hashed } = step;
+  if (filter !== undefined) {
+    const passes = inSetting(['filter'], () => compileCondition(filter, scope));
     return (row, outputs) => {
       if (passes(row)) outputs.add(row);
     };

@@ -66,10 +66,10 @@ export function adviceOnComputed(constant: unknown): string | undefined {
   if (FIELDS.some(matches)) return 'To copy a field, write { from: user.id }';
   const isArithmetic =
     matches(ARITHMETIC) && (matches(ONLY_IN_CODE) || (matches(ALSO_IN_PROSE) && !matches(PROSE)));
-  if (isArithmetic || CODE.some(matches)) return 'To compute a value, use a `module` step';
+  if (isArithmetic || CODE.some(matches)) return 'To compute a value, write { expr: price * qty }';
   return undefined;
 }
 
 function isInstruction(item: unknown): boolean {
-  return item instanceof Object && /^(from|template)$/.test(Object.keys(item).join());
+  return item instanceof Object && /^(from|expr|template)$/.test(Object.keys(item).join());
 }

@@ -1,4 +1,6 @@
 // What the settings alone tell of where a value that `mask` or `hash` hides may also be seen.
+import { parseExpression } from '../expressions/parse.js';
+import { fieldsIn } from '../expressions/tree.js';
 import { badField, parseFieldPath, type FieldPath } from '../fields/field-path.js';
 import type { StepSettings } from './settings.js';
 
@@ -70,15 +72,18 @@ export function refuseIfHidden({ text }: FieldPath, steps: readonly StepSettings
 
 function movesOf({ set = {}, rename = {} }: StepSettings): [from: Names, to: Names][] {
   const copies = Object.entries(set).flatMap(([to, assigned]): [string, string][] => {
-    const { from } = Object(assigned) as { from?: string };
-    return from !== undefined && namesOf(to).join() === 'value' ? [[from, to]] : [];
+    const { from, expr } = Object(assigned) as { from?: string; expr?: string };
+    if (namesOf(to).join() !== 'value') return [];
+    if (expr !== undefined)
+      return ['value', ...fieldsIn(parseExpression(expr))].map((field) => [field, to]);
+    return from === undefined ? [] : [[from, to]];
   });
   return [...Object.entries(rename), ...copies].map(([from, to]) => [namesOf(from), namesOf(to)]);
 }
 
 function filledBy({ set = {}, rename = {}, cast = {}, flatten }: StepSettings): string[] {
   const isCopy = (assigned: unknown): boolean =>
-    'from' in Object(assigned) || 'template' in Object(assigned);
+    ['from', 'expr', 'template'].some((source) => source in Object(assigned));
   return [
     ...Object.keys(set).filter((field) => isCopy(set[field])),
     ...Object.values(rename),

@@ -8,6 +8,7 @@ export function retypedFields(steps: StepSettings[]): string[] {
     for (const [to, value] of Object.entries(set)) {
       if (value && typeof value === 'object' && 'from' in value)
         moves.push([String(value.from), to]);
+      else if ('expr' in Object(value)) fields.push(to);
     }
     const moved = moves.filter(([, to]) => fields.includes(to)).map(([from]) => from);
     fields.push(...moved, ...Object.keys(cast), ...(mask?.fields ?? []), ...(hash?.fields ?? []));

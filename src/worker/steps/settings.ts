@@ -28,6 +28,7 @@ const assigned = z.union(
     z.null(),
     z.array(z.unknown()),
     z.strictObject({ from: z.string().describe('A field to copy.') }),
+    z.strictObject({ expr: z.string().describe('An [expression](expressions.md) to compute.') }),
     z.strictObject({ template: template.describe('Text with `{field}` placeholders.') }),
     z.strictObject({
       literal: z
@@ -35,7 +36,10 @@ const assigned = z.union(
         .describe('Any constant, such as an object, or text that looks like a formula.'),
     }),
   ],
-  { error: 'expected a constant, { from: field }, { template: text } or { literal: object }' },
+  {
+    error:
+      'expected a constant, { from: field }, { expr: formula }, { template: text } or { literal: object }',
+  },
 );
 
 const mask = z.strictObject({

@@ -5,7 +5,7 @@ const setting = (set: string) => pipeline({ rest: `transforms:\n  - set: ${set}`
 const each = (texts: string) => texts.trim().split(/ {2,}|\n */);
 
 const COMPUTED = {
-  'a `module` step': each(String.raw`
+  '{ expr: price * qty }': each(String.raw`
     price * qty    price*qty    a + b    price+tax    qty+1    price - discount    total / count
     cents/100    id % 10    (a + b) * 2    -a * 2.5    60 * 60    单价 * 数量    Price * Qty
     a || b    a ?? 'none'    a && b    first + ' ' + last    a == 1    amount > 100    a ? b : c
@@ -52,7 +52,7 @@ t.test('unquoted, in a list or from a variable too', async (t) => {
     /^p.yaml:12:23: pipelines.orders.transforms\[0\].set.total: would be stored as it is written/,
   );
   for (const set of ['{ a: [x, [a * b]] }', '{ a: [{ from: b }] }', '{ a: "${A}" }']) {
-    t.match(await refusal(setting(set), { A: 'now()' }), /`module`/, set);
+    t.match(await refusal(setting(set), { A: 'now()' }), /`module`|expr: /, set);
   }
   for (const set of ['{ a: {id} }', '{ a: {topic}-{id} }', '{ a: x-{id} }', '{ a: {{ .id }} }']) {
     t.match(await refusal(setting(set)), /write \{ template: /, set);

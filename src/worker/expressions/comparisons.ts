@@ -5,10 +5,8 @@ import { jsonName, Kind, KIND_NAMES, MISSING, type JsonNode } from '../../base/j
 import { Scalars, Type, type Answer } from './scalars.js';
 
 // prettier-ignore
-export const OPERATORS = [
-  '==', '!=', '<', '<=', '>', '>=', 'in', 'not in', 'contains', 'startsWith', 'endsWith',
-] as const;
-type Operator = (typeof OPERATORS)[number];
+export type Operator =
+  '==' | '!=' | '<' | '<=' | '>' | '>=' | 'in' | 'not in' | 'contains' | 'startsWith' | 'endsWith';
 
 type Test = (node: JsonNode) => boolean;
 type Comparison = (left: JsonNode, right: JsonNode) => boolean;

@@ -1,0 +1,260 @@
+import { hasCode, messageOf, PenstockError } from '../../base/errors.js';
+import { JSON_NUMBER } from '../../base/json/numbers.js';
+import { isRecordError } from '../../base/record-limits.js';
+import { IN_SCRATCH } from '../../base/json/nodes.js';
+import { Kind, MISSING } from '../../base/json/view.js';
+import { elementOf, memberOf, type ColumnType } from '../../formats/columns/types.js';
+import { parseFieldPath, QUOTED } from '../fields/field-path.js';
+import { fieldReader } from '../fields/fields.js';
+import type { ReadField, Scope } from '../fields/scope.js';
+import type { Row } from '../row.js';
+import { Conditions } from './conditions.js';
+import { Converter } from './convert.js';
+import { Decimal } from './decimal.js';
+import { Call } from './functions/call.js';
+import { cast } from './functions/cast.js';
+import { choice } from './functions/choices.js';
+import { builtinOf } from './functions/list.js';
+import { fieldsIn, mistake, shown, type Sign, type Tree, type TreeOf } from './tree.js';
+import { constantOf, mapped, type Evaluate, type Parts, type Type, type Value } from './values.js';
+
+const OPERATIONS: Record<Sign, (a: Decimal, b: Decimal) => Decimal> = {
+  '+': (a, b) => a.plus(b),
+  '-': (a, b) => a.minus(b),
+  '*': (a, b) => a.times(b),
+  '/': (a, b) => a.over(b),
+  '%': (a, b) => a.remainder(b),
+};
+
+const TYPE_NAMES = {
+  boolean: 'true or false',
+  number: 'a number',
+  text: 'text',
+  time: 'a time',
+  date: 'a date',
+};
+
+/** By the type that is found and the one that is needed: what is surely a mistake, and its cure. */
+const MISFITS: Record<string, string> = {
+  'number boolean': 'Compare it with something',
+  'text boolean': '|| means `or`; to join text, use concat',
+  'time boolean': 'Compare it with something',
+  'date boolean': 'Compare it with something',
+  'boolean number': 'Write if(condition, 1, 0)',
+  'time number': 'Count its seconds with unix_timestamp',
+  'date number': 'Count its seconds with unix_timestamp',
+  'boolean time': 'Give it a field or text',
+};
+
+export function compileCondition(text: string, scope: Scope): Evaluate<'boolean'> {
+  const compiler = new Compiler(text, scope, false);
+  return compiler.named(compiler.conditions.of(compiler.root));
+}
+
+/** The result is a node, even where it is null. */
+export function compileExpression(text: string, scope: Scope): ReadField {
+  const compiler = new Compiler(text, scope, true);
+  const evaluate = compiler.named(compiler.as('any', compiler.root));
+  return (row) => {
+    const node = evaluate(row);
+    return node === MISSING ? compiler.converter.null : node;
+  };
+}
+
+/** Turns one expression into closures. No text of the user's becomes code. */
+class Compiler implements Parts {
+  readonly root: Tree;
+  readonly conditions: Conditions;
+  readonly converter: Converter;
+  private computes = false;
+
+  constructor(
+    private readonly text: string,
+    private readonly scope: Scope,
+    /** The result goes into the record, so the types of its fields matter. */
+    private readonly isStored: boolean,
+  ) {
+    this.root = scope.treeOf(text);
+    this.conditions = new Conditions(this, scope);
+    this.converter = new Converter(scope);
+  }
+
+  value(tree: Tree): Value {
+    const { conditions, scope, converter } = this;
+    switch (tree.kind) {
+      case 'constant':
+        return this.constant(tree);
+      case 'field':
+        return { type: 'any', evaluate: this.field(tree) };
+      case 'and':
+      case 'or':
+        return { type: 'boolean', evaluate: conditions.joined(tree.kind, tree.parts) };
+      case 'not': {
+        const negated = conditions.of(tree.parts[0]!);
+        return { type: 'boolean', evaluate: (row) => !negated(row) };
+      }
+      case 'exists':
+        return { type: 'boolean', evaluate: conditions.exists(tree.parts[0] as TreeOf<'field'>) };
+      case 'comparison':
+        for (const part of this.isStored ? tree.parts : []) this.checkSpelling(part);
+        return { type: 'boolean', evaluate: conditions.comparison(tree) };
+    }
+    this.computes = true;
+    const call = new Call(tree.parts, this, scope, converter);
+    switch (tree.kind) {
+      case 'minus':
+        return { type: 'number', evaluate: mapped(call.number(0), (number) => number.negated()) };
+      case 'arithmetic':
+        return { type: 'number', evaluate: this.arithmetic(tree) };
+      case 'case':
+        return choice(call);
+      case 'cast':
+        return cast(call, tree);
+      case 'call': {
+        const { type, evaluate } = builtinOf(tree, this)(call);
+        return { type, evaluate: this.shared<unknown>(tree, evaluate) } as Value;
+      }
+    }
+  }
+
+  as<Of extends Type>(type: Of, tree: Tree): Evaluate<Of> {
+    return this.convert(type, this.value(tree), tree);
+  }
+
+  convert<Of extends Type>(type: Of, value: Value, tree: Tree): Evaluate<Of> {
+    if (value.type === type || (value.type === 'date' && type === 'time')) {
+      return value.evaluate as Evaluate<Of>;
+    }
+    const name = this.source(tree);
+    const cure = MISFITS[`${value.type} ${type}`];
+    if (cure && value.type !== 'any' && type !== 'any') {
+      const needed = TYPE_NAMES[type as keyof typeof TYPE_NAMES];
+      throw this.mistake(tree, `${name} is ${TYPE_NAMES[value.type]}, not ${needed}. ${cure}`);
+    }
+    if (tree.kind === 'constant') return this.constantAs(type, tree);
+    const read = this.converter.toJson(value);
+    return this.converter.fromJson(
+      type,
+      value.type === 'text' ? this.shared(tree, read) : read,
+      name,
+    );
+  }
+
+  source({ at, end }: Tree): string {
+    return shown(this.text.slice(at, end));
+  }
+
+  mistake({ at }: Tree, why: string): PenstockError {
+    return mistake(this.text, at, why);
+  }
+
+  /** Makes a record's failure say which expression it was. */
+  named<Result>(evaluate: (row: Row) => Result): (row: Row) => Result {
+    if (!this.computes) return evaluate;
+    const lead = `In \`${shown(this.text)}\`, `;
+    return (row) => {
+      try {
+        return evaluate(row);
+      } catch (error) {
+        const isOwn = ['cannot-compute', 'wrong-type', 'bad-time', 'bad-cast'] as const;
+        if (!isOwn.some((name) => hasCode(error, `record.${name}`))) throw error;
+        throw new PenstockError((error as PenstockError).code, lead + messageOf(error));
+      }
+    };
+  }
+
+  private constant(tree: TreeOf<'constant'>): Value {
+    const constant = constantOf(tree);
+    if (typeof constant === 'string') return { type: 'text', evaluate: () => constant };
+    if (typeof constant === 'boolean') return { type: 'boolean', evaluate: () => constant };
+    if (typeof constant !== 'number')
+      return { type: 'any', evaluate: this.constantAs('any', tree) };
+    const number = this.atStart(tree, () => Decimal.parse(tree.json));
+    return { type: 'number', evaluate: () => number };
+  }
+
+  /** Converts it now, so that `'kg' * 2` is refused at start. */
+  private constantAs<Of extends Type>(type: Of, tree: TreeOf<'constant'>): Evaluate<Of> {
+    const { json } = this.scope;
+    const node = json.addJsonText(tree.json);
+    const convert = this.converter.fromJson(type, () => node, this.source(tree));
+    // All that a conversion asks of a row.
+    const noRow = { json, now: Infinity, typeOf: () => undefined } as unknown as Row;
+    const result = this.atStart(tree, () => convert(noRow));
+    return () => result;
+  }
+
+  private atStart<Result>(tree: Tree, compute: () => Result): Result {
+    try {
+      return compute();
+    } catch (error) {
+      throw isRecordError(error) ? this.mistake(tree, error.message) : error;
+    }
+  }
+
+  private field(tree: TreeOf<'field'>): ReadField {
+    const { json } = this.scope;
+    this.checkSpelling(tree);
+    const path = parseFieldPath(tree.path);
+    const read = fieldReader(path, this.scope);
+    if (!this.isStored || path.root !== 'value') return read;
+    const inner = (type: ColumnType | undefined, step: string | number): ColumnType | undefined =>
+      typeof step === 'number' ? elementOf(type) : memberOf(type, step);
+    let schema: Row['schema'];
+    let type: ColumnType | undefined;
+    return (row) => {
+      const node = read(row);
+      if (row.schema !== schema) type = path.steps.reduce(inner, (schema = row.schema)?.type);
+      if (!type || node === MISSING) return node;
+      const isFromSource = json.kind(node) === Kind.Number && !(json.tag(node) & IN_SCRATCH);
+      return isFromSource ? row.typed(node, type) : node;
+    };
+  }
+
+  /** A name may have hyphens and start with a digit, so `price-tax` would quietly be null. */
+  private checkSpelling(tree: Tree): void {
+    if (tree.kind !== 'field' || parseFieldPath(tree.path).root === 'headers') return;
+    const bare = tree.path.replace(new RegExp(QUOTED, 'g'), '');
+    const isSum = bare.includes('-');
+    if (!isSum && !/^\d/.test(bare)) return;
+    const other = isSum ? 'To subtract, put spaces around the -' : 'It is no number';
+    const field = `For a field, quote its name, as in value["${isSum ? 'user-id' : '2nd'}"]`;
+    throw this.mistake(tree, `${tree.path} could be a slip. ${other}. ${field}`);
+  }
+
+  private arithmetic({ parts, signs }: TreeOf<'arithmetic'>): Evaluate<'number'> {
+    const first = this.as('number', parts[0]!);
+    const terms = signs.map((sign, index) => {
+      const tree = parts[index + 1]!;
+      const divides = sign === '/' || sign === '%';
+      const isKnown = divides && tree.kind === 'constant' && JSON_NUMBER.test(tree.json);
+      const inverse = isKnown && this.atStart(tree, () => Decimal.parse(tree.json).inverse());
+      return inverse && sign === '/'
+        ? { operate: OPERATIONS['*'], evaluate: () => inverse }
+        : { operate: OPERATIONS[sign], evaluate: this.as('number', tree) };
+    });
+    return (row) => {
+      let result = first(row);
+      for (const { operate, evaluate } of terms) {
+        const term = evaluate(row);
+        result = result && term && operate(result, term);
+      }
+      return result;
+    };
+  }
+
+  /** Works on a large field once, however many of a record's outputs share it. */
+  private shared<Result>(tree: Tree, evaluate: (row: Row) => Result): (row: Row) => Result {
+    const { json } = this.scope;
+    const [path, ...others] = new Set(fieldsIn(tree));
+    if (path === undefined || others.length > 0) return evaluate;
+    const read = fieldReader(parseFieldPath(path), { ...this.scope, watch: undefined });
+    return (row) => {
+      const node = json.isShared() ? read(row) : MISSING;
+      const memo = json.memoFor(evaluate, node);
+      if (!memo) return evaluate(row);
+      if (!memo.has(node)) memo.set(node, evaluate(row));
+      return memo.get(node) as Result;
+    };
+  }
+}
