@@ -2,6 +2,7 @@ import { PenstockError } from '../../base/errors.js';
 import { MAX_RECORD_BYTES, tooLarge } from '../../base/record-limits.js';
 import { CLOSE_BRACE, COLON, COMMA, OPEN_BRACE } from '../../base/json/chars.js';
 import type { JsonDocument } from '../../base/json/document.js';
+import { IN_SCRATCH } from '../../base/json/nodes.js';
 import { Kind, type JsonNode } from '../../base/json/view.js';
 import { isWidenedFor, promotionOf } from '../schema/promotion.js';
 import { NO_SOURCE, tellsType, type SourceOf } from '../schema/sources.js';
@@ -14,7 +15,7 @@ import { putScalar } from './scalars.js';
 import type { Table, ValueReader, Vector } from './table.js';
 import { elementOf, memberOf, type ColumnType, type ScalarType, type StructType } from './types.js';
 import * as Usual from './usual.js';
-import { describeType, excerpt } from './values.js';
+import { describeType, excerpt, numeralOf } from './values.js';
 
 // Local constants compile to immediates, where imported ones are loaded on every use.
 const { Array: ARRAY, Null: NULL, Object: OBJECT, String: STRING } = Kind;
@@ -226,16 +227,32 @@ export class TreeReader implements ValueReader, Uncovered {
     }
     const text = excerpt(json.text(node));
     const value = json.kind(node) === STRING ? JSON.stringify(text) : text;
-    const cure =
-      declared || type.mayWiden !== undefined
-        ? ''
-        : '. Stored files have that type: declare a wider one in `sink.schema` with ' +
-          '`undeclared: infer`, and replay the dead letters';
+    const isInferred = !declared && type.mayWiden === undefined;
+    const cure = roundingCure(json, node, type) ?? (isInferred ? DECLARE_WIDER : '');
     throw new PenstockError(
       'record.wrong-type',
       `the column "${path}" is ${describeType(type)} and cannot hold ${value}${cure}`,
     );
   }
+}
+
+const DECLARE_WIDER =
+  '. Stored files have that type: declare a wider one in `sink.schema` with ' +
+  '`undeclared: infer`, and replay the dead letters';
+
+/** A wider column is no cure for the stray digits of a computed number, such as 244.89999999999998. */
+function roundingCure(json: JsonDocument, node: JsonNode, type: ColumnType): string | undefined {
+  if (json.kind(node) !== Kind.Number || !(json.tag(node) & IN_SCRATCH)) return undefined;
+  const { scale, integerDigits } = numeralOf(json, node);
+  if (type.kind === 'double' && scale > 0) {
+    return '. It has more digits than a double: write round(…, 2) or cast(… as double) in an `expr`';
+  }
+  if (type.kind !== 'decimal' || integerDigits > type.precision - type.scale) return undefined;
+  return (
+    `. A step gave it over ${type.scale} decimals, as arithmetic on doubles does in a module. ` +
+    `Round it, with Number(x.toFixed(${type.scale})) there or round(x, ${type.scale}) in an \`expr\`, ` +
+    'whose arithmetic is exact'
+  );
 }
 
 /** A word can look like base64, and would be stored as other bytes. */
