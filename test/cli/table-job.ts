@@ -29,6 +29,7 @@ export class TableJob extends Job {
     const catalog = await StandInCatalog.start(t, { location });
     const own = { catalog: { uri: catalog.uri }, name: 'shop.orders', upkeep: false, ...table };
     const sink = { format: 'iceberg', path: undefined, table: own };
+    await kafka.createTopic(topic);
     const job = new TableJob(t, kafka.brokers, topic, { decode: 'json', ...more, sink });
     return Object.assign(job, { catalog, kafka });
   }

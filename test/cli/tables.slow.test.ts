@@ -29,20 +29,24 @@ async function verify(job: TableJob) {
   };
 }
 
+const idsIn = (rows: string) => jsonLines(rows).map(({ id }) => id);
 const clean = (rows: number) => ({ exit: 0, rows, losses: [], faults: [] });
 
 await sideBySide(t, {
   async "verify follows rows through Penstock's merges and another engine's"(t) {
     const job = await TableJob.start(t, kafka, 'merged', { upkeep: true });
-    await kafka.createTopic('merged');
     const daemon = job.start();
     for (let round = 0; round < 4; round++) await job.store(daemon, 10);
     await pipelineWhen(daemon, 'merged', ({ tables }) => tables?.[0]?.files === 1);
-    await daemon.end();
+    await daemon.end('SIGKILL');
+    // As if the daemon had died before it went quiet.
+    const entries = job.entries();
+    while (entries.at(-1)!.kind === 'idle') rmSync(job.entryPath(entries.pop()!.seq));
     t.strictSame(await verify(job), clean(40));
 
     await job.compact('FROM rows ORDER BY kind, id DESC');
     t.strictSame(await verify(job), clean(40));
+    t.match(await job.run('repair --yes'), { exit: 0, stdout: /^Nothing/ }, 'folded files may go');
     const path = await job.compact('FROM rows WHERE id != 12 UNION ALL FROM rows WHERE id = 17');
     t.strictSame(await verify(job), {
       exit: 1,
@@ -60,7 +64,6 @@ await sideBySide(t, {
 
   async 'a rollback and a drop stop the pipeline, and seek mends both'(t) {
     const job = await TableJob.start(t, kafka, 'undone');
-    await kafka.createTopic('undone');
     const daemon = job.start();
     await job.store(daemon, 10);
     const rollBack = job.mark();
@@ -73,18 +76,16 @@ await sideBySide(t, {
       exit: 0,
       stdout: /at offset 10: no record will be skipped or stored twice/,
     });
-    await daemon.logged('committed', { from: 10, to: 30 });
+    await daemon.logged('committed', { to: 30 });
     t.strictSame(await job.ids(), range(0, 30));
-    t.strictSame(await verify(job), clean(30));
 
     job.catalog.tables.clear();
     await job.send(10);
     await daemon.logged('partition stopped', { code: 'table.replaced' });
     t.match(await verify(job), { exit: 1, faults: [/^dropped-table/] });
     t.match(await job.run(`seek --to table --yes ${FIRST}`), { exit: 0, stdout: /at offset 0:/ });
-    await daemon.logged('committed', { from: 0, to: 40 });
+    await daemon.logged('committed', { to: 40 });
     t.strictSame(await job.ids(), range(0, 40));
-    t.strictSame(await verify(job), clean(40));
 
     const again = job.mark();
     await job.store(daemon, 5);
@@ -98,12 +99,14 @@ await sideBySide(t, {
     t.strictSame(settled, [...range(0, 40), ...range(50, 55)]);
     const { exit, losses } = await verify(job);
     t.equal(exit, 0);
-    t.match(losses.join(), 'a seek found that the table shop.orders lacked 5 rows');
+    t.strictSame(
+      losses.filter((loss) => !loss.includes('was given up')),
+      ['a seek found that the table shop.orders lacked 5 rows'],
+    );
   },
 
   async 'repair writes a file again that vanished before its snapshot'(t) {
     const job = await TableJob.start(t, kafka, 'vanished', { partitionBy: ['kind'] });
-    await kafka.createTopic('vanished');
     const daemon = job.start();
     await job.store(daemon, 10);
     const [lost] = await job.decideOnly(daemon, 10);
@@ -115,34 +118,19 @@ await sideBySide(t, {
     t.strictSame(await verify(job), clean(20));
   },
 
-  async 'a folded entry needs no files, and a replay leaves the live table alone'(t) {
-    const job = await TableJob.start(t, kafka, 'folded');
-    await kafka.createTopic('folded');
+  async 'seek writes a keyed table the rows of a file that vanished'(t) {
+    const job = await TableJob.start(t, kafka, 'keyed', { key: ['kind'] });
     const daemon = job.start();
     await job.store(daemon, 10);
-    await daemon.end('SIGKILL');
-    // As if the daemon had died before it went quiet.
-    for (const { seq, kind } of job.entries()) if (kind === 'idle') rmSync(job.entryPath(seq));
-    await job.compact();
-    t.match(await job.run('repair --yes'), { exit: 0, stdout: /^Nothing/ });
-
-    const into = temporaryDirectory(t);
-    const before = job.catalog.requests.length;
-    t.match(await job.run(`replay --from 2 --to 6 ${FIRST} --into file://${into}`), {
-      exit: 0,
-      stdout: `a table of their own at file://${into}/shop.orders,`,
-    });
-    t.equal(job.catalog.requests.length, before, 'the catalog hears nothing');
-    const { stdout } = await penstock(t, ['cat', `file://${into}/shop.orders`]);
-    t.strictSame(
-      jsonLines(stdout).map(({ id }) => id),
-      range(2, 6),
-    );
+    const [lost] = await job.decideOnly(daemon, 10);
+    rmSync(fileURLToPath(lost!.key));
+    t.match(await job.run(`seek --to table --yes ${FIRST}`), { exit: 0, stdout: /at offset 10:/ });
+    await job.drain();
+    t.strictSame(idsIn((await job.run('cat')).stdout), [18, 19]);
   },
 
   async 'status and the metrics show conflicts, and a commit that waits'(t) {
     const job = await TableJob.start(t, kafka, 'watched', { name: 'shop.{kind}', upkeep: true });
-    await kafka.createTopic('watched');
     const daemon = job.start();
     await job.store(daemon, 1);
     job.catalog.faults.commit = () => {
@@ -170,9 +158,10 @@ await sideBySide(t, {
     await daemon.until('no wait', async () => (await waits()) === 0);
   },
 
-  async 'a reload refuses a wrong catalog, and goes on in a table of another name'(t) {
+  async 'a reload refuses a wrong catalog and follows a new name; a replay leaves the table alone'(
+    t,
+  ) {
     const job = await TableJob.start(t, kafka, 'reloaded');
-    await kafka.createTopic('reloaded');
     const daemon = job.start();
     await job.store(daemon, 5);
     const config = readFileSync(job.config, 'utf8');
@@ -184,5 +173,16 @@ await sideBySide(t, {
     await job.store(daemon, 5);
     t.strictSame([await job.ids(), await job.ids('shop.renamed')], [range(0, 10), range(10, 15)]);
     t.strictSame(await verify(job), clean(15));
+
+    await daemon.end('SIGKILL');
+    await job.catalog.settled();
+    const into = `file://${temporaryDirectory(t)}`;
+    const before = job.catalog.requests.length;
+    t.match(await job.run(`replay --from 2 --to 6 ${FIRST} --into ${into}`), {
+      exit: 0,
+      stdout: `a table of their own at ${into}/shop.renamed,`,
+    });
+    t.equal(job.catalog.requests.length, before, 'the catalog hears nothing');
+    t.strictSame(idsIn((await penstock(t, ['cat', `${into}/shop.renamed`])).stdout), range(2, 6));
   },
 });

@@ -4,7 +4,7 @@ import { hasCode } from '../../base/errors.js';
 import type { TopicPartition } from '../../base/partition.js';
 import type { PipelineConfig } from '../../daemon/settings.js';
 import { type Access, mapAhead, type TablePublisher } from '../../sink/commit/access.js';
-import type { Entry } from '../../sink/commit/entry.js';
+import type { Entry, FileRecord } from '../../sink/commit/entry.js';
 import { historyOf } from '../../sink/commit/history.js';
 import { Cursor } from '../../sink/targets/table/cursor.js';
 import { titleOf } from '../../sink/targets/table/table.js';
@@ -17,6 +17,8 @@ const LOGS_AT_ONCE = 16;
 interface Log {
   partition: TopicPartition;
   head: Entry | undefined;
+  /** Files of the head that cannot be published. */
+  lost: FileRecord[];
 }
 
 /** What one table has of one partition. */
@@ -105,12 +107,13 @@ export async function surveyTables<Surveyed extends Log>(
 /** Goes back through a log until each table is seen to have a file's rows. */
 async function firstLacking(
   access: Access,
-  { partition, head }: Log,
+  { partition, head, lost }: Log,
   holdings: Holding[],
 ): Promise<number | undefined> {
   if (!head) return undefined;
   const byName = new Map(holdings.map((holding) => [holding.name, holding]));
   const inDoubt = new Set(holdings);
+  const unfolded = new Set(lost.map(({ table }) => table?.name));
   let first = Infinity;
   let oldest = head;
   for await (const { entry, standing } of historyOf(access, partition)) {
@@ -120,8 +123,9 @@ async function firstLacking(
     for (const { table, firstOffset, lastOffset } of entry.files) {
       const holding = table && byName.get(table.name);
       if (!holding) continue;
+      const wasFolded = entry.seq < head.seq || !unfolded.has(table.name);
       // A keyed table's last rows may have been deleted or replaced, which is no loss.
-      if (table.role && !holding.fate) inDoubt.delete(holding);
+      if (table.role && wasFolded && !holding.fate) inDoubt.delete(holding);
       else if (lastOffset >= holding.end)
         first = Math.min(first, Math.max(firstOffset, holding.end));
       // Below a ceiling, the table's rows may be those from before a seek.
