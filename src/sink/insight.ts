@@ -39,6 +39,8 @@ export interface TableReport {
   smallFiles: number | undefined;
   /** Commits that a rival's came before, since the table was opened. */
   conflicts: number;
+  /** Set for a keyed table: the changes that it passed over, or had no values for. */
+  keyed: { late: number; orphans: number } | undefined;
 }
 
 /** What a store's sink can tell beyond its commits. */

@@ -1,3 +1,5 @@
+import { sum } from '../../base/collections.js';
+import { counted } from '../../base/terminal.js';
 import { nameOf } from '../../base/partition.js';
 import { printable } from '../../base/printable.js';
 import { DAY, HOUR, MiB, MINUTE, SECOND } from '../../base/units.js';
@@ -65,6 +67,7 @@ function pipelineLines(pipeline: PipelineView, options: TextOptions): string[] {
       cause && `  ${bottleneck ? `Bottleneck: ${bottleneck}. ` : ''}${cause}`,
       advice && `  What to do: ${advice}`,
       trouble && `  Retried lately: ${trouble.code}: ${trouble.message}`,
+      ...staleLines(part),
       ...unseenFields.map((sentence) => `  Check the spelling: ${sentence}`),
     ].filter((line) => line !== undefined);
   });
@@ -82,6 +85,16 @@ function pipelineLines(pipeline: PipelineView, options: TextOptions): string[] {
     ...tableGrid(pipeline, options),
     ...partitionGrid(partitions, options),
   ];
+}
+
+function staleLines({ deadLetters = 0, tables = [] }: PipelineView['daemons'][number]): string[] {
+  const orphans = sum(tables, ({ keyed }) => keyed?.orphans ?? 0);
+  const letters = `keyed tables may be stale for the keys of ${counted(deadLetters, 'dead letter')}; mend them with \`penstock replay --dead-letters\``;
+  const nulls = `${counted(orphans, 'change')} left out values that their table did not have; have the source take a new snapshot`;
+  return [
+    ...(deadLetters > 0 && tables.some(({ keyed }) => keyed) ? [letters] : []),
+    ...(orphans > 0 ? [nulls] : []),
+  ].map((sentence) => `  Since the start: ${sentence}.`);
 }
 
 /** A daemon learns of another's version only once it needs it, so the newest counts. */

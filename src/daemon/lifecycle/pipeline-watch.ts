@@ -76,6 +76,7 @@ export class PipelineWatch implements WatchedPipeline {
       memoryBytes: chunks + moving,
       trouble: parts.reporter.recentTrouble,
       unseenFields: parts.reporter.unseenFields.all(),
+      deadLetters: parts.reporter.deadLetters,
       schemaVersions: parts.reporter.schemaVersions,
     };
   }

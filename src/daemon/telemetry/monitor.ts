@@ -114,6 +114,7 @@ export class Monitor {
         recordsPerSecond,
         trouble: state.trouble,
         unseenFields: state.unseenFields,
+        deadLetters: state.deadLetters,
         schemaVersions: Object.fromEntries(state.schemaVersions),
         tables: tables.get(name),
         partitions: partitions.get(name) ?? [],

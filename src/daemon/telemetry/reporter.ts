@@ -17,6 +17,8 @@ const MAX_LOGGED_COLUMNS = 100;
 export class Reporter {
   recordsRead = 0;
   /** By topic, the newest version of the sink's schema that this daemon knows. */
+  /** Committed since the pipeline was opened. */
+  deadLetters = 0;
   readonly schemaVersions = new Map<string, number>();
   readonly unseenFields = new UnseenFields();
   private readonly log: Logger;
@@ -104,6 +106,7 @@ export class Reporter {
     const { pipeline, metrics } = this;
     const { from, to, counts, files, durationMs } = checkpoint;
     const { written, dropped, tombstones, deadLetters } = counts;
+    this.deadLetters += deadLetters;
     const outcomes = { written, dropped, tombstone: tombstones, dead_letter: deadLetters };
     for (const [outcome, count] of Object.entries(outcomes)) {
       metrics.committed.inc({ pipeline, outcome }, count);

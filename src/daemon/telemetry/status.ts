@@ -47,6 +47,8 @@ export interface PipelineStatus extends Diagnosis {
   trouble?: Trouble;
   /** A sentence for each field that a step names and no record has had since the start. */
   unseenFields?: string[];
+  /** Committed since the pipeline was opened. */
+  deadLetters?: number;
   /** By topic, the newest version of the sink's schema that this daemon has read or made. */
   schemaVersions?: Record<string, number>;
   /** Those that this daemon has written to. */
@@ -67,6 +69,11 @@ export interface TableStatus {
   smallFiles?: number;
   /** Commits that a rival's came before, since the table was opened. */
   conflicts: number;
+  /**
+   * Set for a keyed table. Since it was opened: the changes that were older than its rows, and
+   * those that left out values which it did not have.
+   */
+  keyed?: { late: number; orphans: number };
 }
 
 export type OwnState = 'claiming' | 'running' | 'stopped';

@@ -48,6 +48,7 @@ export interface PipelineState {
   memoryBytes: number;
   trouble?: Trouble;
   unseenFields: string[];
+  deadLetters: number;
   schemaVersions: ReadonlyMap<string, number>;
 }
 

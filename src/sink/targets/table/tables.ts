@@ -180,6 +180,7 @@ export class Tables {
   report(): TableReport[] {
     return this.openTables().map((table) => {
       const snapshot = currentSnapshot(table.metadata);
+      const { late = 0, orphans = 0 } = this.keys.get(table) ?? {};
       const files = Number(snapshot?.summary['total-data-files']);
       return {
         name: table.name,
@@ -188,6 +189,7 @@ export class Tables {
         files: Number.isSafeInteger(files) ? files : undefined,
         smallFiles: this.upkeep.smallFilesOf(table),
         conflicts: table.conflicts,
+        keyed: this.admitted.get(table.name)!.schema.key && { late, orphans },
       };
     });
   }
@@ -241,7 +243,7 @@ export class Tables {
     return [...this.admitted.values()].flatMap(({ open }) => open?.table ?? []);
   }
 
-  private keysOf(table: IcebergTable): TableKeys {
+  keysOf(table: IcebergTable): TableKeys {
     if (!this.keys.has(table)) this.keys.set(table, new TableKeys(table, this.options.desk));
     return this.keys.get(table)!;
   }
@@ -275,7 +277,7 @@ export class Tables {
     this.loaded.delete(name);
   }
 
-  private async find(name: string, uuid = ''): Promise<IcebergTable | undefined> {
+  async find(name: string, uuid = ''): Promise<IcebergTable | undefined> {
     const table = await this.load(name);
     if (!table || (!table.isGone && table.uuid.startsWith(uuid))) return table;
     try {
