@@ -149,11 +149,17 @@ operatorCommand('repair', 'write again the lost files that stop a partition')
   .addOption(YES)
   .action(lazily('runRepair', () => import('./repair/repair.js')));
 
-operatorCommand('replay', 'process a range again, into another prefix')
+operatorCommand('replay', 'process a range again, into another prefix or the live table')
   .requiredOption('--from <place>', 'an offset, a time with its zone, or earliest')
   .requiredOption('--to <place>', 'an offset, a time with its zone, or latest; not included')
-  .requiredOption('--into <url>', 'where the files go')
-  .option('--dead-letters', "only the live sink's dead letters")
+  .option('--into <url>', 'where the files go')
+  .option('--dead-letters', "only the live sink's dead letters; without --into, into its tables")
+  .addOption(
+    new Option(
+      '--replace',
+      "take the range's rows out of the live tables, and add them anew",
+    ).conflicts(['into', 'deadLetters']),
+  )
   .addOption(logLevel('warn'))
   .action(lazily('runReplay', () => import('./replay/replay.js')));
 

@@ -54,7 +54,8 @@ const CURED_IN_LOG: readonly ErrorCode[] = [
 export interface ReplayOptions extends JobOptions {
   from: string;
   to: string;
-  into: string;
+  into?: string;
+  replace?: boolean;
   deadLetters?: boolean;
   logLevel: string;
 }
@@ -65,6 +66,11 @@ export async function runReplay(path: string | undefined, options: ReplayOptions
   const from = parseBound('--from', options.from);
   const to = parseBound('--to', options.to);
   checkOrder(from, to);
+  if (options.into === undefined) {
+    if (!options.replace && !options.deadLetters) refuse('give --into, or for tables --replace');
+    const { replayLive } = await import('./live.js');
+    return replayLive(path, { ...options, from, to }, shutdown);
+  }
   if (hasPlaceholder(options.into)) refuse(`--into: ${URL_TAKES_NO_TEMPLATE}`);
   const into = storeFromFlags(
     options.into,

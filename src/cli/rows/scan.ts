@@ -81,7 +81,7 @@ async function plan(table: IcebergTable, schema: Schema, { ranges }: Scan): Prom
   return planned.sort((a, b) => a.sequence - b.sequence || (a.path < b.path ? -1 : 1));
 }
 
-function mayMatch(
+export function mayMatch(
   { columns }: LiveFile,
   schema: Schema,
   ranges: NonNullable<Scan['ranges']>,

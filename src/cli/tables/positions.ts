@@ -1,11 +1,12 @@
 // Where a table's rows came from.
 import { nameOf, type TopicPartition } from '../../base/partition.js';
+import type { Table } from '../../formats/columns/table.js';
 import { currentSchema, currentSnapshot } from '../../formats/iceberg/metadata.js';
 import { POSITION_COLUMNS } from '../../formats/iceberg/positions.js';
 import { deserialize } from '../../formats/iceberg/values.js';
 import { liveFiles } from '../../sink/targets/table/snapshot-files.js';
 import type { IcebergTable } from '../../sink/targets/table/table.js';
-import { cellsOf, scanTable } from '../rows/scan.js';
+import { cellsOf, type Scan, scanTable } from '../rows/scan.js';
 
 const COLUMNS = POSITION_COLUMNS.map(({ name }) => name);
 const [TOPIC, PARTITION, OFFSET] = COLUMNS as [string, string, string];
@@ -24,24 +25,40 @@ export async function visitRows<Wanted extends Tail>(
 ): Promise<void> {
   if (tails.length === 0) return;
   const byName = new Map(tails.map((tail) => [nameOf(tail.partition), tail]));
+  for await (const { rows } of scanTable(table, { columns: COLUMNS, ranges: rangesOf(tails) })) {
+    eachPosition(rows, byName, (tail, offset) => offset >= tail.from && visit(tail, offset));
+  }
+}
+
+/** What the position columns of the tails' rows lie within. */
+export function rangesOf(
+  tails: Tail[],
+  lastOffset = Number.MAX_SAFE_INTEGER,
+): NonNullable<Scan['ranges']> {
   const topics = tails.map(({ partition }) => partition.topic).sort();
-  const ranges = {
-    [TOPIC]: [topics[0]!, topics.at(-1)!] as [string, string],
+  return {
+    [TOPIC]: [topics[0]!, topics.at(-1)!],
     [PARTITION]: spanOf(tails.map(({ partition }) => partition.partition)),
-    [OFFSET]: spanOf([...tails.map(({ from }) => from), Number.MAX_SAFE_INTEGER]),
+    [OFFSET]: spanOf([...tails.map(({ from }) => from), lastOffset]),
   };
-  for await (const { rows } of scanTable(table, { columns: COLUMNS, ranges })) {
-    const topics = cellsOf(rows, TOPIC) as string[];
-    const partitions = cellsOf(rows, PARTITION) as number[];
-    let tail: Wanted | undefined;
-    for (const [row, offset] of cellsOf(rows, OFFSET).entries()) {
-      const [topic, partition] = [topics[row]!, partitions[row]!];
-      if (topic !== topics[row - 1] || partition !== partitions[row - 1]) {
-        tail = byName.get(nameOf({ topic, partition }));
-      }
-      // Other writers' rows have none.
-      if (tail && typeof offset === 'number' && offset >= tail.from) visit(tail, offset);
+}
+
+/** Goes through the rows whose partition has its name in `byName`. */
+export function eachPosition<Wanted>(
+  rows: Table,
+  byName: Map<string, Wanted>,
+  visit: (own: Wanted, offset: number, row: number) => void,
+): void {
+  const topics = cellsOf(rows, TOPIC) as string[];
+  const partitions = cellsOf(rows, PARTITION) as number[];
+  let own: Wanted | undefined;
+  for (const [row, offset] of cellsOf(rows, OFFSET).entries()) {
+    const [topic, partition] = [topics[row]!, partitions[row]!];
+    if (topic !== topics[row - 1] || partition !== partitions[row - 1]) {
+      own = byName.get(nameOf({ topic, partition }));
     }
+    // Other writers' rows have none.
+    if (own && typeof offset === 'number') visit(own, offset, row);
   }
 }
 

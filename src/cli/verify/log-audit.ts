@@ -32,6 +32,7 @@ export const IS_FAULT = {
   'out-of-range': true,
   'lost-rows': true,
   'extra-rows': true,
+  'repeated-keys': true,
   'rolled-back': true,
   'dropped-table': true,
   'unreadable-table': true,

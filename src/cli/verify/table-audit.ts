@@ -3,6 +3,8 @@ import { hasCode, messageOf } from '../../base/errors.js';
 import { counted } from '../../base/terminal.js';
 import type { PipelineConfig } from '../../daemon/settings.js';
 import { currentSnapshot } from '../../formats/iceberg/metadata.js';
+import { tableSettingsOf } from '../../formats/iceberg/settings.js';
+import { readingOf } from '../../formats/settings.js';
 import { type Access, mapAhead } from '../../sink/commit/access.js';
 import { UUID_DIGITS } from '../../sink/targets/table/committer.js';
 import { Cursor } from '../../sink/targets/table/cursor.js';
@@ -11,8 +13,10 @@ import { liveFiles } from '../../sink/targets/table/snapshot-files.js';
 import { type IcebergTable, replaced, titleOf } from '../../sink/targets/table/table.js';
 import { requireStore, tableOfTopic } from '../selection.js';
 import { visitRows } from '../tables/positions.js';
+import { replayedOf } from '../tables/replayed.js';
 import { TableReader } from '../tables/reader.js';
 import type { Finding, LogAudit, Report } from './log-audit.js';
+import { countRepeatedKeys } from './repeated-keys.js';
 import { RowTally } from './row-tally.js';
 import { type Account, emptyAccount } from './table-ledger.js';
 
@@ -88,7 +92,10 @@ export class TableAudit {
       const earlier = faults;
       try {
         faults = await faultyFiles(table);
-        if (faults.size === 0) return await this.checkRows(table, shares);
+        if (faults.size === 0) {
+          await this.checkKeys(table);
+          return await this.checkRows(table, shares);
+        }
       } catch (error) {
         const kind = kindOf(error);
         if (!kind) throw error;
@@ -129,13 +136,27 @@ export class TableAudit {
     await this.report(about(share, 'unpublished', message));
   }
 
+  private async checkKeys(table: IcebergTable): Promise<void> {
+    const { pipeline } = this;
+    const isKeyed = tableSettingsOf(requireStore(pipeline)).key ?? readingOf(pipeline).isEvent;
+    const repeats = isKeyed ? await countRepeatedKeys(table) : 0;
+    if (repeats === 0) return;
+    const message = `${table.title} has ${counted(repeats, 'row')} whose key another row has too`;
+    await this.report({ table: table.name, kind: 'repeated-keys', message });
+  }
+
   private async checkRows(table: IcebergTable, shares: Share[]): Promise<void> {
     const cursor = Cursor.of(table.metadata);
     const tails = shares.flatMap((share) => {
       const { ledger, partition } = share.audit;
       const head = ledger.head!;
       const hasLater = cursor.has({ logId: head.logId, seq: head.seq + 1 });
-      const spans = ledger.expected(share.account, cursor.has(head), hasLater);
+      const replayed = replayedOf(table.metadata, partition);
+      const spans = ledger.expected(share.account, cursor.has(head), hasLater).map((span) => {
+        // The log does not say what a replay made of them.
+        const isKnown = replayed.every(([from, until]) => until <= span.from || from >= span.until);
+        return isKnown ? span : { ...span, least: 0, most: Infinity, isUnique: false };
+      });
       if (!spans[0]) return [];
       const tally = new RowTally(spans, Math.floor(MARKED_OFFSETS / shares.length));
       return [{ share, partition, from: spans[0].from, tally }];

@@ -8,8 +8,8 @@ import { openMerge, type RewritePlan } from './rewrite.js';
 
 /** Works in a worker, from scratch files into others. A merge's note is `Rewritten`. */
 export async function openRewriter(
-  grouping: Grouping,
-  context: BuildingContext,
+  grouping: Pick<Grouping, 'groupBytes'>,
+  context: Pick<BuildingContext, 'compression' | 'level'>,
 ): Promise<Rewriter> {
   const merge = await openMerge(grouping, context);
   const runTask = await openKeyTasks(grouping, context);

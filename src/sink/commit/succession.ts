@@ -5,7 +5,7 @@ import { type Entry, entrySchema, type FileRecord, LOG_VERSION } from './entry.j
 import { inherited } from './open-record.js';
 
 const NONCE_DIGITS = 24;
-const LOG_ID_DIGITS = 8;
+export const LOG_ID_DIGITS = 8;
 
 /** Who writes an entry. */
 export interface Author {

@@ -1,4 +1,5 @@
 // A change may leave out values that stayed the same. Each is in the last earlier row that has it.
+import { hasBit } from '../row-bits.js';
 import type { KeyEntry } from './key-index.js';
 import { Entries, KeySet } from './key-set.js';
 import { type Lookup, type Part, slicesOf } from './lookup.js';
@@ -30,9 +31,15 @@ type Moved = Need & { by: string };
 /**
  * @param lost The rows that do not stay.
  * @param absent Those among them that cannot give a value either.
+ * @param taken Those that a replay takes out. They give a value only if no other row does.
  */
-export function findDonors(lookup: Lookup, lost: Uint8Array[], absent: Uint8Array[]): Needs[] {
-  const search = new Search(lookup, absent);
+export function findDonors(
+  lookup: Lookup,
+  lost: Uint8Array[],
+  absent: Uint8Array[],
+  taken?: Map<number, Uint8Array>,
+): Needs[] {
+  const search = new Search(lookup, absent, taken);
   const needs = new Map<number, Needs>();
   for (const slice of slicesOf(lookup.partsOf(({ lacks }) => lacks))) {
     search.ofSlice(
@@ -57,6 +64,7 @@ class Search {
   constructor(
     private readonly lookup: Lookup,
     private readonly absent: Uint8Array[],
+    private readonly taken: Map<number, Uint8Array> | undefined,
   ) {
     this.all = lookup.partsOf(({ removes }) => removes !== 'all');
   }
@@ -98,20 +106,43 @@ class Search {
       (byKey[keys.find(hash, entry)] ??= []).push(...places);
       for (const place of places) moves.set(place, entry);
     });
-    const rows = lookup.partsOf(({ removes }) => !removes);
-    lookup.match(rows, this.absent, keys, (entry, id) => {
+    /** Where the old key's own partition has been read as far as the move. */
+    const caughtUp = new Set<number>();
+    lookup.match(this.all, this.absent, keys, (entry, id) => {
+      const { removes, isMove } = lookup.files[entry.file]!;
       for (const place of byKey[id]!) {
-        const isEarlier = lookup.isLater(moves.get(place), entry);
-        if (isEarlier) this.offer(donors, place, moved[place]!.column, entry);
+        const move = moves.get(place);
+        if (removes && !isMove && entry.position === move.position) caughtUp.add(place);
+        if (removes || !lookup.isLater(move, entry)) continue;
+        this.offer(donors, place, moved[place]!.column, entry);
       }
     });
-    for (const [place, need] of moved.entries()) this.settle(need, donors, place);
+    for (const [place, need] of moved.entries()) {
+      const isNear = donors.has(place) && donors.get(place).origin === moves.get(place).origin;
+      if (isNear || caughtUp.has(place)) this.settle(need, donors, place);
+      else need.own.orphans.add(need.row);
+    }
   }
 
   private offer(donors: Entries, id: number, column: number, entry: KeyEntry): void {
     const { lacks, isMove } = this.lookup.files[entry.file]!;
     if (!isMove && lacks?.includes(column)) return;
-    if (!donors.has(id) || this.lookup.isLater(entry, donors.get(id))) donors.set(id, entry);
+    if (!donors.has(id) || this.isBetter(entry, donors.get(id), column)) donors.set(id, entry);
+  }
+
+  private isBetter(a: KeyEntry, b: KeyEntry, column: number): boolean {
+    const { files } = this.lookup;
+    // When a move is repeated, its old key is gone, and its first result has the value.
+    const lacks = files[b.file]!.lacks?.includes(column) ?? false;
+    const isRepeat = a.position >= 0 && a.position === b.position;
+    if (isRepeat && lacks !== (files[a.file]!.lacks?.includes(column) ?? false)) return lacks;
+    const isTaken = this.isTaken(b);
+    return isTaken === this.isTaken(a) ? this.lookup.isLater(a, b) : isTaken;
+  }
+
+  private isTaken({ file, row }: KeyEntry): boolean {
+    const bits = this.taken?.get(file);
+    return bits !== undefined && hasBit(bits, row);
   }
 
   private settle(need: Need, donors: Entries, id: number): void {

@@ -64,9 +64,11 @@ export function areComparable(
 export class Lookup {
   private readonly reader: IndexReader;
 
+  /** @param isReplay The new files are of records that were read before, so arrival tells nothing. */
   constructor(
     drawer: Drawer,
     readonly files: IndexedFile[],
+    private readonly isReplay = false,
   ) {
     this.reader = new IndexReader(drawer);
   }
@@ -79,13 +81,16 @@ export class Lookup {
 
   /** By the source's position where that tells, and else by arrival. */
   isLater(a: KeyEntry, b: KeyEntry): boolean {
-    const ahead = areComparable(a, b) ? placeInLog(a.position) - placeInLog(b.position) : 0;
+    const byOffset = this.isReplay && a.origin === b.origin;
+    const ahead = byOffset
+      ? a.offset - b.offset
+      : Number(areComparable(a, b) && placeInLog(a.position) - placeInLog(b.position));
     if (ahead !== 0) return ahead > 0;
     const own = this.files[a.file]!;
     const other = this.files[b.file]!;
     // One record may move a row away from a key, and another row to it.
     const order =
-      own.rank - other.rank ||
+      (this.isReplay ? other.rank - own.rank : own.rank - other.rank) ||
       a.offset - b.offset ||
       Number(!own.removes) - Number(!other.removes) ||
       a.file - b.file ||

@@ -18,12 +18,14 @@ export interface ResolveTask {
   lists: DeleteList[];
   /** Changes from before it are passed over. */
   floor: Floor | undefined;
+  /** Set for a replay: by their file's place, the stored rows that it takes out. */
+  taken?: Map<number, Uint8Array> | undefined;
   /** The names of new scratch files begin with it. */
   prefix: string;
 }
 
 export interface Resolution {
-  /** The stored files that a truncate has left no row in, by their place. */
+  /** The stored files that a truncate or a replay has left no row in, by their place. */
   emptied: number[];
   /** By group. They name none of those. */
   deletes: Map<number, NewDeletes>;
@@ -32,23 +34,29 @@ export interface Resolution {
   floor: Floor | undefined;
   /** Changes that came after a later one of their key had been committed. */
   late: number;
+  /** How many of a replay's rows to take out were still there. */
+  takenOut: number;
 }
 
 export function resolve(drawer: Drawer, encoding: Encoding, task: ResolveTask): Resolution {
-  const { files, lists, prefix } = task;
-  const lookup = new Lookup(drawer, files);
+  const { files, lists, prefix, taken } = task;
+  const lookup = new Lookup(drawer, files, taken !== undefined);
   const masks = new Masks(drawer, files, lists);
   const copyMasks = (): Uint8Array[] => masks.bits.map((bits) => bits.slice());
   const before = copyMasks();
   const { floor, late: early } = truncate(lookup, masks, task.floor);
-  const hasTruncate = files.some(({ removes }) => removes === 'all');
+  const mayEmpty = taken !== undefined || files.some(({ removes }) => removes === 'all');
   const untruncated = files.some(({ lacks }) => lacks) ? copyMasks() : [];
+  let takenOut = 0;
+  for (const [place, bits] of taken ?? []) {
+    for (const row of rowsOf(bits)) takenOut += Number(masks.delete(place, row));
+  }
   passRough(lookup, masks);
   const late = early + keepLatest(lookup, masks);
 
   // Otherwise upkeep drops such files, since taking one away would void a merge that has it.
   const isEmptied = (place: number): boolean =>
-    hasTruncate && files[place]!.rank === 0 && masks.counts[place] === files[place]!.records;
+    mayEmpty && files[place]!.rank === 0 && masks.counts[place] === files[place]!.records;
   const held = [...files.keys()].filter((at) => !files[at]!.removes && !files[at]!.lacks);
   const deletes = new Map<number, NewDeletes>();
   const staying = held.filter((place) => !isEmptied(place));
@@ -59,8 +67,8 @@ export function resolve(drawer: Drawer, encoding: Encoding, task: ResolveTask): 
     const made = writeDeletes(drawer, encoding, `${prefix}-${group}`, rows);
     if (made) deletes.set(group, made);
   }
-  const needs = findDonors(lookup, masks.bits, untruncated);
-  return { emptied: held.filter(isEmptied), deletes, needs, floor, late };
+  const needs = findDonors(lookup, masks.bits, untruncated, taken);
+  return { emptied: held.filter(isEmptied), deletes, needs, floor, late, takenOut };
 }
 
 /** Removes what came before the last truncate, whether that is new or the table's. */

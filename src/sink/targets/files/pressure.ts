@@ -3,7 +3,7 @@ import { type Arena, costOf } from '../../../base/bytes/arena.js';
 import type { Block } from '../../../worker/contract.js';
 import type { BlockLedger } from './part-buffer.js';
 import type { PartFile } from './part-file.js';
-import type { FilesClaim } from './files-claim.js';
+import type { Checkpointer } from '../../checkpointer.js';
 import type { SinkLoad } from '../../sink.js';
 import { Scratch } from './scratch.js';
 import type { OpenFiles } from './open-files.js';
@@ -14,9 +14,17 @@ const MAX_STAGED_FILES = 1.5 * MAX_OPEN_FILES;
 /** Relief goes this far below a limit, so that it is not needed again at the next block. */
 const RELIEF = 0.8;
 
+/** Fills the files of one partition. */
+export interface Filler {
+  readonly filling: OpenFiles;
+  /** Files that are not visible yet. */
+  readonly stagedFiles: number;
+  readonly checkpointer: Pick<Checkpointer, 'commitSoon'>;
+}
+
 /** One pipeline's use of the sink's memory, files and scratch space. */
 export class SinkAccount implements BlockLedger {
-  readonly writers = new Set<FilesClaim>();
+  readonly writers = new Set<Filler>();
   filling = 0;
   /** What a byte that is filling counts as. */
   weight = 1;

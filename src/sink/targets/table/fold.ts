@@ -42,6 +42,12 @@ export function rolledBack({ title }: IcebergTable): PenstockError {
   );
 }
 
+export function asDataFile({ key: path, size, records, table }: FileRecord): DataFile {
+  const { specId, partition, columns, splits } = table!;
+  const format = 'PARQUET';
+  return { content: 'data', path, size, records, format, specId, partition, columns, splits };
+}
+
 /** Adds the files of entries to a table in one snapshot, but for those that its cursor has passed. */
 export async function foldInto(
   table: IcebergTable,
@@ -57,16 +63,13 @@ export async function foldInto(
 
   /** A file that was written before a column was widened is written again. */
   async function dataFileOf(file: FileRecord, metadata: TableMetadata): Promise<DataFile> {
-    const { key: path, size, records } = file;
-    const { specId, partition, columns, splits, widenings, role } = file.table!;
-    const format = 'PARQUET';
-    const own = { path, size, records, format, specId, partition, columns, splits };
-    const data: DataFile = { content: 'data', ...own };
+    const data = asDataFile(file);
+    const { widenings, role } = file.table!;
     const successors = successorsOf(metadata);
     const { length } = Object.keys(successors);
     // A key is never widened.
     if (length <= widenings || role?.removes) return data;
-    const key = `${length} ${path}`;
+    const key = `${length} ${data.path}`;
     const at = table.access.clock.now();
     const earlier = widened.get(key);
     if (earlier && at - earlier.at < MAX_UNCOMMITTED_MS) return earlier.copy;

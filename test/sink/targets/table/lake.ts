@@ -27,6 +27,7 @@ import { openSealerOf } from '../../../../src/worker/open-formats.js';
 import { createProcessor } from '../../../../src/worker/processor.js';
 import { processWhole } from '../../../../src/worker/whole-chunk.js';
 import { buildBatch } from '../../../support/batches.js';
+import { Message } from '../../../support/changing-table.js';
 import { collect } from '../../../support/collect.js';
 import { type Ending, pathsUnder, temporaryDirectory } from '../../../support/daemon.js';
 import { queryParquet, TABLE } from '../../../support/parquet.js';
@@ -37,7 +38,8 @@ import { testSink } from '../../../support/store-sink.js';
 const MAX_REREADS = 8;
 const oneAtATime = pLimit(1);
 
-type Records = (object | string)[];
+type Records = (object | string | Message)[];
+type Sent = string | Message;
 
 export class Lake {
   readonly directory: string;
@@ -45,7 +47,7 @@ export class Lake {
   readonly catalog: FolderCatalog;
   readonly troubles: Failure[] = [];
   /** By partition, all that has been sent. */
-  readonly topic: string[][] = [];
+  readonly topic: Sent[][] = [];
 
   constructor(
     private readonly t: Ending,
@@ -94,7 +96,7 @@ export class Lake {
     });
     this.t.teardown(() => sink.close(false));
 
-    const feed = async (writer: Writer, partition: number, values: string[], from: number) => {
+    const feed = async (writer: Writer, partition: number, values: Sent[], from: number) => {
       const bytes = values.length > 0 ? buildBatch(values, { baseOffset: from }) : Buffer.alloc(0);
       for (;;) {
         const chunk = { topic: 'events', partition, now: NOW, bytes, from, schema };
@@ -138,7 +140,9 @@ export class Lake {
   }
 
   send(records: Records, partition = 0) {
-    const values = records.map((one) => (typeof one === 'string' ? one : JSON.stringify(one)));
+    const values = records.map((one) =>
+      typeof one === 'string' || one instanceof Message ? one : JSON.stringify(one),
+    );
     (this.topic[partition] ??= []).push(...values);
   }
 

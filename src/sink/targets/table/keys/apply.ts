@@ -6,6 +6,7 @@ import { DAY } from '../../../../base/units.js';
 import type { DataFile } from '../../../../formats/iceberg/data-file.js';
 import { isPassing, keyOf, type Role, SOURCE_POSITION } from '../../../../formats/iceberg/keyed.js';
 import type { Needs } from '../../../../formats/iceberg/keys/donors.js';
+import type { KeyIndex } from '../../../../formats/iceberg/keys/key-index.js';
 import type { Floor } from '../../../../formats/iceberg/keys/resolve.js';
 import { partitionOf } from '../../../../formats/iceberg/manifest-partitions.js';
 import { currentSchema, type TableMetadata } from '../../../../formats/iceberg/metadata.js';
@@ -17,6 +18,8 @@ import { settledAll, type TableKeys } from './table-keys.js';
 const TRUNCATE_PROPERTY = 'penstock.truncated';
 /** Partitions that lag get so long to pass a truncate. A source's positions may start over later. */
 const TRUNCATE_LASTS_MS = 7 * DAY;
+
+const NO_INDEX: KeyIndex = { name: '', segments: [], exact: 0 };
 
 const truncateSchema = z.object({ position: z.number(), origin: z.int(), at: z.number() });
 
@@ -34,20 +37,27 @@ export interface Applied {
   properties: Record<string, string>;
   late: number;
   orphans: number;
+  takenOut: number;
 }
 
-/** For a plan of `IcebergTable.change`. It stores the files that the snapshot needs besides. */
+/**
+ * For a plan of `IcebergTable.change`. It stores the files that the snapshot needs besides.
+ * @param taken Set for a replay: by path, the stored rows that it takes out. The table may have no key.
+ */
 export function applyChanges(
   keys: TableKeys,
   metadata: TableMetadata,
   incoming: Incoming[],
+  taken?: Map<string, Uint8Array>,
 ): Promise<Applied> {
   checkKey(keys, metadata, incoming);
   return keys.withLive(metadata, async ({ data, deletes }): Promise<Applied> => {
-    const all = [...data.map((file) => ({ file, role: undefined, rank: 0 })), ...incoming];
+    const isKeyed = incoming.some(({ role }) => role);
+    const stored = isKeyed ? data : data.filter(({ path }) => taken?.has(path));
+    const all = [...stored.map((file) => ({ file, role: undefined, rank: 0 })), ...incoming];
     const files = all.map(({ file }) => file);
     await keys.keepOnly([...files, ...deletes]);
-    const indexes = await keys.indexesOf(metadata, files);
+    const indexes = isKeyed ? await keys.indexesOf(metadata, files) : [];
     const lists = await keys.listsOf(metadata, deletes);
     const partitions = groupBy(files, partitionOf);
     const groups = new Map([...partitions.keys()].map((partition, group) => [partition, group]));
@@ -57,12 +67,13 @@ export function applyChanges(
     const floor = floorOf(metadata, now);
     const outcome = await keys.run('resolve', {
       files: all.map(({ file, role, rank }, place) => ({
-        ...{ path: file.path, records: file.records, index: indexes[place]!, rank },
+        ...{ path: file.path, records: file.records, index: indexes[place] ?? NO_INDEX, rank },
         ...{ removes: role?.removes, isMove: role?.isMove, lacks: lacksOf(metadata, role) },
         group: groups.get(partitionOf(file))!,
       })),
       lists,
       floor,
+      taken: taken && byPlace(taken, files),
       prefix: keys.desk.newName(),
     });
     const fresh = await settledAll([...outcome.deletes], ([group, made]) =>
@@ -98,9 +109,15 @@ export function applyChanges(
         ? { [TRUNCATE_PROPERTY]: JSON.stringify({ ...outcome.floor, at: now }) }
         : {},
       late: outcome.late,
+      takenOut: outcome.takenOut,
       orphans: sum(outcome.needs, ({ orphans }) => orphans.size),
     };
   });
+}
+
+function byPlace<T>(byPath: Map<string, T>, files: DataFile[]): Map<number, T> {
+  const places = [...files.entries()].filter(([, { path }]) => byPath.has(path));
+  return new Map(places.map(([place, { path }]) => [place, byPath.get(path)!]));
 }
 
 function checkKey({ table }: TableKeys, metadata: TableMetadata, incoming: Incoming[]): void {
