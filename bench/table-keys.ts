@@ -147,9 +147,9 @@ class Trial {
     const connection = await (await DuckDBInstance.create(':memory:')).connect();
     const result = await connection.runAndReadAll(`
       SELECT count(*), sum(id), sum((id + 1) * version)
-      FROM read_parquet([${listOf('data').join()}], filename = true, file_row_number = true)
+      FROM read_parquet([${listOf('data').join()}], filename = true, file_row_number = true) AS rows
       ANTI JOIN read_parquet([${listOf('position-deletes').join()}])
-      ON pos = file_row_number AND file_path[8:] = filename`);
+      ON pos = rows.file_row_number AND file_path[8:] = rows.filename`);
     const { keys, versions } = this;
     const weighted = versions.reduce((all, version, id) => all + (id + 1) * version, 0);
     assert.deepEqual(result.getRows()[0]!.map(Number), [keys, (keys * (keys - 1)) / 2, weighted]);

@@ -1,6 +1,7 @@
 import type { Clock } from '../../src/base/clock.js';
 import { Random } from '../chaos/random.js';
 import { GROUP_BYTES } from './parquet.js';
+import { KeyedSource } from './tables/keyed.js';
 import { TABLE_GROUP_BYTES } from './tables/rows.js';
 import { drawTables, type TableDraw } from './tables/settings.js';
 import { Timeline } from './timeline.js';
@@ -16,6 +17,8 @@ export type Tally = Record<string, number>;
 export interface RunOptions {
   /** The sink is Iceberg. */
   tables?: boolean | undefined;
+  /** It is a keyed table, and the records are a database's changes. */
+  keyed?: boolean | undefined;
   /** Is given the trace. */
   print?: (line: string) => void;
 }
@@ -27,6 +30,7 @@ export class Scenario {
   readonly settings: ReturnType<typeof drawSettings>;
   /** Set if the sink is Iceberg. */
   readonly tables: TableDraw | undefined;
+  readonly keyed: KeyedSource | undefined;
   readonly print: RunOptions['print'];
   /** How often each situation occurred. */
   readonly tally: Tally = {};
@@ -34,13 +38,15 @@ export class Scenario {
   /** Until the faults stop. */
   stormy = true;
 
-  constructor(seed: number, { tables, print }: RunOptions = {}) {
+  constructor(seed: number, { keyed, tables = keyed, print }: RunOptions = {}) {
     this.print = print;
     this.dice = new Random(seed).fork();
     this.timeline = new Timeline(this.dice);
     const settings = drawSettings(this.dice, !tables && seed % PARQUET_EVERY === 0);
-    this.tables = tables ? drawTables(this.dice, seed) : undefined;
+    this.tables = tables ? drawTables(this.dice, seed, keyed) : undefined;
     this.settings = this.tables ? forTables(settings, this.tables, this.dice) : settings;
+    const { partitions, records } = this.settings;
+    this.keyed = keyed ? new KeyedSource(this.dice, partitions, records, this.pace) : undefined;
     print?.(JSON.stringify({ ...this.settings, tables: this.tables }));
   }
 

@@ -73,6 +73,8 @@ async function play(world: World) {
   for (const { leaks, host } of survivors) if (leaks) scenario.violated(`leak: in ${host.name}`);
   checkLogs(world);
   await world.lake?.checkEnd();
+  const difference = scenario.keyed?.difference;
+  if (difference) scenario.violated(`stale: the table ends as ${difference}`);
 }
 
 function isCaughtUp({ unsettled, network, daemons, holders, groupOffsets }: World) {

@@ -2,6 +2,7 @@ import { PAGE_BYTES } from '../../src/base/bytes/arena.js';
 import type { Delivery } from '../../src/sink/sink.js';
 import type { Block } from '../../src/worker/contract.js';
 import { noCounts } from '../../src/worker/contract.ts';
+import type { Message } from '../support/changing-table.js';
 import type { Daemon } from './daemon.js';
 import type { Scenario } from './scenario.js';
 
@@ -12,6 +13,8 @@ interface SourceRecord {
   arrivesAt: number;
   /** Every run of the transform drops it. All else differs from run to run. */
   dropped: boolean;
+  /** Set if it is a database's change. */
+  message: Message | undefined;
 }
 
 /** One partition's records, with gaps between offsets as compaction and markers leave. */
@@ -25,12 +28,15 @@ export class TopicPart {
     readonly partition: number,
     readonly scenario: Scenario,
   ) {
-    const { dice, settings } = scenario;
+    const { dice, settings, keyed } = scenario;
     this.start = dice.pick([0, 7]);
     let offset = this.start;
-    for (let index = 0; index < settings.records; index++) {
-      const arrivesAt = (index / settings.records) * settings.stormMs;
-      this.records.push({ offset, arrivesAt, dropped: scenario.chance(0.1) });
+    const messages = keyed?.topic[partition];
+    const count = messages?.length ?? settings.records;
+    keyed?.parts.push(this);
+    for (let index = 0; index < count; index++) {
+      const [arrivesAt, message] = [(index / count) * settings.stormMs, messages?.[index]];
+      this.records.push({ offset, arrivesAt, message, dropped: !message && scenario.chance(0.1) });
       offset += dice.pick([1, 1, 1, 2, 5]);
     }
     this.end = offset;
@@ -51,12 +57,13 @@ export class TopicPart {
 
   private toRows(chunk: SourceRecord[], { worker, schema, fields }: Daemon) {
     const { dice, settings } = this.scenario;
-    const rows = chunk.map(({ offset, dropped }): [number, object] => {
+    const rows = chunk.map(({ offset, dropped, message }): [number, object] => {
+      if (message) return [offset, message];
       const folder = dropped ? undefined : `folder-${dice.between(0, settings.folders)}`;
       const line = `${this.partition} ${offset} ${++this.runs} 0 1`;
       return [offset, { folder, line, ...fields() }];
     });
-    return worker!.process(rows, schema);
+    return worker!.process(rows, schema, this.partition);
   }
 
   private toLines(chunk: SourceRecord[]) {

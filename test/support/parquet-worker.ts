@@ -10,6 +10,7 @@ import { openSealerOf } from '../../src/worker/open-formats.js';
 import { createProcessor } from '../../src/worker/processor.js';
 import { processWhole } from '../../src/worker/whole-chunk.js';
 import { buildBatch } from './batches.js';
+import { Message } from './changing-table.js';
 import { planOf, type Settings } from './process.js';
 
 const oneAtATime = pLimit(1);
@@ -17,11 +18,12 @@ const oneAtATime = pLimit(1);
 export type ParquetWorker = Awaited<ReturnType<typeof openParquetWorker>>;
 
 /** A row goes to the folder in its field `folder`, and is dropped if it has none. */
-export async function openParquetWorker(sink: Settings['sink'] = {}) {
+export async function openParquetWorker(sink: Settings['sink'] = {}, more: Settings = {}) {
   const plan = await planOf({
     decode: 'json',
     transforms: [{ filter: 'folder != null' }],
     sink: { format: 'parquet', compression: 'none', path: '{value.folder}', ...sink },
+    ...more,
   });
   const [processor, sealer] = [await createProcessor(plan), (await openSealerOf(plan))!];
   return {
@@ -29,11 +31,18 @@ export async function openParquetWorker(sink: Settings['sink'] = {}) {
     schemaRules: writingOf(plan.output).grouping!,
 
     /** `rows` are by offset. The blocks' bytes are in their leases. */
-    async process(rows: [number, object][], schema: ChunkSchema | undefined): Promise<Delivery> {
+    async process(
+      rows: [number, object][],
+      schema: ChunkSchema | undefined,
+      partition = 0,
+    ): Promise<Delivery> {
       const bytes = buildBatch(
-        rows.map(([offset, row]) => ({ offset, value: JSON.stringify(row) })),
+        rows.map(([offset, row]) => ({
+          offset,
+          ...(row instanceof Message ? row : { value: JSON.stringify(row) }),
+        })),
       );
-      const chunk = { topic: 'events', partition: 0, now: 0, bytes, schema };
+      const chunk = { topic: 'events', partition, now: 0, bytes, schema };
       const [output] = await processWhole(processor, chunk);
       return { ...output!, now: 0, caughtUp: false };
     },

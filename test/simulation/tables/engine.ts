@@ -1,3 +1,4 @@
+import { groupBy } from '../../../src/base/collections.js';
 import { columnsOf } from '../../../src/formats/iceberg/types.js';
 import { termsOf } from '../../../src/formats/iceberg/file-terms.js';
 import type { DataFile } from '../../../src/formats/iceberg/data-file.js';
@@ -13,6 +14,8 @@ import { sourceOfBytes } from '../../../src/formats/parquet/read/file.js';
 import { CHECKPOINT_MS, type Scenario } from '../scenario.js';
 import type { ServedTable } from './catalog-lake.js';
 import { noPause } from './reader.js';
+
+const isData = ({ content }: Entry) => content === 'data';
 
 /**
  * Another engine, which knows nothing of Penstock. It compacts a partition, and it expires all but
@@ -48,12 +51,14 @@ export class Engine {
     const { table, scenario } = this;
     const { metadata } = table.current;
     const files = await this.liveFiles();
-    if (files.length === 0) return;
-    const chosen = { ...scenario.dice.pick(files), columns: [] };
-    const inputs = files.filter((file) => partitionOf(file) === partitionOf(chosen));
+    if (!files.some(isData)) return;
+    const chosen = { ...scenario.dice.pick(files.filter(isData)), columns: [] };
+    const own = files.filter((file) => partitionOf(file) === partitionOf(chosen));
+    const [deletes, data] = [own.filter((file) => !isData(file)), own.filter(isData)];
+    const inputs = [...deletes, ...data];
     const schema = currentSchema(metadata);
     const columns = JSON.stringify(columnsOf(schema));
-    const plan = { ...termsOf(metadata, schema, chosen, {}), columns, deletes: [], files: inputs };
+    const plan = { ...termsOf(metadata, schema, chosen, {}), columns, deletes, files: data };
     const source = sourceOfBytes(
       Buffer.concat(inputs.map((one) => table.reader.bytesOf(one.path))),
     );
@@ -72,7 +77,12 @@ export class Engine {
     const { metadata } = table.current;
     const files = await this.liveFiles();
     const kept = files.filter(({ path }) => !inputs.some((input) => input.path === path));
-    if (kept.length + inputs.length > files.length) return scenario.saw("engine's rewrite refused");
+    const hasNewDeletes = kept.some(
+      (one) => !isData(one) && partitionOf(one) === partitionOf(output),
+    );
+    if (hasNewDeletes || kept.length + inputs.length > files.length) {
+      return scenario.saw("engine's rewrite refused");
+    }
 
     const parent = currentSnapshot(metadata)!;
     const id = BigInt(`0x${scenario.timeline.token(15)}`);
@@ -81,14 +91,13 @@ export class Engine {
       addedEntry(output, id, sequence),
       ...kept.map((entry): Entry => ({ ...entry, status: 'existing' })),
     ];
-    const { bytes, described } = await encodeManifest(
-      entries,
-      partitioningOf(metadata, 0),
-      noPause,
-    );
-    const path = await this.write('metadata', 'avro', bytes);
-    const minSequence = Math.min(...entries.map((entry) => entry.sequence));
-    const manifest = { ...described, path, snapshotId: id, sequence, minSequence };
+    const manifests = [];
+    for (const own of groupBy(entries, isData).values()) {
+      const { bytes, described } = await encodeManifest(own, partitioningOf(metadata, 0), noPause);
+      const path = await this.write('metadata', 'avro', bytes);
+      const minSequence = Math.min(...own.map((entry) => entry.sequence));
+      manifests.push({ ...described, path, snapshotId: id, sequence, minSequence });
+    }
     const snapshot: Snapshot = {
       'snapshot-id': id,
       'parent-snapshot-id': parent['snapshot-id'],
@@ -97,7 +106,7 @@ export class Engine {
       'manifest-list': '',
       summary: { operation: 'replace', 'total-records': parent.summary['total-records']! },
     };
-    const list = await encodeList([manifest], snapshot, noPause);
+    const list = await encodeList(manifests, snapshot, noPause);
     snapshot['manifest-list'] = await this.write('metadata', 'avro', list);
     scenario.saw('engine compacted');
     await table.commit({

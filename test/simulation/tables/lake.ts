@@ -6,6 +6,7 @@ import { sourceOfBytes } from '../../../src/formats/parquet/read/file.js';
 import type { Catalog } from '../../../src/sink/targets/table/catalog/catalog.js';
 import { rewriterOf } from '../../../src/sink/targets/table/rewriter.js';
 import { Tables, type TablesHost } from '../../../src/sink/targets/table/tables.js';
+import { memoryDesk } from '../../support/memory-desk.js';
 import type { MemoryStore } from '../../support/memory-store.js';
 import { collect } from '../../support/collect.js';
 import type { Bucket } from '../bucket.js';
@@ -53,11 +54,13 @@ export function openTables(
   const settings = { ...DEFAULTS, limit, keepSnapshots, widenBelow, partitionBy };
   const template = names > 1 ? '{value.folder}' : 'folder-0';
   const options = { catalog, settings, template, declared: undefined, targetBytes, rewrite };
-  return new Tables({ ...options, checkpointMs: CHECKPOINT_MS * pace }, host);
+  const desk = memoryDesk(() => sleep(host.sink.clock, dice.between(1, 20) * pace));
+  return new Tables({ ...options, desk, checkpointMs: CHECKPOINT_MS * pace }, host);
 }
 
 /** Whether a seed's settings call for this trouble. */
 export function isExpected(code: string, { widenBelow, pace }: TableDraw) {
+  if (code === 'table.late-change' || code === 'table.value-unknown') return true;
   if (code === 'table.not-widened') return widenBelow < 1e9;
   // The weekly sweep aborts a rewrite that has taken a day.
   return code === 'store.upload-gone' && CHECKPOINT_MS * pace > DAY;

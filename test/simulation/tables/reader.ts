@@ -7,6 +7,7 @@ import {
   type Snapshot,
   type TableMetadata,
 } from '../../../src/formats/iceberg/metadata.js';
+import { liveRows } from '../../support/live-rows.js';
 import type { Scenario } from '../scenario.js';
 import { type Contents, type Encoders, sentOf } from './rows.js';
 
@@ -47,7 +48,10 @@ export class TableReader {
       for (const path of needed) if (!this.needed.has(path)) this.bytesOf(path);
       if (isNew) this.scenario.saw(`snapshot: ${snapshot.summary.operation}`);
       this.needed = needed;
-      return await this.newLines(metadata, snapshot);
+      const { keyed } = this.scenario;
+      if (!keyed) return await this.newLines(metadata, snapshot);
+      const files = snapshot ? (await this.viewOf(metadata, snapshot)).files : [];
+      return keyed.judge(await liveRows(files, (path) => this.rowsAt(path)));
     } catch (error) {
       this.scenario.violated((error as Error).message);
       return [];
@@ -79,6 +83,12 @@ export class TableReader {
     const paths = [list, ...[...manifests, ...files].map(({ path }) => path)];
     this.views.set(list, { manifests, files, paths });
     return this.views.get(list)!;
+  }
+
+  private async rowsAt(path: string) {
+    const contents = this.contents.get(path) ?? (await this.encoders.read(this.bytesOf(path)));
+    this.contents.set(path, contents);
+    return contents.rows;
   }
 
   private async newLines(metadata: TableMetadata, snapshot: Snapshot | undefined) {

@@ -35,10 +35,15 @@ for (const bytes of new Set(TABLE_GROUP_BYTES)) {
   });
   encoders.set(`true ${bytes}`, { worker, merge, read });
   encoders.set(`false ${bytes}`, standIn(worker));
+  const keyed = await openParquetWorker(
+    { format: 'iceberg', path: undefined, table: { name: 'folder-0' }, rowGroupSize: `${bytes}B` },
+    { decode: 'debezium', transforms: [] },
+  );
+  encoders.set(`keyed ${bytes}`, { worker: keyed, merge, read });
 }
 
-export function encodersOf({ isReal }: TableDraw, groupBytes: number) {
-  return encoders.get(`${isReal} ${groupBytes}`)!;
+export function encodersOf({ isReal, isKeyed }: TableDraw, groupBytes: number) {
+  return encoders.get(`${isKeyed ? 'keyed' : isReal} ${groupBytes}`)!;
 }
 
 /** `p` is what tables are partitioned by. `b` is a later column, which not all rows have. */

@@ -5,18 +5,19 @@ export const REAL_ENCODERS_EVERY = 25;
 
 export type TableDraw = ReturnType<typeof drawTables>;
 
-export function drawTables(dice: Random, seed: number) {
-  const isReal = seed % REAL_ENCODERS_EVERY === 0;
+export function drawTables(dice: Random, seed: number, isKeyed = false) {
+  const isReal = isKeyed || seed % REAL_ENCODERS_EVERY === 0;
   const hasCatalog = dice.next() < 0.6;
   const fileBytes = isReal ? 1500 : 250;
   return {
+    isKeyed,
     isReal,
     hasCatalog,
     /** Another engine compacts and expires. */
     hasEngine: hasCatalog && dice.next() < 0.5,
     /** How long a checkpoint takes by the daemons' clocks, so that hours and weeks pass too. */
     pace: dice.pick([SECOND, 10 * MINUTE, HOUR, HOUR, 3 * HOUR, 3 * DAY]) / SECOND,
-    names: dice.pick([1, 1, 1, 2, 3]),
+    names: isKeyed ? 1 : dice.pick([1, 1, 1, 2, 3]),
     limit: dice.pick([2, 200]),
     isPartitioned: dice.next() < 0.3,
     /** The share of the storm after which each column of numbers may have fractions. */
