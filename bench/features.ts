@@ -1,4 +1,5 @@
 // What each decoder, step and format costs on workload E's records.
+import { join } from 'node:path';
 import type { Reading } from './digest.js';
 import { CSV_COLUMNS, type Encoding } from './recode.js';
 import { feedOf, moduleNamed, WORKLOADS, type Workload } from './workloads.js';
@@ -79,6 +80,9 @@ const FEATURES: Record<string, Feature> = {
   '`hash`': steps(HASH),
   '`hash` with a secret': steps({ hash: { fields: ['user_id'], secret: 'pepper' } }),
   '`mask` and `hash`': steps(MASK, HASH),
+  '`lookup`': steps({
+    lookup: { file: join(import.meta.dirname, 'countries.csv'), key: 'country', into: 'geo' },
+  }),
   '`split`': { ...steps({ split: 'items' }), addsLines: true },
   'A module that adds a field': steps(moduleNamed('enrich')),
   'A module that computes the same as `expr`': steps(moduleNamed('compute')),

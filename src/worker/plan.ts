@@ -40,7 +40,7 @@ export interface RecordPlan extends ProgramSettings {
 
 export interface PlanRequest
   extends
-    Omit<ProgramSettings, 'output' | 'trees'>,
+    Omit<ProgramSettings, 'output' | 'trees' | 'lookups'>,
     Pick<RecordPlan, 'provenance' | 'baseDir' | 'scratchDir'> {
   output: OutputSettings;
   severalTopics: boolean;
@@ -65,7 +65,9 @@ export async function planRecords(request: PlanRequest): Promise<RecordPlan> {
   const files = new PipelineFiles(baseDir);
   const loaded = await naming([records.decode], () => readingOf(records).load?.(files));
   const modules: RecordPlan['modules'] = {};
-  const parts = { records, output, messages, keepsOriginals, trees: new Map<string, Tree>() };
+  const lookups = await loadLookups(records, files);
+  const trees = new Map<string, Tree>();
+  const parts = { records, output, messages, keepsOriginals, trees, lookups };
   await compileProgram(parts, new JsonDocument(), async (index) => {
     const { compileModule } = await import('./modules/compile.js');
     modules[index] = await compileModule(records.transforms[index]!.module!, baseDir, scratchDir);
@@ -83,6 +85,19 @@ export async function planRecords(request: PlanRequest): Promise<RecordPlan> {
     baseDir,
     scratchDir,
   };
+}
+
+async function loadLookups(
+  { transforms }: RecordSettings,
+  files: PipelineFiles,
+): Promise<RecordPlan['lookups']> {
+  const lookups: RecordPlan['lookups'] = {};
+  for (const [index, { lookup }] of transforms.entries()) {
+    if (!lookup) continue;
+    const { loadTable } = await import('./lookup/load.js');
+    lookups[index] = await naming(['transforms', index], () => loadTable(lookup, files));
+  }
+  return lookups;
 }
 
 /** Callers pass whole pipelines and sinks, whose other settings hold credentials. */
@@ -107,6 +122,7 @@ function hashOf(
   const transforms = records.transforms.map((step, index) => ({
     ...step,
     module: modules[index]?.hash,
+    lookup: step.lookup && { ...step.lookup, file: undefined },
     hash: step.hash && { ...step.hash, secret: step.hash.secret !== undefined },
   }));
   const connections = Object.fromEntries(CONNECTION_SECTIONS.map((name) => [name, undefined]));

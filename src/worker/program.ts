@@ -8,6 +8,7 @@ import { openTimeReader } from '../formats/time/reader.js';
 import { parseExpression } from './expressions/parse.js';
 import { FieldWatch } from './fields/field-watch.js';
 import type { Scope } from './fields/fields.js';
+import { lookupStep } from './lookup/step.js';
 import { Router } from './route/router.js';
 import type { ProgramSettings } from './settings.js';
 import { compileStep } from './steps/compile.js';
@@ -55,7 +56,9 @@ export async function compileProgram(
     const label = `transforms[${index}]`;
     await naming(['transforms', index], async () => {
       const module = settings.module === undefined ? undefined : await moduleAt(index);
-      steps.push(compileStep(settings, { ...scope, watch: watch.of(label) }, module));
+      const own = { ...scope, watch: watch.of(label) };
+      const lookup = settings.lookup && lookupStep(settings.lookup, plan.lookups[index]!, own);
+      steps.push(compileStep(settings, own, module ?? lookup));
       if (module) scope.hasFields = true;
     });
   }

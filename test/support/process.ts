@@ -25,7 +25,7 @@ import { MemoryStore } from './memory-store.js';
 /** As in a pipeline's YAML, plus the `files` that lie next to it. */
 export type Settings = z.input<typeof recordSettings> & {
   sink?: z.input<typeof outputSettings>;
-  files?: Record<string, string>;
+  files?: Record<string, string | Buffer>;
   severalTopics?: boolean;
 };
 type Records = Parameters<typeof buildBatch>[0];

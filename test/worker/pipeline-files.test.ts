@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import t from 'tap';
 import { loadConfig } from '../../src/daemon/config/load.js';
+import { areAlike, compilePipeline } from '../../src/daemon/lifecycle/compiled-pipeline.js';
 import { planPipeline } from '../../src/daemon/lifecycle/plan-pipeline.js';
 import { planOf, processRecords, type Settings } from '../support/process.js';
 
@@ -68,6 +69,18 @@ t.test('text that a module imports counts in the hash', async (t) => {
     t.equal((await planOf(settings('one'))).hash, hash);
     t.not((await planOf(settings('two'))).hash, hash);
   }
+});
+
+t.test("a reload sees a change in a lookup's file, and no other", async (t) => {
+  const config = await configWith('    - lookup: { file: ./c.csv, key: k }');
+  const compiled = (text: string) => {
+    writeFileSync(join(folder, 'c.csv'), text);
+    return compilePipeline(config, folder);
+  };
+  const first = await compiled('k,v\na,1\n');
+  t.ok(areAlike(first, await compiled('k,v\r\na,1\r\n')));
+  t.notOk(areAlike(first, await compiled('k,v\na,2\n')));
+  await t.rejects(compiled('k,v\na,1\na,2'), /p.yaml:7:23: transforms\[0\]: .\/c.csv:3: /);
 });
 
 t.test('a config that names no file keeps its hash', async (t) => {

@@ -12,9 +12,9 @@ import type { StepSettings } from './settings.js';
 import { changeStep } from './change.js';
 import type { Step } from './step.js';
 
-/** `module` is the step to use if the settings name a module. */
-export function compileStep(settings: StepSettings, scope: Scope, module?: Step): Step {
-  const step = module ?? compileAction(settings, scope);
+/** `loaded` is the action, if it comes from a file. */
+export function compileStep(settings: StepSettings, scope: Scope, loaded?: Step): Step {
+  const step = loaded ?? compileAction(settings, scope);
   const { when } = settings;
   if (when === undefined) return step;
   const applies = inSetting(['when'], () => compileCondition(when, scope));

@@ -17,7 +17,7 @@ const SHORT_BYTES = 256;
 const SHA256 = { block: 64, digest: 32 };
 
 /** Each returns JSON text, or undefined if the value does not fit. */
-const CONVERSIONS = {
+export const CONVERSIONS = {
   integer(text: string): string | undefined {
     const number = parseDecimal(text);
     if (number?.sign === 0) return '0';

@@ -70,7 +70,10 @@ export function refuseIfHidden({ text }: FieldPath, steps: readonly StepSettings
   }
 }
 
-function movesOf({ set = {}, rename = {} }: StepSettings): [from: Names, to: Names][] {
+function movesOf({ set = {}, rename = {}, lookup }: StepSettings): [from: Names, to: Names][] {
+  if (lookup?.into !== undefined && namesOf(lookup.into).join() === 'value') {
+    return [[['value'], ['value']]];
+  }
   const copies = Object.entries(set).flatMap(([to, assigned]): [string, string][] => {
     const { from, expr } = Object(assigned) as { from?: string; expr?: string };
     if (namesOf(to).join() !== 'value') return [];
@@ -81,13 +84,14 @@ function movesOf({ set = {}, rename = {} }: StepSettings): [from: Names, to: Nam
   return [...Object.entries(rename), ...copies].map(([from, to]) => [namesOf(from), namesOf(to)]);
 }
 
-function filledBy({ set = {}, rename = {}, cast = {}, flatten }: StepSettings): string[] {
+function filledBy({ set = {}, rename = {}, cast = {}, flatten, lookup }: StepSettings): string[] {
   const isCopy = (assigned: unknown): boolean =>
     ['from', 'expr', 'template'].some((source) => source in Object(assigned));
   return [
     ...Object.keys(set).filter((field) => isCopy(set[field])),
     ...Object.values(rename),
     ...Object.keys(cast).filter((field) => cast[field] === 'json'),
+    ...(lookup ? [lookup.into ?? 'value'] : []),
     ...(flatten ? [flatten.field] : []),
   ];
 }

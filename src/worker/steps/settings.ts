@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { lookupSettings } from '../lookup/settings.js';
 import { adviceOnComputed } from './computed-text.js';
 
 const fields = z.union([z.string().transform((field) => [field]), z.array(z.string()).min(1)], {
@@ -90,6 +91,7 @@ const actions = {
   flatten: z
     .union([z.string().transform((field) => flatten.parse({ field })), flatten])
     .describe('An object to flatten: `value`, or a field.'),
+  lookup: lookupSettings.describe('Adds the fields of the row that a key finds in a file.'),
   split: z.string().describe('An array. Each element makes a record, and takes its place there.'),
 };
 

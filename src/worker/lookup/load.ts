@@ -1,0 +1,90 @@
+import { hasCode, messageOf, PenstockError } from '../../base/errors.js';
+import { SettingError } from '../../base/setting-error.js';
+import { MiB } from '../../base/units.js';
+import { ByteWriter } from '../../base/bytes/byte-writer.js';
+import { excerpt } from '../../formats/columns/values.js';
+import type { PipelineFiles } from '../../formats/pipeline-files.js';
+import { parseFieldPath } from '../fields/field-path.js';
+import { readCsv } from './csv.js';
+import { readJsonLines } from './json-lines.js';
+import type { LookupSettings } from './settings.js';
+import type { Entry, LookupTable, Refuse } from './table.js';
+
+/** Every worker holds a copy. */
+const MAX_FILE_BYTES = 32 * MiB;
+const MAX_TABLE_BYTES = 128 * MiB;
+const MAX_ROWS = 1_000_000;
+const MAX_COLUMNS = 1000;
+
+/** Reads a lookup's file, and refuses one that could give a record the wrong row. */
+export async function loadTable(
+  settings: LookupSettings,
+  files: PipelineFiles,
+): Promise<LookupTable> {
+  const { file, charset, types } = settings;
+  const { root, steps } = parseFieldPath(settings.key);
+  const column = settings.column ?? steps.findLast((step) => typeof step === 'string') ?? root;
+  const refuse: Refuse = (line, why) =>
+    new SettingError('config.lookup', `${file}:${line}: ${why}`, { path: ['lookup', 'file'] });
+  if (/\.(xlsx?|ods|numbers)$/i.test(file)) throw refuse(1, 'save the sheet as CSV');
+  const text = await files.read(file, { maxBytes: MAX_FILE_BYTES, charset }).catch((cause) => {
+    if (!hasCode(cause, 'config.encoding')) throw cause;
+    const message = `${messageOf(cause)}, or set \`charset\`, such as gbk or windows-1252`;
+    throw new PenstockError('config.encoding', message, { cause });
+  });
+
+  const builder = new TableBuilder(refuse);
+  const add = (entry: Entry): void => builder.add(entry);
+  if (!/\.(nd)?jsonl?$/i.test(file) && !/^\s*\{/.test(text)) {
+    readCsv(text, column, types ?? {}, add, refuse);
+  } else if (types) {
+    throw refuse(1, '`types` is for CSV; JSON has its own');
+  } else {
+    readJsonLines(text, column, add, refuse);
+  }
+  return builder.finish();
+}
+
+class TableBuilder {
+  private readonly places = new Map<string, number>();
+  private readonly rows = new ByteWriter();
+  private readonly starts = [0];
+  private readonly lines: number[] = [];
+  private readonly columns = new Set<string>();
+
+  constructor(private readonly refuse: Refuse) {}
+
+  add({ line, key, members }: Entry): void {
+    const { places, rows, starts, columns, refuse } = this;
+    const row = `{${members.map(([name, json]) => `${JSON.stringify(name)}:${json}`).join()}}`;
+    const earlier = places.get(key);
+    if (earlier !== undefined) {
+      if (rows.buffer.toString('utf8', starts[earlier], starts[earlier + 1]) === row) return;
+      throw refuse(
+        line,
+        `the key "${excerpt(key)}" has other values on line ${this.lines[earlier]}`,
+      );
+    }
+    places.set(key, places.size);
+    rows.text(row);
+    starts.push(rows.length);
+    this.lines.push(line);
+    for (const [name] of members) columns.add(name);
+    if (places.size > MAX_ROWS || columns.size > MAX_COLUMNS || rows.length > MAX_TABLE_BYTES) {
+      const limits = `${MAX_ROWS} rows, ${MAX_COLUMNS} columns or ${MAX_TABLE_BYTES / MiB} MiB as JSON`;
+      throw refuse(line, `the table is over ${limits}. Ask a database, from a module`);
+    }
+  }
+
+  finish(): LookupTable {
+    const { places, rows, starts, columns } = this;
+    // A file that is being written is often empty for a moment.
+    if (places.size === 0) throw this.refuse(1, 'there are no rows');
+    return {
+      places,
+      rows: new Uint8Array(rows.view()),
+      starts: Uint32Array.from(starts),
+      columns: [...columns],
+    };
+  }
+}
