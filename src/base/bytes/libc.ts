@@ -1,7 +1,10 @@
 import koffi, { type LibraryHandle } from 'koffi';
+import { MiB } from '../units.js';
 import type { GiveBack } from './kernels.js';
 
 const MADV_DONTNEED = 4;
+const M_TRIM_THRESHOLD = -1;
+const M_MMAP_THRESHOLD = -3;
 /** A multiple of every page size. */
 const ALIGNMENT = 64n * 1024n;
 
@@ -14,4 +17,15 @@ export function linuxGiveBack(library: LibraryHandle): GiveBack {
     const end = ((address + BigInt(bytes.length)) / ALIGNMENT) * ALIGNMENT;
     if (end > start) madvise(start, end - start, MADV_DONTNEED);
   };
+}
+
+/**
+ * Left alone, glibc raises both limits with each large buffer that is freed. Every thread, V8's
+ * compilers among them, then keeps the most that it ever took, and a long run slowly grows.
+ */
+export function fixMallocLimits(library: LibraryHandle): void {
+  const mallopt = library.func('int mallopt(int, int)');
+  mallopt(M_TRIM_THRESHOLD, MiB);
+  // Above a page of Parquet, of which each would else be mapped anew.
+  mallopt(M_MMAP_THRESHOLD, 2 * MiB);
 }

@@ -1,3 +1,4 @@
+import { isMainThread } from 'node:worker_threads';
 import type { LibraryHandle } from 'koffi';
 import { loadAddon } from '../addons.js';
 import type { Decompress, GiveBack, IsalKernels } from './kernels.js';
@@ -39,6 +40,9 @@ export async function loadKernels(choice: 'system' | 'portable'): Promise<Kernel
   const lz4 = await bindFirst(choice === 'system' ? LZ4_FILES : [], liblz4Decompress);
   const giveBack = await bindFirst(LIBC_FILES, async (library) =>
     (await import('./libc.js')).linuxGiveBack(library),
+  );
+  await bindFirst(isMainThread ? LIBC_FILES : [], async (library) =>
+    (await import('./libc.js')).fixMallocLimits(library),
   );
   return {
     giveBack: giveBack ?? (() => {}),
