@@ -1,8 +1,10 @@
 import koffi, { type LibraryHandle } from 'koffi';
 import { MiB } from '../units.js';
-import type { GiveBack } from './kernels.js';
+import type { GiveBack, SetLowWater } from './kernels.js';
 
 const MADV_DONTNEED = 4;
+const SOL_SOCKET = 1;
+const SO_RCVLOWAT = 18;
 const M_TRIM_THRESHOLD = -1;
 const M_MMAP_THRESHOLD = -3;
 /** A multiple of every page size. */
@@ -16,6 +18,15 @@ export function linuxGiveBack(library: LibraryHandle): GiveBack {
     const start = ((address + ALIGNMENT - 1n) / ALIGNMENT) * ALIGNMENT;
     const end = ((address + BigInt(bytes.length)) / ALIGNMENT) * ALIGNMENT;
     if (end > start) madvise(start, end - start, MADV_DONTNEED);
+  };
+}
+
+export function linuxSetLowWater(library: LibraryHandle): SetLowWater {
+  const setsockopt = library.func('int setsockopt(int, int, int, const void *, uint32_t)');
+  const value = new Int32Array(1);
+  return (fd, bytes) => {
+    value[0] = bytes;
+    setsockopt(fd, SOL_SOCKET, SO_RCVLOWAT, value, value.byteLength);
   };
 }
 

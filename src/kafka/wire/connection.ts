@@ -1,9 +1,10 @@
 import net from 'node:net';
 import tls from 'node:tls';
 import { type Address, formatAddress } from '../../base/address.js';
+import { kernels } from '../../base/bytes/native.js';
 import { within } from '../../base/clock.js';
 import { PenstockError, shortageOf } from '../../base/errors.js';
-import { KiB } from '../../base/units.js';
+import { KiB, MiB } from '../../base/units.js';
 import type { Loan } from '../batches/chunk.js';
 import type { ConnectionOptions } from './properties.js';
 import type { Api } from './versions.js';
@@ -27,6 +28,10 @@ interface Exchange {
 const PREFIX_BYTES = 8;
 const CORRELATION_BYTES = 4;
 const MAX_GREETING_BYTES = 64 * KiB;
+/** A long reply is read in steps of this. Brokers send 100 KB at a time, and waking for each is dear. */
+const READ_BYTES = MiB;
+/** More than TLS can have taken from the socket and not yet handed on. */
+const LAST_BYTES = 128 * KiB;
 
 /**
  * One socket to one broker, with one request at a time. The kernel, or TLS, writes each reply
@@ -38,6 +43,7 @@ export class Connection {
   /** The body being read; undefined while the prefix is. */
   private landing: Landing | undefined;
   private filled = 0;
+  private lowWater = 1;
   private exchange: Exchange | undefined;
   private correlationId = 0;
   private failure: PenstockError | undefined;
@@ -126,7 +132,9 @@ export class Connection {
   private onRead(count: number): true {
     this.filled += count;
     const { exchange, landing } = this;
-    if (this.filled < (landing?.bytes ?? this.prefix).length) return true;
+    const left = (landing?.bytes ?? this.prefix).length - this.filled;
+    this.wakeAt(Math.max(1, Math.min(READ_BYTES, left - LAST_BYTES)));
+    if (left > 0) return true;
     this.filled = 0;
     if (!exchange) this.fail(protocolError('nothing was asked'));
     else if (!landing) this.beginBody(exchange);
@@ -135,6 +143,14 @@ export class Connection {
       exchange.resolve(landing);
     }
     return true;
+  }
+
+  private wakeAt(bytes: number): void {
+    if (bytes === this.lowWater) return;
+    this.lowWater = bytes;
+    // Node has no call for this, and does not publish the descriptor.
+    const { fd = -1 } = (this.socket as { _handle?: { fd?: number } })._handle ?? {};
+    if (fd >= 0) kernels.setLowWater(fd, bytes);
   }
 
   private beginBody(exchange: Exchange): void {
