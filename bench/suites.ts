@@ -9,7 +9,7 @@ import { FLINK, TUTORIAL_FLINK } from './flink.js';
 import { idle } from './idle.js';
 import { PENSTOCK } from './results.js';
 import type { Entrant, Measured, Stage } from './trial.js';
-import { feedOf, LESSER_SHARE, scaled, WORKLOADS, type WorkloadName } from './workloads.js';
+import { feedOf, LESSER_SHARE, scaled, type WorkloadName } from './workloads.js';
 
 export interface Plan {
   workloads: WorkloadName[];
@@ -121,13 +121,20 @@ const features: Suite = async function* (stage, { only = '', scale, runs }) {
 };
 
 /** The smaller run of each pair is already large enough to fill the memory budget. */
-const GROWTH_FROM = { A: 6_000_000, C: 900_000, D: 3_000_000 };
+const GROWTH_FROM = {
+  A: 6_000_000,
+  B: 500_000,
+  C: 900_000,
+  D: 3_000_000,
+  E: 500_000,
+  F: 900_000,
+};
 
 const growth: Suite = async function* (stage, { workloads, scale }) {
   for (const [workload, from] of Object.entries(GROWTH_FROM) as [WorkloadName, number][]) {
     if (!workloads.includes(workload)) continue;
     for (const times of [1, 10]) {
-      const feed = { size: WORKLOADS[workload].size, records: scaled(from, scale) * times };
+      const feed = { ...feedOf(workload, scale), records: scaled(from, scale) * times };
       yield* stage.run({ variation: `${times}x`, feed, entrants: [{ contender: OURS, workload }] });
     }
   }
