@@ -6,7 +6,7 @@ import * as Char from './chars.js';
 import { Leads } from './leads.js';
 import * as Tag from './nodes.js';
 import { Scanner } from './scanner.js';
-import { isPlain, writeQuoted, writeUnescaped } from './strings.js';
+import * as Strings from './strings.js';
 import { Kind, MISSING, type JsonName, type JsonNode } from './view.js';
 import * as Wide from './wide-objects.js';
 import { writeNode } from './write.js';
@@ -14,6 +14,7 @@ import { writeNode } from './write.js';
 // Local constants compile to immediates, where imported ones are loaded on every use.
 const { BUILT, DOUBTFUL, ESCAPED, FRACTIONAL, IN_SCRATCH, NON_ASCII, ORDINARY_DEPTH } = Tag;
 const { QUOTE } = Char;
+const { isPlain, writeQuoted, writeUnescaped } = Strings;
 const { FEW_MEMBERS, WideObjects } = Wide;
 
 const SHORT_TEXT = 40;
@@ -323,13 +324,14 @@ export class JsonDocument extends Tag.NodeTable {
   private appendIfPlain(text: string): boolean {
     if (text.length > SHORT_TEXT) return false;
     const { scratch } = this;
-    const buffer = scratch.reserve(text.length);
+    scratch.reserve(text.length);
+    const { words, length } = scratch;
     for (let i = 0; i < text.length; i++) {
       const code = text.charCodeAt(i);
       if (!isPlain(code)) return false;
-      buffer[scratch.length + i] = code;
+      words.setUint8((length + i) | 0, code);
     }
-    scratch.length += text.length;
+    scratch.length = length + text.length;
     return true;
   }
 

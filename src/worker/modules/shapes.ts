@@ -16,8 +16,9 @@ export class Shape {
   names: readonly string[] = [];
   make: Maker | undefined = undefined;
   seen = 0;
-  /** The shapes with one more name: the first that was met, and the others by id. */
+  /** The shapes with one more name: the first two that were met, and the others by id. */
   next: Shape | undefined = undefined;
+  second: Shape | undefined = undefined;
   others: Map<number, Shape> | undefined = undefined;
 
   /** `id` is that of its last name. */
@@ -54,11 +55,12 @@ export class Shapes {
   }
 
   private after(shape: Shape, id: number): Shape | undefined {
-    const known = shape.others?.get(id);
+    const known = shape.second?.id === id ? shape.second : shape.others?.get(id);
     if (known || id === 0 || this.count === MAX_SHAPES) return known;
     this.count++;
     const longer = new Shape(id);
-    if (shape.next) (shape.others ??= new Map()).set(id, longer);
+    if (shape.second) (shape.others ??= new Map()).set(id, longer);
+    else if (shape.next) shape.second = longer;
     else shape.next = longer;
     return longer;
   }
