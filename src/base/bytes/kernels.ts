@@ -17,11 +17,15 @@ export interface IsalKernels {
 /** Appends raw deflate blocks, fully flushed and never final. */
 export type Deflate = (bytes: Uint8Array, output: ByteWriter) => void;
 
-/** Frees the pages under `bytes`, which may then read as anything. */
-export type GiveBack = (bytes: Uint8Array) => void;
-
-/** A socket will not count as readable until it has so many bytes, or has ended. */
-export type SetLowWater = (fd: number, bytes: number) => void;
+/** What only Linux is told. Elsewhere these do nothing. */
+export interface SystemHints {
+  /** Frees the pages under `bytes`, which may then read as anything. */
+  giveBack: (bytes: Uint8Array) => void;
+  /** For memory that is used from its start, and through which much is copied. */
+  useHugePages: (bytes: Uint8Array) => void;
+  /** A socket will not count as readable until it has so many bytes, or has ended. */
+  setLowWater: (fd: number, bytes: number) => void;
+}
 
 /** Fills an empty writer. Throws on damaged input, and `tooLarge` rather than go far past `limit`. */
 export type Decompress = (input: Buffer, output: ByteWriter, limit: number) => void;

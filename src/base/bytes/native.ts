@@ -1,14 +1,11 @@
-import { isMainThread } from 'node:worker_threads';
 import type { LibraryHandle } from 'koffi';
 import { loadAddon } from '../addons.js';
-import type { Decompress, GiveBack, IsalKernels, SetLowWater } from './kernels.js';
+import type { Decompress, IsalKernels, SystemHints } from './kernels.js';
 import { liblz4Decompress } from './liblz4.js';
 import { portableKernels, portableLz4 } from './portable.js';
 
-interface Kernels extends IsalKernels {
+interface Kernels extends IsalKernels, SystemHints {
   decompressLz4: Decompress;
-  giveBack: GiveBack;
-  setLowWater: SetLowWater;
   /** Which library does each job. */
   names: Record<'checksums' | 'deflate' | 'lz4', string>;
 }
@@ -39,15 +36,11 @@ export async function loadKernels(choice: 'system' | 'portable'): Promise<Kernel
     (await import('./isal.js')).isalKernels(library),
   );
   const lz4 = await bindFirst(choice === 'system' ? LZ4_FILES : [], liblz4Decompress);
-  const libc = await bindFirst(LIBC_FILES, async (library) => {
-    const { linuxGiveBack, linuxSetLowWater } = await import('./libc.js');
-    return { giveBack: linuxGiveBack(library), setLowWater: linuxSetLowWater(library) };
-  });
-  await bindFirst(isMainThread ? LIBC_FILES : [], async (library) =>
-    (await import('./libc.js')).fixMallocLimits(library),
+  const hints = await bindFirst(LIBC_FILES, async (library) =>
+    (await import('./libc.js')).linuxHints(library),
   );
   return {
-    ...(libc ?? { giveBack: () => {}, setLowWater: () => {} }),
+    ...(hints ?? { giveBack: () => {}, useHugePages: () => {}, setLowWater: () => {} }),
     ...(isal ?? (await portableKernels())),
     decompressLz4: lz4 ?? (await portableLz4()),
     names: {

@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { MiB, SECOND } from '../../base/units.js';
 import { Arena } from '../../base/bytes/arena.js';
+import { kernels } from '../../base/bytes/native.js';
 import { Budget } from '../../ingest/budget.js';
 import { tooManyStuck } from '../../worker/pool/ending.js';
 import { Pool } from '../../worker/pool/pool.js';
@@ -37,6 +38,7 @@ export class Runtime {
     this.failure.catch(() => {});
     const workers = config.workers ?? Math.min(availableParallelism(), MAX_DEFAULT_WORKERS);
     const arena = Arena.create(config.memory + ARENA_SLACK_BYTES);
+    kernels.useHugePages(new Uint8Array(arena.memory.bytes));
     this.workers = workers;
     this.warn = throttledWarnings(log);
     this.budget = new Budget(arena, config.memory, workers, () => this.pool.wake());
