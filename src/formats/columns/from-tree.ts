@@ -121,7 +121,7 @@ export class TreeReader implements ValueReader, Uncovered {
       const name = json.listed(at);
       const value = json.listed(at + 1);
       const field = fields.find(json, name);
-      if (field) {
+      if (field !== undefined) {
         if (fields.isRepeat(field)) return this.repeated(struct, field.name.text);
         this.value(field.value, value, slot);
       } else if (struct.table.isClosed) {

@@ -8,7 +8,6 @@ interface FetchRequest {
   /** How long the broker may wait for the first byte. */
   waitMs?: number;
   maxBytes: number;
-  maxPartitionBytes: number;
   /** The broker serves them in this order until `maxBytes` is spent. */
   partitions: readonly (TopicPartition & { offset: number })[];
 }
@@ -43,7 +42,7 @@ export function encodeFetch({ waitMs = 0, ...request }: FetchRequest): Buffer {
         .int32(NONE) // leader epoch
         .int64(offset)
         .int64(NONE) // log start offset
-        .int32(request.maxPartitionBytes),
+        .int32(request.maxBytes),
     )
     .int32(0) // forgotten topics
     .finish();

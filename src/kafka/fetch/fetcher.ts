@@ -1,7 +1,7 @@
 import type { Address } from '../../base/address.js';
 import { PenstockError, shortageOf, toFailure } from '../../base/errors.js';
 import { nameOf } from '../../base/partition.js';
-import { MiB, MINUTE, SECOND } from '../../base/units.js';
+import { MINUTE, SECOND } from '../../base/units.js';
 import type { ChunkMemory } from '../batches/chunk.js';
 import { HEADER_BYTES } from '../batches/layout.js';
 import { MISREAD_FETCH_VERSION, oldFormat } from './old-format.js';
@@ -14,7 +14,8 @@ import { crcOfOverlap, findSpans, SPAN_BYTES } from './spans.js';
 import { FETCH } from '../wire/versions.js';
 import { protocolError } from '../wire/wire.js';
 
-const RESPONSE_BYTES = 4 * MiB;
+/** A backlog takes all of it. Its part then fills at once, where shares would leave one filling for each. */
+const RESPONSE_BYTES = 2 * SPAN_BYTES;
 const MAX_THROTTLE_MS = 30 * SECOND;
 /** Replies in a row that owe a partition a batch and give none, before the lane gives it up. */
 const MAX_STALLS = 8;
@@ -109,13 +110,11 @@ export class Fetcher {
 
   private async fetch(cursors: Cursor[]): Promise<void> {
     const { connection, memory, isPatient } = this.options;
-    const busy = isPatient ? 1 : [...this.cursors].filter((cursor) => cursor.isBehind).length;
     const waitMs = isPatient ? cursors[0]!.waitMs : 0;
     const request = encodeFetch({
       readCommitted: connection.readCommitted,
       waitMs,
       maxBytes: RESPONSE_BYTES,
-      maxPartitionBytes: Math.max(SPAN_BYTES, Math.floor(RESPONSE_BYTES / Math.max(busy, 1))),
       partitions: cursors.map((cursor) => ({
         topic: cursor.tap.topic,
         partition: cursor.tap.partition,

@@ -21,7 +21,7 @@ export interface Span {
   crc: number;
 }
 
-/** Passed only by a span of one batch. At half this, handing chunks around costs a twentieth more. */
+/** At half this, handing chunks around costs a twentieth more. */
 export const SPAN_BYTES = 2 * MiB;
 
 /**
@@ -58,7 +58,8 @@ export function findSpans(
     const isAborted = isAbortedBatch(start, to);
     if (to <= offset) continue;
 
-    if (!span || end - span.start > SPAN_BYTES)
+    // By the batch's middle, so that a full reply leaves no third span of one batch.
+    if (!span || (start + end) / 2 - span.start > SPAN_BYTES)
       spans.push((span = { start, end, to, aborted: [], crc: 0 }));
     span.end = end;
     span.crc = records.readUInt32BE(start + Field.crc);

@@ -102,7 +102,6 @@ export class Positions {
     const request = encodeFetch({
       readCommitted: false,
       maxBytes: FETCH_BYTES,
-      maxPartitionBytes: FETCH_BYTES,
       partitions: [{ ...this.place, offset: from }],
     });
     const leader = await this.topics.leaderOf(this.place);
