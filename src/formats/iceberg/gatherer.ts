@@ -33,6 +33,8 @@ export class TableGatherer extends ColumnGatherer {
   private readonly unknown = new Set<string>();
   /** Of tables that are not known, and have had a change other than a truncate. */
   private readonly keys = new Map<string, readonly string[]>();
+  /** The last names that were found to be a table's key, and that key. */
+  private checked: (readonly string[])[] = [];
   private readonly edited = new EditedRow();
 
   constructor(
@@ -132,19 +134,20 @@ export class TableGatherer extends ColumnGatherer {
       super.encode(row, out, name);
     };
     if (operation === 'truncate') return add(change.row(), TRUNCATE);
-    if (!this.keying.key) checkKey(change.keyNames(), key);
+    if (!this.keying.key) this.checkKey(change.keyNames(), key);
     if (operation === 'delete') return add(this.edited.only(change.row(), key), DELETE);
     const oldKey = change.oldKey();
     if (oldKey) add(this.edited.only(oldKey, key), OLD_KEY);
     const row = change.row();
     add(row, isPartial ? { has: membersOf(row), ...(oldKey && { isMove: true }) } : undefined);
   }
-}
 
-function checkKey(own: readonly string[], key: string[]): void {
-  if (areSameNames(own, key)) return;
-  const message = `the table's key is ${key.join(', ')}, and this change has ${own.join(', ') || 'none'}`;
-  throw new PenstockError('record.bad-change', message);
+  private checkKey(own: readonly string[], key: string[]): void {
+    if (own === this.checked[0] && key === this.checked[1]) return;
+    if (areSameNames(own, key)) return void (this.checked = [own, key]);
+    const message = `the table's key is ${key.join(', ')}, and this change has ${own.join(', ') || 'none'}`;
+    throw new PenstockError('record.bad-change', message);
+  }
 }
 
 function membersOf(row: OutputRecord, withNulls = true): string[] {

@@ -58,7 +58,7 @@ export class KeyEntry {
     return this.at + KEY + this.keyLength;
   }
 
-  /** Stands for its topic and partition. */
+  /** Stands for its topic and partition. A table keeps that of its last truncate. */
   get origin(): number {
     return this.views.words.getInt32(this.at + ORIGIN, true);
   }

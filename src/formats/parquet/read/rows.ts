@@ -71,7 +71,7 @@ export class RowReader {
     const { file } = this;
     try {
       const [start, end] = this.starts.slice(group) as [number, number];
-      if (start === end) return;
+      if (!this.keepsAny(start, end)) return;
       const { columns } = file.metadata.row_groups[group]!;
       let bytes = 1;
       const readers = this.wanted.map(({ leaf, steps }) => {
@@ -122,6 +122,12 @@ export class RowReader {
     }
     const missing = this.required.find(({ count, parent }) => count < parent!.count);
     if (missing) throw file.unreadable(`a row lacks ${missing.path}, which is required`);
+  }
+
+  private keepsAny(start: number, end: number): boolean {
+    const { deleted } = this.projection;
+    while (deleted && start < end && (deleted[Math.floor(start / 8)]! >> (start % 8)) & 1) start++;
+    return start < end;
   }
 
   /** The lengths of stretches of rows, which are kept and left out by turns. */

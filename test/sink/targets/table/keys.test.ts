@@ -87,6 +87,28 @@ t.test('indexes that vanish from scratch are made again', async (t) => {
   t.strictSame(await valuesIn(lake, 'id', 'v'), ['1 b']);
 });
 
+t.test('files whose keys lie apart from the new ones are not fetched', async (t) => {
+  const long = 'a name of more than sixteen characters, ';
+  const kinds = {
+    long: [-300, -2, 1, 256],
+    'decimal(20,2)': [-300, -0.02, 1.27, 1.28],
+    string: ['', `${long}1`, `${long}2`, 'é'],
+  };
+  for (const [id, keys] of Object.entries(kinds)) {
+    const lake = new Lake(t);
+    const settings = keyed({ upkeep: false }, { schema: { id, v: 'int' } });
+    for (const v of [1, 2]) {
+      const { write } = await lake.daemon(settings);
+      for (const key of keys) await write([{ id: key, v }]);
+    }
+    t.strictSame(await valuesIn(lake, 'v'), ['2', '2', '2', '2'], id);
+    for (const { path, content } of await lake.files())
+      if (content === 'data') rmSync(path.slice(7));
+    const { write } = await lake.daemon(settings);
+    await t.resolves(write([{ id: id === 'string' ? 'z' : 0, v: 3 }]));
+  }
+});
+
 t.test('under random rows, a table equals a map, and upkeep keeps its files few', async (t) => {
   const lake = new Lake(t);
   const dice = new Random(7);

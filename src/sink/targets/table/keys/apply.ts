@@ -13,6 +13,7 @@ import { currentSchema, type TableMetadata } from '../../../../formats/iceberg/m
 import { isPositionColumn } from '../../../../formats/iceberg/positions.js';
 import { columnsOf } from '../../../../formats/iceberg/types.js';
 import type { SnapshotPlan } from '../snapshot.js';
+import { mayShareKeys } from './key-range.js';
 import { settledAll, type TableKeys } from './table-keys.js';
 
 const TRUNCATE_PROPERTY = 'penstock.truncated';
@@ -53,10 +54,12 @@ export function applyChanges(
   checkKey(keys, metadata, incoming);
   return keys.withLive(metadata, async ({ data, deletes }): Promise<Applied> => {
     const isKeyed = incoming.some(({ role }) => role);
-    const stored = isKeyed ? data : data.filter(({ path }) => taken?.has(path));
+    const changes = incoming.map(({ file }) => file);
+    const mayShare = mayShareKeys(keyOf(currentSchema(metadata)), changes);
+    const stored = data.filter((file) => taken?.has(file.path) || (isKeyed && mayShare(file)));
     const all = [...stored.map((file) => ({ file, role: undefined, rank: 0 })), ...incoming];
     const files = all.map(({ file }) => file);
-    await keys.keepOnly([...files, ...deletes]);
+    await keys.keepOnly([...data, ...changes, ...deletes]);
     const indexes = isKeyed ? await keys.indexesOf(metadata, files) : [];
     const lists = await keys.listsOf(metadata, deletes);
     const partitions = groupBy(files, partitionOf);

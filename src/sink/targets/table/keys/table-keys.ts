@@ -13,7 +13,7 @@ import type { DeleteList, NewDeletes } from '../../../../formats/iceberg/keys/de
 import type { KeyIndex } from '../../../../formats/iceberg/keys/key-index.js';
 import type { Copy, KeyTask, KeyTasks } from '../../../../formats/iceberg/keys/tasks.js';
 import { mayHaveLiveFiles } from '../../../../formats/iceberg/manifest-list.js';
-import type { LiveFile } from '../../../../formats/iceberg/manifest.js';
+import { fileOf, type LiveFile } from '../../../../formats/iceberg/manifest.js';
 import {
   currentSchema,
   currentSnapshot,
@@ -23,7 +23,7 @@ import { POSITION_COLUMNS } from '../../../../formats/iceberg/positions.js';
 import { columnsOf, withoutRequired } from '../../../../formats/iceberg/types.js';
 import { readFiles } from '../read-files.js';
 import { storeBeside } from '../rewriter.js';
-import { readList, readLive, WIDTH } from '../snapshot-store.js';
+import { paced, readList, readLive, WIDTH } from '../snapshot-store.js';
 import type { IcebergTable } from '../table.js';
 import { successorsOf } from '../upkeep/widened.js';
 import type { Desk } from './desk.js';
@@ -31,7 +31,7 @@ import type { Desk } from './desk.js';
 /** Larger files are fetched two at a time, which bounds the scratch space of their copies. */
 const SMALL_FILE_BYTES = 8 * MiB;
 
-/** A snapshot's files, without their metrics. */
+/** A snapshot's files, with the metrics of only the key's columns. */
 export interface Live {
   data: LiveFile[];
   deletes: LiveFile[];
@@ -201,12 +201,18 @@ export class TableKeys {
     // A promotion changes how partitions are spelt.
     const nameOf = ({ path }: { path: string }): string =>
       `${metadata['current-schema-id']} ${path}`;
+    const key = new Set(currentSchema(metadata)['identifier-field-ids']);
     const unread = list.filter((one) => !this.manifests.has(nameOf(one)));
     for await (const [manifest, entries] of readLive(this.table, unread)) {
-      const files = entries.map((entry): LiveFile => {
-        const { content, path, format, specId, partition, records, size, sequence } = entry;
-        return { content, path, format, specId, partition, records, size, sequence, columns: [] };
-      });
+      const files: LiveFile[] = [];
+      for await (const entry of paced(this.table, entries)) {
+        const { columns, ...file } = fileOf(entry);
+        files.push({
+          ...file,
+          splits: undefined,
+          columns: columns.filter(({ id }) => key.has(id)),
+        });
+      }
       this.manifests.set(nameOf(manifest), files);
     }
     this.manifests = new Map(list.map(nameOf).map((name) => [name, this.manifests.get(name)!]));
