@@ -130,7 +130,7 @@ export function checkFormats(input: InputSettings, output: PlannedOutput): void 
   if (!compressionsOf(outputOf(output)).includes(compression)) {
     const takers = outputs.filter((other) => compressionsOf(other).includes(compression));
     const titles = takers.map(({ name, title = name }) => title).join(', ');
-    throw badCombination(`sink.compression: ${compression} is for ${titles} only`);
+    throw badCombination(`sink.compression: ${compression} is only for ${titles}`);
   }
   for (const { name, given } of outputs.filter(({ name }) => name !== format)) {
     const setting = given ? given(output) : Reflect.get(output, name) !== undefined && name;

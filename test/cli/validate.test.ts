@@ -69,7 +69,7 @@ await sideBySide(t, {
     const mistakes: [PipelineSpec, RegExp][] = [
       [{ transforms: [{ module: './bad.ts' }] }, /bad\.ts:1:17/],
       [{ kafka: { properties: { 'sesion.timeout.ms': 1 } } }, /sesion\.timeout\.ms/],
-      [{ sink: { compression: 'snappy' } }, /Parquet only/],
+      [{ sink: { compression: 'snappy' } }, /only for Parquet, Iceberg/],
       [{ sink: { encryptionKeyId: 'k' } }, /needs encryption: KMS/],
     ];
     for (const [offline, stderr] of mistakes) {
