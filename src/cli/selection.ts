@@ -70,7 +70,10 @@ export function selectTable(
   };
   if (!tables) return name === undefined ? undefined : refuse('writes no tables');
   if (name !== undefined) return name;
-  const template = tables.template(hasSeveralTopics(pipeline.source), readingOf(pipeline).hasChanges);
+  const template = tables.template(
+    hasSeveralTopics(pipeline.source),
+    readingOf(pipeline).hasChanges,
+  );
   return tableOfTopic(pipeline) ?? refuse(`writes the tables ${template}; name one`);
 }
 

@@ -27,9 +27,9 @@ export async function printLiveFiles(
     liveFiles(table, currentSnapshot(table.metadata)),
   );
   const total = { files: 0, bytes: 0 };
-  if (!options.json) await print(row('CONTENT', 'RECORDS', 'BYTES', 'FILE'));
   for await (const { content, records, size, path: url } of files) {
-    total.files++;
+    if (total.files++ === 0 && !options.json)
+      await print(row('CONTENT', 'RECORDS', 'BYTES', 'FILE'));
     total.bytes += size;
     await print(
       options.json
