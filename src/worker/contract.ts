@@ -24,6 +24,8 @@ export interface ChunkInput extends ChunkContext {
   /** Processing time of every record in the chunk, in milliseconds. */
   now: number;
   poisoned: readonly Poison[];
+  /** From this offset on, a module holds one record at a time, so that a fault has one culprit. */
+  oneByOneFrom?: number;
   /**
    * Two shared cells: the offset of the record inside users' code, else -1, and that of the last
    * record taken. They tell the pool which record a dead or hung worker held.

@@ -14,6 +14,8 @@ export class InputRecord {
   readonly json = new JsonDocument();
   topic = '';
   partition = 0;
+  /** How many of the chunk's records were read before it. */
+  place = 0;
   /** The chunk's processing time. */
   now = 0;
   progress: Float64Array = new Float64Array(1);

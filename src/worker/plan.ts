@@ -122,6 +122,7 @@ function hashOf(
   const transforms = records.transforms.map((step, index) => ({
     ...step,
     module: modules[index]?.hash,
+    concurrency: undefined,
     lookup: step.lookup && { ...step.lookup, file: undefined },
     hash: step.hash && { ...step.hash, secret: step.hash.secret !== undefined },
   }));

@@ -6,6 +6,7 @@ import {
   CHUNK_OUTPUT_BYTES,
   isRecordError,
   KEPT_BUFFER_BYTES,
+  MAX_RECORD_BYTES,
   tooLarge,
 } from '../base/record-limits.js';
 import { seekCommand } from '../base/partition.js';
@@ -17,7 +18,8 @@ import type { Decoder } from '../formats/decoder.js';
 import type { HeldRows } from '../formats/encoder.js';
 import { readingOf, writingOf } from '../formats/settings.js';
 import { fingerprintOf } from './fingerprint.js';
-import { loadModule } from './modules/load.js';
+import { CallQueue } from './modules/call-queue.js';
+import { loadModule, type LoadedModule } from './modules/load.js';
 import { openFormats } from './open-formats.js';
 import { Outputs } from './outputs.js';
 import type { RecordPlan } from './plan.js';
@@ -25,7 +27,7 @@ import { compileProgram, type Program } from './program.js';
 import { Row } from './row.js';
 import { InputRecord } from './input-record.js';
 import { Chain } from './steps/chain.js';
-import { inPlace } from './steps/step.js';
+import { inPlace, type Step } from './steps/step.js';
 
 const QUICK_MS = 0.1;
 const UNTIMED_RECORDS = 7;
@@ -33,7 +35,37 @@ const UNTIMED_RECORDS = 7;
 /** Present only when a record has to wait, for a module or a schema. */
 type Wait = Promise<void> | undefined;
 
+/** What a processor does with the modules that it loads. */
+interface Role {
+  stepOf(module: LoadedModule, index: number): Step;
+  /** Set for a scout, which drops every row after so many steps. */
+  stepCount?: number;
+  calls?: CallQueue;
+}
+
 export async function createProcessor(plan: RecordPlan): Promise<Processor> {
+  const { transforms } = plan.records;
+  const at = transforms.findIndex(({ concurrency = 1 }) => concurrency > 1);
+  if (at < 0) return openProcessor(plan, { stepOf: ({ step }) => step });
+
+  const calls = new CallQueue(transforms[at]!.concurrency!);
+  const processor = await openProcessor(plan, {
+    stepOf: (module, index) => (index === at ? calls.taker(module) : module.step),
+    calls,
+  });
+  // It has no deadline of its own, since the processor tells it when to stop.
+  const scout = await openProcessor(
+    { ...plan, runsUserCode: false },
+    { stepOf: (module) => calls.starter(module), stepCount: at + 1 },
+  );
+  const oneAtATime = pLimit(1);
+  return {
+    process: (chunk, keep) =>
+      oneAtATime(() => calls.run(scout, chunk, () => processor.process(chunk, keep))),
+  };
+}
+
+async function openProcessor(plan: RecordPlan, role: Role): Promise<Processor> {
   const { records, output, modules, baseDir } = plan;
   const input = new InputRecord();
   const { json } = input;
@@ -46,9 +78,10 @@ export async function createProcessor(plan: RecordPlan): Promise<Processor> {
   const program = await compileProgram(
     plan,
     json,
-    (index) => loadModule(modules[index]!, context),
+    async (index) => role.stepOf(await loadModule(modules[index]!, context), index),
     changeOf,
   );
+  if (role.stepCount) program.steps.splice(role.stepCount, Infinity, () => undefined);
   if (edits) program.steps.unshift(inPlace(edits));
   const isGzip = output.compression === 'gzip' && !writingOf(output).grouping;
   const outputs = new Outputs(program, encoder, isGzip ? output.compressionLevel : undefined);
@@ -63,6 +96,7 @@ export async function createProcessor(plan: RecordPlan): Promise<Processor> {
     outputs,
     plan,
     isDirect ? encoder.held : undefined,
+    role.calls,
   );
 }
 
@@ -97,6 +131,7 @@ class ChunkProcessor implements Processor {
     private readonly plan: RecordPlan,
     /** Set if the encoder may take values from their bytes. */
     private readonly columns: HeldRows | undefined,
+    private readonly calls: CallQueue | undefined,
   ) {
     const { steps, router } = program;
     const { records, output, messages } = plan;
@@ -138,7 +173,7 @@ class ChunkProcessor implements Processor {
     let batchStart = 0;
     let takenBatchStart = 0;
     let to = from;
-    while (outputs.byteLength() < CHUNK_OUTPUT_BYTES && reader.nextBatch()) {
+    while ((outputs.byteLength() < CHUNK_OUTPUT_BYTES || this.owesCalls()) && reader.nextBatch()) {
       const takenBefore = this.taken;
       for (let wait = this.readBatch(chunk); wait; wait = this.readBatch(chunk)) await wait;
       if (this.taken !== takenBefore) takenBatchStart = batchStart;
@@ -186,7 +221,7 @@ class ChunkProcessor implements Processor {
         break;
       }
       chunk.progress[1] = this.taken = offset;
-      this.outputs.counts.read++;
+      this.input.place = this.outputs.counts.read++;
       this.input.advance();
       if (poisoned.length > 0 && this.isPoisoned(chunk)) continue;
       try {
@@ -219,8 +254,16 @@ class ChunkProcessor implements Processor {
   }
 
   private isSpent(): boolean {
-    if (this.outputs.byteLength() >= CHUNK_OUTPUT_BYTES) return true;
-    return this.plan.runsUserCode && --this.untimed < 0 && this.isLate();
+    const isOver =
+      this.outputs.byteLength() >= CHUNK_OUTPUT_BYTES ||
+      (this.plan.runsUserCode && (this.calls?.isClosed || (--this.untimed < 0 && this.isLate())));
+    return isOver && !this.owesCalls();
+  }
+
+  /** A chunk that should end goes on for the calls that were started, or they would be made twice. */
+  private owesCalls(): boolean {
+    const { calls, outputs } = this;
+    return !!calls?.close(outputs.counts.read) && outputs.byteLength() < MAX_RECORD_BYTES;
   }
 
   /** Reading the clock costs a thirtieth of a quick record, so a run of those goes unclocked. */

@@ -13,6 +13,7 @@ import { Router } from './route/router.js';
 import type { ProgramSettings } from './settings.js';
 import { compileStep } from './steps/compile.js';
 import { refuseIfHidden } from './steps/hiding.js';
+import type { StepSettings } from './steps/settings.js';
 import type { Step } from './steps/step.js';
 import { openTimestamps, type TimestampAssigner } from './time/event-time.js';
 import { Zone } from '../formats/time/zone.js';
@@ -55,6 +56,7 @@ export async function compileProgram(
   for (const [index, settings] of records.transforms.entries()) {
     const label = `transforms[${index}]`;
     await naming(['transforms', index], async () => {
+      checkConcurrency(records.transforms, index);
       const module = settings.module === undefined ? undefined : await moduleAt(index);
       const own = { ...scope, watch: watch.of(label) };
       const lookup = settings.lookup && lookupStep(settings.lookup, plan.lookups[index]!, own);
@@ -72,6 +74,14 @@ export async function compileProgram(
   const writeDeadLetter = deadLetterWriter(plan, original);
   json.pin();
   return { steps, timestamps, router, watch, writeDeadLetter, namesRead };
+}
+
+/** The steps before such a module run twice, which a module's side effects must not. */
+function checkConcurrency(steps: StepSettings[], index: number): void {
+  const { concurrency = 1 } = steps[index]!;
+  if (concurrency === 1 || steps.findIndex(({ module }) => module !== undefined) === index) return;
+  const why = "only a pipeline's first module can have `concurrency`. Import the others into it";
+  throw new SettingError('config.transform', why, { path: ['concurrency'] });
 }
 
 /** Makes the errors of `compile` name the setting at `path`. */

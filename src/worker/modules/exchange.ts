@@ -78,6 +78,18 @@ export class Exchange {
     return record;
   }
 
+  /** Gets ready to take the result for a record that another exchange made of an equal row. */
+  giveAgain(row: Row, record: KafkaRecord): void {
+    this.give(row);
+    if (hasGetter(record)) {
+      this.record = record;
+      this.value = UNREAD;
+    } else if (this.value === UNREAD && isReadable(row)) {
+      this.readsValues = true;
+      this.read(row);
+    }
+  }
+
   take(row: Row, result: unknown, outputs: Rows): void {
     if (Array.isArray(result)) {
       for (const item of result as unknown[]) {
@@ -106,9 +118,8 @@ export class Exchange {
       return value;
     };
     const get = (): unknown => {
-      if (record !== this.record) return settle(parseJson(copy));
       this.readsValues = true;
-      return settle(this.read(row));
+      return settle(record === this.record ? this.read(row) : parseJson(copy));
     };
     Object.defineProperty(record, 'value', { get, set: settle });
   }
@@ -189,7 +200,7 @@ function isReadable(row: Row): boolean {
 }
 
 function hasGetter(record: object): boolean {
-  return 'get' in Object.getOwnPropertyDescriptor(record, 'value')!;
+  return 'get' in (Object.getOwnPropertyDescriptor(record, 'value') ?? {});
 }
 
 function isEmpty(object: object): boolean {

@@ -43,6 +43,10 @@ export class JobExchange {
     return record as unknown as AnyRecord;
   }
 
+  giveAgain(row: Row): void {
+    this.give(row);
+  }
+
   take(row: Row, records: unknown, outputs: Rows): void {
     const all = records as AnyRecord[];
     const before = row.root();

@@ -34,10 +34,28 @@ interface ModuleContext extends Pick<Reader, 'aroundModule'> {
 /** Users' code, and what passes rows to it and back. */
 interface Caller {
   call: (record: never) => unknown;
-  exchange: Pick<Exchange, 'take'> & { give(row: Row): unknown; release?(): void };
+  exchange: Pick<Exchange, 'take'> & {
+    give(row: Row): unknown;
+    giveAgain(row: Row, record: unknown): void;
+    release?(): void;
+  };
 }
 
-const NOT_IN_MODULE = -1;
+/** A call that is under way. */
+export interface Started {
+  record: unknown;
+  result: Promise<unknown>;
+}
+
+export interface LoadedModule {
+  /** Holds one row at a time. */
+  step: Step;
+  /** The two halves of `step`. `finish` may be another document's, given an equal row. */
+  start(row: Row): Started;
+  finish(row: Row, started: Started, outputs: Rows): Promise<void>;
+}
+
+export const NOT_IN_MODULE = -1;
 
 /** Runs the module's own code. What it reads from the environment, or puts there, may be secret. */
 export async function importDefault(module: CompiledModule, baseDir: string): Promise<unknown> {
@@ -59,7 +77,10 @@ export async function importDefault(module: CompiledModule, baseDir: string): Pr
   throw new PenstockError('config.module', `${what}, while loading`, { cause });
 }
 
-export async function loadModule(module: CompiledModule, context: ModuleContext): Promise<Step> {
+export async function loadModule(
+  module: CompiledModule,
+  context: ModuleContext,
+): Promise<LoadedModule> {
   const describe = (thrown: unknown): string => describeThrown(thrown, module, context.baseDir);
   const exported = await importDefault(module, context.baseDir);
   const { exchange, call } = callerOf(exported, module, context);
@@ -87,7 +108,28 @@ export async function loadModule(module: CompiledModule, context: ModuleContext)
     }
   }
 
-  return (row, outputs) => {
+  function start(row: Row): Started {
+    let record: unknown;
+    const result = new Promise((resolve) => resolve(call((record = exchange.give(row)) as never)));
+    exchange.release?.();
+    // It may fail long before anything waits for it.
+    result.catch(() => undefined);
+    return { record, result };
+  }
+
+  async function finish(row: Row, started: Started, outputs: Rows): Promise<void> {
+    try {
+      const result = await started.result;
+      exchange.giveAgain(row, started.record);
+      exchange.take(row, result, outputs);
+    } catch (error) {
+      throw blame(error);
+    } finally {
+      exchange.release?.();
+    }
+  }
+
+  const step: Step = (row, outputs) => {
     try {
       const record = exchange.give(row);
       row.input.progress[0] = row.offset;
@@ -100,6 +142,7 @@ export async function loadModule(module: CompiledModule, context: ModuleContext)
     }
     return leave(row);
   };
+  return { step, start, finish };
 }
 
 function callerOf(exported: unknown, { name }: CompiledModule, context: ModuleContext): Caller {

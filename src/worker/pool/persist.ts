@@ -24,6 +24,7 @@ export async function processPersistently(
   const losses: (number | undefined)[] = [];
   let { until } = request;
   let onNewThread = false;
+  let oneByOneFrom = Infinity;
 
   function suspect(offset: number, { code, message, mayBeInnocent }: WorkerLost): void {
     const { from } = request;
@@ -49,6 +50,7 @@ export async function processPersistently(
       if (losses.push(offset) > MAX_LOST_WORKERS) {
         throw new PenstockError(code, `${failure.message}; too many have, so mend the module`);
       }
+      oneByOneFrom = Math.min(oneByOneFrom, offset ?? request.from);
       if (offset !== undefined) suspect(offset, error);
     }
     onTrouble(failure);
@@ -56,7 +58,7 @@ export async function processPersistently(
   }
 
   const output = await retry(
-    () => workers.process({ ...request, until, poisoned, onNewThread }, gate),
+    () => workers.process({ ...request, until, poisoned, onNewThread, oneByOneFrom }, gate),
     { maxPauseMs: MAX_PAUSE_MS, shouldRetry },
   );
   const hasRest = output && output.to >= until && until < request.until;

@@ -95,12 +95,27 @@ const actions = {
   split: z.string().describe('An array. Each element makes a record, and takes its place there.'),
 };
 
+const MAX_CONCURRENCY = 1000;
 const ACTIONS = Object.keys(actions);
 
 export const stepSettings = z
   .strictObject(actions)
   .partial()
-  .extend({ when: z.string().optional().describe('A condition. Other records skip the step.') })
+  .extend({
+    when: z.string().optional().describe('A condition. Other records skip the step.'),
+    concurrency: z
+      .int()
+      .min(1)
+      .max(MAX_CONCURRENCY)
+      .optional()
+      .describe(
+        'How many records an async `module` may hold at once in each worker. The default is 1.',
+      ),
+  })
+  .refine((step) => step.concurrency === undefined || step.module !== undefined, {
+    path: ['concurrency'],
+    error: 'is for a `module` step',
+  })
   .refine((step) => ACTIONS.filter((action) => action in step).length === 1, {
     error: `each step has exactly one of ${ACTIONS.join(', ')}`,
     when: ({ issues }) => issues.length === 0,
