@@ -1,5 +1,6 @@
 // Deletes that come while files are being merged must follow their rows into the new file.
-import { hasBit, rowsOf } from '../row-bits.js';
+import { sum } from '../../../base/collections.js';
+import { bitsFor, hasBit, rowsOf, setBit } from '../row-bits.js';
 import { type DeleteList, Masks, type Target } from './delete-lists.js';
 import type { Drawer } from './drawer.js';
 
@@ -18,16 +19,16 @@ export function carry(
   { inputs }: Merging,
 ): Uint32Array | undefined {
   const { bits } = new Masks(drawer, inputs, lists);
-  const rows: number[] = [];
+  const deleted = bitsFor(sum(inputs, ({ records }) => records));
   let next = 0;
   for (const [place, { records, mask }] of inputs.entries()) {
     const now = bits[place]!;
     if (rowsOf(mask, now).length > 0) return undefined;
     for (let row = 0; row < records; row++) {
       if (hasBit(mask, row)) continue;
-      if (hasBit(now, row)) rows.push(next);
+      if (hasBit(now, row)) setBit(deleted, next);
       next++;
     }
   }
-  return Uint32Array.from(rows);
+  return rowsOf(deleted);
 }

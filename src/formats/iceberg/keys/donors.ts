@@ -1,5 +1,6 @@
 // A change may leave out values that stayed the same. Each is in the last earlier row that has it.
-import { hasBit } from '../row-bits.js';
+import { PlainValues } from '../../columns/plain.js';
+import { hasBit, rowsOf, setBit } from '../row-bits.js';
 import type { KeyEntry } from './key-index.js';
 import { Entries, KeySet } from './key-set.js';
 import { type Lookup, type Part, slicesOf } from './lookup.js';
@@ -12,15 +13,47 @@ export interface Needs {
   file: number;
   /** The rows that do not stay. */
   mask: Uint8Array;
-  /** By the donor's file: a row, the id of its column, and the donor's row, again and again. */
-  byDonor: Map<number, number[]>;
-  /** The rows that found no donor for a value. */
-  orphans: Set<number>;
+  /** By the donor's file, and then by the column's id: a row and its donor's, again and again. */
+  byDonor: Map<number, Map<number, Uint32Array>>;
+  /** How many rows found no donor for a value. */
+  orphans: number;
+}
+
+/** The same while it is being found. A mass update may have millions of rows. */
+class Finds {
+  readonly orphans: Uint8Array;
+  private readonly byDonor = new Map<number, Map<number, PlainValues>>();
+
+  constructor(
+    private readonly file: number,
+    private readonly mask: Uint8Array,
+  ) {
+    this.orphans = new Uint8Array(mask.length);
+  }
+
+  add(row: number, column: number, donor: KeyEntry): void {
+    if (!this.byDonor.has(donor.file)) this.byDonor.set(donor.file, new Map());
+    const byColumn = this.byDonor.get(donor.file)!;
+    if (!byColumn.has(column)) byColumn.set(column, new PlainValues());
+    byColumn.get(column)!.int32(row);
+    byColumn.get(column)!.int32(donor.row);
+  }
+
+  finish(): Needs {
+    const byDonor: Needs['byDonor'] = new Map();
+    for (const [donor, byColumn] of this.byDonor) {
+      const own = byDonor.set(donor, new Map()).get(donor)!;
+      for (const [column, pairs] of byColumn) {
+        own.set(column, new Uint32Array(new Uint8Array(pairs.view()).buffer));
+      }
+    }
+    return { file: this.file, mask: this.mask, byDonor, orphans: rowsOf(this.orphans).length };
+  }
 }
 
 /** One value that a row lacks. */
 interface Need {
-  own: Needs;
+  own: Finds;
   row: number;
   column: number;
 }
@@ -40,21 +73,16 @@ export function findDonors(
   taken?: Map<number, Uint8Array>,
 ): Needs[] {
   const search = new Search(lookup, absent, taken);
-  const needs = new Map<number, Needs>();
+  const finds = new Map<number, Finds>();
+  const findsOf = (file: number): Finds =>
+    finds.get(file) ?? finds.set(file, new Finds(file, lost[file]!)).get(file)!;
   for (const slice of slicesOf(lookup.partsOf(({ lacks }) => lacks))) {
-    search.ofSlice(
-      lookup.latestIn(slice, lost, () => {}),
-      (file) => {
-        if (!needs.has(file)) {
-          needs.set(file, { file, mask: lost[file]!, byDonor: new Map(), orphans: new Set() });
-        }
-        return needs.get(file)!;
-      },
-    );
+    const keys = lookup.latestIn(slice, lost, () => {});
+    search.ofSlice(keys, findsOf);
   }
   for (let moves = 0; moves < MAX_MOVES && search.moved.length > 0; moves++) search.followMoves();
-  for (const { own, row } of search.moved) own.orphans.add(row);
-  return [...needs.values()];
+  for (const { own, row } of search.moved) setBit(own.orphans, row);
+  return [...finds.values()].map((own) => own.finish());
 }
 
 class Search {
@@ -69,7 +97,7 @@ class Search {
     this.all = lookup.partsOf(({ removes }) => removes !== 'all');
   }
 
-  ofSlice(keys: KeySet, needsOf: (file: number) => Needs): void {
+  ofSlice(keys: KeySet, findsOf: (file: number) => Finds): void {
     const { lookup } = this;
     const lacksOf = (id: number): number[] => lookup.files[keys.get(id).file]!.lacks!;
     const byColumn = new Map<number, Entries>();
@@ -81,7 +109,7 @@ class Search {
     for (let id = 0; id < keys.size; id++) {
       const { file, row } = keys.get(id);
       for (const column of lacksOf(id)) {
-        this.settle({ own: needsOf(file), row, column }, donorsOf(column), id);
+        this.settle({ own: findsOf(file), row, column }, donorsOf(column), id);
       }
     }
   }
@@ -120,7 +148,7 @@ class Search {
     for (const [place, need] of moved.entries()) {
       const isNear = donors.has(place) && donors.get(place).origin === moves.get(place).origin;
       if (isNear || caughtUp.has(place)) this.settle(need, donors, place);
-      else need.own.orphans.add(need.row);
+      else setBit(need.own.orphans, need.row);
     }
   }
 
@@ -149,11 +177,9 @@ class Search {
     const { own, row, column } = need;
     const donor = donors.has(id) ? donors.get(id) : undefined;
     const file = donor && this.lookup.files[donor.file]!;
-    if (!donor || file!.removes) own.orphans.add(row);
+    if (!donor || file!.removes) setBit(own.orphans, row);
     else if (file!.lacks?.includes(column)) this.moved.push({ ...need, by: changeOf(donor) });
-    else if (!own.byDonor.get(donor.file)?.push(row, column, donor.row)) {
-      own.byDonor.set(donor.file, [row, column, donor.row]);
-    }
+    else own.add(row, column, donor);
   }
 }
 

@@ -25,8 +25,8 @@ export interface Values {
 export interface Request {
   /** Of the scratch file that takes the values. */
   name: string;
-  /** A row, the id of its column, and the donor's row, again and again. */
-  wanted: number[];
+  /** By the column's id: a row and its donor's, again and again. */
+  wanted: Map<number, Uint32Array>;
 }
 
 /** Takes values from one donor file. Returns how many bytes each request's file has gained. */
@@ -47,14 +47,13 @@ export function gather(
     };
     for (const field of columns.fields) {
       const { id } = field.type;
-      const pairs: [from: number, to: number][] = [];
-      for (let at = 0; at < wanted.length; at += 3) {
-        if (wanted[at + 1] === id) pairs.push([wanted[at + 2]!, wanted[at]!]);
-      }
-      if (pairs.length === 0) continue;
-      pairs.sort(([a], [b]) => a - b);
+      const pairs = wanted.get(id!);
+      if (!pairs) continue;
+      // The donor's row is the high half.
+      new BigUint64Array(pairs.buffer, pairs.byteOffset, pairs.length / 2).sort();
       const mask = bitsFor(records).fill(0xff);
-      for (const [from] of pairs) mask[from >>> 3]! &= ~(1 << (from & 7));
+      for (let at = 1; at < pairs.length; at += 2)
+        mask[pairs[at]! >>> 3]! &= ~(1 << (pairs[at]! & 7));
       const table = new Table(withoutRequired({ kind: 'struct', fields: [field] }), false);
       const mover = new ValueMover(table.root.children[0]!);
       let next = 0;
@@ -63,8 +62,8 @@ export function gather(
         for (let slot = 0; slot < rows; slot++) {
           value.reset();
           mover.take(slot, value);
-          for (const [from] = pairs[next]!; pairs[next]?.[0] === from; next++) {
-            out.int32(pairs[next]![1]);
+          for (const from = pairs[next + 1]; pairs[next + 1] === from; next += 2) {
+            out.int32(pairs[next]!);
             out.int32(id!);
             out.bytes(value.views, 0, value.length);
           }
@@ -86,7 +85,7 @@ export function fill(
   task: { columns: StructType; mask: Uint8Array; values: Values; name: string },
 ): Written {
   const { columns, mask, values, name } = task;
-  const places = placesIn(drawer, values);
+  const places = placesIn(drawer, values, 8 * mask.length);
   const source = new Table(withoutRequired(columns), false);
   const writer = new FileWriter(JSON.stringify(columns), encoding, (pieces) => {
     drawer.append(name, Buffer.concat(pieces));
@@ -108,9 +107,10 @@ export function fill(
       for (const { vector, from, to } of fields) {
         value.reset();
         from.take(slot, value);
-        const place = places.get(vector.type.id!)?.get(row);
-        if (place)
-          drawer.read(values.name, place[0], value.reserve(place[1]).subarray(0, place[1]));
+        const spans = places.get(vector.type.id!);
+        const length = spans?.[2 * row + 1];
+        if (length)
+          drawer.read(values.name, spans[2 * row]!, value.reserve(length).subarray(0, length));
         to.put(own, value.views, 0);
         if (vector.type.isRequired && vector.count <= own) isWhole = false;
       }
@@ -122,18 +122,19 @@ export function fill(
   return writer.finish();
 }
 
-/** By column and row, where each value lies and its length. */
+/** By column, for each row: where its value lies, and its length. */
 function placesIn(
   drawer: Drawer,
   { name, bytes }: Values,
-): Map<number, Map<number, [number, number]>> {
-  const places = new Map<number, Map<number, [number, number]>>();
+  rows: number,
+): Map<number, Float64Array> {
+  const places = new Map<number, Float64Array>();
   const head = Buffer.alloc(HEAD_BYTES);
   for (let at = 0; at < bytes;) {
     drawer.read(name, at, head);
-    const [column, length] = [head.readInt32LE(4), head.readInt32LE(8)];
-    if (!places.has(column)) places.set(column, new Map());
-    places.get(column)!.set(head.readUInt32LE(0), [(at += HEAD_BYTES), length]);
+    const [row, column, length] = [head.readUInt32LE(0), head.readInt32LE(4), head.readInt32LE(8)];
+    if (!places.has(column)) places.set(column, new Float64Array(2 * rows));
+    places.get(column)!.set([(at += HEAD_BYTES), length], 2 * row);
     at += length;
   }
   return places;

@@ -5,9 +5,14 @@ import { cellsOf, scanTable } from '../../../../src/cli/rows/scan.js';
 import { currentSchema } from '../../../../src/formats/iceberg/metadata.js';
 import { withoutRetry } from '../../../../src/sink/commit/access.js';
 import { historyOf } from '../../../../src/sink/commit/history.js';
+import { MiB } from '../../../../src/base/units.js';
+import { countRepeatedKeys } from '../../../../src/cli/verify/repeated-keys.js';
+import { Compactor } from '../../../../src/sink/targets/table/keys/compactor.js';
+import { TableKeys } from '../../../../src/sink/targets/table/keys/table-keys.js';
 import { Random } from '../../../chaos/random.js';
 import { collect } from '../../../support/collect.js';
-import { schemaOf } from '../../../support/table-files.js';
+import { memoryDesk } from '../../../support/memory-desk.js';
+import { rewriteInMemory, schemaOf } from '../../../support/table-files.js';
 import { Lake } from './lake.js';
 
 const keyed = (table: object = {}, sink: object = {}) => ({
@@ -107,6 +112,31 @@ t.test('files whose keys lie apart from the new ones are not fetched', async (t)
     const { write } = await lake.daemon(settings);
     await t.resolves(write([{ id: id === 'string' ? 'z' : 0, v: 3 }]));
   }
+});
+
+t.test('deletes that come during a merge follow their rows into the new file', async (t) => {
+  const lake = new Lake(t);
+  const { write } = await lake.daemon(keyed({ upkeep: false }));
+  const rows = (v: string, ...ids: number[]) => ids.map((id) => ({ id, v }));
+  for (const id of [0, 2, 4, 6]) await write(rows('old', id, id, id + 1));
+  const table = await lake.table();
+  const keys = new TableKeys(
+    table,
+    memoryDesk(async () => {}),
+  );
+  const compactor = new Compactor(keys, MiB, rewriteInMemory);
+  const round = await compactor.plan();
+  await write(rows('new', 1, 4, 7));
+  await compactor.run(round, {}, new AbortController().signal);
+
+  const expected = [0, 1, 2, 3, 4, 5, 6, 7].map((id) => `${id} ${id % 3 === 1 ? 'new' : 'old'}`);
+  t.strictSame(await valuesIn(lake, 'id', 'v'), expected);
+  const files = (await lake.files()).map(({ content, records }) => `${content} ${records}`);
+  t.strictSame(files.sort(), ['data 3', 'data 8', 'position-deletes 3']);
+
+  t.equal(await countRepeatedKeys(table), 0);
+  await (await lake.daemon({ sink: { table: { upkeep: false } } })).write(rows('appended', 2, 9));
+  t.equal(await countRepeatedKeys(await lake.table()), 1, 'verify finds a key that is there twice');
 });
 
 t.test('under random rows, a table equals a map, and upkeep keeps its files few', async (t) => {

@@ -113,7 +113,7 @@ export function applyChanges(
         : {},
       late: outcome.late,
       takenOut: outcome.takenOut,
-      orphans: sum(outcome.needs, ({ orphans }) => orphans.size),
+      orphans: sum(outcome.needs, ({ orphans }) => orphans),
     };
   });
 }
