@@ -1,12 +1,14 @@
-// Replays into live tables.
-import { readFileSync } from 'node:fs';
+// The commands that mend a live table.
+import { readFileSync, rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import t from 'tap';
 import { sideBySide } from '../daemon/site.js';
+import { addressOf } from '../daemon/telemetry/ask.js';
 import { lineOf, Message, withoutBig } from '../support/changing-table.js';
-import { pathsUnder } from '../support/daemon.js';
+import { pathsUnder, penstock } from '../support/daemon.js';
 import { startMockKafka } from '../support/mock-kafka.js';
 import { Job, jsonLines } from './job.js';
+import { TableJob } from './table-job.js';
 
 const kafka = await startMockKafka(t);
 const ALL = 'replay --from earliest --to latest';
@@ -82,5 +84,30 @@ await sideBySide(t, {
     t.match(await good.run('replay --partition 0 --from 1 --to 7 --replace'), { exit: 0 });
     t.strictSame(await rowsOf(good), ['1 0 10 b1', '2 bad 12 b2', '4 x 4 b4', '5 bad 15 b5']);
     t.match(await good.run('verify'), { exit: 0 });
+  },
+
+  async 'status tells of stale keys, and repair leaves a key that was changed since'(t) {
+    const job = await TableJob.start(t, kafka, 'lost', {}, { decode: 'debezium' });
+    await kafka.createTopic('lost');
+    const put = (lsn: number, id: number) => new Message('u', lsn, { id, p: 'x', v: lsn });
+    const send = (partition: number, ...messages: Message[]) =>
+      kafka.produce(
+        'lost',
+        messages.map(({ key, value }) => ({ key: key!, value, partition })),
+      );
+    const daemon = job.start();
+    await send(0, put(1, 1), put(2, 2));
+    await send(1, put(30, 3));
+    await kafka.produce('lost', ['{']);
+    await daemon.logged('committed', { partition: 0, to: 3 });
+    await daemon.logged('committed', { partition: 1, to: 1 });
+    const { stdout } = await penstock(t, ['status', '--http', await addressOf(daemon)]);
+    t.match(stdout, 'keyed tables may be stale for the keys of 1 dead letter');
+
+    job.send = () => send(0, new Message('d', 10, { id: 1 }), put(11, 2), put(12, 3));
+    for (const { key } of await job.decideOnly(daemon, 0)) rmSync(fileURLToPath(key));
+    t.match(await job.run('repair --yes'), { exit: 0, stdout: 'lost/0 is repaired' });
+    await job.drain();
+    t.strictSame(await rowsOf(job), ['2 x 11 null', '3 x 30 null']);
   },
 });
