@@ -58,7 +58,7 @@ export async function openMerge(
           if (masks) writer.endGroup();
           copy(group);
         } else {
-          for (const _ of reader.read(group)) writer.relieve();
+          for (const batches = reader.read(group); !batches.next().done;) writer.relieve();
         }
       }
     }
