@@ -22,7 +22,7 @@ export interface OutputRecord {
   /** Set by the CSV and Avro decoders. */
   readonly schema: SourceSchema | undefined;
   /** The columns that suit the nodes which expressions made. */
-  readonly types?: ReadonlyMap<JsonNode, ColumnType>;
+  readonly types?: ReadonlyMap<JsonNode, ColumnType> | undefined;
   /** A transform changed the value, so it may no longer fit `schema`. */
   readonly edited: boolean;
 

@@ -49,6 +49,10 @@ export class RowRecord implements OutputRecord {
     return this.whole.edited;
   }
 
+  get types(): OutputRecord['types'] {
+    return this.whole.types;
+  }
+
   get json(): JsonDocument {
     return this.whole.json;
   }

@@ -1,7 +1,6 @@
 import { hasCode, messageOf, PenstockError } from '../../base/errors.js';
 import { JSON_NUMBER } from '../../base/json/numbers.js';
 import { isRecordError } from '../../base/record-limits.js';
-import { IN_SCRATCH } from '../../base/json/nodes.js';
 import { Kind, MISSING } from '../../base/json/view.js';
 import { elementOf, memberOf, type ColumnType } from '../../formats/columns/types.js';
 import { parseFieldPath, QUOTED } from '../fields/field-path.js';
@@ -206,8 +205,7 @@ class Compiler implements Parts {
       const node = read(row);
       if (row.schema !== schema) type = path.steps.reduce(inner, (schema = row.schema)?.type);
       if (!type || node === MISSING) return node;
-      const isFromSource = json.kind(node) === Kind.Number && !(json.tag(node) & IN_SCRATCH);
-      return isFromSource ? row.typed(node, type) : node;
+      return json.kind(node) === Kind.Number ? row.typed(node, row.typeOf(node) ?? type) : node;
     };
   }
 

@@ -127,3 +127,31 @@ t.test('under random changes, repeats and lag, a table ends equal to its source'
   }
   t.strictSame(lake.deadLetters(), []);
 });
+
+t.test("a computed column follows the source's types, and deletes still apply", async (t) => {
+  const lake = new Lake(t);
+  const set = {
+    'payload.after.total': { expr: 'payload.after.price * payload.after.id' },
+    'payload.after.day': { expr: "to_date('2024-05-01')" },
+  };
+  const { write } = await lake.daemon({ decode: 'debezium', transforms: [{ set }] });
+  const name = 'org.apache.kafka.connect.data.Decimal';
+  const price = { field: 'price', type: 'bytes', name, parameters: { scale: '2' } };
+  const image = { type: 'struct', optional: true, fields: [{ field: 'id', type: 'int32' }, price] };
+  const schema = {
+    type: 'struct',
+    fields: ['before', 'after'].map((field) => ({ field, ...image })),
+  };
+  const typed = (message: Message) =>
+    Object.assign(message, {
+      value: JSON.stringify({ schema, payload: JSON.parse(message.value) }),
+    });
+  const made = [10, 11].map((id) => new Message('c', id, { id, price: 'CZE=' }));
+  await write([...made, remove(12, 11)].map(typed));
+  t.strictSame(lake.deadLetters(), []);
+  t.strictSame((await lake.columns(NAME)).slice(2, 4), ['total: decimal(38,2)', 'day: date']);
+  t.strictSame(
+    (await lake.rows(NAME)).map(({ total }) => Number(total)),
+    [244.9],
+  );
+});
