@@ -21,6 +21,9 @@ const v8 = process.getBuiltinModule('node:v8');
 v8.setFlagsFromString('--heap-growing-percent=30');
 // A record passes through many small functions, and more of them inlined saves a twentieth.
 v8.setFlagsFromString('--max-inlined-bytecode-size-cumulative=3000');
+// Whatever is made while the old heap is being marked looks long-lived. V8 would then make such
+// objects there for good, which doubles the cost of every record that a module sees.
+v8.setFlagsFromString('--no-allocation-site-pretenuring');
 // What runs once for each chunk or request costs more to optimize than that ever saves, and the
 // compiler's memory stays. Later releases of V8 count calls instead, and lack the flag.
 if (process.versions.v8.startsWith('11.')) v8.setFlagsFromString('--interrupt-budget=700000');

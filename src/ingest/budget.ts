@@ -39,7 +39,9 @@ export class Budget {
   /** Pages that are leased, at any stage. Pieces under a page and librdkafka's queues are not seen. */
   get usedBytes(): number {
     const owners = new Int32Array(this.arena.memory.owners);
-    return owners.reduce((bytes, owner) => (owner === 0 ? bytes : bytes + PAGE_BYTES), 0);
+    let pages = 0;
+    for (let page = 0; page < owners.length; page++) if (owners[page] !== 0) pages++;
+    return pages * PAGE_BYTES;
   }
 
   share(): Share {
