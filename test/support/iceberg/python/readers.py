@@ -1,6 +1,7 @@
 """PyIceberg and DuckDB. Usage: readers.py CATALOG_URI. In DuckDB the catalog's name is `lake`."""
 import importlib.resources
 import json
+import re
 import sys
 
 from serve import serve, values_of
@@ -43,10 +44,16 @@ def snapshots(table):
     return [{"sequence": one.sequence_number, **one.summary.model_dump(mode="json")} for one in load(table).snapshots()]
 
 
+def with_offset(value):
+    """PyIceberg takes no Z at the end of a timestamp."""
+    return re.sub(r"(?<=\.\d{6})Z$", "+00:00", value) if isinstance(value, str) else value
+
+
 def scan_pyiceberg(table, columns=None, where=None):
     scan = load(table).scan(selected_fields=tuple(columns or ["*"]))
     if where:
-        scan = scan.filter(TESTS[where["is"]](where["column"], *values_of(where)))
+        values = [with_offset(value) for value in values_of(where)]
+        scan = scan.filter(TESTS[where["is"]](where["column"], *values))
     return {"rows": rows_of(scan.to_arrow()), "files": len(list(scan.plan_files()))}
 
 

@@ -1,5 +1,6 @@
 """Spark with Iceberg's runtime. Usage: spark.py CLASSPATH CATALOG_URI. The catalog's name is `lake`."""
 import datetime
+import decimal
 import sys
 
 from serve import serve, values_of
@@ -12,6 +13,11 @@ TESTS = {"in": "isin", "=": "__eq__", "<=": "__le__", ">=": "__ge__", "null": "i
 # PySpark's own goes through the local zone, which fails in the year 1.
 types.TimestampType.fromInternal = lambda _, micros: (
     None if micros is None else EPOCH + datetime.timedelta(microseconds=micros)
+)
+# The JVM sends a small decimal in engineering notation, which adds zeros.
+types.DecimalType.needConversion = lambda _: True
+types.DecimalType.fromInternal = lambda kind, value: (
+    None if value is None else decimal.Decimal(format(value, f".{kind.scale}f"))
 )
 
 spark = SparkSession.builder.master("local[1]").config(
