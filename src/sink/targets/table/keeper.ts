@@ -109,15 +109,15 @@ export class TableKeeper extends SchemaKeeper<TableSchema> {
     const { table, tools } = this;
     const base = this.stored!;
     const successors: Record<number, number> = {};
-    const paths: string[] = [];
+    const paths = new Map<number, string>();
     mapTypes(base.columns, [columns], (type, [own], path) => {
-      if (own!.id !== type.id && paths.push(path)) successors[type.id!] = own!.id!;
+      if (own!.id !== type.id && paths.set(type.id!, path)) successors[type.id!] = own!.id!;
       return type;
     });
     const isOutdated = (): boolean => this.stamp() !== base.stamp;
     if (isOutdated()) return this.read();
     const schema = this.schemaOf(columns);
-    if (paths.length === 0) {
+    if (paths.size === 0) {
       await table.change(() =>
         isOutdated()
           ? undefined
@@ -135,10 +135,12 @@ export class TableKeeper extends SchemaKeeper<TableSchema> {
       return this.read();
     }
     const outcome = await widen(table, schema, lastId, successors, tools.rewrite, tools.widenBelow);
-    if (outcome === 'refused') {
-      for (const id of Object.keys(successors)) this.settled.add(Number(id));
+    if (typeof outcome === 'object') {
+      // The others are offered again.
+      for (const id of outcome.refused) this.settled.add(id);
+      const names = outcome.refused.map((id) => paths.get(id));
       const message =
-        `${paths.join(', ')} of ${table.title} cannot be widened: a stored value would change, ` +
+        `${names.join(', ')} of ${table.title} cannot be widened: a stored value would change, ` +
         'equality deletes apply, or more than `sink.table.widenBelow` would be rewritten';
       tools.onTrouble(new PenstockError('table.not-widened', message));
     }

@@ -83,6 +83,16 @@ t.test('what cannot be widened makes a dead letter', async (t) => {
   }
 });
 
+t.test('a column that cannot be widened does not hold back another', async (t) => {
+  const lake = new Lake(t);
+  const { write } = await lake.daemon();
+  await write(['{"id":9007199254740993,"price":10}']);
+  await write([{ id: 0.5 }, { price: 10.5 }]);
+  t.strictSame(await lake.query('count(*)::INT, sum(price)'), [[2, 20.5]]);
+  t.match(lake.deadLetters(), [{ offset: 1 }]);
+  t.match(lake.troubles, [{ code: 'table.not-widened', message: /^id of/ }]);
+});
+
 t.test("another engine's table is followed", async (t) => {
   const lake = new Lake(t);
   const columns = { id: 'int!', key: 'uuid', raw: 'fixed[2]', at: { 'x!': 'long', y: 'long' } };

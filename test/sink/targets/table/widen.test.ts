@@ -148,35 +148,36 @@ t.test('what rivals add, compact and delete meanwhile is caught up with', async 
 
 t.test("after a rival's schema, or a refusal, nothing is left", async (t) => {
   type Table = Awaited<ReturnType<typeof setUp>>;
-  const cases: Record<string, [string, (table: Table) => Promise<unknown>]> = {
+  const refusal = { refused: [2] };
+  const cases: Record<string, [string | object, (table: Table) => Promise<unknown>]> = {
     'the same widening': [
       'outdated',
       ({ rival }) => widen(rival, withPrice(3, 'double'), 3, { 2: 3 }, rewriteInMemory, Infinity),
     ],
-    'bounds that do not survive': ['refused', ({ append }) => append('b', '9007199254740993')],
+    'bounds that do not survive': [refusal, ({ append }) => append('b', '9007199254740993')],
     'a value that no bound shows': [
-      'refused',
+      refusal,
       ({ add }) => add('b', buildFile(SCHEMA, [{ price: '9007199254740993' }]), { columns: [] }),
     ],
     'equality deletes': [
-      'refused',
+      refusal,
       ({ add }) => add('a', buildFile(SCHEMA, [{ price: 1 }]), { content: 'equality-deletes' }),
     ],
     'an ORC file': [
-      'refused',
+      refusal,
       ({ add }) => add('b', buildFile(SCHEMA, [{ price: 1 }]), { format: 'ORC' }),
     ],
     'too many bytes': [
-      'refused',
+      refusal,
       ({ add }) => add('b', buildFile(SCHEMA, [{ price: 1 }]), { size: 1e6 }),
     ],
   };
   for (const [name, [outcome, meanwhile]] of Object.entries(cases)) {
     const one = await setUp();
     await one.append('a', 1);
-    t.equal(await one.widenTo('double', () => meanwhile(one), 1e6), outcome, name);
+    t.strictSame(await one.widenTo('double', () => meanwhile(one), 1e6), outcome, name);
     t.strictSame(await one.strays(), []);
-    t.equal(one.table.metadata.schemas.length, outcome === 'refused' ? 1 : 2);
+    t.equal(one.table.metadata.schemas.length, outcome === refusal ? 1 : 2);
     if (name.startsWith('bounds')) t.equal(one.rewritten.length, 1, 'that file is not read');
   }
 });

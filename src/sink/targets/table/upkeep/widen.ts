@@ -33,7 +33,12 @@ const PACK_BYTES = 64 * MiB;
 const PACK_FILES = 500;
 
 /** `outdated`: a rival changed the schema first. */
-export type Outcome = 'done' | 'refused' | 'outdated';
+export type Outcome = 'done' | 'outdated' | Refusal;
+
+/** Nothing was widened, because of the columns with these old ids. That is all of them, unless it is known. */
+interface Refusal {
+  refused: number[];
+}
 
 interface Holder {
   file: LiveFile;
@@ -121,7 +126,7 @@ class Widening {
       return isOwn ? 'done' : 'outdated';
     }
     const holders = await this.holdersIn(metadata);
-    if (!holders) return 'refused';
+    if ('refused' in holders) return holders;
     const left = new Map(holders.map((holder) => [holder.key, holder]));
     const oldest = this.table.access.clock.now() - MAX_UNCOMMITTED_MS;
     this.packs = this.packs.filter(
@@ -131,14 +136,18 @@ class Widening {
     try {
       for (const pack of packsOf([...left.values()])) await this.copy(pack);
     } catch (error) {
-      if (cannotRewrite(error)) return 'refused';
+      if (cannotRewrite(error)) return this.refusal();
       throw error;
     }
     return undefined;
   }
 
-  /** Undefined if their metadata shows that they cannot be rewritten. */
-  private async holdersIn(metadata: TableMetadata): Promise<Holder[] | undefined> {
+  private refusal(): Refusal {
+    return { refused: Object.keys(this.successors).map(Number) };
+  }
+
+  /** A refusal if their metadata shows that they cannot be rewritten. */
+  private async holdersIn(metadata: TableMetadata): Promise<Holder[] | Refusal> {
     const { successors } = this;
     const [before, after] = [primitivesOf(currentSchema(metadata)), primitivesOf(this.schema)];
     const olds = Object.entries(successors).map(([old, next]) => ({
@@ -146,22 +155,23 @@ class Widening {
       isTop: currentSchema(metadata).fields.some(({ id }) => id === Number(old)),
       survives: survivalOf(before.get(Number(old))!, after.get(next)!),
     }));
-    if (olds.some(({ id }) => !canWiden(metadata, id))) return undefined;
+    const used = olds.filter(({ id }) => !canWiden(metadata, id));
+    if (used.length > 0) return { refused: used.map(({ id }) => id) };
     const deleteFiles = new DeleteIndex();
     const holders: Holder[] = [];
     let bytes = 0;
     for await (const file of liveFiles(this.table, currentSnapshot(metadata))) {
       // They may name the old column, which would then match nothing.
-      if (file.content === 'equality-deletes') return undefined;
+      if (file.content === 'equality-deletes') return this.refusal();
       if (file.content !== 'data') deleteFiles.add(file);
       else if (olds.some(({ id, isTop }) => mayHold(this.table, file, id, isTop))) {
         const deletes = deleteFiles.of([file]);
-        const isLossy = olds.some(({ id, survives }) => {
+        const lossy = olds.filter(({ id, survives }) => {
           const { lower, upper } = file.columns.find((column) => column.id === id) ?? {};
           return [lower, upper].some((bound) => bound && !survives(bound));
         });
-        if ((bytes += file.size) > this.maxBytes || (isLossy && deletes.length === 0))
-          return undefined;
+        if (lossy.length > 0 && deletes.length === 0) return { refused: lossy.map(({ id }) => id) };
+        if ((bytes += file.size) > this.maxBytes) return this.refusal();
         const paths = [file, ...deletes].map(({ path }) => path);
         holders.push({ file, deletes, key: JSON.stringify(paths.sort()) });
       }
