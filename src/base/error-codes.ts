@@ -175,7 +175,8 @@ export const ERROR_CODES = {
   'table.value-unknown': 'Changes left out unchanged values that their table does not have.',
   'table.mismatch': '`sink.schema` does not fit a column that the table has.',
   'table.other-spec': 'A table is not partitioned as `partitionBy` says, and keeps its own way.',
-  'table.partition-field': 'A field of `partitionBy` is not in the rows, or has no suitable type.',
+  'table.partition-field':
+    'A field of `partitionBy` is not in the first rows, or its values do not suit its transform. No table is made.',
   'table.rolled-back':
     'The table was set back to an earlier snapshot. Run `seek --to table` to write the rows again, or `seek --to current` to go on without them.',
   'table.not-widened':

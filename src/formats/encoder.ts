@@ -71,11 +71,15 @@ export interface Shapes {
   tableShapes?: Map<string, Shape>;
   /** Tables that the sink has not told of. The chunk counts for nothing, and comes again. */
   unknownTables?: Map<string, TableWish>;
+  /** Of rows that are only shown: whether any had each field that a setting names. */
+  fields?: { step: string; field: string; isFound: boolean }[];
 }
 
 /** What a chunk's rows show of a table. */
 export interface TableWish {
   shape: Shape | undefined;
+  /** Fields under a time transform whose values are mostly no times, each with one of those. */
+  nonTimes?: Map<string, string> | undefined;
   /** Set if they are changes. Their key is empty if they have none, and unset if all are truncates. */
   changes?: { key: readonly string[] | undefined };
 }

@@ -187,9 +187,10 @@ class ChunkProcessor implements Processor {
     const last = this.lastFingerprint(bytes, takenBatchStart);
     input.json.trim();
     this.chain.trim();
-    const fields = this.program.watch.report();
     reader.close();
-    return { consumedBytes, to, ...outputs.finish(keep), fields, ...(last && { last }) };
+    const output = outputs.finish(keep);
+    const fields = this.program.watch.report().concat(output.fields ?? []);
+    return { consumedBytes, to, ...output, fields, ...(last && { last }) };
   }
 
   private lastFingerprint(bytes: Buffer, batchStart: number): Fingerprint | undefined {

@@ -1,6 +1,7 @@
 import { groupBy } from '../../base/collections.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { retryAtStart } from '../../base/retry.js';
+import { isTemplate } from '../../formats/iceberg/names.js';
 import { infersTypes, writingOf } from '../../formats/settings.js';
 import type { Source } from '../../ingest/source.js';
 import { alone } from '../../kafka/membership.js';
@@ -74,6 +75,7 @@ export async function openPipeline(
     checkpointMs: config.checkpoint,
     takesTurns: !group && !replay,
     infersTypes: !dryRun && infersTypes(config.sink),
+    hasOneTable: !!writingOf(config.sink).tables && !isTemplate(context.plan.output.path),
   });
 }
 

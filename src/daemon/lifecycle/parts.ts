@@ -30,4 +30,6 @@ export interface PipelineParts {
   takesTurns: boolean;
   /** The sink's first commit of a column fixes its type. */
   infersTypes: boolean;
+  /** All rows go to one table, so none can be stored if that cannot be made. */
+  hasOneTable: boolean;
 }

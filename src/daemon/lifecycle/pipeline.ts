@@ -28,6 +28,7 @@ export class Pipeline implements MembershipListener, Subject {
   private readonly readWaits = new Map<string, Promise<void>>();
   private claimedAny = false;
   private drained = false;
+  private isAlone = (): boolean => true;
   private reject: (error: unknown) => void = () => {};
 
   private onClosed!: (how: { drained: boolean }) => void;
@@ -46,8 +47,12 @@ export class Pipeline implements MembershipListener, Subject {
     return this.closing.signal.aborted;
   }
 
-  /** Resolves only if the run ends by itself. */
-  run(): Promise<void> {
+  /**
+   * Resolves only if the run ends by itself.
+   * @param isAlone Whether the daemon has no other pipeline, which a failure would end too.
+   */
+  run(isAlone = this.isAlone): Promise<void> {
+    this.isAlone = isAlone;
     return new Promise((resolve, reject) => {
       const { membership, partitions, isEndless, reporter, sink } = this.parts;
       reporter.metrics.watchPipeline(reporter.pipeline, this.watch);
@@ -78,6 +83,8 @@ export class Pipeline implements MembershipListener, Subject {
       await Promise.race([left, delay(LEAVE_TIMEOUT_MS, undefined, { ref: false })]);
     }
 
+    // A dry run has had no commit to do it.
+    this.parts.reporter.tellUnseenFields();
     const unfinished = owners.filter((_, index) => !clean[index]);
     this.onClosed({ drained: this.drained && unfinished.length === 0 });
     if (unfinished.length === 0) return;
@@ -108,8 +115,11 @@ export class Pipeline implements MembershipListener, Subject {
         othersRead: () => (this.parts.infersTypes ? this.allRead(partition.topic) : undefined),
         onStop: (failure) => {
           // Most likely a mistake in the config, which should not look like a healthy service.
-          if (atStart && failure.code === 'log.other-group')
-            this.reject(PenstockError.from(failure));
+          const isMistake =
+            failure.code === 'table.partition-field'
+              ? this.parts.hasOneTable && this.isAlone()
+              : atStart && failure.code === 'log.other-group';
+          if (isMistake) this.reject(PenstockError.from(failure));
         },
       });
       this.owners.set(nameOf(partition), owner);

@@ -154,7 +154,7 @@ export class Supervisor {
     const isWanted = (): boolean => !this.isClosed && this.current.get(name) === run;
     try {
       run.state = 'running';
-      await run.pipeline.run();
+      await run.pipeline.run(() => this.current.size === 1);
       if (!isWanted()) return;
       await close(run);
       run.state = 'finished';

@@ -125,6 +125,10 @@ export class Reporter {
     // A destination commits far more often than a store.
     const level = checkpoint.bytes === undefined ? 'info' : 'debug';
     this.log[level]({ ...summary, durationMs }, 'committed');
+    this.tellUnseenFields();
+  }
+
+  tellUnseenFields(): void {
     for (const reason of this.unseenFields.takeNew()) {
       this.log.warn({ code: 'transform.unseen-field', reason }, 'check the spelling of a field');
     }

@@ -49,10 +49,8 @@ export const output = outputFormat({
       },
       open: async ({ openTimes, retyped, changeOf }) => {
         const { TableGatherer } = await import('./gatherer.js');
-        return new TableGatherer(grouping, await openTimes(), retyped, {
-          key: table.key,
-          changeOf,
-        });
+        const keying = { key: table.key, changeOf };
+        return new TableGatherer(grouping, await openTimes(), retyped, keying, table.partitionBy);
       },
     };
   },

@@ -8,9 +8,12 @@ import type { Grouping } from '../format.js';
 import type { Shape } from '../schema/shape.js';
 import type { TimeReader } from '../time/reader.js';
 import { EditedRow } from './edited-row.js';
+import { FirstValues } from './first-values.js';
 import { areSameNames, type Role } from './keyed.js';
 import type { PartitionSpec } from './metadata.js';
 import { badTable } from './names.js';
+import type { PartitionTerm } from './partition-by.js';
+import { isPositionColumn } from './positions.js';
 import { missingColumn, TableRows } from './table-rows.js';
 
 /** A chunk that will come again ends once so many rows have shown their shape. */
@@ -31,6 +34,8 @@ export interface Keying {
 export class TableGatherer extends ColumnGatherer {
   private chunk!: ChunkContext;
   private readonly unknown = new Set<string>();
+  /** Of tables that are not known. */
+  private readonly firstValues = new Map<string, FirstValues>();
   /** Of tables that are not known, and have had a change other than a truncate. */
   private readonly keys = new Map<string, readonly string[]>();
   /** The last names that were found to be a table's key, and that key. */
@@ -39,9 +44,10 @@ export class TableGatherer extends ColumnGatherer {
 
   constructor(
     grouping: Grouping,
-    times: TimeReader,
+    private readonly times: TimeReader,
     retyped: string[],
     private readonly keying: Keying,
+    private readonly terms: PartitionTerm[] = [],
   ) {
     super(grouping, times, retyped);
   }
@@ -50,6 +56,7 @@ export class TableGatherer extends ColumnGatherer {
     super.begin(chunk);
     this.chunk = chunk;
     this.unknown.clear();
+    this.firstValues.clear();
     this.keys.clear();
   }
 
@@ -62,7 +69,9 @@ export class TableGatherer extends ColumnGatherer {
     } else if (change && stamp instanceof TableRows && stamp.key) {
       this.change(change, stamp, stamp.key, out, name);
     } else {
-      super.encode(change ? this.edited.withOperation(change) : record, out, name);
+      const row = change ? this.edited.withOperation(change) : record;
+      super.encode(row, out, name);
+      if (this.isShown) this.noteValues(row, name);
     }
     return '';
   }
@@ -83,9 +92,11 @@ export class TableGatherer extends ColumnGatherer {
       if (subject.survey) tableShapes.set(name, subject.survey.shape.root);
     }
     super.finish();
+    if (this.isShown) return { tableShapes, fields: this.fieldReports() };
     if (this.unknown.size === 0) return tableShapes.size > 0 ? { tableShapes } : {};
     const wishOf = (name: string): TableWish => ({
       shape: tableShapes.get(name),
+      nonTimes: this.firstValues.get(name)?.nonTimes(),
       ...(this.keying.changeOf && { changes: { key: this.keys.get(name) } }),
     });
     return { unknownTables: new Map([...this.unknown].map((one) => [one, wishOf(one)])) };
@@ -105,7 +116,23 @@ export class TableGatherer extends ColumnGatherer {
 
   private survey(row: OutputRecord, out: ByteWriter, name: string): void {
     super.encode(row, out, name);
+    this.noteValues(row, name);
     this.byteLength += UNKNOWN_ROW_BYTES;
+  }
+
+  private noteValues(row: OutputRecord, name: string): void {
+    const values = this.firstValues.get(name) ?? new FirstValues(this.terms, this.times);
+    this.firstValues.set(name, values);
+    values.add(row);
+  }
+
+  /** A preview makes no table, so this is how it finds a misspelt field. */
+  private fieldReports(): NonNullable<Shapes['fields']> {
+    const all = [...this.firstValues.values()];
+    const terms = this.terms.filter(({ field }) => all.length > 0 && !isPositionColumn(field));
+    return terms.map(({ field }) => {
+      return { step: 'sink.table.partitionBy', field, isFound: all.some((one) => one.has(field)) };
+    });
   }
 
   /** What a change shows of a table that is not known. */

@@ -6,15 +6,20 @@ import type { Grouping } from '../format.js';
 import { changesFrom, numbered, overlay } from '../schema/versions.js';
 import { SOURCE_POSITION } from './keyed.js';
 import type { PartitionSpec, Schema } from './metadata.js';
-import { type PartitionTerm, termText } from './partition-by.js';
+import { countsTime, INSTANT, type PartitionTerm, termText } from './partition-by.js';
 import { isPositionColumn, METADATA_COLUMNS, POSITION_COLUMNS } from './positions.js';
 import { transformOf } from './transforms.js';
 import { storable, structOf } from './types.js';
 
 const FIRST_PARTITION_ID = 1000;
 const NAMES_SHOWN = 20;
-const INSTANT: ColumnType = { kind: 'timestamp', local: false, nanos: false };
 const SUFFIXES: Record<string, string> = { identity: '', truncate: '_trunc' };
+
+/** The column that a term names. */
+interface Source {
+  path: string[];
+  type: ColumnType;
+}
 
 export const WITH_POSITIONS: StructType = { kind: 'struct', fields: POSITION_COLUMNS };
 
@@ -51,32 +56,37 @@ export function checkDeclared(
   }
 }
 
-/**
- * @param inferred The columns that the first rows would need.
- * @param isOneOfMany It is not partitioned by a field that its rows lack.
- */
+export interface FirstRows {
+  /** The columns that they would need. */
+  inferred: StructType;
+  /** Fields whose values are mostly no times, each with one of those. */
+  nonTimes?: ReadonlyMap<string, string> | undefined;
+}
+
+/** @param isOneOfMany It goes without the terms that its rows do not suit. */
 export function newTable(
   declared: StructType = NO_COLUMNS,
-  inferred: StructType,
+  first: FirstRows,
   terms: PartitionTerm[] = [],
   isOneOfMany = false,
   key: readonly string[] = [],
 ): { schema: Schema; spec: PartitionSpec } {
+  const { inferred } = first;
   let columns = overlay(declared, WITH_POSITIONS) as StructType;
   const sources = terms.flatMap((term) => {
-    let found = find(columns, term.field);
-    if (!found && (found = find(inferred, term.field))) {
-      const isTime = terms.some((one) => one.field === term.field && countsTime(one));
-      const { type, path } = found;
-      const mayBeTime = type.kind === 'string' || type.kind === 'long' || type.kind === 'double';
-      found = { path, type: isTime && mayBeTime ? INSTANT : type };
-      columns = overlay(columns, path.reduceRight(holding, found.type)) as StructType;
+    const known = find(columns, term.field);
+    const source = known ?? inferSource(term.field, terms, first);
+    const fault = source
+      ? (notTimes(term, source.type, first) ?? misfit(term, source.type))
+      : absence(term, inferred, 'the first records');
+    if (fault && isOneOfMany) return [];
+    if (fault) {
+      const cure = 'Mend `sink.table.partitionBy`, or declare the field in `sink.schema`';
+      throw new PenstockError('table.partition-field', `${fault}. ${cure}`);
     }
-    if (!found && isOneOfMany) return [];
-    const fault = found ? misfit(term, found.type) : absence(term, inferred, 'the first records');
-    if (!fault) return [{ term, path: found!.path }];
-    const cure = 'Mend `sink.table.partitionBy`, or declare the field in `sink.schema`';
-    throw new PenstockError('table.partition-field', `${fault}. ${cure}`);
+    const { path, type } = source!;
+    if (!known) columns = overlay(columns, path.reduceRight(holding, type)) as StructType;
+    return [{ term, path }];
   });
 
   for (const name of key) {
@@ -113,7 +123,7 @@ function unfitForKey(name: string, type: ColumnType | undefined): string | undef
 }
 
 /** A dot is a part of a name, or leads into a struct. */
-function find(struct: StructType, text: string): { path: string[]; type: ColumnType } | undefined {
+function find(struct: StructType, text: string): Source | undefined {
   const whole = memberOf(struct, text);
   if (whole) return { path: [text], type: whole };
   for (const { name, type } of struct.fields) {
@@ -124,12 +134,32 @@ function find(struct: StructType, text: string): { path: string[]; type: ColumnT
   return undefined;
 }
 
-function holding(type: ColumnType, name: string): ColumnType {
-  return { kind: 'struct', fields: [{ name, type }] };
+function inferSource(field: string, terms: PartitionTerm[], first: FirstRows): Source | undefined {
+  const found = find(first.inferred, field);
+  const isTime =
+    terms.some((term) => term.field === field && countsTime(term)) && !first.nonTimes?.has(field);
+  return found && isTime && mayBeTime(found.type) ? { ...found, type: INSTANT } : found;
 }
 
-function countsTime({ transform }: PartitionTerm): boolean {
-  return ['year', 'month', 'day', 'hour'].includes(transform);
+function mayBeTime({ kind }: ColumnType): boolean {
+  return kind === 'string' || kind === 'long' || kind === 'double';
+}
+
+function notTimes(term: PartitionTerm, type: ColumnType, first: FirstRows): string | undefined {
+  const value = countsTime(term) && mayBeTime(type) ? first.nonTimes?.get(term.field) : undefined;
+  if (value === undefined) return undefined;
+  const [shown, hint] =
+    type.kind === 'string'
+      ? [JSON.stringify(value), 'a time has up to 6 decimals, and other forms need `time.pattern`']
+      : [
+          value,
+          'a count since 1970 is in `time.unit`, unless its type is one such as timestamp(s)',
+        ];
+  return `${termText(term)} needs times, and the first records have values such as ${shown} (${hint})`;
+}
+
+function holding(type: ColumnType, name: string): ColumnType {
+  return { kind: 'struct', fields: [{ name, type }] };
 }
 
 function misfit(term: PartitionTerm, type: ColumnType): string | undefined {

@@ -1,7 +1,11 @@
 import { z } from 'zod';
+import type { ScalarType } from '../columns/types.js';
 
 const MAX_TERMS = 16;
 const MAX_WIDTH = 2 ** 31 - 1;
+
+/** What an inferred field becomes under a time transform. */
+export const INSTANT: ScalarType = { kind: 'timestamp', local: false, nanos: false };
 
 /** A field and its transform, as a partition spec spells that. */
 export interface PartitionTerm {
@@ -31,6 +35,10 @@ export function termText({ field, transform }: PartitionTerm): string {
   if (transform === 'identity') return field;
   const [, name, width] = /^(\w+)\[(\d+)\]$/.exec(transform) ?? [];
   return name ? `${name}(${width}, ${field})` : `${transform}(${field})`;
+}
+
+export function countsTime({ transform }: PartitionTerm): boolean {
+  return TIME_TRANSFORM.test(transform);
 }
 
 function faultOf(terms: (PartitionTerm | string)[]): string | undefined {

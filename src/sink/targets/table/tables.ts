@@ -291,7 +291,7 @@ export class Tables {
     }
   }
 
-  private async open(name: string, { shape, changes }: TableWish): Promise<void> {
+  private async open(name: string, { shape, nonTimes, changes }: TableWish): Promise<void> {
     const { catalog, declared, settings, template, checkpointMs, rewrite } = this.options;
     const usedAt = this.access.clock.now();
     const one: Admitted = { schema: { columns: '' }, topics: new Set(), usedAt };
@@ -306,7 +306,8 @@ export class Tables {
       if (!table) {
         // A topic's own table is as much the user's choice as one with a fixed name.
         const isOneOfMany = settings.name !== undefined && isTemplate(template);
-        const made = newTable(declared, inferred, settings.partitionBy, isOneOfMany, key);
+        const first = { inferred, nonTimes };
+        const made = newTable(declared, first, settings.partitionBy, isOneOfMany, key);
         const properties = NEW_TABLE_PROPERTIES;
         await this.access.retry(() => catalog.create(name, { ...made, properties }));
         table = await this.find(name);

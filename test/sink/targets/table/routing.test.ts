@@ -74,13 +74,49 @@ t.test("a record's outputs reach all their tables, or none", async (t) => {
   t.equal(await lake.table('c'), undefined);
 });
 
-t.test('a partition field that the first rows lack is named', async (t) => {
-  const { write } = await new Lake(t).daemon({ sink: { table: { partitionBy: 'day(created)' } } });
-  const message = /day\(created\) needs the field created, .* only id, created_at/;
-  await t.rejects(write([{ id: 1, created_at: START }]), {
-    code: 'table.partition-field',
-    message,
-  });
+t.test('no table is made of first rows that do not suit a term', async (t) => {
+  const row = { id: 1, kind: 'click', at: START / 1000, ok: true, price: 1.5, user: { day: 'Mo' } };
+  const cases: [string, RegExp][] = [
+    ['day(created)', /day\(created\) needs the field created, .* only id, kind, at/],
+    ['day(kind)', /day\(kind\) needs times, .* such as "click" .*time.pattern/],
+    ['year(id)', /needs times, .* such as 1 /],
+    ['hour(at)', /needs times, .* such as 1735689600 .*time.unit/],
+    ['bucket(4, user.day), month(user.day)', /month\(user.day\) needs times, .* such as "Mo"/],
+    ['day(ok)', /the type boolean/],
+    ['bucket(4, price)', /the type double/],
+    ['truncate(4, ok)', /the type boolean/],
+    ['user', /the type struct/],
+  ];
+  for (const [partitionBy, message] of cases) {
+    const lake = new Lake(t);
+    const { write } = await lake.daemon({ sink: { table: { partitionBy } } });
+    // One value that reads as a time is chance.
+    const rows = [{ ...row, kind: '2025-01-01' }, row, row];
+    await t.rejects(write(rows), { code: 'table.partition-field', message });
+    t.strictSame([await lake.table(), lake.deadLetters()], [undefined, []], partitionBy);
+  }
+});
+
+t.test('a few bad times among the first rows are dead letters', async (t) => {
+  const lake = new Lake(t);
+  const sink = { table: { partitionBy: 'day(at)' } };
+  const { write } = await lake.daemon({ sink });
+  await write([{ at: 'soon' }, { at: null }, { at: null }, { at: START }]);
+  t.strictSame(await lake.query('epoch_ms("at")::DOUBLE'), [[null], [null], [START]]);
+  t.match(lake.deadLetters(), [{ offset: 0, code: 'record.wrong-type' }]);
+});
+
+t.test('one of many tables goes without a term that its rows do not suit', async (t) => {
+  const lake = new Lake(t);
+  const table = { name: '{type}', partitionBy: 'day(at)' };
+  const { write } = await lake.daemon({ sink: { table } });
+  await write(Object.entries({ a: 'home', b: true, c: START }).map(([type, at]) => ({ type, at })));
+  t.strictSame(
+    [await lake.query('"at"', 'a'), await lake.query('"at"', 'b')],
+    [[['home']], [[true]]],
+  );
+  t.equal((await lake.files('c'))[0]!.partition.length, 1);
+  t.equal(lake.troubles.filter(({ code }) => code === 'table.other-spec').length, 2);
 });
 
 t.test('settings that no table can follow are refused', async (t) => {

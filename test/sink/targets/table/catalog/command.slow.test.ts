@@ -97,6 +97,24 @@ await sideBySide(t, {
     t.match(run.stderr, /^.*credentials are refused; check `token`.*token: \*\*\*.*\n$/);
   },
 
+  async 'a misspelt partition field ends a daemon, unless that has other work'(t) {
+    await Promise.all(['misspelt', 'wrong', 'right'].map((name) => kafka.produce(name, ORDERS)));
+    const spec = tableSink({ partitionBy: 'day(created)' });
+    const sentence = 'partitionBy names `created`, which no record has had';
+    const preview = site.run({ misspelt: spec }, { args: ['--dry-run', '--drain'] });
+    await preview.exited;
+    t.match(preview, { exit: 0, stderr: sentence });
+    const alone = site.run({ misspelt: spec });
+    t.equal(await alone.exited, 1);
+    t.match(alone.stderr, /\npenstock: day\(created\) needs the field created, .*\n$/);
+    t.notMatch(site.keys('misspelt').join(), 'metadata');
+
+    const shared = site.run({ wrong: spec, right: {} });
+    await shared.logged('partition stopped', { code: 'table.partition-field' });
+    await kafka.produce('right', ORDERS);
+    await shared.logged('committed', { pipeline: 'right', to: 40 });
+  },
+
   async 'with no catalog, the policy allows each delete, and its lack is found'(t) {
     await kafka.produce('plain', ORDERS);
     const specs = { plain: tableSink({ name: 'orders' }) };
