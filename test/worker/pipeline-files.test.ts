@@ -50,6 +50,12 @@ t.test('so is the very character in an expression, however YAML spells it', asyn
   }
 });
 
+t.test('an expression that YAML takes apart is told to have quotes', async (t) => {
+  for (const expr of ['round(a, 2)', 'items[0].price * 2', "coalesce(a, 'x')", "'x' in tags"]) {
+    await t.rejects(configWith(`    - set: { a: { expr: ${expr} } }`), /double quotes/, expr);
+  }
+});
+
 t.test('text that a module imports counts in the hash', async (t) => {
   for (const [name, attributes] of [
     ['a.txt', ''],

@@ -4,7 +4,7 @@ import { unknownKey } from '../../base/setting-checks.js';
 import { formatPath, formatProblem, invalidConfig, type Path } from './problem.js';
 import { readScalar } from './scalars.js';
 import type { Shape } from './shape.js';
-import { UNQUOTED_TEMPLATE, type YamlSource } from './yaml-source.js';
+import { UNQUOTED_EXPRESSION, UNQUOTED_TEMPLATE, type YamlSource } from './yaml-source.js';
 
 const MAX_DEPTH = 100;
 // Aliases count each time they are used, which is what bounds a file that multiplies itself.
@@ -65,7 +65,8 @@ export class YamlReader {
         this.report(key, path, '__proto__ cannot be a key; write the field as value.__proto__');
       } else if (child.branches.length === 0 && shape.accepts('object')) {
         const isPlaceholder = map.flow && value === null && shape.accepts('string');
-        this.report(key, path, isPlaceholder ? unquoted(shape) : strangeKey(name, shape.keys));
+        const slip = 'expr' in result ? UNQUOTED_EXPRESSION : unquoted(shape);
+        this.report(key, path, isPlaceholder ? slip : strangeKey(name, shape.keys));
       } else {
         this.nodes.set(formatPath([...path, name]), isScalar(value) ? value : key);
         result[name] = this.read(value, [...path, name], child);

@@ -14,9 +14,13 @@ const CLEARER: Partial<Record<YAMLError['code'], string>> = {
 export const UNQUOTED_TEMPLATE =
   "to fill in fields, write { template: '{topic}-{id}' }, with the quotes";
 
+export const UNQUOTED_EXPRESSION =
+  'inside { }, put double quotes around an expression that has a comma, a bracket or a quote';
+
 /** Unquoted templates, and what a web page or a Chinese keyboard leaves in a line's first words. */
 const SLIPS: [RegExp, string][] = [
   [/^[^\n]*\burl: +[^\s'",{]+(?<!\$)\{/, `\`url\` ${URL_TAKES_NO_TEMPLATE}`],
+  [/^[^\n]*\{ *expr: +(?:[^\s"'][^\n}]*[,[]|'[^'\n]*' *[^\s'}])/, UNQUOTED_EXPRESSION],
   [/^[^\n]*\bset: +\{[^\n]*: +[^\s'",]*\{[^\s:]*\}/, UNQUOTED_TEMPLATE],
   [/^[ -]*[\w.]+: +\{[^\s{}]*\}[^\s,\]}]/, 'put quotes around text that starts with {'],
   [/^ *path: +%/, 'write a time as {time:yyyy-MM-dd}, and put quotes around the path'],

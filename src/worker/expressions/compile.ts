@@ -25,7 +25,8 @@ const OPERATIONS: Record<Sign, (a: Decimal, b: Decimal) => Decimal> = {
   '%': (a, b) => a.remainder(b),
 };
 
-const TYPE_NAMES = {
+const TYPE_NAMES: Record<Type, string> = {
+  any: 'a value',
   boolean: 'true or false',
   number: 'a number',
   text: 'text',
@@ -79,7 +80,7 @@ class Compiler implements Parts {
   }
 
   value(tree: Tree): Value {
-    const { conditions, scope, converter } = this;
+    const { conditions } = this;
     switch (tree.kind) {
       case 'constant':
         return this.constant(tree);
@@ -89,7 +90,7 @@ class Compiler implements Parts {
       case 'or':
         return { type: 'boolean', evaluate: conditions.joined(tree.kind, tree.parts) };
       case 'not': {
-        const negated = conditions.of(tree.parts[0]!);
+        const negated = conditions.of(tree.parts[0]);
         return { type: 'boolean', evaluate: (row) => !negated(row) };
       }
       case 'exists':
@@ -97,9 +98,14 @@ class Compiler implements Parts {
       case 'comparison':
         for (const part of this.isStored ? tree.parts : []) this.checkSpelling(part);
         return { type: 'boolean', evaluate: conditions.comparison(tree) };
+      default:
+        return this.computed(tree);
     }
+  }
+
+  private computed(tree: TreeOf<'minus' | 'arithmetic' | 'case' | 'cast' | 'call'>): Value {
     this.computes = true;
-    const call = new Call(tree.parts, this, scope, converter);
+    const call = new Call(tree.parts, this, this.scope, this.converter);
     switch (tree.kind) {
       case 'minus':
         return { type: 'number', evaluate: mapped(call.number(0), (number) => number.negated()) };
@@ -126,8 +132,8 @@ class Compiler implements Parts {
     }
     const name = this.source(tree);
     const cure = MISFITS[`${value.type} ${type}`];
-    if (cure && value.type !== 'any' && type !== 'any') {
-      const needed = TYPE_NAMES[type as keyof typeof TYPE_NAMES];
+    if (cure) {
+      const needed = TYPE_NAMES[type];
       throw this.mistake(tree, `${name} is ${TYPE_NAMES[value.type]}, not ${needed}. ${cure}`);
     }
     if (tree.kind === 'constant') return this.constantAs(type, tree);

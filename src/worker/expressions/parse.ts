@@ -56,7 +56,7 @@ export function parseExpression(text: string): Tree {
     return parser.parse(text, TOKENS) as Tree;
   } catch (error) {
     if (!(error instanceof parser.SyntaxError)) throw error;
-    const { location, expected, message } = error as Peggy.parser.SyntaxError;
+    const { location, expected, message } = error;
     const { offset } = location.start;
     throw mistake(text, offset, expected ? explain(text, offset, expected) : message);
   }

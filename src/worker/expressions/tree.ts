@@ -11,7 +11,10 @@ export type Sign = '+' | '-' | '*' | '/' | '%';
 export type Tree = { at: number; end: number } & (
   | { kind: 'constant'; json: string }
   | { kind: 'field'; path: string }
-  | { kind: 'and' | 'or' | 'not' | 'exists' | 'minus'; parts: Tree[] }
+  | { kind: 'and' | 'or'; parts: Tree[] }
+  | { kind: 'not'; parts: [Tree] }
+  | { kind: 'minus'; parts: [Tree] }
+  | { kind: 'exists'; parts: [Tree] }
   | { kind: 'comparison'; operator: Operator | 'matches'; parts: [Tree, Tree] }
   /** The signs stand between the parts, and apply from the left. */
   | { kind: 'arithmetic'; signs: Sign[]; parts: Tree[] }
