@@ -65,6 +65,14 @@ t.test('each operator and function', async (t) => {
   }
 });
 
+t.test('a pattern keeps nothing of the record before', async (t) => {
+  const expr =
+    "concat(regexp_replace(s, '[0-9]', '#'), coalesce(regexp_extract(s, '[0-9]+'), '?'))";
+  const values = ['long 12 text', '3', '', 'a'].map((s) => JSON.stringify({ s }));
+  const { lines } = await processRecords(settingsOf(expr), values);
+  t.same(lines.map(unwrapped), ['"long ## text12"', '"#3"', '"?"', '"a?"']);
+});
+
 t.test('the manual has every function', async (t) => {
   const manual = readFileSync(new URL('../../docs/expressions.md', import.meta.url), 'utf8');
   t.same(

@@ -25,30 +25,30 @@ function parameterOf(query: string, name: string): string | undefined {
 
 export const SEARCHES: Builtins = {
   'regexp_extract(text, pattern[, group])'(call) {
-    const pattern = patternOf(call.trees[1]!, call.parts);
-    const groups = pattern.groupCount();
+    const matcher = patternOf(call.trees[1]!, call.parts).matcher('');
+    const groups = matcher.groupCount();
     if (groups > 0 && !call.has(2)) {
       throw call.mistake(1, 'add which group to take: 1 for the first, or 0 for the whole match');
     }
     const group = call.has(2) ? call.fixedCount(2, 0, groups) : 0;
     return textValue(
       mapped(call.text(0), (text) => {
-        const matcher = pattern.matcher(text);
+        matcher.resetMatcherInput(text);
         return matcher.find() ? (matcher.group(group) ?? undefined) : undefined;
       }),
     );
   },
 
   'regexp_replace(text, pattern, new)'(call) {
-    const pattern = patternOf(call.trees[1]!, call.parts);
+    const matcher = patternOf(call.trees[1]!, call.parts).matcher('');
     // Text and a group's number in turn.
     const pieces = call.fixedText(2, 'the new text').split(/(?<!\\)\$(\d)/);
     const parts = pieces.map((piece, at) => (at % 2 ? +piece : piece.replaceAll('\\$', '$')));
-    const unknown = parts.find((part) => typeof part === 'number' && part > pattern.groupCount());
+    const unknown = parts.find((part) => typeof part === 'number' && part > matcher.groupCount());
     if (unknown) throw call.mistake(2, `there is no group ${unknown}. For a dollar, write \\$`);
     return textValue(
       mapped(call.text(0), (text) => {
-        const matcher = pattern.matcher(text);
+        matcher.resetMatcherInput(text);
         let result = '';
         let done = 0;
         for (; matcher.find(); done = matcher.end()) {
