@@ -24,6 +24,7 @@ export const ERROR_CODES = {
   'config.no-archive': 'The URL holds no envelope archive, or lacks the topic.',
   'config.path': '`sink.path` or `sink.file.path` cannot be used.',
   'config.positions-topic': 'The topic that holds the positions is not compacted.',
+  'config.schema': 'An `.avsc` or `.proto` file cannot be used.',
   'config.store': "A store's settings are incomplete, or do not fit each other.",
   'config.store-url': "A store's URL or endpoint cannot be read.",
   'config.template': 'A template cannot be read.',
@@ -89,6 +90,8 @@ export const ERROR_CODES = {
   'record.invalid-csv': 'The value is not a valid CSV row.',
   'record.invalid-json': 'The value is not JSON.',
   'record.invalid-opencdc': 'The value is no [OpenCDC record](decoders.md#opencdc).',
+  'record.invalid-protobuf': 'The value is not valid Protobuf, or is of another message.',
+  'record.invalid-text': "The value has bytes that the pipeline's `charset` lacks.",
   'record.line-break': '`lines` met a line break in a value that is not JSON.',
   'record.missing-field':
     "A step, or a table's required column, needs a field that the record lacks.",

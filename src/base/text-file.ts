@@ -1,5 +1,6 @@
 import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
+import { Charset } from './charset.js';
 import { encodingOf } from './encoding.js';
 import { PenstockError, systemReasonOf } from './errors.js';
 import { MiB } from './units.js';
@@ -41,7 +42,7 @@ function tooLarge(path: string, maxBytes: number): PenstockError {
 function decode(path: string, bytes: Buffer, charset?: string): string {
   try {
     const encoding = encodingOf(bytes, charset);
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
+    return new Charset(encoding).decode(bytes).replace(/\r\n?/g, '\n');
   } catch (cause) {
     const message = `${path}: not ${charset ?? 'UTF-8 or UTF-16'} text; save it as UTF-8`;
     throw new PenstockError('config.encoding', message, { cause });

@@ -19,7 +19,7 @@ export interface OutputRecord {
   key(): Buffer | null;
   headers(): readonly Header[];
 
-  /** Set by the CSV and Avro decoders. */
+  /** Set by a decoder whose values have types. */
   readonly schema: SourceSchema | undefined;
   /** The columns that suit the nodes which expressions made. */
   readonly types?: ReadonlyMap<JsonNode, ColumnType> | undefined;

@@ -9,6 +9,7 @@ import type { Decoder } from './decoder.js';
 import type { Encoder, OutputRecord } from './encoder.js';
 import type { PipelineFiles } from './pipeline-files.js';
 import type { SchemaPrinter } from './printing.js';
+import type { RegistrySettings } from './registry/settings.js';
 import type { TimeReader } from './time/reader.js';
 import type { Unpacker } from './unpacker.js';
 
@@ -26,7 +27,7 @@ export interface InputFormat<Name = string, Shape extends z.ZodRawShape = z.ZodR
   needsSection?: boolean;
   /** Another format, whose section it also reads. */
   borrows?: string;
-  /** The section says how to reach a service. It shapes no output, and may hold secrets. */
+  /** The section says how to reach a service. It may hold secrets, so only `shaping` is hashed. */
   connects?: boolean;
   reading(settings: z.output<z.ZodObject<Shape>>): Reading;
 }
@@ -47,6 +48,12 @@ export interface Reading {
   delimiter?: string;
   /** The settings that declare its columns. */
   declared?: object;
+  /** The settings that shape output, of a section that `connects`. */
+  shaping?: object;
+  /** Has the schemas of keys. */
+  registry?: RegistrySettings | undefined;
+  /** The values' encoding as `TextDecoder` names it, if that is not UTF-8. */
+  charset?: string | undefined;
   /** Some of its columns may be times, which `time.pattern` serves. */
   readsTimes?: boolean;
   /** The `format` of a sink that names none, if not the first in the list. */

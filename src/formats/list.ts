@@ -8,6 +8,7 @@ import * as jsonl from './jsonl/format.js';
 import * as lines from './lines/format.js';
 import * as opencdc from './opencdc/format.js';
 import * as parquet from './parquet/format.js';
+import * as protobuf from './protobuf/format.js';
 
 /**
  * Each exports an `input`, an `output` or both. The first is the default. The order is that of the
@@ -24,4 +25,5 @@ export const FORMATS = [
   iceberg,
   debezium,
   canal,
+  protobuf,
 ];

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { charsetSetting, unlessUtf8 } from '../base/charset.js';
 import { errorMaker } from '../base/errors.js';
 import { COMPRESSIONS } from './format.js';
 import type { Compression, InputFormat, OutputFormat, Reading, Writing } from './format.js';
@@ -36,6 +37,9 @@ export const inputSettings = z.strictObject({
     .default(INPUTS[0]!.name)
     .describe('How values are read. `raw` leaves them as bytes, with no fields.'),
   ...settingsOf(INPUTS),
+  charset: charsetSetting
+    .optional()
+    .describe('The encoding of JSON, CSV and text values, such as `gbk`. The default is UTF-8.'),
 });
 
 export const outputSettings = z.strictObject({
@@ -93,7 +97,8 @@ export const OUTPUT_SECTIONS = outputs.flatMap(({ name, settings }) =>
 );
 
 export function readingOf(settings: InputSettings): Reading {
-  return inputs.find(({ name }) => name === settings.decode)!.reading(settings);
+  const reading = inputs.find(({ name }) => name === settings.decode)!.reading(settings);
+  return { ...reading, charset: unlessUtf8(settings.charset) };
 }
 
 export function writingOf(settings: OutputSettings): Writing {
@@ -126,6 +131,9 @@ export function checkFormats(input: InputSettings, output: PlannedOutput): void 
       throw badCombination(`\`decode: ${name}\` needs a \`${name}\` section`);
     }
   }
+  const { charset, isBinary } = readingOf(input);
+  if (charset && isBinary)
+    throw badCombination(`charset: \`decode: ${input.decode}\` is always UTF-8`);
   const { format, compression, compressionLevel } = output;
   if (!compressionsOf(outputOf(output)).includes(compression)) {
     const takers = outputs.filter((other) => compressionsOf(other).includes(compression));

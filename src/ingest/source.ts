@@ -46,7 +46,7 @@ export interface SourceDescription {
 }
 
 /** How text is cut into records, which depends on the decoder that will read them. */
-export type Splitting = Pick<Decoding, 'isRaw' | 'delimiter'>;
+export type Splitting = Pick<Decoding, 'isRaw' | 'delimiter' | 'charset'>;
 
 export interface OpenOptions extends Splitting {
   /** `drain` stops at what is there now. For a `command`, questions are repeated briefly. */

@@ -1,5 +1,11 @@
+import type { Charset } from '../base/charset.js';
 import type { PenstockError } from '../base/errors.js';
-import { isRecordError, KEPT_BUFFER_BYTES, MAX_RECORD_BYTES } from '../base/record-limits.js';
+import {
+  isRecordError,
+  KEPT_BUFFER_BYTES,
+  MAX_RECORD_BYTES,
+  tooLarge,
+} from '../base/record-limits.js';
 import { BatchReader } from '../kafka/batches/reader.js';
 import type { ByteWriter } from '../base/bytes/byte-writer.js';
 import type { Unpacker } from '../formats/unpacker.js';
@@ -7,6 +13,7 @@ import type { ColumnType, SourceSchema } from '../formats/columns/types.js';
 import { JsonDocument } from '../base/json/document.js';
 import { afterRegistryHeader, documentsIn, type ByteRange } from '../base/json/documents.js';
 import { MISSING, type JsonNode } from '../base/json/view.js';
+import type { FramedKey } from './framed-key.js';
 
 /** The Kafka record in hand, as it was before any transform. */
 export class InputRecord {
@@ -26,7 +33,11 @@ export class InputRecord {
   readonly types = new Map<JsonNode, ColumnType>();
   /** The value has been read as its pipeline's `decode` says. */
   isDecoded = false;
-  /** Where the JSON in hand lies in the reader's bytes. */
+  /** The value in UTF-8, if its `charset` spells it otherwise. */
+  utf8: Buffer | undefined;
+  /** Set if the pipeline reads keys, and has a registry for them. */
+  framedKey: FramedKey | undefined;
+  /** Where the JSON in hand lies in `bytes`. */
   start = 0;
   end = 0;
   /** Above zero if the value is not one record, but a series of so many. */
@@ -37,12 +48,33 @@ export class InputRecord {
   /** Why the value is not JSON. That fails the record only if something asks for its root. */
   private flaw: PenstockError | undefined;
 
+  /** Where the value lies. */
+  get bytes(): Buffer {
+    return this.utf8 ?? this.reader.bytes;
+  }
+
   /** Call when the reader has moved. */
   advance(): void {
+    this.utf8 = undefined;
+    this.rewind();
+  }
+
+  /** Forgets what has been made of the value. */
+  rewind(): void {
     const { valueStart, valueLength } = this.reader;
     this.isDecoded = false;
     this.documents = 0;
-    this.moveTo(valueStart, valueStart + valueLength);
+    if (this.utf8) this.moveTo(0, this.utf8.length);
+    else this.moveTo(valueStart, valueStart + valueLength);
+  }
+
+  /** Call before anything reads the value. */
+  transcode(charset: Charset): void {
+    const { bytes, valueStart, valueLength } = this.reader;
+    if (valueLength <= 0) return;
+    this.utf8 = charset.toUtf8(bytes.subarray(valueStart, valueStart + valueLength));
+    if (this.utf8 && this.utf8.length > MAX_RECORD_BYTES) throw tooLarge();
+    this.rewind();
   }
 
   /** Makes one of `documents` the JSON in hand. */
@@ -55,8 +87,8 @@ export class InputRecord {
 
   /** Finds the JSON in the value, and returns whether there is any. */
   findJson(): boolean {
-    const { reader, json, start, end } = this;
-    this.start = afterRegistryHeader(reader.bytes, start, end);
+    const { bytes, json, start, end } = this;
+    this.start = afterRegistryHeader(bytes, start, end);
     try {
       this.root();
       return true;
@@ -64,7 +96,7 @@ export class InputRecord {
       this.noteFlaw(error);
     }
     try {
-      this.spans = documentsIn(json, reader.bytes, this.start, end) ?? [];
+      this.spans = documentsIn(json, bytes, this.start, end) ?? [];
       this.documents = this.spans.length;
     } catch (error) {
       this.noteFlaw(error);
@@ -73,7 +105,7 @@ export class InputRecord {
     return this.documents > 0;
   }
 
-  /** Until the next `advance`, the value reads as this part of it. */
+  /** Until the next `rewind`, the value reads as this part of it. */
   project({ buffer, length }: ByteWriter): void {
     this.node = this.json.scanSource(buffer, 0, length);
   }
@@ -92,7 +124,7 @@ export class InputRecord {
   /** What `root` reads. */
   text(): Buffer {
     const { decoded } = this;
-    if (!decoded || !this.isDecoded) return this.reader.bytes.subarray(this.start, this.end);
+    if (!decoded || !this.isDecoded) return this.bytes.subarray(this.start, this.end);
     if (this.unpacker) {
       decoded.reset(KEPT_BUFFER_BYTES);
       this.json.write(this.root(), decoded);
@@ -107,7 +139,7 @@ export class InputRecord {
     if (this.unpacker) return (this.node = this.unpacker.root());
     return (this.node = decoded
       ? json.scanSource(decoded.buffer, 0, decoded.length)
-      : json.scanSource(reader.bytes, this.start, this.end));
+      : json.scanSource(this.bytes, this.start, this.end));
   }
 
   key(): Buffer | null {

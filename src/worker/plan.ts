@@ -126,7 +126,12 @@ function hashOf(
     lookup: step.lookup && { ...step.lookup, file: undefined },
     hash: step.hash && { ...step.hash, secret: step.hash.secret !== undefined },
   }));
-  const connections = Object.fromEntries(CONNECTION_SECTIONS.map((name) => [name, undefined]));
+  const connections = Object.fromEntries(
+    CONNECTION_SECTIONS.map((name) => [
+      name,
+      name === records.decode ? readingOf(records).shaping : undefined,
+    ]),
+  );
   const { connection } = writingOf(output);
   const shaping = JSON.stringify(
     [{ ...records, ...connections, transforms }, output, ...files.hashes],

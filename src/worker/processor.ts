@@ -1,5 +1,6 @@
 import { performance } from 'node:perf_hooks';
 import pLimit from 'p-limit';
+import { Charset } from '../base/charset.js';
 import { PenstockError } from '../base/errors.js';
 import {
   CHUNK_MODULE_MS,
@@ -82,6 +83,10 @@ async function openProcessor(plan: RecordPlan, role: Role): Promise<Processor> {
     changeOf,
   );
   if (role.stepCount) program.steps.splice(role.stepCount, Infinity, () => undefined);
+  const { registry } = context.reading;
+  if (registry && program.readsKey) {
+    input.framedKey = new (await import('./framed-key.js')).FramedKey(registry);
+  }
   if (edits) program.steps.unshift(inPlace(edits));
   const isGzip = output.compression === 'gzip' && !writingOf(output).grouping;
   const outputs = new Outputs(program, encoder, isGzip ? output.compressionLevel : undefined);
@@ -107,6 +112,7 @@ class ChunkProcessor implements Processor {
   /** The output is a Kafka record again, whose untouched value keeps a registry's header. */
   private readonly copiesValues: boolean;
   private readonly findsJson: boolean;
+  private readonly charset: Charset | undefined;
   /** Nothing but the encoder reads a record, so many can be taken at once. */
   private readonly takesWindows: boolean;
   private readonly readsProjection: boolean;
@@ -140,7 +146,8 @@ class ChunkProcessor implements Processor {
     this.hasSteps = steps.length > 0;
     const decodes = !!(decoder ?? input.unpacker);
     if (decodes) input.decoded = new ByteWriter();
-    const { isRaw, wraps } = readingOf(records);
+    const { isRaw, wraps, charset } = readingOf(records);
+    this.charset = charset === undefined ? undefined : new Charset(charset);
     const { keepsRecord = false, isValue = false, hasHeader = false } = writingOf(output);
     const isJson = !isRaw && !decodes && !wraps;
     const readsFields = this.hasSteps || typeof records.time === 'object' || router.readsRows;
@@ -150,7 +157,7 @@ class ChunkProcessor implements Processor {
     this.readsProjection = !!columns && program.namesRead!.size > 0;
     if (this.readsProjection) columns!.project(program.namesRead!);
     const isCopied = !decodes && !this.findsJson && !writingOf(output).grouping;
-    this.takesWindows = !this.hasSteps && (columns ? !this.readsProjection : isCopied);
+    this.takesWindows = !this.hasSteps && !charset && (columns ? !this.readsProjection : isCopied);
   }
 
   process(chunk: ChunkInput, keep: Keep): Promise<ChunkOutput> {
@@ -276,9 +283,16 @@ class ChunkProcessor implements Processor {
   }
 
   private take(): Wait {
+    const { input, charset } = this;
     const row = this.row.load();
     if (this.outputs.skips(row)) return undefined;
-    if (this.input.isTooLarge()) throw tooLarge();
+    if (input.isTooLarge()) throw tooLarge();
+    const wait = input.framedKey?.read(input.key());
+    if (wait) return wait.then(this.takeAgain);
+    if (charset) {
+      input.transcode(charset);
+      row.load();
+    }
     if (this.input.unpacker) return this.unpack();
     if (row.form === 'tombstone') return this.transform();
     if (this.columns && this.fillColumns(this.columns)) return undefined;
@@ -312,7 +326,7 @@ class ChunkProcessor implements Processor {
       if (!isRecordError(error)) throw error;
     }
     columns.rollBack();
-    input.advance();
+    input.rewind();
     return false;
   }
 
@@ -329,6 +343,8 @@ class ChunkProcessor implements Processor {
   }
 
   // Functions that a promise may call are made once, so that no path needs a closure of its own.
+
+  private readonly takeAgain = (): Wait => this.take();
 
   private readonly decode = (): Wait => {
     const { input, row } = this;

@@ -27,6 +27,7 @@ export interface Program {
   writeDeadLetter: DeadLetterWriter;
   /** The first names of the paths that are read. Undefined if the whole value is. */
   namesRead: Set<string> | undefined;
+  readsKey: boolean;
 }
 
 /** Throws `config.*` errors that name the setting. `moduleAt` gives the step for a module. */
@@ -39,7 +40,9 @@ export async function compileProgram(
   const { records, output, trees } = plan;
   const zone = await naming(['sink', 'timezone'], () => Zone.open(output.timezone));
   let namesRead: Program['namesRead'] = new Set();
+  let readsKey = false;
   const scope: Scope = {
+    onKeyRead: () => (readsKey = true),
     onRead: (name) => (namesRead = name === undefined ? undefined : namesRead?.add(name)),
     json,
     times: await naming(['time'], () => openTimeReader(records.time, zone)),
@@ -73,7 +76,7 @@ export async function compileProgram(
   );
   const writeDeadLetter = deadLetterWriter(plan, original);
   json.pin();
-  return { steps, timestamps, router, watch, writeDeadLetter, namesRead };
+  return { steps, timestamps, router, watch, writeDeadLetter, namesRead, readsKey };
 }
 
 /** The steps before such a module run twice, which a module's side effects must not. */

@@ -109,11 +109,12 @@ export class Row implements OutputRecord {
 
   /** Becomes the source's record, untouched. */
   load(): this {
-    const { bytes, valueStart, valueLength } = this.input.reader;
+    const { reader, utf8 } = this.input;
+    const { bytes, valueStart, valueLength } = reader;
     this.form = valueLength < 0 ? 'tombstone' : 'bytes';
-    this.bytes = bytes;
-    this.start = valueStart;
-    this.end = valueStart + valueLength;
+    this.bytes = utf8 ?? bytes;
+    this.start = utf8 ? 0 : valueStart;
+    this.end = utf8 ? utf8.length : valueStart + valueLength;
     this.edited = false;
     this.earlier = undefined;
     this.newKey = this.newHeaders = this.newTimestamp = undefined;

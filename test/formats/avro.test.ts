@@ -2,15 +2,18 @@ import fc from 'fast-check';
 import t from 'tap';
 import { PenstockError } from '../../src/base/errors.js';
 import { ByteWriter } from '../../src/base/bytes/byte-writer.js';
-import { AvroDecoder } from '../../src/formats/avro/decoder.js';
+import { registeredAvro } from '../../src/formats/avro/decoder.js';
 import { avroSettings } from '../../src/formats/avro/settings.js';
+import { registryOf } from '../../src/formats/registry/settings.js';
 import { decimalBytes, FakeRegistry, framed, recordOf, reply } from '../support/schema-registry.js';
 
 const registry = await FakeRegistry.start();
 t.teardown(() => registry.stop());
 
 function decoderFor(settings = {}) {
-  const decoder = new AvroDecoder(avroSettings.parse({ registry: registry.url, ...settings }));
+  const decoder = registeredAvro(
+    registryOf(avroSettings.parse({ registry: registry.url, ...settings }))!,
+  );
   return async (value: Buffer) => {
     // Bytes on both sides show up any read outside the value.
     const bytes = Buffer.concat([Buffer.alloc(3, 2), value, Buffer.alloc(40, 2)]);

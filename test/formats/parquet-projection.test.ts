@@ -2,7 +2,7 @@
 import fc from 'fast-check';
 import t, { type Test } from 'tap';
 import { ByteWriter } from '../../src/base/bytes/byte-writer.js';
-import { writeInteger, writeShortDouble, writeTimestamp } from '../../src/formats/avro/numbers.js';
+import { writeInteger, writeShortDouble, writeTimestamp } from '../../src/formats/json-numbers.js';
 import { Numeral } from '../../src/formats/columns/numbers.js';
 import { timestampText } from '../../src/formats/columns/times.js';
 import type { Settings } from '../support/process.js';

@@ -56,7 +56,10 @@ export class FakeRegistry {
     id = ++this.lastId,
   ) {
     const version = (this.versions.get(subject) ?? 0) + 1;
-    const entry = { schema: JSON.stringify(schema), ...rest };
+    const entry = {
+      schema: rest.schemaType === 'PROTOBUF' ? schema : JSON.stringify(schema),
+      ...rest,
+    };
     this.versions.set(subject, version);
     this.entries.set(`/schemas/ids/${id}`, entry);
     this.entries.set(`/subjects/${encodeURIComponent(subject)}/versions/${version}`, entry);

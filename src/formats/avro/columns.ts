@@ -1,12 +1,9 @@
 import { isUtf8 } from 'node:buffer';
-import { isRecordError, KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
-import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { Views } from '../../base/bytes/views.js';
-import { JsonDocument } from '../../base/json/document.js';
-import { cellsAllowed } from '../columns/limits.js';
 import type { Projection } from '../columns/projection.js';
 import { digitsOf } from '../columns/scalars.js';
-import type { Table, ValueReader, Vector } from '../columns/table.js';
+import { NotCovered, StraightReader } from '../columns/straight.js';
+import type { Vector } from '../columns/table.js';
 import { isDay } from '../columns/times.js';
 import { decimalWidth, elementOf, memberOf, type ColumnType } from '../columns/types.js';
 import type { AvroInput } from './input.js';
@@ -18,60 +15,28 @@ const SMALL_DECIMAL_BYTES = 6;
 /** Counts of seconds up to this are in the years that every timestamp column holds. */
 const SURE_SECONDS = 9e9;
 
-const JSON_BYTES_PER_CELL = 16;
-
 /** Reads one value into its parent's `slot`. False if the record must go the way of JSON. */
 type Read = (input: AvroInput, slot: number) => boolean;
 
-/** The schema lacks a column or a promotion, so records go the way of JSON until it has them. */
-class NotCovered extends Error {}
-
-const json = new JsonDocument();
-const text = new ByteWriter();
-
 /** Reads the values of one Avro schema into tables. It makes JSON only of unusual fields. */
-export class AvroToColumns {
-  private readonly plans = new WeakMap<Table, Read | undefined>();
-  private table: Table | undefined;
-  private read: Read | undefined;
-  private tree!: ValueReader;
-  private cellsLeft = 0;
-
+export class AvroToColumns extends StraightReader<Read> {
   constructor(
     private readonly type: AvroType,
     private readonly columns: ColumnType,
     private readonly toJson: AvroToJson,
-  ) {}
-
-  fill(bytes: Buffer, start: number, end: number, table: Table, tree: ValueReader): boolean {
-    if (table !== this.table) this.turnTo(table, tree);
-    if (!this.read) return false;
-    const { input } = this.toJson;
-    input.open(bytes, start, end);
-    this.cellsLeft = cellsAllowed(0) + end - start;
-    try {
-      const isRead = this.read(input, table.rows) && input.remaining === 0;
-      table.projection?.close();
-      return isRead;
-    } catch (error) {
-      if (isRecordError(error)) return false;
-      throw error;
-    }
+  ) {
+    super();
   }
 
-  private turnTo(table: Table, tree: ValueReader): void {
-    const { type, plans } = this;
-    this.tree = tree;
-    if (!plans.has(table)) {
-      plans.set(table, undefined);
-      try {
-        if (type.kind === 'record') plans.set(table, this.record(type, table.root, this.columns));
-      } catch (error) {
-        if (!(error instanceof NotCovered)) throw error;
-      }
-    }
-    this.table = table;
-    this.read = plans.get(table);
+  protected planFor(root: Vector): Read {
+    if (this.type.kind !== 'record') throw new NotCovered();
+    return this.record(this.type, root, this.columns);
+  }
+
+  protected readRow(read: Read, bytes: Buffer, start: number, end: number, slot: number): boolean {
+    const { input } = this.toJson;
+    input.open(bytes, start, end);
+    return read(input, slot) && input.remaining === 0;
   }
 
   /** @param source The column type that the Avro type would have. */
@@ -142,13 +107,8 @@ export class AvroToColumns {
   private byWayOfJson(type: AvroType, vector: Vector): Read {
     const transcode = this.toJson.compile(type);
     return (_, slot) => {
-      text.reset(KEPT_BUFFER_BYTES);
-      this.toJson.writeNext(transcode, text);
-      // What is small as Avro and large as JSON is judged with its whole record.
-      if ((this.cellsLeft -= text.length / JSON_BYTES_PER_CELL) < 0) return false;
-      const node = json.parse(text.buffer, 0, text.length);
-      if (!json.isAscii() && !isUtf8(text.view())) return false;
-      return this.tree.readValue(vector, json, node, slot);
+      this.toJson.writeNext(transcode, this.openJson());
+      return this.putJson(vector, slot);
     };
   }
 }

@@ -1,47 +1,51 @@
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
+import { hasCode, PenstockError, messageOf } from '../../base/errors.js';
 import type { Table, ValueReader } from '../columns/table.js';
 import type { SourceSchema } from '../columns/types.js';
+import type { Decoder } from '../decoder.js';
+import { RegisteredDecoder } from '../registry/decoder.js';
+import { isFramed } from '../registry/schemas.js';
+import type { RegistrySettings } from '../registry/settings.js';
 import { AvroToColumns } from './columns.js';
 import { invalidAvro } from './input.js';
 import { AvroToJson } from './json.js';
-import { HEADER_BYTES, RegisteredSchemas } from './registered.js';
 import { columnTypeOf, parseAvroSchemas } from './schema.js';
-import type { AvroSettings } from './settings.js';
-import type { Decoded, Decoder } from '../decoder.js';
 
-interface WriterSchema extends SourceSchema {
-  readonly toJson: AvroToJson;
-  readonly toColumns: AvroToColumns;
-}
-
-/** Reads each value with the schema that wrote it, so versions can be mixed freely. */
+/** Reads the values of one schema, which have no header. */
 export class AvroDecoder implements Decoder {
-  private readonly schemas: RegisteredSchemas<WriterSchema>;
+  private readonly schema: SourceSchema;
+  private readonly toJson: AvroToJson;
+  private readonly toColumns: AvroToColumns;
 
-  constructor(settings: AvroSettings) {
-    this.schemas = new RegisteredSchemas(settings, compile);
+  /** @param texts The schema's, after those that it refers to. */
+  constructor(
+    texts: string[],
+    private readonly isRegistered = false,
+  ) {
+    const type = parseAvroSchemas(texts);
+    this.schema = { type: columnTypeOf(type) };
+    this.toJson = new AvroToJson(type, isRegistered);
+    this.toColumns = new AvroToColumns(type, this.schema.type, this.toJson);
   }
 
-  decode(bytes: Buffer, start: number, end: number, out: ByteWriter): Decoded {
-    if (end - start < HEADER_BYTES || bytes[start] !== 0) {
-      throw invalidAvro('it does not start with a zero byte and a schema id');
+  decode(bytes: Buffer, start: number, end: number, out: ByteWriter): SourceSchema {
+    try {
+      this.toJson.write(bytes, start, end, out);
+      return this.schema;
+    } catch (error) {
+      const mayBeFramed = !this.isRegistered && isFramed(bytes, start, end);
+      if (!mayBeFramed || !hasCode(error, 'record.invalid-avro')) throw error;
+      const cure = "If it has a Schema Registry's header, set `avro.registry`";
+      throw new PenstockError('record.invalid-avro', `${messageOf(error)}. ${cure}`);
     }
-    const id = bytes.readInt32BE(start + 1);
-    const schema = this.schemas.get(id);
-    if (!schema) return this.schemas.load(id);
-    schema.toJson.write(bytes, start + HEADER_BYTES, end, out);
-    return schema;
   }
 
   fill(bytes: Buffer, start: number, end: number, table: Table, tree: ValueReader): boolean {
-    if (end - start < HEADER_BYTES || bytes[start] !== 0) return false;
-    const schema = this.schemas.get(bytes.readInt32BE(start + 1));
-    return !!schema && schema.toColumns.fill(bytes, start + HEADER_BYTES, end, table, tree);
+    return this.toColumns.fill(bytes, start, end, table, tree);
   }
 }
 
-function compile(texts: string[]): WriterSchema {
-  const type = parseAvroSchemas(texts);
-  const [columns, toJson] = [columnTypeOf(type), new AvroToJson(type)];
-  return { type: columns, toJson, toColumns: new AvroToColumns(type, columns, toJson) };
+export function registeredAvro(settings: RegistrySettings): Decoder {
+  const compilers = { AVRO: (texts: string[]) => new AvroDecoder(texts, true) };
+  return new RegisteredDecoder(settings, compilers, invalidAvro);
 }

@@ -1,4 +1,5 @@
 import { inputFormat } from '../format.js';
+import { registryOf } from '../registry/settings.js';
 import { avroSettings } from './settings.js';
 
 export const input = inputFormat({
@@ -8,6 +9,17 @@ export const input = inputFormat({
   connects: true,
   reading: ({ avro }) => ({
     isBinary: true,
-    open: async () => ({ decoder: new (await import('./decoder.js')).AvroDecoder(avro!) }),
+    registry: registryOf(avro),
+    load: async (files) =>
+      avro?.schema === undefined
+        ? undefined
+        : (await import('./schema-file.js')).readSchemaFile(avro.schema, files),
+    async open({ loaded }) {
+      const { AvroDecoder, registeredAvro } = await import('./decoder.js');
+      const registry = registryOf(avro);
+      return {
+        decoder: registry ? registeredAvro(registry) : new AvroDecoder([String(loaded)]),
+      };
+    },
   }),
 });

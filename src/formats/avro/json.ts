@@ -11,7 +11,7 @@ import * as Char from '../../base/json/chars.js';
 import { endOfRun } from '../../base/json/runs.js';
 import { writeQuoted } from '../../base/json/strings.js';
 import { AvroInput, invalidAvro } from './input.js';
-import { writeInteger, writeShortDouble, writeTimestamp } from './numbers.js';
+import { writeInteger, writeShortDouble, writeTimestamp } from '../json-numbers.js';
 import type { AvroRecord, AvroType } from './schema.js';
 
 /** Bytes that have this many after them are copied a word at a time. */
@@ -32,12 +32,13 @@ export class AvroToJson {
   private depth = 0;
   private outputLimit = 0;
 
-  constructor(type: AvroType) {
+  constructor(type: AvroType, isRegistered = true) {
     // Confluent's serializer writes a value that is only `bytes` as it is, with no length.
     const isBare = (type.kind === 'bytes' || type.kind === 'decimal') && type.size === undefined;
-    this.transcode = isBare
-      ? (input, out) => this.compile({ ...type, size: input.remaining })(input, out)
-      : this.compile(type);
+    this.transcode =
+      isBare && isRegistered
+        ? (input, out) => this.compile({ ...type, size: input.remaining })(input, out)
+        : this.compile(type);
   }
 
   write(bytes: Buffer, start: number, end: number, out: ByteWriter): void {

@@ -1,6 +1,7 @@
 import { MAX_DECIMAL_DIGITS, UNIT_DIGITS } from '../columns/types.js';
-import type { Column, ColumnType } from '../columns/types.js';
-import { ColumnNames, MAX_COLUMN_DEPTH, MAX_COLUMNS } from '../columns/limits.js';
+import type { ColumnType } from '../columns/types.js';
+import { MAX_COLUMN_DEPTH } from '../columns/limits.js';
+import { SourceStructs } from '../columns/source-structs.js';
 
 /** Above any database's numeric type; printing far longer numbers would take more than linear time. */
 const MAX_DECIMAL_SCALE = 16_383;
@@ -125,33 +126,13 @@ function leafType(
 
 /** The column type of a schema's values. Whatever columns cannot express is JSON text. */
 export function columnTypeOf(root: AvroType): ColumnType {
-  const enclosing = new Set<AvroRecord>();
-  let columnCount = 0;
-
-  function structOf(record: AvroRecord, depth: number): ColumnType {
-    const names = new ColumnNames();
-    const canBeStruct =
-      !enclosing.has(record) &&
-      record.fields.length > 0 &&
-      columnCount + record.fields.length <= MAX_COLUMNS &&
-      record.fields.every(({ name }) => names.claim(name));
-    if (depth > 0 && !canBeStruct) return { kind: 'json' };
-
-    columnCount += record.fields.length;
-    enclosing.add(record);
-    const fields = record.fields.map(({ name, type }): Column => ({
-      name,
-      type: typeOf(type, depth + 1),
-    }));
-    enclosing.delete(record);
-    return { kind: 'struct', fields };
-  }
+  const structs = new SourceStructs();
 
   function typeOf(type: AvroType, depth: number): ColumnType {
     if (depth >= MAX_COLUMN_DEPTH) return { kind: 'json' };
     switch (type.kind) {
       case 'record':
-        return structOf(type, depth);
+        return structs.of(type, depth, (field) => typeOf(field.type, depth + 1));
       case 'array':
         return { kind: 'list', element: typeOf(type.element, depth + 1) };
       case 'map':

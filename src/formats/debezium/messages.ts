@@ -8,8 +8,8 @@ import { jsonName, type JsonNode, Kind, MISSING } from '../../base/json/view.js'
 import { KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
 import { MiB } from '../../base/units.js';
 import type { AvroToJson } from '../avro/json.js';
-import { HEADER_BYTES, RegisteredSchemas } from '../avro/registered.js';
-import type { AvroSettings } from '../avro/settings.js';
+import { HEADER_BYTES, isFramed, RegisteredSchemas } from '../registry/schemas.js';
+import type { RegistrySettings } from '../registry/settings.js';
 import { invalidChange } from '../changes/origin.js';
 import type { RowPlan } from '../changes/row-plan.js';
 import { ifJson } from '../decoder.js';
@@ -29,7 +29,7 @@ interface Head {
 }
 
 interface Terms {
-  avro: AvroSettings | undefined;
+  avro: RegistrySettings | undefined;
   /** Adds JSON to the document. */
   scan: (bytes: Buffer, start: number, end: number) => JsonNode;
   compile: (schema: ConnectSchema) => RowPlan | undefined;
@@ -55,16 +55,18 @@ export class Messages {
   ) {
     this.registered =
       terms.avro &&
-      new RegisteredSchemas(terms.avro, (texts) => {
-        const { schema, toJson } = readAvroSchemas(texts);
-        return { toJson, plan: terms.compile(schema) };
+      new RegisteredSchemas(terms.avro, {
+        AVRO: (texts) => {
+          const { schema, toJson } = readAvroSchemas(texts);
+          return { toJson, plan: terms.compile(schema) };
+        },
       });
   }
 
   /** Returns the payload. After a promise, the message is to be offered again. */
   read(bytes: Buffer, start: number, end: number): JsonNode | Promise<void> {
     this.plan = undefined;
-    if (end - start < HEADER_BYTES || bytes[start] !== 0) return this.readJson(bytes, start, end);
+    if (!isFramed(bytes, start, end)) return this.readJson(bytes, start, end);
     const { registered, text } = this;
     if (!registered) {
       const from = afterRegistryHeader(bytes, start, end);

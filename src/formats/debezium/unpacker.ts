@@ -2,7 +2,7 @@ import { hasCode } from '../../base/errors.js';
 import type { JsonDocument } from '../../base/json/document.js';
 import { nameSegment } from '../../base/json/names.js';
 import { type JsonName, jsonName, type JsonNode, MISSING } from '../../base/json/view.js';
-import type { AvroSettings } from '../avro/settings.js';
+import type { RegistrySettings } from '../registry/settings.js';
 import type { ChangeOperation } from '../change.js';
 import { invalidChange, isText, partOf } from '../changes/origin.js';
 import type { RowPlan } from '../changes/row-plan.js';
@@ -58,7 +58,7 @@ export class DebeziumUnpacker extends ChangeUnpacker {
   constructor(
     json: JsonDocument,
     settings: DebeziumSettings,
-    avro: AvroSettings | undefined,
+    avro: RegistrySettings | undefined,
     sink: ReadingContext['sink'],
   ) {
     super(json);

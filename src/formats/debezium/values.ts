@@ -2,7 +2,7 @@
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import type { JsonDocument } from '../../base/json/document.js';
 import { jsonName, type JsonNode, Kind } from '../../base/json/view.js';
-import { writeTimestamp } from '../avro/numbers.js';
+import { writeTimestamp } from '../json-numbers.js';
 import { isText, partOf, wholeNumber } from '../changes/origin.js';
 import type { Convert } from '../changes/row-plan.js';
 import { decimalText } from '../columns/numbers.js';

@@ -53,7 +53,7 @@ export function binaryValue(value: Buffer): PenstockError {
     'record.binary',
     'The value is binary, not text, so it cannot be a line. Use `format: envelope`' +
       (isFramed
-        ? ", or `decode: avro` or `decode: json` if it has a Schema Registry's header"
+        ? ", or `decode: avro`, `decode: protobuf` or `decode: json` if it has a Schema Registry's header"
         : ''),
   );
 }

@@ -48,7 +48,7 @@ export const parquetSettings = z.strictObject({
   schema: columnsSetting(readFields)
     .optional()
     .describe(
-      'Parquet columns by name, such as `id: long`. Without it, types come from Avro or the CSV ' +
+      'Parquet columns by name, such as `id: long`. Without it, types come from Avro, Protobuf or the CSV ' +
         'columns, or are inferred.',
     ),
   undeclared: z

@@ -15,8 +15,14 @@ export type DeadLetterWriter = (row: Row, reason: Reason, out: ByteWriter) => vo
 const asItCame: DeadLetterWriter = (row, { code, message }, out) => {
   const { input } = row;
   const holds = input.isTooLarge() || input.reader.headerCount > MAX_HEADERS ? 'head' : undefined;
-  writeDeadLetter({ code, reason: message, holds }, row.load(), out);
+  writeDeadLetter({ code, reason: message, holds }, inOwnCharset(row), out);
 };
+
+/** `replay` will decode the letter's value again. */
+function inOwnCharset(row: Row): Row {
+  row.input.advance();
+  return row.load();
+}
 
 /** Dead letters lie beside the data, so they may show nothing that the data hides. */
 export function deadLetterWriter(
@@ -40,6 +46,10 @@ export function deadLetterWriter(
     }
     const isChanged = row.edited || row.newKey !== undefined || row.newHeaders !== undefined;
     const holds = isChanged ? 'masked' : undefined;
-    writeDeadLetter({ code, reason: withoutValues(reason, hidden), holds }, row, out);
+    writeDeadLetter(
+      { code, reason: withoutValues(reason, hidden), holds },
+      isChanged ? row : inOwnCharset(row),
+      out,
+    );
   };
 }

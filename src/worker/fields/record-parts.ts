@@ -2,9 +2,10 @@
 import { hasCode, messageOf, PenstockError } from '../../base/errors.js';
 import { visibleValue } from '../../kafka/batches/header.js';
 import type { JsonDocument } from '../../base/json/document.js';
+import { afterRegistryHeader } from '../../base/json/documents.js';
 import type { Change } from '../../base/json/edit.js';
 import { JsonPath } from '../../base/json/path.js';
-import { jsonName, MISSING, type JsonNode } from '../../base/json/view.js';
+import { jsonName, Kind, MISSING, type JsonNode } from '../../base/json/view.js';
 import { notInValue, type FieldPath } from './field-path.js';
 import type { Row } from '../row.js';
 import {
@@ -53,18 +54,27 @@ function headerReader({ steps }: FieldPath, json: JsonDocument): ReadField {
 function keyReader(path: FieldPath, scope: Scope): ReadField {
   const { json } = scope;
   const inKey = new JsonPath(json, segmentsOf(path, scope));
+  scope.onKeyRead?.();
   return (row) => {
     const key = row.key();
     if (!key) return MISSING;
-    if (path.steps.length === 0) return json.addString(key);
-    const found = inKey.find(parseKey(json, key, path));
-    return found < 0 ? inKey.missing(found, path) : found;
+    const framed = row.newKey === undefined ? row.input.framedKey : undefined;
+    if (path.steps.length === 0 && !framed?.type) return json.addString(key);
+    if (framed?.flaw) throw framed.flawFor(path.text);
+    const root = parseKey(json, framed?.type ? framed.text.view() : key, path);
+    // As a whole it is text, like a key that came as JSON.
+    if (path.steps.length === 0 && json.kind(root) >= Kind.Array) {
+      return json.addString(framed!.text.view());
+    }
+    const found = inKey.find(root);
+    if (found < 0) return inKey.missing(found, path);
+    return json.isAbsent(found) ? found : row.typed(found, framed?.typeAt(path.steps));
   };
 }
 
 function parseKey(json: JsonDocument, key: Buffer, { text }: FieldPath): JsonNode {
   try {
-    return json.addJson(key);
+    return json.addJson(key, afterRegistryHeader(key, 0, key.length));
   } catch (cause) {
     if (!hasCode(cause, 'record.invalid-json')) throw cause;
     const message = `${text} needs a key that is JSON. ${messageOf(cause)}`;
@@ -103,7 +113,15 @@ export function partEditor(path: FieldPath, change: Change, scope: Scope, reach:
   const { json } = scope;
   const bytesOf = bytesOrNull(json);
   if (path.root === 'key') {
-    const read = partReader(path, scope);
+    // Its bytes, whatever they spell, so that its hash never depends on a registry.
+    const read = oncePer(
+      json,
+      (row) => row.newKey,
+      (row) => {
+        const key = row.key();
+        return key ? json.addString(key) : MISSING;
+      },
+    );
     const changed = json.remembered(change);
     return (row) => {
       const node = read(row);

@@ -25,6 +25,7 @@ export interface Scope {
   watch?: WatchField | undefined;
   /** Told the first name of each path that is read, or nothing if the whole value is. */
   onRead?: (name?: string) => void;
+  onKeyRead?: () => void;
   /** Refuses a field that may not name a folder. */
   checkRouting?: (path: FieldPath) => void;
 }
@@ -50,7 +51,10 @@ export function stepsOf({ steps }: FieldPath, reach: Reach): FieldPath['steps'] 
 
 export function segmentsOf(path: FieldPath, scope: Scope, reach: Reach = 'exact'): Segment[] {
   if (path.root === 'value' && path.steps.length > 0 && !scope.hasFields) {
-    throw badField(path.text, 'needs `decode: json` (or csv, avro): a raw value has no fields');
+    throw badField(
+      path.text,
+      'needs `decode: json` (or csv, avro, protobuf): a raw value has no fields',
+    );
   }
   return stepsOf(path, reach).map((step) =>
     typeof step === 'number' ? step : nameSegment(scope.json, step, reach === 'any'),

@@ -1,12 +1,5 @@
 import { z } from 'zod';
-
-function isCharset(name: string): boolean {
-  try {
-    return Boolean(new TextDecoder(name));
-  } catch {
-    return false;
-  }
-}
+import { charsetSetting } from '../../base/charset.js';
 
 export const lookupSettings = z.strictObject({
   file: z.string().describe('A CSV or JSON Lines file, relative to the config file.'),
@@ -23,11 +16,7 @@ export const lookupSettings = z.strictObject({
     .record(z.string(), z.enum(['string', 'integer', 'number', 'boolean']))
     .optional()
     .describe('Columns of a CSV file and their types. The others are text.'),
-  charset: z
-    .string()
-    .refine(isCharset, 'expected an encoding such as gbk or windows-1252')
-    .optional()
-    .describe("The file's encoding, if it is not UTF-8 or UTF-16."),
+  charset: charsetSetting.optional().describe("The file's encoding, if it is not UTF-8 or UTF-16."),
   onMissing: z
     .enum(['skip', 'dead-letter'])
     .default('skip')

@@ -17,7 +17,7 @@ export async function open(settings: { path: string }, options: OpenOptions): Pr
   // For a command it ends where a drain would, since one may have taken a last line with no line end.
   async function findEnd(): Promise<number> {
     const end = await inspect(path, async (file) => {
-      await checkIsLines(file);
+      await checkIsLines(file, options.charset);
       return mode === 'follow' ? Infinity : drainEndOf(file);
     });
     if (end !== undefined || mode === 'follow') return end ?? Infinity;
@@ -53,7 +53,7 @@ async function inspect<T>(
   }
 }
 
-async function checkIsLines(file: TextFile): Promise<void> {
+async function checkIsLines(file: TextFile, charset: string | undefined): Promise<void> {
   const refuse = (why: string): never => {
     throw new PenstockError('config.encoding', `source.file.path: ${why}`);
   };
@@ -61,7 +61,11 @@ async function checkIsLines(file: TextFile): Promise<void> {
   if (COMPRESSED.test(bytes.toString('hex', 0, 4))) {
     refuse(`${file.path} is compressed, or a spreadsheet; unpack it, or save it as text`);
   }
-  const { decoder = new TextDecoder() } = await file.encoding();
+  const { mark, decoder = new TextDecoder() } = await file.encoding();
+  if (charset && mark.length > 0)
+    refuse(`${file.path} starts with a byte-order mark; remove \`charset\``);
+  if (charset?.startsWith('utf-16'))
+    refuse('a file in UTF-16 needs a byte-order mark, and no `charset`');
   const head = decoder.decode(bytes);
   // It would pass for one line that is not yet complete.
   if (!head.includes('\n') && head.slice(0, -1).includes('\r')) {

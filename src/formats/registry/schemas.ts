@@ -2,8 +2,8 @@ import { LRUCache } from 'lru-cache';
 import { sum } from '../../base/collections.js';
 import { messageOf, PenstockError } from '../../base/errors.js';
 import { MiB, SECOND } from '../../base/units.js';
-import { SchemaRegistry, unusableSchema } from './registry.js';
-import type { AvroSettings } from './settings.js';
+import { SchemaRegistry, unusableSchema } from './client.js';
+import type { RegistrySettings } from './settings.js';
 
 /** A zero byte, then the schema's id in four. */
 export const HEADER_BYTES = 5;
@@ -13,7 +13,14 @@ const MAX_CACHED_TEXT = 8 * MiB;
 /** Long enough to spare the registry a request for each bad record. */
 const REFUSAL_LIFETIME = 5 * SECOND;
 
-/** A registry's schemas, each as `compile` makes it of its texts. */
+/** By the registry's name for a kind of schema. Each gets a schema's text, after its references'. */
+export type Compilers<Compiled> = Record<string, (texts: string[]) => Compiled | Promise<Compiled>>;
+
+export function isFramed(bytes: Buffer, start: number, end: number): boolean {
+  return end - start >= HEADER_BYTES && bytes[start] === 0;
+}
+
+/** A registry's schemas, each as its compiler makes it. */
 export class RegisteredSchemas<Compiled extends object> {
   private readonly registry: SchemaRegistry;
   private readonly schemas = new LRUCache<number, Compiled>({
@@ -27,8 +34,8 @@ export class RegisteredSchemas<Compiled extends object> {
   private last: { id: number; schema: Compiled } | undefined;
 
   constructor(
-    settings: AvroSettings,
-    private readonly compile: (texts: string[]) => Compiled,
+    settings: RegistrySettings,
+    private readonly compilers: Compilers<Compiled>,
   ) {
     this.registry = new SchemaRegistry(settings);
   }
@@ -45,9 +52,9 @@ export class RegisteredSchemas<Compiled extends object> {
     const refusal = this.refusals.get(id);
     if (refusal) throw refusal;
     try {
-      const texts = await this.registry.schemaTexts(id);
+      const { kind, texts } = await this.registry.schema(id, Object.keys(this.compilers));
       const textLength = 1 + sum(texts, ({ length }) => length);
-      this.schemas.set(id, this.compiled(id, texts), {
+      this.schemas.set(id, await this.compiled(id, kind, texts), {
         size: Math.min(textLength, MAX_CACHED_TEXT),
       });
     } catch (error) {
@@ -56,9 +63,9 @@ export class RegisteredSchemas<Compiled extends object> {
     }
   }
 
-  private compiled(id: number, texts: string[]): Compiled {
+  private async compiled(id: number, kind: string, texts: string[]): Promise<Compiled> {
     try {
-      return this.compile(texts);
+      return await this.compilers[kind]!(texts);
     } catch (error) {
       throw unusableSchema(id, messageOf(error));
     }

@@ -4,7 +4,7 @@ import https from 'node:https';
 import { z } from 'zod';
 import { PenstockError, unlessThrown } from '../../base/errors.js';
 import { MiB } from '../../base/units.js';
-import type { AvroSettings } from './settings.js';
+import type { RegistrySettings } from './settings.js';
 
 const MAX_REPLY_BYTES = 16 * MiB;
 const MAX_REFERENCES = 500;
@@ -22,13 +22,13 @@ type Registered = z.output<typeof schemaReply>;
 
 /**
  * A client of a Confluent-compatible Schema Registry. Only the registry's own word that a schema
- * is absent or is not Avro blames the record. Everything else is an outage, to be waited out.
+ * is absent or is of another kind blames the record. Everything else is an outage, to be waited out.
  */
 export class SchemaRegistry {
-  constructor(private readonly settings: AvroSettings) {}
+  constructor(private readonly settings: RegistrySettings) {}
 
-  /** The schema's text, after those of the schemas that it refers to. */
-  async schemaTexts(id: number): Promise<string[]> {
+  /** `texts` has the schema's own, after those of the schemas that it refers to. */
+  async schema(id: number, kinds: string[]): Promise<{ kind: string; texts: string[] }> {
     const texts: string[] = [];
     const asked = new Set<string>();
     const collect = async ({ schema, references }: Registered): Promise<void> => {
@@ -46,10 +46,10 @@ export class SchemaRegistry {
     };
 
     const registered = await this.get(`schemas/ids/${id}`, `schema ${id}`);
-    const format = registered.schemaType ?? 'AVRO';
-    if (format !== 'AVRO') throw unusableSchema(id, `it is ${format}, not Avro`);
+    const kind = registered.schemaType ?? 'AVRO';
+    if (!kinds.includes(kind)) throw unusableSchema(id, `it is ${kind}, not ${kinds.join(' or ')}`);
     await collect(registered);
-    return texts;
+    return { kind, texts };
   }
 
   private async get(path: string, what: string, query = {}): Promise<Registered> {
@@ -99,7 +99,7 @@ export function unusableSchema(id: number, reason: string): PenstockError {
   return new PenstockError('record.unusable-schema', `schema ${id} cannot be used: ${reason}`);
 }
 
-function headersFor({ username, password = '', token }: AvroSettings): Record<string, string> {
+function headersFor({ username, password = '', token }: RegistrySettings): Record<string, string> {
   const accept = 'application/vnd.schemaregistry.v1+json, application/json';
   if (token) return { accept, authorization: `Bearer ${token}` };
   const pair = Buffer.from(`${username}:${password}`).toString('base64');
@@ -107,9 +107,9 @@ function headersFor({ username, password = '', token }: AvroSettings): Record<st
 }
 
 function explain(status: number): string {
-  if (status === 401 || status === 403) return `HTTP ${status}; check the credentials in \`avro\``;
+  if (status === 401 || status === 403) return `HTTP ${status}; check the credentials`;
   if (status >= 500 || status === 429) return `HTTP ${status}`;
-  return `HTTP ${status} with a reply that is not a registry's; check \`avro.registry\``;
+  return `HTTP ${status} with a reply that is not a registry's; check the URL in \`registry\``;
 }
 
 /** Gives undefined for a body that is not JSON or is too long. */

@@ -1,9 +1,9 @@
 // The usual numbers and times as JSON, with no string in between.
-import type { ByteWriter } from '../../base/bytes/byte-writer.js';
-import * as Char from '../../base/json/chars.js';
-import { dateText } from '../columns/times.js';
-import { writeDecimal, writeDigits } from '../digits.js';
-import { writeLatin1 } from '../latin1.js';
+import type { ByteWriter } from '../base/bytes/byte-writer.js';
+import * as Char from '../base/json/chars.js';
+import { dateText } from './columns/times.js';
+import { writeDecimal, writeDigits } from './digits.js';
+import { writeLatin1 } from './latin1.js';
 
 const { COLON, DOT, MINUS, QUOTE, ZERO } = Char;
 const [UPPER_T, UPPER_Z] = [0x54, 0x5a];
