@@ -14,7 +14,7 @@ const TWO_DIGITS = Array.from({ length: 60 }, (_, n) => String(n).padStart(2, '0
 
 /** What `isoFits` last read. */
 export const iso = new IsoTime();
-// Neighbouring records mostly share a day, and Date is slow.
+// Neighbouring records mostly share a day.
 let lastPrinted = { day: 0, text: '1970-01-01' };
 
 /** Whether a date column holds this day since 1970. */
@@ -25,10 +25,18 @@ export function isDay(day: number): boolean {
 /** A day since 1970 as `2022-09-01`, if it is in the years 0001 to 9999. */
 export function dateText(day: number): string | undefined {
   if (!isDay(day)) return undefined;
-  if (day !== lastPrinted.day) {
-    lastPrinted = { day, text: new Date(day * DAY).toISOString().slice(0, 10) };
-  }
+  if (day !== lastPrinted.day) lastPrinted = { day, text: printDate(day) };
   return lastPrinted.text;
+}
+
+/** Several times faster than `Date`. Each guess is close, and is then put right. */
+function printDate(day: number): string {
+  let year = 1971 + Math.floor(day / 365.2425);
+  while (dayNumber(year, 1, 1) > day) year--;
+  let month = Math.min(12, 1 + Math.floor((day - dayNumber(year, 1, 1)) / 29));
+  while (dayNumber(year, month, 1) > day) month--;
+  const date = TWO_DIGITS[1 + day - dayNumber(year, month, 1)];
+  return `${String(year).padStart(4, '0')}-${TWO_DIGITS[month]}-${date}`;
 }
 
 /** A count of units since midnight as `08:59:37.000`, if it is within the day. */

@@ -1,4 +1,3 @@
-import { DAY } from '../../base/units.js';
 import * as Char from '../../base/json/chars.js';
 
 // Local constants compile to immediates, where imported ones are loaded on every use.
@@ -6,14 +5,19 @@ const { COLON, COMMA, DOT, LOWER_CASE, MINUS, PLUS, SPACE, ZERO } = Char;
 const LOWER_T = 0x74;
 const LOWER_Z = 0x7a;
 const MAX_OFFSET_HOURS = 18;
-/** The calendar repeats after these. `Date.UTC` would take the years below 100 for 19xx. */
-const CYCLE = { years: 400, days: 146_097 };
+/** Before each month of a year that has no leap day, and before the next year. */
+const DAYS_BEFORE = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
+const DAYS_BEFORE_1970 = 719_162;
 
 /** Days since 1970, or NaN if there is no such date. */
 export function dayNumber(year: number, month: number, day: number): number {
   if (!(year > 0 && month > 0 && month <= 12 && day > 0)) return NaN;
-  const midnight = Date.UTC(year + CYCLE.years, month - 1, day);
-  return midnight < Date.UTC(year + CYCLE.years, month) ? midnight / DAY - CYCLE.days : NaN;
+  const leap = year % 4 === 0 && (year % 100 !== 0 || year % 400 === 0) ? 1 : 0;
+  const ofYear = DAYS_BEFORE[month - 1]! + (month > 2 ? leap : 0) + day;
+  if (ofYear > DAYS_BEFORE[month]! + (month > 1 ? leap : 0)) return NaN;
+  const years = year - 1;
+  const leapDays = Math.floor(years / 4) - Math.floor(years / 100) + Math.floor(years / 400);
+  return 365 * years + leapDays + ofYear - 1 - DAYS_BEFORE_1970;
 }
 
 /**
