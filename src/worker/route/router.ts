@@ -43,6 +43,9 @@ export class Router {
   private readonly values = new ByteWriter();
   private readonly cache = new Map<number, Entry>();
   private last: Entry | undefined;
+  /** Set if the source's table is all that the readers read. */
+  private readonly sourceTableOf: Scope['sourceTableOf'];
+  private lastSource: SourceTable | undefined;
   /** The topic and partition that the cache holds for, as far as the path names them. */
   private place = '';
 
@@ -65,6 +68,8 @@ export class Router {
       if (part.field.root !== 'topic' && part.field.root !== 'partition') this.readers.push(read);
       else if (mayBeAmbiguous(part.field, scope)) this.checks.push(read);
     }
+    const sources = [...this.fields.keys()].filter(({ source }) => source).length;
+    if (sources > 0 && sources === this.readers.length) this.sourceTableOf = scope.sourceTableOf;
   }
 
   /** Whether the folder depends on more of a row than its time and partition. */
@@ -84,7 +89,12 @@ export class Router {
   folderOf(row: Row, time: number): Folder {
     for (const check of this.checks) check(row);
     const wallTime = time + this.zone.offsetAt(time);
-    return this.lastIfItHolds(wallTime) ?? (this.last = this.lookUp(row, wallTime));
+    const source = this.sourceTableOf?.(row);
+    const last = this.lastIfItHolds(wallTime, source !== undefined && source === this.lastSource);
+    if (last) return last;
+    this.last = this.lookUp(row, wallTime);
+    this.lastSource = source;
+    return this.last;
   }
 
   /** The folder that was found last, if it is that of any row with a time in `[first, last]`. */
@@ -94,10 +104,10 @@ export class Router {
     return this.lastIfItHolds(first + offset) && this.lastIfItHolds(last + offset);
   }
 
-  private lastIfItHolds(wallTime: number): Entry | undefined {
+  private lastIfItHolds(wallTime: number, readsTheSame = false): Entry | undefined {
     const { last } = this;
     const isInSpan = last && wallTime >= last.wallStart && wallTime < last.wallStart + this.step;
-    return isInSpan && this.readers.length === 0 ? last : undefined;
+    return isInSpan && (readsTheSame || this.readers.length === 0) ? last : undefined;
   }
 
   private lookUp(row: Row, wallTime: number): Entry {
