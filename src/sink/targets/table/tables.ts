@@ -304,10 +304,8 @@ export class Tables {
         return void this.admitted.set(name, { ...one, schema: { columns: '', isAbsent: true } });
       }
       if (!table) {
-        // A topic's own table is as much the user's choice as one with a fixed name.
-        const isOneOfMany = settings.name !== undefined && isTemplate(template);
         const first = { inferred, nonTimes };
-        const made = newTable(declared, first, settings.partitionBy, isOneOfMany, key);
+        const made = newTable(declared, first, settings.partitionBy, this.isOneOfMany(), key);
         const properties = NEW_TABLE_PROPERTIES;
         await this.access.retry(() => catalog.create(name, { ...made, properties }));
         table = await this.find(name);
@@ -355,8 +353,20 @@ export class Tables {
     this.noteOtherSpec(table);
   }
 
+  /** A topic's own table is as much the user's choice as one with a fixed name. */
+  private isOneOfMany(): boolean {
+    const { settings, template } = this.options;
+    return (
+      isTemplate(template) && (settings.name !== undefined || !template.includes('{record:topic}'))
+    );
+  }
+
   private noteOtherSpec({ metadata, title }: IcebergTable): void {
-    const wanted = this.options.settings.partitionBy;
+    // One table of many is not partitioned by a field that it lacks.
+    const names = currentSchema(metadata).fields.map(({ name }) => name);
+    const wanted = this.options.settings.partitionBy?.filter(
+      ({ field }) => !this.isOneOfMany() || names.some((one) => `${field}.`.startsWith(`${one}.`)),
+    );
     const { fields } = specOf(metadata, metadata['default-spec-id'])!;
     const transforms = fields.map(({ transform }) => transform).filter((one) => one !== 'void');
     if (!wanted || wanted.map(({ transform }) => transform).join() === transforms.join()) return;
