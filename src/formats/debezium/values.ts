@@ -46,13 +46,19 @@ export const variableDecimal: Convert = (json, node) => {
   return scale !== undefined && isText(json, value) ? decimal(json, value, scale) : undefined;
 };
 
-// A time that no text can name, such as PostgreSQL's infinity, stays a number.
+/** PostgreSQL's, as Debezium counts them in days. In any other unit they are the extremes. */
+const INFINITE_DAYS = new Map([
+  [-2147472692, 'infinity'],
+  [-2147472691, '-infinity'],
+]);
+const INFINITE_COUNT = 9.2e18;
+
+// A time outside the years 0001 to 9999 is put in words. A number could be read in another unit.
 
 export const date: Convert = (json, node) => {
   const day = wholeNumber(json, node);
   if (day === undefined) return undefined;
-  const text = dateText(day);
-  return text === undefined ? node : json.addText(text);
+  return json.addText(dateText(day) ?? INFINITE_DAYS.get(day) ?? `${day} days from 1970`);
 };
 
 export function timestamp(digits: number, local: boolean): Convert {
@@ -64,8 +70,12 @@ export function timestamp(digits: number, local: boolean): Convert {
       return json.addQuoted(scratch.views, 1, scratch.length - 1);
     }
     if (json.end(node) - json.start(node) > 20) return undefined;
-    const text = timestampText(count ?? BigInt(json.text(node)), digits, local);
-    return text === undefined ? node : json.addText(text);
+    const exact = BigInt(json.text(node));
+    const beyond =
+      Math.abs(Number(exact)) > INFINITE_COUNT
+        ? `${exact < 0 ? '-' : ''}infinity`
+        : `${exact}e-${digits} seconds from 1970`;
+    return json.addText(timestampText(exact, digits, local) ?? beyond);
   };
 }
 

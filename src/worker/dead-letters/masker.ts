@@ -74,7 +74,12 @@ export class Masker {
       throw error;
     }
     if (this.hidden.size > MAX_HIDDEN_VALUES) return undefined;
-    if (row.form === 'json' || input.documents > 0) row.setBytes(value.view());
+    if (input.unpacker) {
+      // The record has the key. These have it too, in forms that no search would find.
+      row.newKey = null;
+      row.newHeaders = [];
+    }
+    if (row.form === 'json' || input.documents > 0 || input.unpacker) row.setBytes(value.view());
     return this.withoutCopies(row, value.view()) ? [...this.hidden] : undefined;
   }
 
