@@ -3,8 +3,10 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import t from 'tap';
 import { HAS_CONDUIT, startConduit } from '../job/conduit/real.js';
+import { StandIn } from '../job/conduit/stand-in.js';
 import { testBridge } from '../job/conduit/suite.js';
 import { example, recordsIn, runJob, testDemo, writeJob } from '../job/support.js';
+import { Lake } from '../sink/targets/table/lake.js';
 import { linesOf, penstock, startDaemon, until } from '../support/daemon.js';
 import { HAS_POSTGRES, startPostgres } from '../support/postgres.js';
 import { exitsWith, Stage } from './stage.js';
@@ -62,6 +64,40 @@ t.test('a Kafka source is wrapped, and can be proven before the first run', asyn
       payload: { after: { id: 9007199254740993n } },
     },
   ]);
+});
+
+t.test('PostgreSQL to a table, on the stand-in for Conduit', async (t) => {
+  const conduit = await StandIn.start(t);
+  const row = (id: number, pay: string | null) => ({ id, name: 'otter', full_time: true, pay });
+  const changes = [
+    ['snapshot', 1, null, row(1, '2469/2')],
+    ['create', 2, null, row(2, null)],
+    ['create', 3, null, row(3, '1/1')],
+    ['update', 4, row(2, null), row(4, '1/10')],
+    ['delete', 3, row(3, '1/1'), null],
+  ] as const;
+  const values = changes.map(([operation, id, before, after], lsn) =>
+    JSON.stringify({
+      position: btoa(lsn === 0 ? '{"type":1}' : `{"type":2,"last_lsn":"0/${lsn}"}`),
+      operation,
+      metadata: { 'opencdc.collection': 'employees' },
+      key: { id },
+      payload: { before, after },
+    }),
+  );
+  await kafka.createTopic('employees-to-table-source');
+  await kafka.produce('employees-to-table-source', values);
+  const lake = new Lake(t);
+  const env = {
+    BROKERS,
+    CONDUIT_URL: conduit.url,
+    DATABASE_URL: 'postgres://db/staff',
+    SINK_URL: lake.store.url,
+  };
+  await exitsWith(t, await runJob(t, [example('postgres-to-table'), '--drain'], { env }), 0);
+  const rows = await lake.rows('default.employees');
+  t.same(rows.map(({ id, pay }) => `${id} ${pay}`).sort(), ['1 1234.5', '4 0.1']);
+  t.match(await lake.columns('default.employees'), ['pay: decimal(12,2)']);
 });
 
 t.test('with a real Conduit', { skip: !HAS_CONDUIT && 'no conduit on PATH' }, async (t) => {

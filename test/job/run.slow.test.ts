@@ -127,6 +127,19 @@ t.test('closures change only what they touch, and each has its own record', asyn
   ]);
 });
 
+t.test("a job reads a database's changes", async (t) => {
+  const change = { database: 'shop', table: 'birds', type: 'INSERT', pkNames: ['id'] };
+  const rows = { mysqlType: { id: 'int' }, data: [{ id: '1' }, { id: '2' }] };
+  const { file, out } = writeJob(
+    t,
+    `export default job('app').source('file', { path: 'in.txt' }, { decode: 'canal' })
+      .filter((r) => r.key.id > 1)${TO_FILE};`,
+    { 'in.txt': `${JSON.stringify({ ...change, ...rows })}\n` },
+  );
+  t.equal((await runJob(t, [file, '--drain'])).exit, 0);
+  t.hasStrict(recordsIn(out), [{ operation: 'create', payload: { after: { id: 2 } } }]);
+});
+
 t.test('a file that is no job is refused', async (t) => {
   const cases: [string, RegExp][] = [
     [`export default ${LINES};`, /job.ts: the job has no .sink/],
@@ -248,7 +261,12 @@ t.test('settings that fail on Conduit end a start, and undo a reload', async (t)
 
 t.test('the examples type-check, and mistakes do not', async (t) => {
   const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
-  const files = ['generator-to-file', 'postgres-to-oss', 'postgres-to-snowflake'].map(example);
+  const files = [
+    'generator-to-file',
+    'postgres-to-oss',
+    'postgres-to-table',
+    'postgres-to-snowflake',
+  ].map(example);
   const mistakes = fileURLToPath(new URL('mistakes.ts', import.meta.url));
   const flags = ['--noEmit', '--strict', '--skipLibCheck', '--module', 'nodenext'];
   const { status, stdout } = spawnSync(process.execPath, [tsc, ...flags, ...files, mistakes], {
