@@ -41,6 +41,7 @@ export async function startPostgres(t: Test) {
   const args = ['-D', 'data', ...settings.flatMap((setting) => ['-c', setting])];
   const server = spawn(join(BIN!, 'postgres'), args, { ...options, stdio: 'ignore' });
   const exited = once(server, 'exit');
+  process.once('exit', () => server.kill('SIGQUIT'));
   t.teardown(() => {
     server.kill('SIGQUIT');
     return exited;

@@ -8,6 +8,7 @@ import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.HashSet;
+import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
@@ -36,7 +37,8 @@ public final class Capture {
     byte[] convert(Schema schema, Object value);
   }
 
-  private static final AvroData AVRO = new AvroData(100);
+  /** One for each schema, since its cache confuses the versions of a table. */
+  private static final Map<Schema, AvroData> AVRO = new IdentityHashMap<>();
   private static final Set<Integer> IDS = new HashSet<>();
 
   public static void main(String[] args) throws IOException {
@@ -87,7 +89,8 @@ public final class Capture {
   }
 
   private static byte[] avro(Schema schema, Object value) {
-    org.apache.avro.Schema written = AVRO.fromConnectSchema(schema);
+    AvroData data = AVRO.computeIfAbsent(schema, any -> new AvroData(100));
+    org.apache.avro.Schema written = data.fromConnectSchema(schema);
     // An id must mean the same after a restart.
     int id = written.toString().hashCode() & 0x7fffffff;
     if (IDS.add(id)) System.out.println(id + " " + written);
@@ -95,7 +98,7 @@ public final class Capture {
     try {
       out.write(ByteBuffer.allocate(5).put((byte) 0).putInt(id).array());
       BinaryEncoder encoder = EncoderFactory.get().directBinaryEncoder(out, null);
-      new GenericDatumWriter<>(written).write(AVRO.fromConnectData(schema, value), encoder);
+      new GenericDatumWriter<>(written).write(data.fromConnectData(schema, value), encoder);
     } catch (IOException error) {
       throw new UncheckedIOException(error);
     }

@@ -1,0 +1,176 @@
+// Real Debezium on a real PostgreSQL, into keyed tables that three engines must read as the
+// database's own. Daemons and Debezium are killed, and Spark compacts. See docs/testing.md.
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import t from 'tap';
+import { Random } from '../chaos/random.js';
+import { startDaemon, until } from '../support/daemon.js';
+import { pathsUnder, writeConfig } from '../support/daemon.js';
+import { startDebezium } from '../support/debezium/debezium.js';
+import { startKafka } from '../support/kafka.js';
+import { startPostgres } from '../support/postgres.js';
+import { FakeRegistry } from '../support/schema-registry.js';
+import { ALTERATIONS, CREATE, randomStatement, TABLES } from './database.js';
+import { Lake } from './lake.js';
+
+const ROUNDS = Number(process.env.ROUNDS ?? 8);
+const SEED = Number(process.env.SEED ?? 1);
+const TRANSACTIONS = 150;
+const PATIENCE_MS = 600_000;
+
+t.setTimeout(0);
+t.test('the tables equal the database', { timeout: 0 }, async (t) => {
+  const random = new Random(SEED);
+  const directory = mkdtempSync(join(tmpdir(), 'penstock-changes-'));
+  t.comment(`The tables and logs are kept in ${directory}`);
+  const [kafka, postgres, registry, lake] = await Promise.all([
+    startKafka(),
+    startPostgres(t),
+    FakeRegistry.start(),
+    Lake.start(t, directory),
+  ]);
+  t.teardown(() => Promise.all([kafka.stop(), registry.stop()]));
+
+  const topics = [...TABLES, 'transaction'].map((name) => `pg.${name}`);
+  topics.push('__debezium-heartbeat.pg');
+  const catalog = { uri: lake.catalog.uri };
+  const pipeline = (name: string, own: string[], table: object, more = {}, sink = {}) => ({
+    source: {
+      kafka: {
+        brokers: kafka.brokers,
+        topics: own.map((topic) => `${name}.${topic}`),
+        group: name,
+        properties: { 'session.timeout.ms': 10_000 },
+      },
+    },
+    decode: 'debezium',
+    checkpoint: '3s',
+    ...more,
+    sink: {
+      url: `file://${directory}/${name}`,
+      format: 'iceberg',
+      table: { catalog, ...table },
+      ...sink,
+    },
+  });
+  const pipelines = {
+    json: pipeline('json', topics, {}),
+    avro: pipeline(
+      'avro',
+      topics,
+      // An update moves a row from one partition to another.
+      { name: 'avro.{source:table}', partitionBy: ['is_open', 'bucket(2, sku)'] },
+      { avro: { registry: registry.url } },
+    ),
+    bare: pipeline(
+      'bare',
+      ['pg.public.items'],
+      { name: 'bare.items' },
+      { debezium: { decimals: 'precise' } },
+      { schema: { price: 'decimal(10,2)', made: 'date' }, undeclared: 'infer' },
+    ),
+  };
+  const sources = {
+    'postgres.customers': 'public.customers',
+    'postgres.items': 'public.items',
+    'postgres_sales.notes': 'sales.notes',
+    'avro.customers': 'public.customers',
+    'avro.items': 'public.items',
+    'avro.notes': 'sales.notes',
+    'bare.items': 'public.items',
+  };
+  const config = writeConfig(t, { pipelines });
+  for (const name of Object.keys(pipelines)) {
+    await Promise.all(topics.map((topic) => kafka.createTopic(`${name}.${topic}`, 3)));
+  }
+
+  /** Two sessions at once, so that transactions commit in another order than they began. */
+  function change(round: number) {
+    const transaction = () => {
+      const some = Array.from({ length: random.between(1, 8) }, () =>
+        randomStatement(random, round),
+      );
+      const end = random.between(0, 20) === 0 ? 'ROLLBACK' : 'COMMIT';
+      return `BEGIN; ${some.join('\n')} SELECT pg_sleep(0.03); ${end};`;
+    };
+    const script = () => Array.from({ length: TRANSACTIONS }, transaction).join('\n');
+    return Promise.all([postgres.session(script()), postgres.session(script())]);
+  }
+
+  const total = async (topic: string) => (await kafka.endOffsets(topic)).reduce((a, b) => a + b);
+  const site = { directory, brokers: kafka.brokers, postgresPort: postgres.port, registry };
+  postgres.sql(CREATE);
+  await change(0);
+  let debezium = await startDebezium(site);
+  t.teardown(() => debezium.end('SIGKILL'));
+  const daemons = [startDaemon(t, [config]), startDaemon(t, [config])];
+  const lives = [...daemons];
+  const saveLogs = () =>
+    lives.forEach(({ stderr }, life) =>
+      writeFileSync(join(directory, `daemon-${life}.log`), stderr),
+    );
+  setInterval(saveLogs, 5000).unref();
+  process.once('exit', saveLogs);
+
+  /** Waits until Debezium has sent all so far. It says so only as it handles later changes. */
+  async function caughtUp() {
+    const lsn = postgres.sql('SELECT pg_current_wal_lsn()');
+    const isSent = `SELECT confirmed_flush_lsn >= '${lsn}' FROM pg_replication_slots`;
+    const nudge =
+      'UPDATE sales.notes SET title = title WHERE code = (SELECT min(code) FROM sales.notes)';
+    await until('Debezium', () => postgres.sql(nudge) && postgres.sql(isSent) === 't', PATIENCE_MS);
+  }
+
+  // The snapshot is taken while rows change.
+  do await change(0);
+  while ((await total('json.pg.transaction')) === 0);
+  await caughtUp();
+
+  for (let round = 0; round < ROUNDS; round++) {
+    const alteration = ALTERATIONS[round];
+    if (alteration) postgres.sql(alteration);
+    const victim = random.between(0, daemons.length);
+    const kill = async (after: number) => {
+      await delay(after);
+      await daemons[victim]!.end('SIGKILL');
+      lives.push((daemons[victim] = startDaemon(t, [config])));
+    };
+    const made = Math.min(round + 1, ALTERATIONS.length);
+    await Promise.all([
+      change(made),
+      kill(random.between(0, 8000)),
+      lake.compact(Object.keys(sources)),
+    ]);
+    if (round % 3 === 2) {
+      await debezium.end('SIGKILL');
+      debezium = await startDebezium(site);
+    }
+    await Promise.all([change(made), delay(15_000)]);
+    t.comment(
+      `round ${round + 1}: ${await total('json.pg.public.customers')} changes to customers`,
+    );
+  }
+
+  await caughtUp();
+  let records = 0;
+  for (const [group, { source }] of Object.entries(pipelines)) {
+    for (const topic of source.kafka.topics.filter((name) => !name.includes('heartbeat'))) {
+      const isDone = async () => (await kafka.lag(group, topic)) === 0;
+      await until(`${topic} to be stored`, isDone, PATIENCE_MS);
+      records += await total(topic);
+    }
+    const letters = pathsUnder(join(directory, group)).filter((path) =>
+      path.includes('_dead-letter'),
+    );
+    t.same(letters, [], `${group}: no dead letter`);
+  }
+  await lake.compare(postgres, sources);
+  t.comment(`${records} records, ${lives.length - 2} kills, ${lake.compactions} compactions`);
+  t.same(
+    lives.flatMap(({ exit }) => (exit === undefined || exit === 'SIGKILL' ? [] : [exit])),
+    [],
+    'no daemon ended by itself',
+  );
+});
