@@ -152,7 +152,7 @@ export class PartitionReader implements Reading {
     try {
       for (let { lease } = chunk; ;) {
         const schema = this.tools.schemas?.get(topic);
-        const request = { ...fixed, lease, from, schema, expected: this.expected };
+        const request = { lease, from, schema, expected: this.expected, ...fixed };
         const output = await processPersistently(workers, request, gate, onTrouble);
         if (!output || turn.state === 'dropped') return share.discard(output?.blocks ?? []);
 
@@ -165,7 +165,7 @@ export class PartitionReader implements Reading {
         const whole = consumedBytes >= lengthOf(lease) || result.to >= range.until;
         share.enterReorder(result.blocks);
         const last = chunk.fingerprint ?? result.last;
-        turn.results.push({ ...result, last, now, caughtUp: whole && chunk.to >= this.end });
+        turn.results.push({ now, caughtUp: whole && chunk.to >= this.end, ...result, last });
         if (whole) break;
         this.handOn();
         lease = skipBytes(lease, consumedBytes);

@@ -60,7 +60,7 @@ export class Exchange {
     try {
       const receiving = responded.then((res) => this.receive(res, customResponse));
       this.reply = await inTime(receiving, this.timeoutMs);
-      return { ...this.reply, res: this.reply };
+      return { res: this.reply, ...this.reply };
     } catch (error) {
       this.failure = this.explain(error as Error);
       throw error;

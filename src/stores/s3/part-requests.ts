@@ -50,9 +50,9 @@ export class PartRequests {
       path: model.path + pathOf(part.Key),
       query: { partNumber: `${part.PartNumber}`, uploadId: part.UploadId },
       headers: {
-        ...model.headers,
         'content-length': `${part.ContentLength}`,
         'x-amz-checksum-crc32': part.ChecksumCRC32,
+        ...model.headers,
       },
       body: part.Body,
     };

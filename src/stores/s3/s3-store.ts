@@ -121,8 +121,8 @@ class S3Store extends Client implements Store {
     const { buffers } = part;
     const checksum = crc32Of(buffers);
     const input = {
-      ...object,
       UploadId: upload.uploadId,
+      ...object,
       PartNumber: part.number,
       Body: new PartBody(buffers),
       ContentLength: part.size,

@@ -58,7 +58,7 @@ export async function processPersistently(
   }
 
   const output = await retry(
-    () => workers.process({ ...request, until, poisoned, onNewThread, oneByOneFrom }, gate),
+    () => workers.process({ poisoned, ...request, until, onNewThread, oneByOneFrom }, gate),
     { maxPauseMs: MAX_PAUSE_MS, shouldRetry },
   );
   const hasRest = output && output.to >= until && until < request.until;

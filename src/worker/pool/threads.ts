@@ -159,7 +159,7 @@ export class Threads {
   ): Promise<Result> {
     const id = (lastTaskId = (lastTaskId % MAX_TASK_ID) + 1);
     const run: Run = { cells, abandon: new AbortController() };
-    const task = { ...work, id, cells, plan };
+    const task = { id, cells, plan, ...work };
     const watchdog = startWatchdog(task, timeoutMs, (limitMs) => {
       const message = `the worker hung for ${limitMs / SECOND}s`;
       void this.stop(run, { code: 'transform.timeout', message, mayBeInnocent: false });

@@ -59,7 +59,7 @@ export default async function run(task: Task): Promise<Outcome> {
   for (const stream of [process.stdout, process.stderr]) {
     if (stream.writableLength > 0) await new Promise((resolve) => stream.write('', resolve));
   }
-  return { ...result, keepsTooMuch: keepsTooMuch() };
+  return { keepsTooMuch: keepsTooMuch(), ...result };
 }
 
 /** If it fails, the cells go on saying `LOADING`. */
@@ -124,5 +124,6 @@ async function perform(task: Task): Promise<Result> {
 
   const keep: Keep = (pieces) => leaseOf(pieces, task);
   const { lease, ...input } = task.request;
-  return processor.process({ ...input, bytes: arena.view(lease), progress: task.cells }, keep);
+  // Node 20 gives each object that begins with a spread a class of its own, which is slow to read.
+  return processor.process({ bytes: arena.view(lease), progress: task.cells, ...input }, keep);
 }
