@@ -172,3 +172,10 @@ await t.test('prepare sweeps old drafts, and no upload', async (t) => {
   t.equal(await store.completeUpload(upload, etags), 'completed');
   t.same(fs.readdirSync(staging), [newDraft]);
 });
+
+t.test('a file that is deleted while it is looked at is absent', async (t) => {
+  const { store } = await setUp(t);
+  await store.create('a', Buffer.from('text'));
+  const deleteFirst = (call: string, path: string) => call === 'open' && fs.rmSync(path);
+  t.equal(await watching(deleteFirst, () => store.head('a')), undefined);
+});

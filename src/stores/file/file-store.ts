@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
-import { errnoOf, PenstockError } from '../../base/errors.js';
+import { errnoOf, hasCode, PenstockError } from '../../base/errors.js';
 import { sum } from '../../base/collections.js';
 import { DAY, KiB, MiB } from '../../base/units.js';
 import { crc64 } from '../../base/bytes/checksums.js';
@@ -72,9 +72,15 @@ export class FileStore implements Store {
     return this.call(async () => {
       if (!(await ifPresent(fs.stat(this.pathOf(key))))?.isFile()) return undefined;
       const info = { size: 0, crc64: 0n };
-      for await (const bytes of this.read(key)) {
-        info.size += bytes.length;
-        info.crc64 = crc64(bytes, info.crc64);
+      try {
+        for await (const bytes of this.read(key)) {
+          info.size += bytes.length;
+          info.crc64 = crc64(bytes, info.crc64);
+        }
+      } catch (error) {
+        // It was deleted meanwhile.
+        if (hasCode(error, 'store.not-found')) return undefined;
+        throw error;
       }
       return info;
     });
