@@ -9,6 +9,8 @@ import { Wire, wireOf, wrappedField } from './types.js';
 import type { ProtoField, ProtoMessage, ProtoType, Times } from './types.js';
 
 const { Sized: SIZED } = Wire;
+/** The tags of fields up to this number take one byte. */
+const MAX_SHORT_NUMBER = 15;
 
 /** How one field goes into its column. */
 interface Member {
@@ -17,6 +19,8 @@ interface Member {
   readonly vector: Vector;
   readonly wire: number;
   readonly isRepeated: boolean;
+  /** 1 if it has a zero where it is absent, and else 0. */
+  readonly zeros: number;
   /** Of a value, an element or an entry. Without it, the whole field goes by way of JSON. */
   readonly read: Read | undefined;
   /** The first member of its `oneof`, or itself. */
@@ -29,6 +33,8 @@ interface Member {
 interface Plan {
   readonly message: ProtoMessage;
   readonly members: ByNumber<Member>;
+  /** By a tag of one byte, those that are read straight, are single and are their own `choice`. */
+  readonly usual: (Member | undefined)[];
   /** Those that are read straight, and are not null where they are absent. */
   readonly filled: Member[];
   readonly unusual: Member[];
@@ -79,35 +85,49 @@ export class ProtoToColumns extends StraightReader<{ plan: Plan; root: Vector }>
 
   /** Reads fields up to `end`, into a struct's own `slot`. */
   private read(plan: Plan, input: ProtoInput, end: number, slot: number): boolean {
-    const { members, filled, unusual } = plan;
-    const { position: start, end: outerEnd } = input;
+    const { usual } = plan;
+    const { bytes, position: start, end: outerEnd } = input;
     const turn = ++plan.turn;
+    let unfilled = plan.filled.length;
     input.end = end;
-    while (input.position < end) {
-      const tag = input.tag();
-      const member = members.get(tag >>> 3);
+    for (let at = start; at < end; at = input.position) {
+      const member = usual[bytes[at]!];
       if (member === undefined) {
-        input.skip(tag);
+        if (!this.readOther(plan, input, slot)) return false;
         continue;
       }
-      const { choice, read } = member;
-      const isFirst = choice.seenIn !== turn;
-      choice.seenIn = turn;
-      if (!isFirst && !member.isRepeated) return false;
-      if (read === undefined) input.skip(tag);
-      else if (member.isRepeated) {
-        if (!this.readRepeated(member, input, tag, slot, isFirst)) return false;
-      } else if ((tag & 7) !== member.wire || !read(input, slot)) return false;
+      if (member.seenIn === turn) return false;
+      member.seenIn = turn;
+      unfilled -= member.zeros;
+      input.position = at + 1;
+      if (!member.read!(input, slot)) return false;
     }
     input.end = outerEnd;
+    if (unfilled > 0 && !this.fillAbsent(plan, slot)) return false;
+    return plan.unusual.length === 0 || this.readUnusual(plan, bytes, start, end, slot);
+  }
 
+  private readOther({ members, turn }: Plan, input: ProtoInput, slot: number): boolean {
+    const tag = input.tag();
+    const member = members.get(tag >>> 3);
+    if (member === undefined) return (input.skip(tag), true);
+    const { choice, read, isRepeated } = member;
+    const isFirst = choice.seenIn !== turn;
+    choice.seenIn = turn;
+    if (!isFirst && !isRepeated) return false;
+    if (read === undefined) return (input.skip(tag), true);
+    if (isRepeated) return this.readRepeated(member, input, tag, slot, isFirst);
+    return (tag & 7) === member.wire && read(input, slot);
+  }
+
+  private fillAbsent({ filled, turn }: Plan, slot: number): boolean {
     for (let i = 0; i < filled.length; i++) {
       const member = filled[i]!;
       if (member.seenIn === turn) continue;
       if (member.isRepeated) member.vector.add(slot);
       else if (!member.read!(zeroInput(), slot)) return false;
     }
-    return unusual.length === 0 || this.readUnusual(plan, input.bytes, start, end, slot);
+    return true;
   }
 
   private readRepeated(
@@ -167,15 +187,19 @@ export class ProtoToColumns extends StraightReader<{ plan: Plan; root: Vector }>
     sources: (ColumnType | undefined)[],
   ): Plan {
     const members = new ByNumber<Member>();
-    const plan: Plan = { message, members, filled: [], unusual: [], projected: [], turn: 0 };
+    const usual = Array.from<Member | undefined>({ length: 256 });
+    const plan: Plan = { message, members, usual, filled: [], unusual: [], projected: [], turn: 0 };
     const all = message.fields.map((field, place): Member => {
       const { name, number, type, rule } = field;
       const vector = vectors[place]!;
       const read = this.fieldReader(field, vector, sources[place]);
       const isRepeated = rule === 'list' || rule === 'map';
       const wire = wireOf(type);
-      const member = { field, place, vector, wire, isRepeated, read, choice: null!, seenIn: 0 };
+      const zeros = rule === 'implicit' ? 1 : 0;
+      const member = { field, place, vector, wire, isRepeated, zeros, read, choice: null!, seenIn: 0 };
       members.set(number, member);
+      const isUsual = read && !isRepeated && field.choice === place && number <= MAX_SHORT_NUMBER;
+      if (isUsual) usual[(number << 3) | wire] = member;
       if (!read) plan.unusual.push(member);
       else if (rule !== 'optional') plan.filled.push(member);
       const { root, projection } = vector.table;

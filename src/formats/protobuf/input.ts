@@ -4,7 +4,6 @@ import { Wire, type ProtoField, type ProtoMessage, type ScalarKind } from './typ
 
 /** As Google's parsers allow. Each level of groups is stepped over once more. */
 const MAX_GROUP_DEPTH = 100;
-const MAX_VARINT_BITS = 70;
 const TWO_TO_32 = 2 ** 32;
 const MAX_SMALL_NUMBER = 512;
 
@@ -162,19 +161,28 @@ export class ProtoInput {
     const { bytes, end } = this;
     let at = this.position;
     let low = 0;
-    let high = 0;
-    for (let shift = 0; shift < MAX_VARINT_BITS; shift += 7) {
-      if (at >= end) throw endsEarly();
+    // The first four bytes hold 28 bits.
+    for (let shift = 0; shift < 28 && at < end; shift += 7) {
       const byte = bytes[at++]!;
-      const bits = byte & 0x7f;
-      if (shift < 32) low |= bits << shift;
-      if (shift >= 28) high |= shift === 28 ? bits >> 4 : bits << (shift - 32);
+      low |= (byte & 0x7f) << shift;
       if (byte >= 0x80) continue;
       this.position = at;
-      this.high = high;
+      this.high = 0;
       return low;
     }
-    throw invalidProtobuf('a number is longer than ten bytes');
+    if (at >= end) throw endsEarly();
+    let byte = bytes[at++]!;
+    low |= byte << 28;
+    let high = (byte & 0x7f) >> 4;
+    for (let shift = 3; byte >= 0x80; shift += 7) {
+      if (at >= end) throw endsEarly();
+      if (shift > 31) throw invalidProtobuf('a number is longer than ten bytes');
+      byte = bytes[at++]!;
+      high |= (byte & 0x7f) << shift;
+    }
+    this.position = at;
+    this.high = high;
+    return low;
   }
 }
 

@@ -92,7 +92,8 @@ export class ProtoToJson {
 
   private time(form: 'timestamp' | 'duration', frame: number, out: ByteWriter): void {
     const { found, input } = this;
-    const [whole, part] = [found.first(frame, 0), found.first(frame, 1)];
+    const whole = found.first(frame, 0);
+    const part = found.first(frame, 1);
     const seconds = whole === NONE ? 0 : input.withHigh(found.open(whole).varint());
     const nanos = part === NONE ? 0 : found.open(part).varint();
     if (form === 'duration') writeDuration(seconds, nanos, out);

@@ -18,10 +18,12 @@ const MAX_CELLS = OCCURRENCE_CELLS * MAX_JSON_NODES;
 export class Layout {
   readonly places = new ByNumber<number>();
   readonly wires: number[];
+  readonly areMessages: boolean[];
 
   constructor(readonly message: ProtoMessage) {
     message.fields.forEach(({ number }, place) => this.places.set(number, place));
     this.wires = message.fields.map(({ type }) => wireOf(type));
+    this.areMessages = message.fields.map(({ type }) => type.kind === 'message');
   }
 }
 
@@ -79,7 +81,7 @@ export class Occurrences {
     return input;
   }
 
-  private scan({ message, places, wires }: Layout, frame: number, input: ProtoInput): void {
+  private scan({ message, places, wires, areMessages }: Layout, frame: number, input: ProtoInput): void {
     while (input.position < input.end) {
       const tag = input.tag();
       const place = places.get(tag >>> 3);
@@ -89,7 +91,7 @@ export class Occurrences {
       }
       const field = message.fields[place]!;
       const wire = tag & 7;
-      const isMessage = field.type.kind === 'message';
+      const isMessage = areMessages[place];
       const isPacked = wire === Wire.Sized && wire !== wires[place] && field.rule === 'list';
       if (wire !== wires[place] && !isPacked && !(isMessage && wire === Wire.Group)) {
         throw otherWire(message, field);

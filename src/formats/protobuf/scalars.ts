@@ -1,8 +1,10 @@
 // Protobuf's scalars and times as JSON.
 import { isUtf8 } from 'node:buffer';
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
+import { QUOTE } from '../../base/json/chars.js';
+import { endOfRun, TOP_BITS } from '../../base/json/runs.js';
 import { writeQuoted } from '../../base/json/strings.js';
-import { decimalText, floatText } from '../columns/numbers.js';
+import { decimalText, floatText, POWERS_OF_TEN } from '../columns/numbers.js';
 import { dateText, timeText } from '../columns/times.js';
 import { writeInteger, writeShortDouble, writeTimestamp } from '../json-numbers.js';
 import { writeLatin1 } from '../latin1.js';
@@ -23,6 +25,13 @@ export function writeScalar(
     case 'string': {
       const end = input.sizedEnd();
       const start = input.take(end - input.position);
+      const { views } = input;
+      // What follows the string may stop the run too, but only after its end.
+      if (endOfRun(views.words, start, Math.min(end, views.length - 4), TOP_BITS) >= end) {
+        out.byte(QUOTE);
+        out.append(views, start, end);
+        return out.byte(QUOTE);
+      }
       if (writeQuoted(input.bytes, start, end, out) || isUtf8(input.views.range(start, end)))
         return;
       throw invalidProtobuf('a string is not UTF-8; declare its field as bytes');
@@ -60,7 +69,7 @@ export function writeScalar(
 /** With 3, 6 or 9 decimals, as many as it needs. */
 export function writeInstant(seconds: number, nanos: number, out: ByteWriter): void {
   const digits = nanos % 1e6 === 0 ? 3 : nanos % 1e3 === 0 ? 6 : 9;
-  const perSecond = 10 ** digits;
+  const perSecond = POWERS_OF_TEN[digits]!;
   const fraction = nanos / (NANOS_A_SECOND / perSecond);
   const day = Math.floor(seconds / SECONDS_A_DAY);
   const date = nanos >= 0 && nanos < NANOS_A_SECOND && dateText(day);
