@@ -19,7 +19,7 @@ export function unlessUtf8(name: string | undefined): string | undefined {
   return encoding === 'utf-8' ? undefined : encoding;
 }
 
-/** Decodes text as the Encoding Standard says, and replaces nothing. */
+/** Decodes text as the Encoding Standard says. */
 export class Charset {
   private decoder: TextDecoder | undefined;
   private readonly isLikeAscii: boolean;
@@ -30,15 +30,18 @@ export class Charset {
 
   /** Throws `record.invalid-text`. */
   decode(bytes: Uint8Array): string {
-    const decoder = (this.decoder ??= strictDecoder(this.name));
     try {
-      // Unless it streams, Node takes windows-1252 for Latin-1, which has no € and no curly quotes.
-      return decoder.decode(bytes, { stream: true }) + decoder.decode();
+      return decodeWhole((this.decoder ??= decoderOf(this.name, true)), bytes);
     } catch (cause) {
       this.decoder = undefined;
       const message = `The value is not ${this.name} text. Check \`charset\``;
       throw new PenstockError('record.invalid-text', message, { cause });
     }
+  }
+
+  /** With U+FFFD for bad bytes, and so only for searching. */
+  decodeRoughly(bytes: Uint8Array): string {
+    return decodeWhole(decoderOf(this.name, false), bytes);
   }
 
   /** Undefined if the bytes would be the same. */
@@ -48,7 +51,12 @@ export class Charset {
 }
 
 /** The standard reads GBK as its superset. Node's own GBK makes private characters of bad bytes. */
-function strictDecoder(name: string): TextDecoder {
+function decoderOf(name: string, fatal: boolean): TextDecoder {
   const { encoding } = new TextDecoder(name);
-  return new TextDecoder(encoding === 'gbk' ? 'gb18030' : encoding, { fatal: true });
+  return new TextDecoder(encoding === 'gbk' ? 'gb18030' : encoding, { fatal });
+}
+
+/** Unless it streams, Node takes windows-1252 for Latin-1, which has no € and no curly quotes. */
+function decodeWhole(decoder: TextDecoder, bytes: Uint8Array): string {
+  return decoder.decode(bytes, { stream: true }) + decoder.decode();
 }

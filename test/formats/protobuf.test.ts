@@ -5,6 +5,7 @@ import { ByteWriter } from '../../src/base/bytes/byte-writer.js';
 import { isRecordError } from '../../src/base/record-limits.js';
 import { MessageDecoder } from '../../src/formats/protobuf/decoder.js';
 import { fileDecoder } from '../../src/formats/protobuf/framing.js';
+import { Lake } from '../sink/targets/table/lake.js';
 import { queryParquet, TABLE } from '../support/parquet.js';
 import { planOf, processRecords, type Settings } from '../support/process.js';
 import { FakeRegistry, framed } from '../support/schema-registry.js';
@@ -260,6 +261,22 @@ t.test('`timestamps: us` cuts nanoseconds, and holds every year', async (t) => {
   const stored = await queryParquet(sink.files[1]!, `SELECT "at"::VARCHAR FROM ${TABLE}`);
   t.same(stored.getRows().flat(), ['1970-01-01 00:00:00.000001+00', '0001-01-01 00:00:00+00']);
   t.equal(Buffer.compare(sink.files[0]!, sink.files[1]!), 0);
+});
+
+t.test('a table has timestamps, and loses no nanosecond unasked', async (t) => {
+  const lake = new Lake(t);
+  const table = { name: 'events', partitionBy: ['day(at)'] };
+  const { write } = await lake.daemon({ ...EVERY, sink: { table } });
+  const at = (nanos: number) => valueOf(int(9, -1), sized(31, int(1, 86_400), int(2, nanos)));
+  await write([at(1000)]);
+  await write([at(2000), at(1)]);
+  const columns = await lake.columns('events');
+  t.ok(
+    columns.includes('at: timestamptz') && columns.includes('u64: decimal(20,0)'),
+    columns.join(),
+  );
+  t.equal((await lake.rows('events')).length, 2);
+  t.match(lake.deadLetters(), [{ reason: /"at" is timestamp.*00:00:00.000000001Z/ }]);
 });
 
 t.test('a schema that cannot be used is refused with its place', async (t) => {

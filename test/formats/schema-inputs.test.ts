@@ -107,7 +107,7 @@ t.test('`charset` makes UTF-8 of JSON, CSV and text', async (t) => {
 });
 
 t.test('a dead letter keeps its own charset, and nothing that a mask hides', async (t) => {
-  const values = [Buffer.of(0x61, 0xc5), gbk('{"a":"女"'), gbk('"女"')];
+  const values = [Buffer.of(0x61, 0xff), gbk('{"a":"女"'), gbk('"女"')];
   const settings: Settings = { decode: 'json', charset: 'gbk', sink: { format: 'jsonl' } };
   const { deadLetters, codes } = await processRecords(settings, values);
   t.same(codes, ['record.invalid-text', 'record.invalid-json', 'record.not-object']);
@@ -117,9 +117,10 @@ t.test('a dead letter keeps its own charset, and nothing that a mask hides', asy
   );
   const transforms = [{ mask: 'a' }, { cast: { n: 'integer' as const } }];
   const masked = await processRecords({ ...settings, transforms }, [
-    gbk('{"a":"女女","n":"誠"}'),
+    { key: gbk('to 女女'), value: gbk('{"a":"女女","n":"誠"}') },
     gbk('{"n":"女"}'),
   ]);
   t.match(String(masked.deadLetters[0]!.value), /^{"a":"[^女]*","n":"誠"}$/);
+  t.equal(masked.deadLetters[0]!.key, null);
   t.same(masked.deadLetters[1]!.value, gbk('{"n":"女"}'));
 });

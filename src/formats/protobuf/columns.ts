@@ -196,7 +196,17 @@ export class ProtoToColumns extends StraightReader<{ plan: Plan; root: Vector }>
       const isRepeated = rule === 'list' || rule === 'map';
       const wire = wireOf(type);
       const zeros = rule === 'implicit' ? 1 : 0;
-      const member = { field, place, vector, wire, isRepeated, zeros, read, choice: null!, seenIn: 0 };
+      const member = {
+        field,
+        place,
+        vector,
+        wire,
+        isRepeated,
+        zeros,
+        read,
+        choice: null!,
+        seenIn: 0,
+      };
       members.set(number, member);
       const isUsual = read && !isRepeated && field.choice === place && number <= MAX_SHORT_NUMBER;
       if (isUsual) usual[(number << 3) | wire] = member;

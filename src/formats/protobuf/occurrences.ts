@@ -81,7 +81,11 @@ export class Occurrences {
     return input;
   }
 
-  private scan({ message, places, wires, areMessages }: Layout, frame: number, input: ProtoInput): void {
+  private scan(
+    { message, places, wires, areMessages }: Layout,
+    frame: number,
+    input: ProtoInput,
+  ): void {
     while (input.position < input.end) {
       const tag = input.tag();
       const place = places.get(tag >>> 3);

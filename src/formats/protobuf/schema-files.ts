@@ -68,9 +68,8 @@ export function messageIn(files: ProtoFile[], name: string | undefined): ProtoMe
 
 /** The file's folder, and as many above it as its package has names. */
 function foldersOf(path: string, own: string): string[] {
-  const folders = [dirname(path)];
-  for (const _ of own.split('.')) folders.push(join(folders.at(-1)!, '..'));
-  return folders;
+  const levels = own === '' ? 0 : own.split('.').length;
+  return Array.from({ length: 1 + levels }, (_, up) => join(dirname(path), '../'.repeat(up)));
 }
 
 async function findImport(

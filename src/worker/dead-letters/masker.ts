@@ -1,3 +1,4 @@
+import { Charset } from '../../base/charset.js';
 import { escapeRegExp } from '../../base/secrets.js';
 import { readingOf } from '../../formats/settings.js';
 import { isRecordError } from '../../base/record-limits.js';
@@ -26,6 +27,8 @@ export class Masker {
   private readonly needsFields: boolean;
   /** Finds a hidden field's name anywhere. A module may leave out the object that has it. */
   private readonly namesake: RegExp | undefined;
+  /** A key or a header may spell a hidden value in the value's charset. */
+  private readonly charset: Charset | undefined;
   private maskedPlaces = 0;
   private readonly hidden = new Set<string>();
 
@@ -34,6 +37,8 @@ export class Masker {
     readonly scope: Scope,
   ) {
     const { transforms } = records;
+    const { charset } = readingOf(records);
+    this.charset = charset === undefined ? undefined : new Charset(charset);
     // A condition may rest on earlier steps, so each of these applies to every dead letter.
     const chainOf = (steps: StepSettings[]): Chain =>
       new Chain(steps.map((step) => compileStep({ ...step, when: undefined }, scope)));
@@ -121,7 +126,10 @@ export class Masker {
     const holdsOne = (text: string, values: string[]): boolean =>
       values.some((one) => text.includes(one));
     const isCopy = (bytes: Buffer | null): boolean =>
-      bytes !== null && (holdsOne(String(bytes), hidden) || holdsOne(unescaped(bytes), hidden));
+      bytes !== null &&
+      [String(bytes), unescaped(bytes), this.charset?.decodeRoughly(bytes) ?? ''].some((text) =>
+        holdsOne(text, hidden),
+      );
     if (isCopy(row.key())) row.newKey = null;
     const headers = row.headers().filter((header) => !isCopy(header.value));
     if (headers.length < row.headers().length) row.newHeaders = headers;

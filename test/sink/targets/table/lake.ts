@@ -39,7 +39,7 @@ const MAX_REREADS = 8;
 const oneAtATime = pLimit(1);
 
 type Records = (object | string | Message)[];
-type Sent = string | Message;
+type Sent = string | Buffer | Message;
 
 export class Lake {
   readonly directory: string;
@@ -141,7 +141,9 @@ export class Lake {
 
   send(records: Records, partition = 0) {
     const values = records.map((one) =>
-      typeof one === 'string' || one instanceof Message ? one : JSON.stringify(one),
+      typeof one === 'string' || Buffer.isBuffer(one) || one instanceof Message
+        ? one
+        : JSON.stringify(one),
     );
     (this.topic[partition] ??= []).push(...values);
   }
