@@ -3,9 +3,14 @@ import { availableParallelism } from 'node:os';
 import { delimiter } from 'node:path';
 import { classPathOf, jarsOf } from '../test/support/kafka/java.js';
 import type { Contender } from './contenders.js';
+import { icebergClassPath } from './iceberg.js';
 import { PEER } from './results.js';
 
 const TUNED_JVM = ['-Xmx512m', '-XX:+UseG1GC'];
+/** As in Flink's distribution. Iceberg's sink hands its files to the committer through Kryo. */
+const OPENS = ['nio', 'util', 'lang'].map(
+  (name) => `--add-opens=java.base/java.${name}=ALL-UNNAMED`,
+);
 
 /** Flink's jars and the peer jobs, fetched and compiled on first use. */
 const flinkClassPath = () => classPathOf('flink', new URL('flink/', import.meta.url));
@@ -15,9 +20,12 @@ const s3ClassPath = () => jarsOf('flink-s3', new URL('flink/s3/', import.meta.ur
 function peer(name: string, jvm: string[], job?: 'tutorial'): Contender {
   return {
     name,
-    async prepare({ workload: { flink }, brokers, topics, output, directory, liveUntil }) {
+    async prepare({ workload, brokers, topics, output, directory, liveUntil }) {
       const { endpoint } = output.sink;
-      const classPath = [...(endpoint ? [await s3ClassPath()] : []), await flinkClassPath()];
+      const { flink } = workload;
+      const table = workload.output.format === 'table' && workload.output.name;
+      const own = await (table ? icebergClassPath() : flinkClassPath());
+      const classPath = [...(endpoint ? [await s3ClassPath()] : []), own];
       const options = {
         job: job ?? flink.job,
         checkpoint: flink.checkpointMs,
@@ -26,6 +34,7 @@ function peer(name: string, jvm: string[], job?: 'tutorial'): Contender {
         topic: topics[0],
         group: crypto.randomUUID(),
         output: output.sink.url,
+        ...(table && { table }),
         ...(flink.schema && {
           schema: readFileSync(new URL(flink.schema, import.meta.url), 'utf8'),
         }),
@@ -40,9 +49,11 @@ function peer(name: string, jvm: string[], job?: 'tutorial'): Contender {
       };
       const args = [
         ...jvm,
+        ...(flink.heap ? [`-Xmx${flink.heap}`] : []),
+        ...OPENS,
         `-Djava.io.tmpdir=${directory}`,
         '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn',
-        ...['-cp', classPath.join(delimiter), 'Peer'],
+        ...['-cp', classPath.join(delimiter), table ? 'TablePeer' : 'Peer'],
         ...Object.entries(options).flatMap(([option, value]) => [`--${option}`, `${value}`]),
       ];
       return { program: 'java', args, env: { PATH: process.env.PATH, ...output.env } };

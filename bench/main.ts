@@ -14,7 +14,7 @@ import { readResults, record, writeResults, type Results, type Row } from './res
 import { runScript } from './script.js';
 import { NEED_JAVA, SUITES, type Plan, type SuiteName } from './suites.js';
 import { Stage } from './trial.js';
-import { feedOf, WORKLOAD_NAMES } from './workloads.js';
+import { feedOf, isTable, WORKLOAD_NAMES } from './workloads.js';
 
 const SUITE_NAMES = Object.keys(SUITES) as SuiteName[];
 /** The stand-in holds its records in memory, and loads them slowly. */
@@ -67,8 +67,10 @@ async function measureSuites(directory: string) {
   const broker = java
     ? await RealBroker.start()
     : await (await import('./stand-in.js')).StandIn.start();
-  // The stand-in makes only the plainer records.
-  const workloads = options.workloads.filter((name) => java || !feedOf(name, 1).shape);
+  // The stand-in makes only the plainer records, and Java checks a table.
+  const workloads = options.workloads.filter(
+    (name) => java || !(feedOf(name, 1).shape ?? isTable(name)),
+  );
   const plan = { ...options, workloads, scale: options.scale * (java ? 1 : STAND_IN_SCALE) };
   const results = await resultsToExtend({
     machine: `${availableParallelism()} cores of ${cpus()[0]?.model}, ${whole(totalmem() / GiB)} GiB`,

@@ -9,7 +9,7 @@ import { FLINK, TUTORIAL_FLINK } from './flink.js';
 import { idle } from './idle.js';
 import { PENSTOCK } from './results.js';
 import type { Entrant, Measured, Stage } from './trial.js';
-import { feedOf, LESSER_SHARE, scaled, type WorkloadName } from './workloads.js';
+import { feedOf, isTable, LESSER_SHARE, scaled, type WorkloadName } from './workloads.js';
 
 export interface Plan {
   workloads: WorkloadName[];
@@ -56,7 +56,7 @@ function alone(
   { store = 'file', slow }: Pick<Entrant, 'store'> & { slow?: true } = {},
 ): Suite {
   return async function* (stage, { workloads, scale }) {
-    for (const workload of workloads) {
+    for (const workload of workloads.filter((name) => store === 'file' || !isTable(name))) {
       const slowShare = workload === 'A' ? SLOW_SHARE : LESSER_SHARE;
       const feed = feedOf(workload, slow ? scale * slowShare : scale);
       yield* stage.run({ feed, entrants: [{ contender, workload, store }] });

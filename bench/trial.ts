@@ -6,8 +6,9 @@ import type { Contender } from './contenders.js';
 import { digestOf, type Digest } from './digest.js';
 import { workloadOf } from './features.js';
 import type { Broker, Feed } from './feeds.js';
+import { readTable } from './iceberg.js';
 import { measure } from './measure.js';
-import { OUTPUTS } from './outputs.js';
+import { OUTPUTS, type Output } from './outputs.js';
 import { warmFilesOf } from './proc.js';
 import { withRegistry } from './registry.js';
 import { runOf, type Row } from './results.js';
@@ -30,6 +31,12 @@ export interface Trial {
 }
 
 export type Measured = Omit<Row, 'suite'>;
+
+async function contentsOf(output: Output, folder: string, reading: Workload['output']) {
+  if (reading.format === 'table') return readTable(folder, reading);
+  const files = await output.dataFiles();
+  return { files, digest: await digestOf(files, reading) };
+}
 
 /** Where trials run. It holds every output of the same work on the same records to one digest. */
 export class Stage {
@@ -77,8 +84,7 @@ export class Stage {
         if (contender.endless) child.kill('SIGTERM');
       };
       const usage = await measure(command, { brokerPid: broker.pid, beside: sendLive });
-      const files = await output.dataFiles();
-      const digest = await digestOf(files, workload.output);
+      const { files, digest } = await contentsOf(output, folder, workload.output);
       this.check(entrant, workload, feed, digest);
       return { run: runOf(usage, files), digest };
     } finally {

@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { MINUTE, SECOND } from '../src/base/units.js';
 import type { Reading } from './digest.js';
+import type { TableReading } from './iceberg.js';
 
 export const SEED = 1;
 
@@ -10,22 +11,24 @@ export interface Workload {
   /** The mean size of a record, which also decides its shape. See Events.java. */
   size: number;
   /** Other records than those of Events.java. */
-  shape?: 'mixed' | 'avro';
+  shape?: 'mixed' | 'avro' | 'changes';
   /** Enough for both programs to be warm by the middle of a run. */
   records: number;
-  /** The share of records that pass the filter. */
+  /** The share of records that pass the filter, or that a keyed table ends with as rows. */
   kept: number;
   /** The output has more lines than that. */
   addsLines?: true | undefined;
   /** Penstock's settings, apart from the source and the sink's place. */
   pipeline: { sink?: object; [setting: string]: unknown };
-  /** The same work in Peer.java, at Penstock's default checkpoint interval for the format. */
+  /** The same work in bench/flink, at Penstock's default checkpoint interval for the format. */
   flink: {
-    job: 'copy' | 'enrich' | 'parquet' | 'mixed' | 'avro';
+    job: 'copy' | 'enrich' | 'parquet' | 'mixed' | 'avro' | 'append' | 'upsert';
     checkpointMs: number;
     schema?: string;
+    /** In place of the usual 512m. */
+    heap?: string;
   };
-  output: Reading;
+  output: Reading | TableReading;
   /** Records per CPU-second, as a multiple of Flink's. */
   target: number;
 }
@@ -68,6 +71,15 @@ const EVENT_SCHEMA = {
   device: { os: 'string', build: 'int' },
   note: 'string',
 };
+
+function table(decode: string, settings: object): Pick<Workload, 'pipeline' | 'output'> {
+  const name = 'events';
+  const sink = { format: 'iceberg', schema: EVENT_SCHEMA, table: { name, ...settings } };
+  return {
+    pipeline: { decode, sink },
+    output: { format: 'table', name, columns: Object.keys(EVENT_SCHEMA) },
+  };
+}
 
 /** Inferred columns are in the order that they came, so the digest names them. */
 const MIXED_COLUMNS = `event_id, ts, type, user_id, session, country, ref, device.os, device.model,
@@ -136,10 +148,34 @@ export const WORKLOADS = {
     flink: { job: 'avro', checkpointMs: 10 * MINUTE, schema: 'event.avsc' },
     target: 2,
   },
+  G: {
+    ...events,
+    label: 'G',
+    title: '300 B JSON to an Iceberg table',
+    kept: 1,
+    ...table('json', { partitionBy: 'day(created_at)' }),
+    flink: { job: 'append', checkpointMs: MINUTE },
+    target: 3,
+  },
+  H: {
+    ...events,
+    label: 'H',
+    title: 'Debezium JSON to a keyed table',
+    shape: 'changes',
+    records: 4_000_000,
+    kept: 0.4,
+    ...table('debezium', {}),
+    // The sink keeps each key of a checkpoint on the heap.
+    flink: { job: 'upsert', checkpointMs: MINUTE, heap: '1g' },
+    target: 2,
+  },
 } satisfies Record<string, Workload>;
 
 export type WorkloadName = keyof typeof WORKLOADS;
 export const WORKLOAD_NAMES = Object.keys(WORKLOADS) as WorkloadName[];
+
+/** Checking one takes Java, and a directory. */
+export const isTable = (name: WorkloadName) => WORKLOADS[name].output.format === 'table';
 
 /** A multiple of ten, of which the filter drops exactly a tenth. */
 export const scaled = (records: number, scale: number) => Math.ceil((records * scale) / 10) * 10;

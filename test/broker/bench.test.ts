@@ -31,11 +31,16 @@ const doing = (transforms: object[]): Contender => ({
 
 t.test('Penstock and Flink write the same records', async (t) => {
   const rows = await rowsOf(
-    SUITES.main(stage, { workloads: ['C', 'Cmodule', 'D', 'E', 'F'], vary: 'C', scale, runs: 1 }),
+    SUITES.main(stage, {
+      workloads: ['C', 'Cmodule', 'D', 'E', 'F', 'G', 'H'],
+      vary: 'C',
+      scale,
+      runs: 1,
+    }),
   );
   t.same(
     rows.map((row) => row.contender),
-    ['Penstock', ...[...'CDEF'].flatMap(() => ['Penstock', FLINK.name])],
+    ['Penstock', ...[...'CDEFGH'].flatMap(() => ['Penstock', FLINK.name])],
   );
   for (const {
     runs: [run],

@@ -45,11 +45,12 @@ export async function jarsOf(name: string, folder: URL) {
 }
 
 /** The class path of a folder that holds a `pom.xml`, and sources under `java/`. */
-export async function classPathOf(name: string, folder: URL) {
+export async function classPathOf(name: string, folder: URL, moreSources: URL[] = []) {
   const pom = fileURLToPath(new URL('pom.xml', folder));
   const sourceFolder = fileURLToPath(new URL('java', folder));
   const libraries = await jarsOf(name, folder);
   const sources = (await readdir(sourceFolder)).sort().map((file) => join(sourceFolder, file));
+  sources.push(...moreSources.map((source) => fileURLToPath(source)));
   const classes = await cached(`${name}-classes`, [pom, ...sources], (directory) =>
     runJavaTool('javac', ['--release', '17', '-cp', libraries, '-d', directory, ...sources]),
   );

@@ -5,7 +5,7 @@ import java.util.concurrent.atomic.AtomicReference;
 import org.apache.kafka.clients.producer.Callback;
 import org.apache.kafka.clients.producer.ProducerRecord;
 
-/** Bulk loads of numbered lines or events. Record n goes to partition n % partitions. */
+/** Bulk loads of numbered lines or events. Record n goes to partition n % partitions, and a change to its row's. */
 class Loads {
   private static final int RECORDS_BETWEEN_PAUSES = 64;
 
@@ -41,14 +41,20 @@ class Loads {
         if (early > 0) Thread.sleep(early);
         for (long pause = Math.min(end, next + RECORDS_BETWEEN_PAUSES); next < pause; next++) {
           int partition = hot && next / partitions % 10 != 0 ? 0 : (int) (next % partitions);
+          byte[] key = null;
+          if (shape.equals("changes")) {
+            key = ChangeEvents.key(next);
+            partition = (int) (ChangeEvents.idOf(next) % partitions);
+          }
           byte[] value = events == null
               ? NumberedLine.of(seed, partition, (int) (next / partitions))
               : switch (shape) {
                 case "mixed" -> MixedEvents.value(seed, next);
                 case "avro" -> AvroEvents.of(events.value(next));
+                case "changes" -> ChangeEvents.value(events, next);
                 default -> events.value(next);
               };
-          producer.send(new ProducerRecord<>(topic, partition, now, null, value), keepFailure);
+          producer.send(new ProducerRecord<>(topic, partition, now, key, value), keepFailure);
         }
       }
     }
