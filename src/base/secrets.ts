@@ -25,7 +25,7 @@ const passing = new Set<string>();
 export function keepSecret(value: string, label = '***'): void {
   keepPasswordSecret(value);
   if (value.length < MIN_LENGTH || labels.has(value)) return;
-  const spellings = [value, JSON.stringify(value).slice(1, -1), escapedForUrl(value)];
+  const spellings = [value, JSON.stringify(value).slice(1, -1), ...escapesOf(value)];
   for (const spelling of spellings) labels.set(spelling, label);
   const longestFirst = [...labels.keys()].sort((a, b) => b.length - a.length);
   pattern = new RegExp(longestFirst.map(escapeRegExp).join('|'), 'g');
@@ -34,7 +34,7 @@ export function keepSecret(value: string, label = '***'): void {
 /** For a secret that others will replace. Call it at each use: the least recent are forgotten. */
 export function keepPassingSecret(value: string | undefined): void {
   if (value === undefined || value.length < MIN_LENGTH) return;
-  for (const spelling of [value, escapedForUrl(value)]) {
+  for (const spelling of new Set([value, ...escapesOf(value)])) {
     passing.delete(spelling);
     passing.add(spelling);
     if (passing.size > MAX_PASSING) passing.delete(passing.values().next().value!);
@@ -84,7 +84,9 @@ export function escapeRegExp(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
 }
 
-function escapedForUrl(text: string): string {
+/** As a URL has it, and as a form does, which escapes more and has `+` for a space. */
+function escapesOf(text: string): string[] {
   // Passing through bytes replaces lone surrogates, which cannot be escaped.
-  return encodeURIComponent(Buffer.from(text).toString());
+  const inUrl = encodeURIComponent(Buffer.from(text).toString());
+  return [inUrl, new URLSearchParams({ '': text }).toString().slice(1)];
 }

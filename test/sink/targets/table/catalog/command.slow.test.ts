@@ -43,10 +43,11 @@ await sideBySide(t, {
     });
     t.equal(server.tables.size, 0);
 
-    // The first commit's failure quotes the token, and is waited out.
+    // The first commit's failure quotes the token and its request, and is waited out.
     server.faults.commit = () => {
       delete server.faults.commit;
-      return refusal(503, 'Unavailable', `No route for ${[...server.tokens].at(-1)}`);
+      const form = new URLSearchParams({ client_secret: CLIENT.secret });
+      return refusal(503, 'Unavailable', `No route for ${[...server.tokens].at(-1)} of ${form}`);
     };
     const run = await site.drain(specs);
     t.equal(run.exit, 0, run.stderr);
@@ -59,7 +60,7 @@ await sideBySide(t, {
     );
     const stored = ['vended/', 'warehouse/'].flatMap((prefix) => oss.objects(prefix));
     const shown = [run.stdout, run.stderr, ...stored.map((one) => oss.bytes(one.key))].join();
-    t.match(shown, 'No route for ***');
+    t.match(shown, 'No route for *** of client_secret=***');
     for (const secret of [
       CLIENT.secret,
       key.accessKeySecret,
