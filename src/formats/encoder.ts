@@ -80,6 +80,8 @@ export interface TableWish {
   shape: Shape | undefined;
   /** Fields under a time transform whose values are mostly no times, each with one of those. */
   nonTimes?: Map<string, string> | undefined;
+  /** The table is known, and a row has no partition until a column is promoted. */
+  isOutgrown?: boolean;
   /** Set if they are changes. Their key is empty if they have none, and unset if all are truncates. */
   changes?: { key: readonly string[] | undefined };
 }

@@ -88,7 +88,9 @@ export class TableGatherer extends ColumnGatherer {
 
   override finish(): Shapes {
     const tableShapes = new Map<string, Shape>();
-    for (const [name, { subject }] of this.folders) {
+    const known = new Set<string>();
+    for (const [name, { subject, stamp }] of this.folders) {
+      if (stamp) known.add(name);
       if (subject.survey) tableShapes.set(name, subject.survey.shape.root);
     }
     super.finish();
@@ -96,6 +98,7 @@ export class TableGatherer extends ColumnGatherer {
     if (this.unknown.size === 0) return tableShapes.size > 0 ? { tableShapes } : {};
     const wishOf = (name: string): TableWish => ({
       shape: tableShapes.get(name),
+      isOutgrown: known.has(name),
       nonTimes: this.firstValues.get(name)?.nonTimes(),
       ...(this.keying.changeOf && { changes: { key: this.keys.get(name) } }),
     });

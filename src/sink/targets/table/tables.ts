@@ -144,10 +144,11 @@ export class Tables {
         unknown.slice(0, room).map(([name, wish]) => this.open(name, wish)),
       );
       for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
-      for (const [name, { shape }] of wishes) {
+      for (const [name, { shape, isOutgrown }] of wishes) {
         const one = this.admitted.get(name);
-        // A source's types may promote a column that the partitions are made of.
         if (shape) one?.open?.keeper.learn(shape);
+        // Its chunk comes again until the workers have the promoted column.
+        if (isOutgrown) one?.open?.keeper.settle();
         if (one?.topics.add(topic)) this.host.tell(topic, this.newsOf(name, one));
       }
       if (unknown.length <= room) return;

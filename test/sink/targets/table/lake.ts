@@ -98,7 +98,8 @@ export class Lake {
 
     const feed = async (writer: Writer, partition: number, values: Sent[], from: number) => {
       const bytes = values.length > 0 ? buildBatch(values, { baseOffset: from }) : Buffer.alloc(0);
-      for (;;) {
+      for (let tries = 0; ; tries++) {
+        if (tries > MAX_REREADS) throw new Error('The chunk keeps coming again');
         const chunk = { topic: 'events', partition, now: NOW, bytes, from, schema };
         const outputs = await processWhole(processor, chunk);
         const unknown = outputs.find(({ unknownTables }) => unknownTables)?.unknownTables;

@@ -174,6 +174,23 @@ t.test('a column that another engine drops or promotes is followed', async (t) =
   t.strictSame(await lake.query('id'), [['1'], ['2'], [String(2 ** 40)]]);
 });
 
+t.test("a source promotes a partition's column, also beside a field with no type", async (t) => {
+  const lake = new Lake(t);
+  await lake.create(schemaOf({ n: 'int' }), [[1, 'truncate[10]']]);
+  const row = { type: 'record', name: 'Row', fields: [{ name: 'n', type: 'long' }] };
+  const { write } = await lake.daemon({
+    decode: 'avro',
+    avro: { schema: 'row.avsc' },
+    files: { 'row.avsc': JSON.stringify(row) },
+    transforms: [{ set: { tag: 7 } }],
+  });
+  // 2^34, as Avro has it.
+  await write([Buffer.of(0x80, 0x80, 0x80, 0x80, 0x80, 1)]);
+  t.strictSame(await lake.query('n::DOUBLE, tag::INT'), [[2 ** 34, 7]]);
+  const [value] = (await lake.files())[0]!.partition;
+  t.equal(Buffer.from(value!, 'base64').readBigInt64LE(), 17_179_869_180n);
+});
+
 t.test('no field takes the name of a position or a partition field', async (t) => {
   const lake = new Lake(t);
   const { write } = await lake.daemon({ sink: { table: { partitionBy: 'bucket(2, id)' } } });
