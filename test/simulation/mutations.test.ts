@@ -4,6 +4,8 @@ import { PartitionLog } from '../../src/sink/commit/partition-log.js';
 import { SchemaKeeper } from '../../src/sink/schema/keeper.js';
 import { MultipartUpload } from '../../src/sink/targets/files/multipart-upload.js';
 import { PartFile } from '../../src/sink/targets/files/part-file.js';
+import { Cursor, type Folded } from '../../src/sink/targets/table/cursor.js';
+import { IcebergTable } from '../../src/sink/targets/table/table.js';
 import { Checker } from './checker.js';
 import { PARQUET_EVERY } from './scenario.js';
 import { simulate } from './simulate.js';
@@ -14,14 +16,15 @@ function mustFail<T>(
   target: T,
   mutant: Partial<T> & ThisType<T>,
   fault: RegExp,
-  step = 1,
+  { step = 1, tables = false } = {},
 ) {
   return t.test(`the simulation fails ${name}`, async (t) => {
     const original = Object.getOwnPropertyDescriptors(target);
     Object.defineProperties(target, Object.getOwnPropertyDescriptors(mutant));
     t.teardown(() => void Object.defineProperties(target, original));
     for (let seed = step; seed <= 2000; seed += step) {
-      const found = (await simulate(seed)).violations.find((violation) => fault.test(violation));
+      const { violations } = await simulate(seed, { tables });
+      const found = violations.find((violation) => fault.test(violation));
       if (found) return void t.pass(`seed ${seed}: ${found}`);
     }
     t.fail(`no seed gave ${fault}`);
@@ -105,7 +108,7 @@ await mustFail(
   keeper,
   { confirm: async () => {} },
   /^uncovered/,
-  PARQUET_EVERY,
+  { step: PARQUET_EVERY },
 );
 
 await mustFail(
@@ -113,7 +116,42 @@ await mustFail(
   keeper,
   { publish: async () => {}, confirm: async () => {} },
   /^disagree/,
-  PARQUET_EVERY,
+  { step: PARQUET_EVERY },
+);
+
+// With no guard at all, even a calm run folds for ever. This one forgets only what others folded.
+const { has, after } = Cursor.prototype;
+const foldedHere = new WeakSet<Folded>();
+await mustFail(
+  "without the cursor's guard",
+  Cursor.prototype,
+  {
+    has(entry) {
+      return foldedHere.has(entry) && has.call(this, entry);
+    },
+    after(property, entries, snapshot) {
+      for (const entry of entries) foldedHere.add(entry);
+      return after.call(this, property, entries, snapshot);
+    },
+  },
+  /^duplicate/,
+  { tables: true },
+);
+
+const { change } = IcebergTable.prototype;
+await mustFail(
+  'if a commit to a table asserts nothing',
+  IcebergTable.prototype,
+  {
+    change(plan) {
+      return change.call(this, async (metadata) => {
+        const planned = await plan(metadata);
+        return planned && { ...planned, requirements: [] };
+      });
+    },
+  },
+  /^(loss|old id)/,
+  { tables: true },
 );
 
 await t.test('the checker notices loss, disorder and a file that changes', async (t) => {

@@ -1,3 +1,4 @@
+import { sleep } from '../../src/base/clock.js';
 import { PenstockError } from '../../src/base/errors.js';
 import type { Part, Store, Upload } from '../../src/stores/store.js';
 import { collect } from '../support/collect.js';
@@ -158,6 +159,12 @@ export class RemoteStore implements Store {
     // The blow falls just before the request leaves, or just after.
     const before = scenario.chance(0.5);
     if (before) this.onStep(step);
+    // Unlike a frozen committer, a slow one keeps its partitions, so no rival folds its entries.
+    const isCommit = step === 'commit' || (step === 'create' && key.endsWith('.metadata.json'));
+    if (isCommit && scenario.strikes('slowCommit')) {
+      scenario.saw('slow commit', host.name);
+      return sleep(host, scenario.dice.between(1, 4 * CHECKPOINT_MS)).then(send);
+    }
     if (host.state !== 'running') return new Promise<void>((go) => host.after(0, go)).then(send);
     const reply = send();
     if (!before) this.onStep(step);

@@ -125,13 +125,18 @@ function drawSettings(dice: Random, isParquet: boolean) {
       handover: rate(0.25),
       rival: rate(0.35),
       needlessConflict: 0,
+      slowCommit: 0,
     },
   };
 }
 
 /** A commit to a table takes many requests, and at the usual rates few would ever end. */
 function forTables(settings: Scenario['settings'], tables: TableDraw, dice: Random) {
-  const rates = { ...settings.rates, needlessConflict: dice.pick([0, 0.1]) };
+  const rates = {
+    ...settings.rates,
+    needlessConflict: dice.pick([0, 0.1]),
+    slowCommit: dice.pick([0, 0.15]),
+  };
   const share = tables.hasCatalog ? 0.4 : 0.2;
   for (const fault of ['crash', 'freeze', 'lostRequest', 'lostReply', 'lateRequest'] as const) {
     rates[fault] *= share;
@@ -139,9 +144,9 @@ function forTables(settings: Scenario['settings'], tables: TableDraw, dice: Rand
   return {
     ...settings,
     groupBytes: dice.pick(TABLE_GROUP_BYTES),
-    stormMs: dice.between(4, 9) * CHECKPOINT_MS,
-    partitions: dice.pick([1, 1, 2, 2]),
-    records: dice.between(4, 10),
+    stormMs: (tables.isLong ? dice.between(4, 9) : dice.between(2, 5)) * CHECKPOINT_MS,
+    partitions: dice.pick(tables.isLong ? [1, 2, 2] : [1, 1, 1, 2]),
+    records: tables.isLong ? dice.between(4, 10) : dice.between(3, 6),
     folders: tables.names,
     partBytes: 40_000,
     rollBytes: dice.pick([tables.isReal ? 600 : 120, 1e6, 1e6]),

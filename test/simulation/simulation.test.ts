@@ -1,6 +1,5 @@
-import { spawnSync } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
 import t from 'tap';
+import { requirePass } from './require-pass.js';
 import { simulate } from './simulate.js';
 
 const STEPS = ['list', 'read', 'create', 'begin', 'part', 'complete', 'head', 'abort', 'delete'];
@@ -42,30 +41,26 @@ const SITUATIONS = [
 ];
 
 t.test('2,000 seeds keep every record exactly once', async (t) => {
-  // In a process of its own, since tap's async hooks make promises three times as slow.
-  const command = ['--import', 'tsx', fileURLToPath(new URL('main.ts', import.meta.url))];
-  const { status, stdout, stderr } = spawnSync(process.execPath, command, { encoding: 'utf8' });
-  t.equal(status, 0, 'no seed fails', { stdout, stderr });
-  t.match(stdout, 'Seeds 1 to 2000 passed.');
-
-  const common = [...stdout.matchAll(/^ *\d{2,} (.+)$/gm)].map(([, situation]) => situation);
-  t.same(
-    SITUATIONS.filter((situation) => !common.includes(situation)),
-    [],
-    'every rare situation occurs at least ten times',
-  );
+  requirePass(t, 2000, SITUATIONS);
 });
 
 t.test('a seed decides its whole run', async (t) => {
-  const traceOf = async (seed: number) => {
+  const traceOf = async (seed: number, tables = false) => {
     const lines: string[] = [];
-    const { tally } = await simulate(seed, { print: (line) => lines.push(line) });
+    const { tally } = await simulate(seed, { tables, print: (line) => lines.push(line) });
     return { lines, tally };
   };
   for (let seed = 1; seed <= 10; seed++) {
     const first = await traceOf(seed);
     t.strictSame(await traceOf(seed), first, `seed ${seed} repeats`);
     t.strictSame((await simulate(seed)).tally, first.tally, 'and tracing does not change it');
+  }
+  for (let seed = 1; seed <= 4; seed++) {
+    t.strictSame(
+      await traceOf(seed, true),
+      await traceOf(seed, true),
+      `table seed ${seed} repeats`,
+    );
   }
   t.notSame(await traceOf(1), await traceOf(2));
 });

@@ -25,6 +25,8 @@ export class TableReader {
   /** All that the kept snapshots name. */
   needed = new Set<string>();
   private lines = new Set<string>();
+  /** Of each column, by name. */
+  private readonly ids = new Map<string, number>();
   /** By path. No file ever changes. */
   private readonly views = new Map<string, View>();
   private readonly manifests = new Map<string, Entry[]>();
@@ -93,6 +95,10 @@ export class TableReader {
 
   private async newLines(metadata: TableMetadata, snapshot: Snapshot | undefined) {
     const { fields } = currentSchema(metadata);
+    for (const { name, id } of fields) {
+      if ((this.ids.get(name) ?? id) !== id) this.scenario.saw('column widened');
+      this.ids.set(name, id);
+    }
     const lines = new Set<string>();
     const records = new Set<string>();
     for (const file of snapshot ? (await this.viewOf(metadata, snapshot)).files : []) {

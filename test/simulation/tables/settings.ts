@@ -1,7 +1,8 @@
 import { DAY, HOUR, MINUTE, SECOND } from '../../../src/base/units.js';
 import type { Random } from '../../chaos/random.js';
 
-export const REAL_ENCODERS_EVERY = 25;
+const LONG_EVERY = 10;
+const REAL_ENCODERS_EVERY = 50;
 
 export type TableDraw = ReturnType<typeof drawTables>;
 
@@ -12,6 +13,8 @@ export function drawTables(dice: Random, seed: number, isKeyed = false) {
   return {
     isKeyed,
     isReal,
+    /** Short runs meet most races at a third of the cost. Long ones age a table. */
+    isLong: seed % LONG_EVERY === 0,
     hasCatalog,
     /** Another engine compacts and expires. */
     hasEngine: hasCatalog && dice.next() < 0.5,
