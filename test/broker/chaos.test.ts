@@ -13,7 +13,12 @@ t.test('every record is stored once through daemon, broker and store faults', as
 
   t.strictSame(audit.faults, [], `the audit finds nothing; logs: ${directory}`);
   t.ok(audit.records >= plan.records, 'it read the whole load');
-  for (const kind of ['kill -9', 'SIGSTOP past the session timeout', 'broker kill -9', '503s']) {
+  for (const kind of [
+    'kill -9',
+    'SIGSTOP past the session timeout',
+    'broker kill -9',
+    'store 503s',
+  ]) {
     t.ok(faultCounts.get(kind), kind);
   }
   if (t.passing()) await rm(directory, { recursive: true });

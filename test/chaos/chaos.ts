@@ -60,6 +60,7 @@ export function runChaos(plan: ChaosPlan, progress: (line: string) => void = () 
     seed,
     directory,
     format,
+    perSecond,
     ...settings,
   };
 

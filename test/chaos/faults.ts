@@ -66,6 +66,6 @@ const brokers: Track = {
 };
 
 /** The faults that every sink meets, with those of this one. */
-export function tracksFor({ daemonFaults, track }: Target): Track[] {
-  return [{ ...daemons, faults: { ...daemons.faults, ...daemonFaults } }, brokers, track];
+export function tracksFor({ daemonFaults, tracks }: Target): Track[] {
+  return [{ ...daemons, faults: { ...daemons.faults, ...daemonFaults } }, brokers, ...tracks];
 }

@@ -6,13 +6,14 @@ import { runScript } from '../../bench/script.js';
 import { MINUTE } from '../../src/base/units.js';
 import { type ChaosPlan, runChaos, SINKS, total } from './chaos.js';
 import { CHECKPOINT_MS } from './faults.js';
+import { FORMATS } from './targets/target.js';
 
 const options = new Command('npm run chaos --')
   .description('Runs daemons, brokers and a sink through faults, then checks every record.')
   .addOption(
     new Option('--sink <kind>', 'where records go').choices(Object.keys(SINKS)).default('oss'),
   )
-  .addOption(new Option('--format <name>', "of a bucket's files").choices(['lines', 'parquet']))
+  .addOption(new Option('--format <name>', "of a bucket's files").choices(FORMATS))
   .option('--minutes <number>', 'how long the faults go on', decimal, 15)
   .option('--records <count>', 'records sent meanwhile', wholeNumber, 50_000_000)
   .option('--restarts <count>', 'restarts to time before the faults', wholeNumber, 5)
@@ -29,6 +30,7 @@ const spread = (times: number[]) =>
 
 await runScript('chaos', async (directory) => {
   const { minutes, seed = randomInt(1, 1e6) } = options;
+  if (options.format && options.sink === 'kafka') throw new Error('--format needs a bucket');
   console.log(`Seed ${seed}. Logs are in ${directory}`);
   const { audit, faultCounts, recoveryMs } = await runChaos(
     { ...options, seed, directory, durationMs: minutes * MINUTE },

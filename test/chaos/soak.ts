@@ -8,7 +8,7 @@ import { MiB, MINUTE, SECOND } from '../../src/base/units.js';
 import type { Daemon } from './daemon.js';
 import { trendOf } from './flatness.js';
 import { caughtUp, conclude, onStage, TOPIC, type Stage } from './stage.js';
-import { UNAVAILABLE } from './targets/bucket.js';
+import { UNAVAILABLE } from './targets/server-faults.js';
 import { ossTarget } from './targets/oss.js';
 
 const PEAK_LIMIT = 600 * MiB;

@@ -15,6 +15,7 @@ interface StagePlan<Sink extends Target> {
   /** For the bucket's bodies, the config and the daemons' logs. */
   directory: string;
   format?: Site['format'];
+  perSecond?: number;
   /** Settings beside the defaults: of the daemon, of its one pipeline, and for librdkafka. */
   daemon?: object;
   pipeline?: object;

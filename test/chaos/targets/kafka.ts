@@ -53,13 +53,15 @@ export async function kafkaTarget({ kafka, directory, seed }: Site): Promise<Tar
       'kill -9 in a transaction': inTransaction(replace('SIGKILL')),
       'SIGSTOP in a transaction': inTransaction(freeze),
     },
-    track: {
-      restMs: [5 * SECOND, 15 * SECOND],
-      faults: {
-        'output leader move': () => kafka.moveLeaders(OUTPUT),
-        'positions leader move': () => kafka.moveLeaders(POSITIONS),
+    tracks: [
+      {
+        restMs: [5 * SECOND, 15 * SECOND],
+        faults: {
+          'output leader move': () => kafka.moveLeaders(OUTPUT),
+          'positions leader move': () => kafka.moveLeaders(POSITIONS),
+        },
       },
-    },
+    ],
     async audit(loaded) {
       const checker = new LineChecker(seed, 'overall');
       await reader.each(OUTPUT, ({ value }) => {

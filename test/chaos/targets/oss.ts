@@ -16,5 +16,5 @@ export function viewOf(oss: OssEmulator): BucketView {
 export async function ossTarget(site: Site) {
   const oss = await OssEmulator.start({ directory: site.directory });
   const reach = { settings: oss.settings(TOPIC), env: oss.env, stop: () => oss.stop() };
-  return { ...bucketTarget(site, { server: oss, view: viewOf(oss), ...reach }), oss };
+  return { ...(await bucketTarget(site, { server: oss, view: viewOf(oss), ...reach })), oss };
 }

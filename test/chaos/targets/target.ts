@@ -1,6 +1,10 @@
 import type { Kafka, Loaded } from '../../support/kafka.js';
 import type { Verdict } from '../../support/line-checker.js';
+import type { BucketView } from '../auditor.js';
 import type { Fault, Track } from '../faults.js';
+import type { Server } from './server-faults.js';
+
+export const FORMATS = ['lines', 'parquet', 'iceberg'] as const;
 
 /** What is there before the sink is set up. */
 export interface Site {
@@ -10,7 +14,17 @@ export interface Site {
   seed: number;
   directory: string;
   /** Of a bucket's files. The default is `lines`. */
-  format?: 'lines' | 'parquet' | undefined;
+  format?: (typeof FORMATS)[number] | undefined;
+  /** Of the load. */
+  perSecond?: number;
+}
+
+export interface Bucket {
+  server: Server;
+  view: BucketView;
+  settings: object;
+  env: Record<string, string>;
+  stop(): Promise<void>;
 }
 
 export interface Findings extends Verdict {
@@ -27,7 +41,7 @@ export interface Target {
   /** They catch a daemon in the middle of this sink's commit. */
   daemonFaults: Record<string, Fault>;
   /** Faults of the sink itself. */
-  track: Track;
+  tracks: Track[];
   /** Call once the daemons have stopped. */
   audit(loaded: Loaded): Promise<Findings>;
   stop(): Promise<unknown>;
