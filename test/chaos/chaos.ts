@@ -2,7 +2,7 @@ import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../../src/base/units.js';
-import { until } from '../support/daemon.js';
+import { until } from './until.js';
 import {
   BROKERS,
   CHECKPOINT_MS,
@@ -102,9 +102,10 @@ async function playTracks(stage: Stage, plan: ChaosPlan, progress: (line: string
     appendFileSync(join(plan.directory, 'faults.log'), `${new Date().toISOString()} ${event}\n`);
 
   /** Deals the track's faults like cards, so each kind comes round. The first deal is finished. */
-  async function play({ faults, restMs }: Track, random: Random) {
+  async function play({ faults, restMs, isReady = () => true }: Track, random: Random) {
     for (let deal = 0; ; deal++) {
       for (const [name, fault] of random.shuffled(Object.entries(faults))) {
+        await until(`the time for ${name}`, () => isReady(stage) || Date.now() > endAt);
         if (failure.signal.aborted || (deal > 0 && Date.now() > endAt)) return;
         note(`begin ${name}`);
         const counted = (await fault(stage, random.fork())) !== false;

@@ -2,7 +2,7 @@ import { spawn, type ChildProcess } from 'node:child_process';
 import { appendFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import type { Command } from '../../bench/measure.js';
-import { until } from '../support/daemon.js';
+import { until } from './until.js';
 
 /** One life of a Penstock process. Its log goes to a file, and the times of a few events are kept. */
 export class Daemon {

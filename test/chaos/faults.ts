@@ -16,6 +16,8 @@ export type Fault = (stage: Stage, random: Random) => Promise<boolean | void>;
 /** A track's faults come one after another. Tracks run side by side, so their faults overlap. */
 export interface Track {
   restMs: [number, number];
+  /** While records are being sent, each fault waits for this. */
+  isReady?: (stage: Stage) => boolean;
   faults: Record<string, Fault>;
 }
 
@@ -37,6 +39,8 @@ export const freeze: Fault = async ({ fleet }, random) => {
 
 const daemons: Track = {
   restMs: [SECOND, 4 * SECOND],
+  // On a slow machine, every daemon would be killed before it had done anything.
+  isReady: ({ fleet }) => fleet.members.some(({ firstCommitAt }) => firstCommitAt),
   faults: {
     'kill -9': replace('SIGKILL'),
     'SIGSTOP past the session timeout': freeze,

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Command } from '../../bench/measure.js';
-import { until } from '../support/daemon.js';
+import { until } from './until.js';
 import { Daemon } from './daemon.js';
 
 /** The daemons of one group. Like systemd, it starts again any that exits by itself. */

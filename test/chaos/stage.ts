@@ -1,5 +1,5 @@
 import { penstockCommand } from '../../bench/contenders.js';
-import { until } from '../support/daemon.js';
+import { until } from './until.js';
 import { startKafka, type Kafka, type Loaded } from '../support/kafka.js';
 import { Fleet } from './fleet.js';
 import type { Findings, Site, Target } from './targets/target.js';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { whole } from '../../../bench/figures.js';
 import { messageOf } from '../../../src/base/errors.js';
-import { SECOND } from '../../../src/base/units.js';
+import { MINUTE, SECOND } from '../../../src/base/units.js';
 import { FaultProxy } from '../../support/fault-proxy.js';
 import { Engine } from '../../support/iceberg/engines.js';
 import { JavaCatalog } from '../../support/iceberg/java-catalog.js';
@@ -18,7 +18,11 @@ import type { Bucket, Site, Target } from './target.js';
 const TABLE = 'chaos.events';
 /** Of the load, in each of the table's partitions. */
 const PARTITION_SECONDS = 30;
+/** Those that Spark rewrites. */
+const RECENT_PARTITIONS = 6;
 const REST_MS = 4 * SECOND;
+/** Between kills of the catalog, so that some of Spark's work gets through. */
+const CATALOG_LIFE_MS = 3 * MINUTE;
 
 /** Holds the daemons' commits during a fault. They then reach the catalog, though a sender has gone. */
 const inCommit =
@@ -53,21 +57,23 @@ export async function icebergTarget(site: Site, bucket: Bucket): Promise<Target>
   const routines = new Routines(join(directory, 'engines.log'));
   routines.repeat({ sample: () => auditor.sample() });
   routines.repeat({
-    compact: () => upkeep.compact(`sequence >= ${auditor.end - 3 * width}`),
+    compact: () => upkeep.compact(`sequence >= ${auditor.end - RECENT_PARTITIONS * width}`),
     'merge manifests': () => upkeep.mergeManifests(),
     expire: () => upkeep.expire(),
   });
 
   const track = serverTrack(proxy, 'catalog');
+  let startedAt = Date.now();
   track.faults['catalog kill -9'] = async () => {
+    if (Date.now() < startedAt + CATALOG_LIFE_MS) return false;
     await catalog.end('SIGKILL');
     await catalog.start();
+    startedAt = Date.now();
   };
   const table = {
     catalog: { uri: proxy.endpoint },
     name: TABLE,
     partitionBy: [`truncate(${width}, sequence)`],
-    keepSnapshots: 8,
   };
   return {
     pipeline: {

@@ -1,7 +1,7 @@
 // Faults of a server that daemons reach over HTTP: a store, or a catalog.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../../../src/base/units.js';
-import { until } from '../../support/daemon.js';
+import { until } from '../until.js';
 import type {
   Fault as RequestFault,
   FaultMatch,
