@@ -49,7 +49,13 @@ export async function icebergTarget(site: Site, bucket: Bucket): Promise<Target>
   // Both are slow to start, and DuckDB needs the catalog then.
   await Promise.all([spark.sql('SHOW NAMESPACES IN lake'), duck.sql('SELECT 1')]);
 
-  const sql = (text: string) => duck.sql(text);
+  const sql = async (text: string) => {
+    // DuckDB would remember that it is absent.
+    const found = await fetch(`${catalog.uri}/v1/namespaces/${TABLE.replace('.', '/tables/')}`);
+    await found.body?.cancel();
+    if (!found.ok) throw new Error(`the catalog answers ${found.status} for the table`);
+    return duck.sql(text);
+  };
   const subject = { kafka, sql, table: `lake.${TABLE}`, topic: TOPIC, group: GROUP };
   const auditor = new TableAuditor({ ...subject, seed, directory });
   const upkeep = new SparkUpkeep(spark, TABLE);
