@@ -11,7 +11,7 @@ export interface Workload {
   /** The mean size of a record, which also decides its shape. See Events.java. */
   size: number;
   /** Other records than those of Events.java. */
-  shape?: 'mixed' | 'avro' | 'changes';
+  shape?: 'mixed' | 'avro' | 'protobuf' | 'changes';
   /** Enough for both programs to be warm by the middle of a run. */
   records: number;
   /** The share of records that pass the filter, or that a keyed table ends with as rows. */
@@ -22,7 +22,7 @@ export interface Workload {
   pipeline: { sink?: object; [setting: string]: unknown };
   /** The same work in bench/flink, at Penstock's default checkpoint interval for the format. */
   flink: {
-    job: 'copy' | 'enrich' | 'parquet' | 'mixed' | 'avro' | 'append' | 'upsert';
+    job: 'copy' | 'enrich' | 'parquet' | 'mixed' | 'avro' | 'protobuf' | 'append' | 'upsert';
     checkpointMs: number;
     schema?: string;
     /** In place of the usual 512m. */
@@ -167,6 +167,24 @@ export const WORKLOADS = {
     ...table('debezium', {}),
     // The sink keeps each key of a checkpoint on the heap.
     flink: { job: 'upsert', checkpointMs: MINUTE, heap: '1g' },
+    target: 2,
+  },
+  P: {
+    ...events,
+    label: 'P',
+    title: '180 B Protobuf to Parquet',
+    shape: 'protobuf',
+    kept: 1,
+    pipeline: {
+      decode: 'protobuf',
+      protobuf: {
+        schema: fileURLToPath(new URL('event.proto', import.meta.url)),
+        timestamps: 'us',
+      },
+      sink: { format: 'parquet' },
+    },
+    output: { format: 'parquet' },
+    flink: { job: 'protobuf', checkpointMs: 10 * MINUTE, schema: 'event.avsc' },
     target: 2,
   },
 } satisfies Record<string, Workload>;

@@ -24,6 +24,7 @@ class ParquetRows implements BulkWriter<byte[]> {
     rows = switch (job) {
       case "mixed" -> Rows.ofJson(schema);
       case "avro" -> Rows.ofAvro(schema);
+      case "protobuf" -> Rows.ofProtobuf(schema);
       default -> Rows.ofEvents(schema);
     };
     writer = AvroParquetWriter.<GenericRecord>builder(new StreamFile(file))

@@ -25,7 +25,7 @@ public class Peer extends Job {
     switch (options.getRequired("job")) {
       case "copy" -> peer.copy();
       case "enrich" -> peer.enrich();
-      case "parquet", "mixed", "avro" -> peer.parquet();
+      case "parquet", "mixed", "avro", "protobuf" -> peer.parquet();
       case "tutorial" -> peer.tutorial();
       default -> throw new IllegalArgumentException("unknown job");
     }

@@ -73,6 +73,13 @@ t.test('a quote that is never closed holds back only so much', async (t) => {
   t.equal((await reading.has(2))[1], 'next');
 });
 
+t.test('a charset that would decode a file twice, or cut its characters, is refused', async (t) => {
+  const opened = (text: string, charset: string) =>
+    open({ file: { path: fileOf(t, text) } }, { charset });
+  await t.rejects(opened('\uFEFFone\n', 'gbk'), /starts with a byte-order mark/);
+  await t.rejects(opened('o\0\n\0', 'utf-16le'), /needs a byte-order mark/);
+});
+
 t.test('a compressed file is refused', async (t) => {
   await t.rejects(drain(t, fileOf(t, gzipSync('one\n'))), /app.log is compressed/);
 });

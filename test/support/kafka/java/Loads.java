@@ -51,6 +51,7 @@ class Loads {
               : switch (shape) {
                 case "mixed" -> MixedEvents.value(seed, next);
                 case "avro" -> AvroEvents.of(events.value(next));
+                case "protobuf" -> ProtobufEvents.of(events.value(next));
                 case "changes" -> ChangeEvents.value(events, next);
                 default -> events.value(next);
               };
