@@ -224,7 +224,10 @@ class LiveReplay {
         const { change } = await snapshotChange(table, metadata, applied.plan);
         const replayed = withReplayed(metadata, taken.offsets);
         const updates = { ...applied.properties, ...replayed, [RUN_PROPERTY]: run };
-        return { ...change, updates: [...change.updates, { action: 'set-properties', updates }] };
+        return {
+          requirements: [...change.requirements, ...applied.requirements],
+          updates: [...change.updates, { action: 'set-properties', updates }],
+        };
       });
     }
     const passing = ownFiles().flatMap(({ key, table }) => (isPassing(table!.role) ? key : []));

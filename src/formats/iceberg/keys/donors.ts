@@ -108,9 +108,9 @@ class Search {
     });
     for (let id = 0; id < keys.size; id++) {
       const { file, row } = keys.get(id);
-      for (const column of lacksOf(id)) {
-        this.settle({ own: findsOf(file), row, column }, donorsOf(column), id);
-      }
+      // Also a row that lacks nothing reaches the table only by being written again.
+      const own = findsOf(file);
+      for (const column of lacksOf(id)) this.settle({ own, row, column }, donorsOf(column), id);
     }
   }
 

@@ -138,9 +138,14 @@ export async function foldInto(
     const { change, snapshot } = await snapshotChange(table, metadata, own);
     const value = Cursor.of(metadata).after(property, [...entries.values()], snapshot);
     const updates = { ...applied?.properties, [property]: value };
-    return { ...change, updates: [...change.updates, { action: 'set-properties', updates }] };
+    return {
+      requirements: [...change.requirements, ...(applied?.requirements ?? [])],
+      updates: [...change.updates, { action: 'set-properties', updates }],
+    };
   };
 
+  // Keys are read with the table's types, and a conflict would waste their search.
+  if (folds.some(({ files }) => files.some((file) => file.table!.role))) await table.refresh();
   // Those that were committed are settled by the cursor, like any other.
   while (waiting.size > 0) {
     if ([...waiting].some((fold) => obstacles.has(fold))) await table.refresh();

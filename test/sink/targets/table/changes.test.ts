@@ -1,4 +1,5 @@
 import t from 'tap';
+import { FolderCatalog } from '../../../../src/sink/targets/table/catalog/folder.js';
 import { Random } from '../../../chaos/random.js';
 import { ChangingTable, lineOf, Message, withoutBig } from '../../../support/changing-table.js';
 import { pathsUnder } from '../../../support/daemon.js';
@@ -94,6 +95,28 @@ t.test('an unchanged value comes from the row that is replaced', async (t) => {
   const unknown = await write([remove(40, 6), edit(41, 6), edit(42, 7, 'x', 1)], 1);
   t.strictSame(unknown.slice(-2), ['6 x 41 null', '7 x 42 null'], 'never from a doubtful row');
   t.strictSame(codesOf(lake), ['table.value-unknown']);
+});
+
+t.test('an update may leave out a value that has no column yet', async (t) => {
+  const write = await open(new Lake(t));
+  t.strictSame(await write([put(10, 1, null), edit(11, 1)]), ['1 x 11 null']);
+});
+
+t.test("a daemon that folds another's entry knows the columns that came with it", async (t) => {
+  const lake = new Lake(t);
+  const [first, second] = [await open(lake), await open(lake)];
+  await first([put(10, 1, null)]);
+  const { commit } = FolderCatalog.prototype;
+  let isDown = true;
+  t.teardown(() => void Object.assign(FolderCatalog.prototype, { commit }));
+  // As a REST catalog does, it looks only at the requirements.
+  FolderCatalog.prototype.commit = async function (name, _, change) {
+    if (isDown && change.updates[0]!.action === 'add-snapshot') throw new Error('down');
+    return commit.call(this, name, (await this.load(name))!, change);
+  };
+  await t.rejects(second([put(11, 1, 'new'), edit(12, 1)]));
+  isDown = false;
+  t.strictSame(await first([]), ['1 x 12 new']);
 });
 
 t.test("another engine's table may require what deletes and updates leave out", async (t) => {

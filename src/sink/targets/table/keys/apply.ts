@@ -12,6 +12,7 @@ import { partitionOf } from '../../../../formats/iceberg/manifest-partitions.js'
 import { currentSchema, type TableMetadata } from '../../../../formats/iceberg/metadata.js';
 import { isPositionColumn } from '../../../../formats/iceberg/positions.js';
 import { columnsOf } from '../../../../formats/iceberg/types.js';
+import type { Change } from '../../../../formats/iceberg/updates.js';
 import type { SnapshotPlan } from '../snapshot.js';
 import { mayShareKeys } from './key-range.js';
 import { settledAll, type TableKeys } from './table-keys.js';
@@ -35,6 +36,7 @@ export interface Incoming {
 
 export interface Applied {
   plan: SnapshotPlan;
+  requirements: Change['requirements'];
   properties: Record<string, string>;
   late: number;
   orphans: number;
@@ -108,6 +110,10 @@ export function applyChanges(
         removed,
         made: [...filled, ...fresh].map(({ path }) => path),
       },
+      // The files may have columns that came after `metadata`, and adding those moves no branch.
+      requirements: [
+        { type: 'assert-current-schema-id', 'current-schema-id': metadata['current-schema-id'] },
+      ],
       properties: isTruncated
         ? { [TRUNCATE_PROPERTY]: JSON.stringify({ ...outcome.floor, at: now }) }
         : {},
