@@ -80,7 +80,7 @@ export class Bucket extends MemoryStore {
     for await (const object of super.list(prefix)) listed.set(object.key, object);
     for (const { at, key, before } of this.changes.toReversed()) {
       if (at <= asOf || !key.startsWith(prefix)) continue;
-      if (!before && !this.mayLagBehind(key)) break;
+      if (!before && this.mayLagBehind?.(key) === false) break;
       scenario.saw('stale listing');
       if (before) listed.set(key, before);
       else listed.delete(key);
@@ -98,10 +98,8 @@ export class Bucket extends MemoryStore {
     else this.checker.fileAppeared(key, bytes.toString());
   }
 
-  /** Whether a listing may date from before the key was created. */
-  protected mayLagBehind(_key: string) {
-    return true;
-  }
+  /** Whether a listing may date from before the key was created. By default it may. */
+  protected mayLagBehind?(key: string): boolean;
 
   private schemaOffered(offered: Buffer, stored: Buffer, outcome: 'created' | 'exists') {
     if (outcome === 'created') this.newestSchema = stored;
