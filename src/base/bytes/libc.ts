@@ -44,7 +44,8 @@ export function linuxHints(library: LibraryHandle): SystemHints {
 function fixMallocLimits(library: LibraryHandle): void {
   // musl has neither the habit nor the function.
   const mallopt = unlessThrown(() => library.func('int mallopt(int, int)'));
-  mallopt?.(M_TRIM_THRESHOLD, MiB);
+  // Above what `discard` frees at a time, which is wanted again at once.
+  mallopt?.(M_TRIM_THRESHOLD, 4 * MiB);
   // Above a page of Parquet, of which each would else be mapped anew.
   mallopt?.(M_MMAP_THRESHOLD, 2 * MiB);
 }
