@@ -101,6 +101,8 @@ const FORMS: Record<string, (column: string) => string> = {
   bool: (column) => column,
   float8: (column) => column,
   _text: (column) => column,
+  // Debezium strips the trailing zeros of a numeric that has no scale.
+  variable: (column) => `trim_scale(${column})::text`,
   bytea: (column) => `replace(encode(${column}, 'base64'), E'\\n', '')`,
   time: (column) => `to_char(${column}, 'HH24:MI:SS.US')`,
   timestamp: (column) => `to_char(${column}, 'YYYY-MM-DD"T"HH24:MI:SS.US')`,
@@ -109,8 +111,10 @@ const FORMS: Record<string, (column: string) => string> = {
 
 export function rowsOf({ sql }: Postgres, table: string) {
   const types = sql(
-    `SELECT column_name, udt_name FROM information_schema.columns
-     WHERE table_schema || '.' || table_name = '${table}'`,
+    `SELECT column_name,
+       CASE WHEN udt_name = 'numeric' AND numeric_scale IS NULL THEN 'variable' ELSE udt_name END
+     FROM information_schema.columns WHERE table_schema || '.' || table_name = '${table}'
+     ORDER BY ordinal_position`,
   )
     .split('\n')
     .map((line) => line.split('|') as [string, string]);
@@ -131,6 +135,8 @@ export function differences(columns: string[], expected: Row[], found: Row[]) {
   for (const row of expected) count(row, -1);
   for (const row of found) count(row, 1);
   return [...surplus].flatMap(([text, more]) =>
-    more === 0 ? [] : [`${more > 0 ? 'extra' : 'missing'} ${text.replace(/(\w{40})\w+/g, '$1…')}`],
+    more === 0
+      ? []
+      : [`${more > 0 ? 'extra' : 'missing'} ${text.replace(/([\w+/]{40})[\w+/]+/g, '$1…')}`],
   );
 }
