@@ -13,11 +13,9 @@ import {
 } from '../../schema/keeper.js';
 import { checkKey, conformed, fitTable, mapTypes } from './fit.js';
 import type { Rewrite } from './rewriter.js';
-import type { IcebergTable } from './table.js';
+import { type IcebergTable, isOwnTable } from './table.js';
 import { widen } from './upkeep/widen.js';
 import { successorsOf } from './upkeep/widened.js';
-
-export const MADE_PROPERTY = 'penstock.made';
 
 interface TableSchema extends StoredSchema {
   /** What a new version is needed for. */
@@ -187,7 +185,7 @@ export class TableKeeper extends SchemaKeeper<TableSchema> {
       isPositionColumn(name) || name === SOURCE_POSITION.name
         ? order.length + 1
         : (order.indexOf(name) + 1 || order.length + 1) - 1;
-    if (metadata.properties[MADE_PROPERTY]) fields.sort((a, b) => rankOf(a.name) - rankOf(b.name));
+    if (isOwnTable(metadata)) fields.sort((a, b) => rankOf(a.name) - rankOf(b.name));
     const id = 1 + Math.max(...metadata.schemas.map((one) => one['schema-id']));
     return { ...current, fields, 'schema-id': id };
   }

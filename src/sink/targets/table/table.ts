@@ -10,6 +10,8 @@ import type { Catalog, LoadedTable } from './catalog/catalog.js';
 
 const CONFLICT_PAUSES = { firstPauseMs: 20, maxPauseMs: 2 * SECOND };
 
+export const MADE_PROPERTY = 'penstock.made';
+
 export const SEEK_CURE =
   'Run `penstock seek --to table` to write them again, or `penstock seek --to current` to go on without them';
 
@@ -125,6 +127,11 @@ export class IcebergTable {
     this.loadedAt = this.access.clock.now();
     this.isStale = false;
   }
+}
+
+/** Whether Penstock made it. */
+export function isOwnTable({ properties }: TableMetadata): boolean {
+  return properties[MADE_PROPERTY] === 'true';
 }
 
 /** As sentences name a table. */

@@ -26,12 +26,12 @@ import type { Catalog } from './catalog/catalog.js';
 import { Committer } from './committer.js';
 import { cursorProperty } from './cursor.js';
 import { checkKey } from './fit.js';
-import { MADE_PROPERTY, TableKeeper } from './keeper.js';
+import { TableKeeper } from './keeper.js';
 import type { Desk } from './keys/desk.js';
 import { TableKeys } from './keys/table-keys.js';
 import { partitionPath } from './partition-path.js';
 import type { Rewrite } from './rewriter.js';
-import { IcebergTable, replaced } from './table.js';
+import { IcebergTable, isOwnTable, MADE_PROPERTY, replaced } from './table.js';
 import { UpkeepQueue } from './upkeep-queue.js';
 
 const CALLS_AT_ONCE = 32;
@@ -316,7 +316,7 @@ export class Tables {
       await table.refresh(usedAt - checkpointMs);
       // Changes are appended to a table that was made before their source had a key.
       const { metadata } = table;
-      const isSettled = metadata.properties[MADE_PROPERTY] || keyOf(currentSchema(metadata))[0];
+      const isSettled = isOwnTable(metadata) || keyOf(currentSchema(metadata))[0];
       if (settings.key || !isSettled) checkKey(name, metadata, key);
     } catch (error) {
       const isOwn = hasCode(error, 'table.bad-name') || hasCode(error, 'table.bad-key');

@@ -2,11 +2,10 @@ import { MINUTE } from '../../../base/units.js';
 import type { TableSettings } from '../../../formats/iceberg/settings.js';
 import type { Access } from '../../commit/access.js';
 import type { Catalog } from './catalog/catalog.js';
-import { MADE_PROPERTY } from './keeper.js';
 import { Compactor } from './keys/compactor.js';
 import type { TableKeys } from './keys/table-keys.js';
 import type { Rewrite } from './rewriter.js';
-import type { IcebergTable } from './table.js';
+import { type IcebergTable, isOwnTable } from './table.js';
 import { Upkeep } from './upkeep/upkeep.js';
 
 const IDLE_MS = 10 * MINUTE;
@@ -28,7 +27,7 @@ export function isKeptUp(
   { metadata }: IcebergTable,
   { catalog, settings }: Pick<UpkeepTools, 'catalog' | 'settings'>,
 ): boolean {
-  return settings.upkeep ?? (metadata.properties[MADE_PROPERTY] === 'true' && !catalog.keepsUp);
+  return settings.upkeep ?? (isOwnTable(metadata) && !catalog.keepsUp);
 }
 
 /** Keeps up one table at a time, so that it never takes more than one worker from the stream. */

@@ -1,6 +1,7 @@
 // What a table's metadata says of widening.
 import { PenstockError, unlessThrown } from '../../../../base/errors.js';
 import { currentSchema, type TableMetadata } from '../../../../formats/iceberg/metadata.js';
+import { isOwnTable } from '../table.js';
 
 export const WIDENED_PROPERTY = 'penstock.widened';
 
@@ -21,7 +22,7 @@ export function successorsOf({ properties, location }: TableMetadata): Record<nu
 export function canWiden(metadata: TableMetadata, fieldId: number): boolean {
   const uses = [...metadata['partition-specs'], ...(metadata['sort-orders'] ?? [])];
   return (
-    metadata.properties['penstock.made'] === 'true' &&
+    isOwnTable(metadata) &&
     !currentSchema(metadata)['identifier-field-ids']?.includes(fieldId) &&
     !uses.some(({ fields }) => fields.some((field) => field['source-id'] === fieldId))
   );
