@@ -224,9 +224,7 @@ export class ColumnGatherer implements Encoder, HeldRows {
   }
 
   /** For a folder's first row in the chunk. A `record.*` error makes it a dead letter. */
-  protected placeOf(_folder: string): Pick<Rows, 'subject' | 'stamp'> {
-    return { subject: this.subjects[0]!, stamp: undefined };
-  }
+  protected placeOf?(folder: string): Pick<Rows, 'subject' | 'stamp'>;
 
   /** @param name Tells it from the chunk's other subjects. */
   protected addSubject(name: string, schema: ChunkSchema | undefined): Subject {
@@ -293,7 +291,7 @@ export class ColumnGatherer implements Encoder, HeldRows {
     if (this.last?.folder === folder) return this.last.rows;
     let rows = this.folders.get(folder);
     if (!rows) {
-      const { subject, stamp } = this.placeOf(folder);
+      const { subject = this.subjects[0]!, stamp } = this.placeOf?.(folder) ?? {};
       const table = this.isShown ? undefined : this.takeTable(subject);
       this.folders.set(folder, (rows = { subject, stamp, open: table, table, kept: 0, bytes: 0 }));
     }

@@ -18,7 +18,7 @@ export function* splitRows(
   table: Table,
   groups: Int32Array,
   spare: Table,
-): Generator<[group: number, rows: Table]> {
+): Generator<[group: number, rows: Table], void, void> {
   const starts: number[] = [];
   const runs = new Map<number, number[]>();
   for (let row = 0; row < groups.length; row++) {

@@ -59,7 +59,7 @@ const BIG_LONG = avro.types.LongType.__with({
   toJSON: Number,
   isValid: (value: unknown) => typeof value === 'bigint',
   compare: (a: bigint, b: bigint) => Math.sign(Number(a - b)),
-}) as avro.Type;
+});
 
 const PARTITION_ID = 102;
 /** Snapshot ids, and all in a partition. Other longs count things, and are faster as numbers. */
@@ -100,13 +100,10 @@ export interface Cursor {
 }
 
 export function take<T>(cursor: Cursor, type: avro.Type, resolver?: avro.Resolver): T {
-  const { value, offset } = type.decode(cursor.bytes, cursor.at, resolver) as {
-    value: T;
-    offset: number;
-  };
-  if (offset < 0) throw new Error('it is cut short');
-  cursor.at = offset;
-  return value;
+  const decoded = type.decode(cursor.bytes, cursor.at, resolver);
+  if (decoded.offset < 0) throw new Error('it is cut short');
+  cursor.at = decoded.offset;
+  return decoded.value as T;
 }
 
 const MAGIC = Buffer.from('Obj\x01', 'latin1');
