@@ -351,7 +351,7 @@ export class Tables {
       },
     });
     this.admitted.set(name, Object.assign(one, { open: { table, keeper } }));
-    this.noteOtherSpec(table);
+    this.noteOtherSpec(table, inferred);
   }
 
   /** A topic's own table is as much the user's choice as one with a fixed name. */
@@ -362,9 +362,9 @@ export class Tables {
     );
   }
 
-  private noteOtherSpec({ metadata, title }: IcebergTable): void {
+  private noteOtherSpec({ metadata, title }: IcebergTable, inferred: StructType): void {
     // One table of many is not partitioned by a field that it lacks.
-    const names = currentSchema(metadata).fields.map(({ name }) => name);
+    const names = [...currentSchema(metadata).fields, ...inferred.fields].map(({ name }) => name);
     const wanted = this.options.settings.partitionBy?.filter(
       ({ field }) => !this.isOneOfMany() || names.some((one) => `${field}.`.startsWith(`${one}.`)),
     );
