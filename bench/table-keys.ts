@@ -80,6 +80,8 @@ class Trial {
     const { peak } = memoryOf(this.daemon.pid)!;
     const scratchBytes = sizeOf(this.paths.scratch);
 
+    console.log(`Commits to ${this.keys} keys took ${commits.join(', ')} ms of CPU.`);
+
     await this.daemon.end('SIGKILL');
     rmSync(this.paths.scratch, { recursive: true });
     this.change();
@@ -162,7 +164,5 @@ function sizeOf(directory: string) {
 }
 
 await runScript('table-keys', async (directory) => {
-  const rows = [];
-  for (const keys of flags.keys.split(',')) rows.push(await new Trial(directory, +keys).run());
-  console.table(rows);
+  for (const keys of flags.keys.split(',')) console.log(await new Trial(directory, +keys).run());
 });
