@@ -2,18 +2,18 @@ import { once } from 'node:events';
 import net, { type AddressInfo } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import t from 'tap';
-import { Allowance } from '../../src/sink/targets/kafka/allowance.js';
+import { allowance } from '../../src/sink/targets/kafka/allowance.js';
 import { Brokers } from '../../src/kafka/wire/brokers.js';
 import { FETCH } from '../../src/kafka/wire/versions.js';
 import { connectionOptions } from '../../src/kafka/wire/properties.js';
 
 t.test('transactions start in order as they fit, and a large one runs alone', async (t) => {
-  const allowance = new Allowance(10);
+  const whenItFits = allowance(10);
   const running = new Map<number, () => void>();
-  for (const bytes of [4, 5, 30, 1]) {
-    void allowance.spend(bytes, () => new Promise<void>((end) => running.set(bytes, end)));
+  for (const bytes of [4, 5, 30, 1, 0]) {
+    void whenItFits(bytes, () => new Promise<void>((end) => running.set(bytes, end)));
   }
-  for (const expected of [[4, 5], [30], [1]]) {
+  for (const expected of [[4, 5], [30], [1, 0]]) {
     await nextTurn();
     t.strictSame([...running.keys()], expected);
     for (const end of running.values()) end();

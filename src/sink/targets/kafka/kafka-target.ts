@@ -16,7 +16,7 @@ import {
   type Parcel,
   type SourcePosition,
 } from '../../direct/contract.js';
-import { Allowance } from './allowance.js';
+import { allowance } from './allowance.js';
 import { Brokers } from '../../../kafka/wire/brokers.js';
 import { loopGuard } from './loop-guard.js';
 import { Outbox } from './outbox.js';
@@ -40,7 +40,7 @@ const DEAD_LETTER_TOPIC: NewTopic = { partitions: 1, configs: { 'max.message.byt
 /** Commits each checkpoint of each source partition as a transaction that also holds its position. */
 export class KafkaTarget implements DirectTarget {
   readonly commitBytes = TRANSACTION_BYTES;
-  private readonly openBytes = new Allowance(OPEN_TRANSACTIONS_BYTES);
+  private readonly whenItFits = allowance(OPEN_TRANSACTIONS_BYTES);
   readonly topics: Topics;
   private readonly plan: MessagePlan;
   private readonly positions: Positions;
@@ -81,7 +81,7 @@ export class KafkaTarget implements DirectTarget {
     return {
       position: decodePosition(stored, id),
       commit: (parcels, position) =>
-        this.openBytes.spend(
+        this.whenItFits(
           sum(parcels, ({ bytes }) => bytes.length),
           async () => {
             const outbox = await this.sort(partition, parcels, signal);
