@@ -32,7 +32,7 @@ export function timePrinter(pattern: string): (time: number, offset: number) => 
   };
 }
 
-function printOf(token: string): Print {
+export function printOf(token: string): Print {
   const { length } = token;
   const nameLength = length < 4 ? 3 : undefined;
   const number = length <= 2 ? NUMBERS[token[0]!] : undefined;

@@ -1,12 +1,13 @@
 import { DAY, HOUR, MINUTE, SECOND } from '../../base/units.js';
 import { badPattern, HINTS } from '../../formats/time/forms.js';
+import { printOf } from '../../formats/time/printer.js';
 
 /** From coarse to fine. */
 const LETTERS = ['y', 'M', 'd', 'H', 'm', 's'] as const;
 type Letter = (typeof LETTERS)[number];
 const LENGTHS = { y: DAY, M: DAY, d: DAY, H: HOUR, m: MINUTE, s: SECOND };
 
-export type PatternPart = string | { letter: Letter; width: number };
+export type PatternPart = string | { letter: Letter; print: ReturnType<typeof printOf> };
 
 const FOLDER_HINTS: Record<string, string> = {
   ...HINTS,
@@ -26,22 +27,13 @@ export function parseTimePattern(pattern: string): PatternPart[] {
       const known = `${token} is not one of yyyy, MM, dd, HH, mm and ss. Put other text in 'quotes'`;
       throw refusal(FOLDER_HINTS[letter] ?? known);
     }
-    return { letter: letter as Letter, width: token.length };
+    return { letter: letter as Letter, print: printOf(token) };
   });
 }
 
 export function formatTime(parts: readonly PatternPart[], wallTime: number): string {
-  const fields = fieldsOf(wallTime);
-  const texts = parts.map((part) => {
-    if (typeof part === 'string') return part;
-    const digits = String(fields[LETTERS.indexOf(part.letter)]);
-    return part.width === 1 ? digits : digits.padStart(part.width, '0').slice(-part.width);
-  });
-  return texts.join('');
-}
-
-function fieldsOf(wallTime: number): number[] {
-  return new Date(wallTime).toISOString().split(/\D/, LETTERS.length).map(Number);
+  const wall = new Date(wallTime);
+  return parts.map((part) => (typeof part === 'string' ? part : part.print(wall, 0))).join('');
 }
 
 /** How finely all of a path's patterns together divide time. */
@@ -69,9 +61,9 @@ export function resolutionOf(parts: readonly PatternPart[]): Resolution | undefi
     step,
     endOf(wallTime) {
       if (recurs) return undefined;
-      const [year, month] = fieldsOf(wallTime);
-      if (finest === 'y') return Date.UTC(year! + 1, 0);
-      if (finest === 'M') return Date.UTC(year!, month);
+      const wall = new Date(wallTime);
+      if (finest === 'y') return Date.UTC(wall.getUTCFullYear() + 1, 0);
+      if (finest === 'M') return Date.UTC(wall.getUTCFullYear(), wall.getUTCMonth() + 1);
       return (Math.floor(wallTime / step) + 1) * step;
     },
   };
