@@ -7,7 +7,6 @@ import { type Access, listObjects, openAccess } from '../sink/commit/access.js';
 import { readInOrder } from '../sink/commit/read-in-order.js';
 import { readDecompressed } from '../stores/read-decompressed.js';
 import { isPattern, selectObjects, splitSelection } from '../stores/select.js';
-import type { StoreSettings } from '../stores/settings.js';
 import { type OssFlags, storeFromFlags } from './store-flags.js';
 
 export interface CatOptions extends OssFlags {
@@ -51,36 +50,24 @@ async function* ofConfig(path: string, options: CatOptions): AsyncGenerator<Buff
   const { pipeline } = await selectPipeline(path, options);
   const sink = requireStore(pipeline);
   const table = options.raw ? undefined : selectTable(pipeline, options.table);
-  if (table !== undefined) yield* (await import('./rows/lines.js')).tableLines(sink, table);
-  else yield* withAccess(sink, (access) => contents(access, [], options));
+  if (table !== undefined) return yield* (await import('./rows/lines.js')).tableLines(sink, table);
+  using access = await openAccess(sink);
+  yield* contents(access, [], options);
 }
 
 async function* ofUrl(url: string, options: CatOptions): AsyncGenerator<Buffer> {
   if (options.pipeline !== undefined) throw usage('--pipeline needs a config in place of the URL');
   const { folderUrl, pattern } = splitSelection(url);
-  yield* withAccess(storeFromFlags(folderUrl, options), async function* (access) {
-    const hint = [...pattern, 'metadata/version-hint.text'].join('/');
-    const mayBeTable = !options.raw && !pattern.some(isPattern);
-    if (options.table !== undefined || (mayBeTable && (await firstKey(access, hint)) === hint)) {
-      yield* (await import('./rows/lines.js')).tableLines(
-        storeFromFlags(url, options),
-        options.table ?? '',
-      );
-    } else {
-      yield* contents(access, pattern, options);
-    }
-  });
-}
-
-async function* withAccess(
-  settings: StoreSettings,
-  use: (access: Access) => AsyncIterable<Buffer>,
-): AsyncGenerator<Buffer> {
-  const access = await openAccess(settings);
-  try {
-    yield* use(access);
-  } finally {
-    access.store.close();
+  using access = await openAccess(storeFromFlags(folderUrl, options));
+  const hint = [...pattern, 'metadata/version-hint.text'].join('/');
+  const mayBeTable = !options.raw && !pattern.some(isPattern);
+  if (options.table !== undefined || (mayBeTable && (await firstKey(access, hint)) === hint)) {
+    yield* (await import('./rows/lines.js')).tableLines(
+      storeFromFlags(url, options),
+      options.table ?? '',
+    );
+  } else {
+    yield* contents(access, pattern, options);
   }
 }
 

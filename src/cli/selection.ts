@@ -138,16 +138,13 @@ export async function* selectAllLogs(
   const pipelines = selectPipelines(await loadJob(path, options), options);
   let absent = 0;
   for (const pipeline of pipelines) {
-    let access: Access | undefined;
     try {
-      access = await openAccess(requireStore(pipeline));
+      using access = await openAccess(requireStore(pipeline));
       yield { pipeline, access, partitions: await selectLogs(access, pipeline, options) };
     } catch (error) {
       const hasNone = hasCode(error, 'log.absent') || hasCode(error, 'usage.no-store');
       if (!hasNone || ++absent === pipelines.length) throw error;
       warn(messageOf(error));
-    } finally {
-      access?.store.close();
     }
   }
 }

@@ -50,7 +50,7 @@ async function* prove(context: PipelineContext): AsyncGenerator<string> {
 
   const store = storeOf(config);
   if (store) {
-    const access = await openAccess(store);
+    using access = await openAccess(store);
     await proveRights(access);
     // A dry run's claim only reads the log.
     const start = source.start === 'committed' ? undefined : 0;
@@ -64,7 +64,6 @@ async function* prove(context: PipelineContext): AsyncGenerator<string> {
       yield* proveTables(store, context.plan.output.path, topicsOf(partitions), access);
     }
     yield* describeCost(pipeline.parts);
-    access.store.close();
   } else {
     yield 'sink: opens for reading; the right to write is proven only by a run';
   }

@@ -198,13 +198,13 @@ async function shareSchemas(
   into: StoreSettings,
   partitions: TopicPartition[],
 ): Promise<void> {
-  const [from, to] = await Promise.all([openAccess(live), openAccess(into)]);
+  using from = await openAccess(live);
+  using to = await openAccess(into);
   await to.retry(() => to.store.prepare());
   for (const topic of topicsOf(partitions)) {
     const schema = await newestSchema(from, topic);
     if (schema) await offerSchema(to, topic, undefined, schema);
   }
-  for (const { store } of [from, to]) store.close();
 }
 
 /** What is left to do, by partition name. */
@@ -215,7 +215,7 @@ async function findWork(
   range: ReplayRange,
   target: StoreTarget,
 ): Promise<Map<string, Extent>> {
-  const access = await openAccess(target.settings);
+  using access = await openAccess(target.settings);
   let live: Promise<Access> | undefined;
   const openLiveSink = (): Promise<Access> => (live ??= openAccess(requireStore(config)));
   const found = mapAhead(partitions, PARTITIONS_AT_ONCE, async (partition) => {
@@ -232,7 +232,6 @@ async function findWork(
   for (const [name, { first, end }] of spans) {
     if (first < end) await print(`Replaying ${offsetSpan(first, end)} of ${name}.`);
   }
-  access.store.close();
   return spans;
 }
 

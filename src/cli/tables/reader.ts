@@ -40,10 +40,9 @@ export async function* withTable<Item>(
   name: string,
   read: (table: IcebergTable) => AsyncIterable<Item>,
 ): AsyncGenerator<Item> {
-  const access = await openAccess(settings);
-  let reader: TableReader | undefined;
+  using access = await openAccess(settings);
+  const reader = await TableReader.open(settings, access);
   try {
-    reader = await TableReader.open(settings, access);
     const table = await reader.load(name);
     if (!table) {
       const holder = settings.table?.catalog ? 'the catalog' : access.store.url;
@@ -51,7 +50,6 @@ export async function* withTable<Item>(
     }
     yield* read(table);
   } finally {
-    reader?.close();
-    access.store.close();
+    reader.close();
   }
 }

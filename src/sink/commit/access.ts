@@ -25,9 +25,9 @@ export interface TablePublisher {
   check(head: Entry): Promise<void>;
 }
 
-export async function openAccess(settings: StoreSettings): Promise<Access> {
+export async function openAccess(settings: StoreSettings): Promise<Access & Disposable> {
   const store = await retryBriefly(() => openStore(settings));
-  return { store, clock: systemClock, retry: retryBriefly };
+  return { store, clock: systemClock, retry: retryBriefly, [Symbol.dispose]: () => store.close() };
 }
 
 export function withoutRetry(store: Store): Access {
