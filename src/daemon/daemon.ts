@@ -1,5 +1,5 @@
 import { unlessAborted } from '../base/clock.js';
-import { kernelsInUse } from '../base/bytes/native.js';
+import { kernels } from '../base/bytes/native.js';
 import { type HttpAddress, startListener } from './telemetry/listener.js';
 import type { Logger } from '../base/log.js';
 import type { Phase } from './telemetry/status.js';
@@ -44,7 +44,7 @@ export async function runDaemon(config: Config, options: DaemonOptions): Promise
     address = http ? await startListener(http, { metrics, log, phase }) : undefined;
     const pipelines = config.pipelines.map(({ name }) => name);
     await reloader.start(() =>
-      log.info({ pipelines, workers, kernels: kernelsInUse(), http: address }, 'started'),
+      log.info({ pipelines, workers, kernels: kernels.names, http: address }, 'started'),
     );
     if (step === 'stopping') return;
     step = 'running';

@@ -1,3 +1,4 @@
+import { decimalText } from '../formats/columns/numbers.js';
 import { ExactNumber } from '../worker/modules/exact-number.js';
 
 /** PostgreSQL's own limits: 131,072 digits before the point and 16,383 after it. */
@@ -18,10 +19,8 @@ export function fractionToDecimal(fraction: string | null, scale = 0): ExactNumb
   const shifted = BigInt(top) * 10n ** BigInt(places);
   if (shifted % BigInt(bottom) !== 0n) throw new RangeError('The fraction has no exact decimal');
 
-  const digits = String(shifted / BigInt(bottom)).padStart(places + 1, '0');
-  const point = digits.length - places;
-  let end = digits.length;
-  while (end > point + scale && digits[end - 1] === '0') end--;
-  const decimals = end > point ? `.${digits.slice(point, end)}` : '';
-  return new ExactNumber(`${sign}${digits.slice(0, point)}${decimals}`);
+  const text = decimalText(shifted / BigInt(bottom), places);
+  let end = text.length;
+  while (end > text.length - places + scale && text[end - 1] === '0') end--;
+  return new ExactNumber(sign + text.slice(0, end).replace(/\.$/, ''));
 }

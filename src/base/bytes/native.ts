@@ -55,7 +55,3 @@ export async function loadKernels(choice: 'system' | 'portable'): Promise<Kernel
 export const kernels = await loadAddon(() =>
   loadKernels(process.env.PENSTOCK_KERNELS === 'portable' ? 'portable' : 'system'),
 );
-
-export function kernelsInUse(): Record<string, string> {
-  return kernels.names;
-}

@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { crc64 } from '../../base/bytes/checksums.js';
 import type { Entry } from '../../sink/commit/entry.js';
 import type { FileName } from '../../sink/commit/file-name.js';
@@ -39,22 +40,17 @@ function inTable(key: string): string {
 
 /** Keeps only a checksum of each key, in eight bytes. */
 class KeySet {
-  private checksums = new BigUint64Array(64);
-  private size = 0;
+  private readonly bytes = new ByteWriter(512);
   private isSorted = true;
 
   add(key: string): void {
-    if (this.size === this.checksums.length) {
-      const full = this.checksums;
-      this.checksums = new BigUint64Array(2 * full.length);
-      this.checksums.set(full);
-    }
-    this.checksums[this.size++] = crc64(Buffer.from(key));
+    const { bytes } = this;
+    bytes.length = bytes.reserve(8).writeBigUInt64LE(crc64(Buffer.from(key)), bytes.length);
     this.isSorted = false;
   }
 
   has(key: string): boolean {
-    const checksums = this.checksums.subarray(0, this.size);
+    const checksums = new BigUint64Array(this.bytes.views.memory, 0, this.bytes.length / 8);
     if (!this.isSorted) checksums.sort();
     this.isSorted = true;
     const wanted = crc64(Buffer.from(key));

@@ -55,7 +55,7 @@ t.test('the system libraries are used where they are installed', async (t) => {
       'tsx',
       '--input-type=module',
       '--eval',
-      "console.log(JSON.stringify((await import('./src/base/bytes/native.ts')).kernelsInUse()))",
+      "console.log(JSON.stringify((await import('./src/base/bytes/native.ts')).kernels.names))",
     ],
     { env: { PENSTOCK_KERNELS: 'portable' } },
   );
