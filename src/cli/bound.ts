@@ -1,8 +1,8 @@
-import { PenstockError } from '../base/errors.js';
 import type { TopicPartition } from '../base/partition.js';
 import { duration } from '../base/quantities.js';
 import { instant } from '../kafka/settings.js';
 import type { Source } from '../ingest/source.js';
+import { refuse } from './usage.js';
 
 /** A place in a partition, as a person names it. */
 export type Bound =
@@ -20,8 +20,7 @@ export function parseBound(flag: string, text: string, otherWords: string[] = []
   const { data: time } = instant.safeParse(text);
   if (time !== undefined) return { kind: 'time', time };
   const words = ['earliest', 'latest', ...otherWords].join(', ');
-  const message = `${flag}: expected ${words}, an offset or ${TIME_HINT}`;
-  throw new PenstockError('usage.invalid', message);
+  refuse(`${flag}: expected ${words}, an offset or ${TIME_HINT}`);
 }
 
 /** A time, or a duration that is counted back from now. */
@@ -29,8 +28,7 @@ export function parseMoment(flag: string, text: string): number {
   const ago = duration.safeParse(text).data;
   const time = ago === undefined ? instant.safeParse(text).data : Date.now() - ago;
   if (time !== undefined) return time;
-  const message = `${flag}: expected a duration such as 2h, or ${TIME_HINT}`;
-  throw new PenstockError('usage.invalid', message);
+  refuse(`${flag}: expected a duration such as 2h, or ${TIME_HINT}`);
 }
 
 export function formatBound(bound: Bound): string {
@@ -40,8 +38,7 @@ export function formatBound(bound: Bound): string {
 
 export function checkOffsetsHaveOnePartition(bounds: Bound[], partitions: TopicPartition[]): void {
   if (partitions.length === 1 || bounds.every(({ kind }) => kind !== 'offset')) return;
-  throw new PenstockError(
-    'usage.invalid',
+  refuse(
     `an offset belongs to one partition, and there are ${partitions.length}; ` +
       'name it with --topic and --partition',
   );
@@ -56,10 +53,10 @@ export async function offsetOf(
   if (bound.kind === 'offset') return bound.offset;
   if (bound.kind === 'time') {
     if (offsetAtTime) return offsetAtTime(partition, bound.time);
-    throw new PenstockError('usage.invalid', `${name} cannot be searched by time; give an offset`);
+    refuse(`${name} cannot be searched by time; give an offset`);
   }
   const { first, end } = await extent(partition);
   if (bound.kind === 'earliest') return first;
   if (end < Infinity) return end;
-  throw new PenstockError('usage.invalid', `${name} has no known end; give an offset`);
+  refuse(`${name} has no known end; give an offset`);
 }

@@ -1,13 +1,14 @@
 import { readdirSync } from 'node:fs';
 import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { errnoOf, errorMaker, PenstockError, unlessThrown } from '../base/errors.js';
+import { errnoOf, PenstockError, unlessThrown } from '../base/errors.js';
 import { printableBytes } from '../base/printable.js';
 import { type Access, listObjects, openAccess } from '../sink/commit/access.js';
 import { readInOrder } from '../sink/commit/read-in-order.js';
 import { readDecompressed } from '../stores/read-decompressed.js';
 import { isPattern, selectObjects, splitSelection } from '../stores/select.js';
 import { type OssFlags, storeFromFlags } from './store-flags.js';
+import { refuse } from './usage.js';
 
 export interface CatOptions extends OssFlags {
   /** Leaves files compressed and encoded, and takes a table for a folder. */
@@ -15,8 +16,6 @@ export interface CatOptions extends OssFlags {
   table?: string;
   pipeline?: string;
 }
-
-const usage = errorMaker('usage.invalid');
 
 /** The first bytes of a character or of CRLF, which the next piece completes. */
 const UNFINISHED = /(\r|[\xc0-\xff]|[\xe0-\xff][\x80-\xbf])$/;
@@ -29,7 +28,7 @@ export async function cat(
   options: CatOptions = {},
   output: Writable & { isTTY?: boolean } = process.stdout,
 ): Promise<void> {
-  if (options.raw && options.table !== undefined) throw usage('--raw does not go with --table');
+  if (options.raw && options.table !== undefined) refuse('--raw does not go with --table');
   try {
     const pieces = isConfig(place) ? ofConfig(place, options) : ofUrl(place, options);
     await pipeline(output.isTTY ? forTerminal(pieces) : pieces, output, { end: false });
@@ -56,7 +55,7 @@ async function* ofConfig(path: string, options: CatOptions): AsyncGenerator<Buff
 }
 
 async function* ofUrl(url: string, options: CatOptions): AsyncGenerator<Buffer> {
-  if (options.pipeline !== undefined) throw usage('--pipeline needs a config in place of the URL');
+  if (options.pipeline !== undefined) refuse('--pipeline needs a config in place of the URL');
   const { folderUrl, pattern } = splitSelection(url);
   using access = await openAccess(storeFromFlags(folderUrl, options));
   const hint = [...pattern, 'metadata/version-hint.text'].join('/');
@@ -106,9 +105,7 @@ function tableGuard(access: Access, depth: number): (key: string) => Promise<voi
     if (end < 0 || metadata === cleared) return;
     if (TABLE_METADATA.test((await firstKey(access, metadata)) ?? '')) {
       const url = [access.store.url, ...root].join('/');
-      throw usage(
-        `${url} is a table: give its own URL, or its pipeline's config if it has a catalog`,
-      );
+      refuse(`${url} is a table: give its own URL, or its pipeline's config if it has a catalog`);
     }
     cleared = metadata;
   };

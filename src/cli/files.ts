@@ -8,6 +8,7 @@ import { parseMoment } from './bound.js';
 import { printSchemas } from './schema/print.js';
 import { type JobOptions, selectAllLogs } from './selection.js';
 import { counted, print, warn } from '../base/terminal.js';
+import { refuse } from './usage.js';
 
 /** Widths suit most values; rows are printed as they are read, so a longer one only shifts its row. */
 const COLUMNS = {
@@ -71,14 +72,13 @@ class Listing {
   private readonly total = { files: 0, records: 0, bytes: 0 };
 
   constructor(private readonly options: FilesOptions) {
-    const refuse = (why: string): Error => new PenstockError('usage.invalid', why);
     if (options.since === undefined)
-      throw refuse('give --since, such as --since 2h, or --schema, or --live for a table');
+      refuse('give --since, such as --since 2h, or --schema, or --live for a table');
     this.since = parseMoment('--since', options.since);
     this.until = options.until === undefined ? Infinity : parseMoment('--until', options.until);
-    if (this.since >= this.until) throw refuse('--since must come before --until');
+    if (this.since >= this.until) refuse('--since must come before --until');
     if (options.config !== undefined && !/^[0-9a-f]{1,16}$/i.test(options.config))
-      throw refuse('--config: expected a hash from the CONFIG column; a config file needs no flag');
+      refuse('--config: expected a hash from the CONFIG column; a config file needs no flag');
   }
 
   async addLog(pipeline: string, access: Access, partition: TopicPartition): Promise<void> {

@@ -11,6 +11,7 @@ import type { SinkSettings } from '../sink/targets/files/settings.js';
 import { warn } from '../base/terminal.js';
 import { configOf } from './config-of.js';
 import type { FlinkFlags } from './flink-flags.js';
+import { refuse } from './usage.js';
 
 /** What `--pipeline`, `--topic` and `--partition` narrow a command to. */
 export interface Selection {
@@ -36,7 +37,7 @@ function selectPipelines(config: Config, { pipeline, topic }: Selection): Pipeli
   const chosen = named.filter(({ source }) => topic === undefined || reads(source, topic));
   if (chosen.length > 0) return chosen;
   const subject = pipeline === undefined ? 'no pipeline reads' : `${pipeline} does not read`;
-  throw new PenstockError('usage.invalid', `--topic: ${subject} "${topic}"`);
+  refuse(`--topic: ${subject} "${topic}"`);
 }
 
 /** For commands that write, which never take several pipelines at once. */
@@ -65,16 +66,14 @@ export function selectTable(
   name: string | undefined,
 ): string | undefined {
   const { tables } = writingOf(requireStore(pipeline));
-  const refuse = (why: string): never => {
-    throw new PenstockError('usage.invalid', `--table: pipeline "${pipeline.name}" ${why}`);
-  };
-  if (!tables) return name === undefined ? undefined : refuse('writes no tables');
+  const subject = `--table: pipeline "${pipeline.name}"`;
+  if (!tables) return name === undefined ? undefined : refuse(`${subject} writes no tables`);
   if (name !== undefined) return name;
   const template = tables.template(
     hasSeveralTopics(pipeline.source),
     readingOf(pipeline).hasChanges,
   );
-  return tableOfTopic(pipeline) ?? refuse(`writes the tables ${template}; name one`);
+  return tableOfTopic(pipeline) ?? refuse(`${subject} writes the tables ${template}; name one`);
 }
 
 function onlyTopicOf({ source }: PipelineConfig): string | undefined {
@@ -102,7 +101,7 @@ export function selectPartitions(
 ): TopicPartition[] {
   const chosen = all.filter((partition) => isSelected(partition, selection));
   if (chosen.length > 0) return chosen;
-  throw new PenstockError('usage.invalid', `${holder} has no ${describe(selection)}`);
+  refuse(`${holder} has no ${describe(selection)}`);
 }
 
 /** The selected partitions that have a log. None is an error, since the URL may be mistyped. */

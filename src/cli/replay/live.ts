@@ -29,6 +29,7 @@ import type { IcebergTable } from '../../sink/targets/table/table.js';
 import { successorsOf } from '../../sink/targets/table/upkeep/widened.js';
 import { checkOffsetsHaveOnePartition } from '../bound.js';
 import { type JobOptions, requireStore, selectLogs, selectPipeline } from '../selection.js';
+import { refuse } from '../usage.js';
 import { withReplayed } from '../tables/replayed.js';
 import { openSinkParts, type SinkParts } from '../tables/writer.js';
 import { openDeadLetters } from './dead-letters.js';
@@ -292,8 +293,4 @@ async function report(
   await print(`Took ${counted(takenOut, 'row')} out of ${title}, and gave it ${rows}${keyed}.`);
   if (orphans === 0) return;
   await print(`  ${counted(orphans, 'row')} left out unchanged values that it does not have.`);
-}
-
-function refuse(message: string): never {
-  throw new PenstockError('usage.invalid', message);
 }

@@ -25,6 +25,7 @@ import {
   selectPipeline,
   type JobOptions,
 } from '../selection.js';
+import { refuse } from '../usage.js';
 import { counted, offsetSpan, print } from '../../base/terminal.js';
 import { storeFromFlags } from '../store-flags.js';
 import { hasPlaceholder, URL_TAKES_NO_TEMPLATE } from '../../base/fixed-text.js';
@@ -255,8 +256,4 @@ function checkOrder(from: Bound, to: Bound): void {
     (from.kind === 'offset' && to.kind === 'offset' && from.offset >= to.offset) ||
     (from.kind === 'time' && to.kind === 'time' && from.time >= to.time);
   if (isEmpty) refuse('--from must come before --to, which is not included');
-}
-
-function refuse(message: string): never {
-  throw new PenstockError('usage.invalid', message);
 }

@@ -16,6 +16,7 @@ import { seekInDestination } from './seek-destination.js';
 import { effectOf, seekOffset } from './seek-effect.js';
 import type { Survey } from './seek-tables.js';
 import { selectPartitions, selectPipeline, type JobOptions } from '../selection.js';
+import { refuse } from '../usage.js';
 import { confirm, counted, offsetSpan, print } from '../../base/terminal.js';
 import { openSourceOf } from '../../daemon/lifecycle/open-source.js';
 import type { ConsumerGroup, PartitionOffset, Source } from '../../ingest/source.js';
@@ -271,10 +272,6 @@ function waitingBeside({ head, lost }: Look): FileRecord[] {
   return (
     head?.files.filter((file) => file.table && tables.has(file.table.uuid) && !keys.has(file)) ?? []
   );
-}
-
-function refuse(message: string): never {
-  throw new PenstockError('usage.invalid', message);
 }
 
 /** Says what became of the group. The log is what counts, so a refusal here is no failure. */
