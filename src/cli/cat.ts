@@ -3,6 +3,7 @@ import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { errnoOf, PenstockError, unlessThrown } from '../base/errors.js';
 import { printableBytes } from '../base/printable.js';
+import { binaryFilesOf } from '../formats/settings.js';
 import { type Access, listObjects, openAccess } from '../sink/commit/access.js';
 import { readInOrder } from '../sink/commit/read-in-order.js';
 import { readDecompressed } from '../stores/read-decompressed.js';
@@ -82,9 +83,8 @@ async function* contents(
   for await (const { key, bytes } of readInOrder(access, objects)) {
     matched = true;
     if (!raw) await refuseTables(key);
-    if (raw) yield* bytes;
-    else if (!key.endsWith('.parquet')) yield* readDecompressed(store, key, bytes);
-    else yield* (await import('./rows/lines.js')).parquetLines(`${store.url}/${key}`, bytes);
+    const rows = raw ? bytes : binaryFilesOf(key)?.lines(`${store.url}/${key}`, bytes);
+    yield* rows ?? readDecompressed(store, key, bytes);
   }
   if (!matched) {
     throw new PenstockError(

@@ -10,6 +10,7 @@ import type { Encoder, OutputRecord } from './encoder.js';
 import type { PipelineFiles } from './pipeline-files.js';
 import type { SchemaPrinter } from './printing.js';
 import type { RegistrySettings } from './registry/settings.js';
+import type { Shape as RowsShape } from './schema/shape.js';
 import type { TimeReader } from './time/reader.js';
 import type { Unpacker } from './unpacker.js';
 
@@ -46,6 +47,8 @@ export interface Reading {
   wraps?: boolean;
   /** Set if fields may be quoted, so that a file's rows may span lines. */
   delimiter?: string;
+  /** Of a file of such rows, with its dot. */
+  extension?: string;
   /** The settings that declare its columns. */
   declared?: object;
   /** The settings that shape output, of a section that `connects`. */
@@ -111,7 +114,19 @@ export interface OutputFormat<Name = string, Shape extends z.ZodRawShape = z.Zod
   given?(this: void, settings: z.output<z.ZodObject<Shape>>): string | undefined;
   /** The first is the default. Without it: none, gzip and zstd. */
   compressions?: readonly Compression[];
+  /** Set if its files are not text. */
+  binaryFiles?: BinaryFiles;
   writing(settings: z.output<z.ZodObject<Shape>>): Writing;
+}
+
+/** Reads stored files, whichever pipeline wrote them. */
+export interface BinaryFiles {
+  /** With its dot. */
+  extension: string;
+  /** A file's rows as lines of JSON. `name` is for messages. */
+  lines(name: string, bytes: AsyncIterable<Buffer>): AsyncIterable<Buffer>;
+  /** Gives what finds the shape of a file's rows in its last bytes. */
+  openShapeReader(): Promise<(tail: Uint8Array) => RowsShape>;
 }
 
 /** How a pipeline writes records. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { charsetSetting, unlessUtf8 } from '../base/charset.js';
 import { errorMaker } from '../base/errors.js';
-import { COMPRESSIONS } from './format.js';
+import { type BinaryFiles, COMPRESSIONS } from './format.js';
 import type { Compression, InputFormat, OutputFormat, Reading, Writing } from './format.js';
 import { FORMATS } from './list.js';
 
@@ -103,6 +103,11 @@ export function readingOf(settings: InputSettings): Reading {
 
 export function writingOf(settings: OutputSettings): Writing {
   return outputOf(settings).writing(settings);
+}
+
+/** Undefined for a file of text. */
+export function binaryFilesOf(key: string): BinaryFiles | undefined {
+  return outputs.find(({ binaryFiles: own }) => own && key.endsWith(own.extension))?.binaryFiles;
 }
 
 /** The sink's first commit of a column that is not declared fixes its type. */

@@ -109,7 +109,9 @@ class Planner {
     const { plugin, settings = {}, reading } = this.given.source;
     const { wrap, parseRaw, ...own } = this.check(sourceOptions, reading, ['source']);
     const name = this.builtIn({ plugin, settings }, 'source');
-    const givesValues = name !== undefined && sourceTypeOf(name)?.decode !== 'opencdc';
+    const givesValues =
+      name !== undefined &&
+      !readingOf(inputSettings.parse({ decode: sourceTypeOf(name)?.decode })).isEvent;
     for (const [option, value] of Object.entries({ wrap, ...own })) {
       if (value === undefined || givesValues) continue;
       this.fail(['source', option], 'is only for the built-in file, kafka and archive');

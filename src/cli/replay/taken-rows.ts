@@ -12,7 +12,7 @@ import { openDecompressors } from '../../formats/parquet/read/codecs.js';
 import { readFiles } from '../../sink/targets/table/read-files.js';
 import { liveFiles } from '../../sink/targets/table/snapshot-files.js';
 import type { IcebergTable } from '../../sink/targets/table/table.js';
-import { withFetched } from '../rows/fetched.js';
+import { withFetched } from '../../formats/parquet/read/fetched.js';
 import { mayMatch } from '../rows/scan.js';
 import { eachPosition, rangesOf } from '../tables/positions.js';
 

@@ -14,7 +14,7 @@ import { readFiles } from '../../sink/targets/table/read-files.js';
 import { DeleteIndex, type LiveFile, liveFiles } from '../../sink/targets/table/snapshot-files.js';
 import type { IcebergTable } from '../../sink/targets/table/table.js';
 import { successorsOf } from '../../sink/targets/table/upkeep/widened.js';
-import { withFetched } from './fetched.js';
+import { withFetched } from '../../formats/parquet/read/fetched.js';
 
 export interface Scan {
   /** By their names at the top level. The default is all. */

@@ -4,6 +4,7 @@ import { readTextFile } from '../../base/text-file.js';
 import { Encoding } from '../../ingest/sources/file/encoding.js';
 import { recordEnds } from '../../ingest/sources/file/record-ends.js';
 import { parseEnvelope, requireWhole, type Envelope } from '../../formats/envelope/parse.js';
+import type { Reading } from '../../formats/format.js';
 import { JsonDocument } from '../../base/json/document.js';
 import { Kind } from '../../base/json/view.js';
 import { parseJson, stringifyJson } from '../../worker/modules/exact-json.js';
@@ -20,22 +21,23 @@ interface SampleOptions {
   areEnvelopes: boolean;
   topic: string;
   now: number;
-  csvDelimiter?: string;
+  reading?: Reading;
 }
 
 export type Sample = Envelope & Pick<Entry, 'place'>;
 
 /**
  * A file's lines that are not blank. Of a `.json` file, its one value or that array's elements, and
- * of a `.csv` file, given its delimiter, the rows.
+ * of a file that is named for the pipeline's input format, the rows.
  */
-export async function readEntries(path: string, csvDelimiter?: string): Promise<Entry[]> {
+export async function readEntries(path: string, reading: Reading = {}): Promise<Entry[]> {
   const text = await readTextFile(path, { maxBytes: MAX_FILE_BYTES });
   const values = /\.json$/i.test(path) ? jsonValues(text, path) : undefined;
   if (values) return values.map((value, i) => ({ text: value, place: `${path}[${i}]` }));
 
   const bytes = Buffer.from(`${text}\n`);
-  const ends = recordEnds(Encoding.of(bytes), /\.csv$/i.test(path) ? csvDelimiter : undefined);
+  const hasRows = reading.extension && path.toLowerCase().endsWith(reading.extension);
+  const ends = recordEnds(Encoding.of(bytes), hasRows ? reading.delimiter : undefined);
   const entries: Entry[] = [];
   for (let start = 0, line = 1; start < bytes.length;) {
     const found = ends.next(bytes, start);
@@ -65,9 +67,9 @@ function jsonValues(text: string, path: string): string[] | undefined {
 
 export async function readSamples(
   path: string,
-  { areEnvelopes, topic, now, csvDelimiter }: SampleOptions,
+  { areEnvelopes, topic, now, reading }: SampleOptions,
 ): Promise<Sample[]> {
-  const entries = await readEntries(path, csvDelimiter);
+  const entries = await readEntries(path, reading);
   if (entries.length === 0) throw new PenstockError('usage.samples', `${path}: has no records`);
   return entries.map(({ text, place }, offset) => {
     const defaults = { topic, partition: 0, offset, timestamp: now, key: null, headers: [] };

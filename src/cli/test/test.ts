@@ -94,7 +94,7 @@ async function runSamples(
     areEnvelopes: options.envelopes ?? false,
     topic: options.topic ?? topics[0] ?? pipeline.name,
     now,
-    csvDelimiter: readingOf(pipeline).delimiter,
+    reading: readingOf(pipeline),
   });
 
   return withTemporaryFolder('test', async (scratchDir) => {

@@ -18,6 +18,7 @@ export const input = inputFormat({
   needsSection: true,
   reading: ({ csv }) => ({
     delimiter: csv?.quoting ? csv.delimiter : undefined,
+    extension: '.csv',
     declared: csv,
     readsTimes: true,
     open: async ({ openTimes }) => ({

@@ -13,6 +13,8 @@ import { footerOf, MAGIC, type Note } from './write/footer.js';
 import { keepWriter, takeWriter } from './write/idle.js';
 import { batchBytesOf, MAX_ROW_GROUP_ROWS, type RowGroupWriter } from './write/row-group.js';
 
+export { footerShape } from './footer-shape.js';
+
 /** Notes cross threads twice, so they go as bytes. */
 const readNote = (bytes: unknown): Note => deserialize(bytes as Uint8Array) as Note;
 

@@ -2,6 +2,7 @@ import { GiB, MINUTE } from '../../base/units.js';
 import { type Grouping, outputFormat } from '../format.js';
 import { parquetSettings, type ParquetSettings } from './settings.js';
 
+const EXTENSION = '.parquet';
 /** A row group is held in one buffer, which has a limit of 32 bits. */
 const MAX_ROW_GROUP_BYTES = GiB;
 
@@ -23,10 +24,18 @@ export const output = outputFormat({
   settings: parquetSettings.shape,
   given: ({ schema, timestamps }) => (schema && 'schema') ?? (timestamps && 'timestamps'),
   compressions: ['snappy', 'none', 'gzip', 'zstd'],
+  binaryFiles: {
+    extension: EXTENSION,
+    async *lines(name, bytes) {
+      yield* (await import('./read/file-lines.js')).fileLines(name, bytes);
+    },
+    // A sink has loaded that module at its start, and a later import could fail for good.
+    openShapeReader: async () => (await import('./builder.js')).footerShape,
+  },
   writing(settings) {
     const grouping = groupingOf(settings);
     return {
-      extension: '.parquet',
+      extension: EXTENSION,
       checkpointMs: 10 * MINUTE,
       declared: settings.schema,
       readsTimes: settings.schema !== undefined,

@@ -2,8 +2,8 @@
 import { MiB } from '../../base/units.js';
 import { hasCode, toFailure } from '../../base/errors.js';
 import type { TopicPartition } from '../../base/partition.js';
-import { footerShape } from '../../formats/parquet/footer-shape.js';
 import type { Shape } from '../../formats/schema/shape.js';
+import { binaryFilesOf } from '../../formats/settings.js';
 import type { Store } from '../../stores/store.js';
 import type { Access } from '../commit/access.js';
 import type { FileRecord } from '../commit/entry.js';
@@ -17,15 +17,16 @@ const FILES_OF_A_LOG = 4;
 const MAX_READ_BYTES = 256 * MiB;
 const MAX_FOOTER_BYTES = 8 * MiB;
 
-/** The shapes of a topic's newest Parquet files. One that is gone or unreadable has no say. */
+/** The shapes of a topic's newest binary files. One that is gone or unreadable has no say. */
 export async function* shapesOfFiles(access: Access, topic: string): AsyncGenerator<Shape> {
   let [logs, readBytes] = [0, 0];
   for await (const partition of logsIn(access, topic)) {
     let found = 0;
     for await (const { key, size } of newestFiles(access, partition)) {
+      const shapeOf = await binaryFilesOf(key)!.openShapeReader();
       const shape = await access
         .retry(() => tailOf(access.store, key), 'chore')
-        .then(footerShape)
+        .then(shapeOf)
         .catch((error: unknown) => {
           if (hasCode(error, 'log.abandoned') || toFailure(error).retryable) throw error;
         });
@@ -42,7 +43,7 @@ async function* newestFiles(access: Access, partition: TopicPartition): AsyncGen
   let entries = 0;
   for await (const { entry, standing } of historyOf(access, partition)) {
     if (standing === 'void') continue;
-    const files = entry.files.filter(({ key }) => key.endsWith('.parquet'));
+    const files = entry.files.filter(({ key }) => binaryFilesOf(key));
     yield* files.slice(-FILES_OF_A_LOG);
     if (++entries >= ENTRIES_BACK) return;
   }

@@ -1,10 +1,10 @@
 import { open, type FileHandle } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { PenstockError, systemCodeOf, systemReasonOf } from '../../base/errors.js';
-import { withTemporaryFolder } from '../../base/temporary-folder.js';
-import { MiB } from '../../base/units.js';
-import { ParquetFile, sourceOfBytes, sourceOfDescriptor } from '../../formats/parquet/read/file.js';
+import { PenstockError, systemCodeOf, systemReasonOf } from '../../../base/errors.js';
+import { withTemporaryFolder } from '../../../base/temporary-folder.js';
+import { MiB } from '../../../base/units.js';
+import { ParquetFile, sourceOfBytes, sourceOfDescriptor } from './file.js';
 
 /** More of a file than this goes to disk. */
 const HELD_BYTES = 8 * MiB;
