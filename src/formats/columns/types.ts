@@ -19,7 +19,7 @@ export const MAX_DECIMAL_DIGITS = 38;
 export const UNIT_DIGITS = { s: 0, ms: 3, us: 6, ns: 9 } as const;
 export type TimeUnit = keyof typeof UNIT_DIGITS;
 
-interface DecimalType {
+export interface DecimalType {
   kind: 'decimal';
   precision: number;
   scale: number;
