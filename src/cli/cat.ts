@@ -45,7 +45,7 @@ function isConfig(place: string): boolean {
   return names.some((name) => CONFIG_NAME.test(name));
 }
 
-async function* ofConfig(path: string, options: CatOptions): AsyncGenerator<Buffer> {
+async function* ofConfig(path: string, options: CatOptions): AsyncGenerator<Buffer, void> {
   const { requireStore, selectPipeline, selectTable } = await import('./selection.js');
   const { pipeline } = await selectPipeline(path, options);
   const sink = requireStore(pipeline);

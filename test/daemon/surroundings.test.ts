@@ -20,7 +20,7 @@ await sideBySide(t, {
     const site = await Site.start(t);
     const daemon = await site.drain({ good: {}, bad: { transforms: [{ filter: 'a ==' }] } });
     t.equal(daemon.exit, 2);
-    t.match(daemon.stderr, /^penstock: pipelines\.bad: transforms\[0\]: /);
+    t.match(daemon.stderr, /^penstock: pipelines\.bad: \S+\.yaml:\d+:\d+: transforms\[0\]: /);
   },
 
   async 'a daemon whose scratch directory is removed exits, and says why'(t) {

@@ -1,5 +1,6 @@
 // Seeds whose sink is Parquet: real encoders, on rows whose fields each daemon makes another type of.
 import { parquetReadObjects } from 'hyparquet';
+import { output } from '../../src/formats/parquet/format.js';
 import type { Random } from '../chaos/random.js';
 import { openParquetWorker } from '../support/parquet-worker.js';
 import { bufferOf } from '../support/schema-checker.js';
@@ -12,6 +13,10 @@ export const WORKERS = new Map<number, Awaited<ReturnType<typeof openParquetWork
 for (const bytes of GROUP_BYTES) {
   WORKERS.set(bytes, await openParquetWorker({ rowGroupSize: `${bytes}B` }));
 }
+
+// An `import()` takes real time, which the virtual clock would not wait for.
+const shapeReader = await output.binaryFiles!.openShapeReader();
+output.binaryFiles!.openShapeReader = async () => shapeReader;
 
 /** One daemon's transform. Each field has its usual value, and now and then another. */
 export function driftingFields(dice: Random) {

@@ -24,8 +24,7 @@ export function metricsOf(schema: SchemaElement[], groups: Note): FileMetrics {
     isRepeated ||= element.repetition_type === 'REPEATED';
     if (!element.type) return children.forEach((child) => visit(child, isRepeated));
     const own = index++;
-    if (own >= MEASURED_COLUMNS && !(path.length === 1 && isPositionColumn(path[0]!)))
-      return;
+    if (own >= MEASURED_COLUMNS && !(path.length === 1 && isPositionColumn(path[0]!))) return;
     const chunks = groups.map((group) => group.chunks[own]!);
     // Below a list, Parquet counts an empty one as a null value.
     const values = isRepeated ? {} : { ...countsOf(chunks), ...boundsOf(element, chunks) };

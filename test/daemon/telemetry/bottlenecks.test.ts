@@ -17,6 +17,9 @@ const MODULES = {
   }`,
 };
 
+// On a busy machine a commit that is due at once is late, which would be blamed first.
+const NO_COMMITS = { checkpoint: '1h' };
+
 /** Runs `slow` beside a pipeline with light traffic and one with none. */
 async function start(t: Test, slow: object, options: { settings?: object; broker?: object } = {}) {
   const site = await Site.start(t, undefined, { ...options.broker });
@@ -40,7 +43,7 @@ async function neighboursAreSpared(t: Test, site: Site, daemon: Cli) {
 }
 
 async function slowTransform(t: Test, module: string, wording: RegExp) {
-  const { site, daemon } = await start(t, { transforms: [{ module }] });
+  const { site, daemon } = await start(t, { ...NO_COMMITS, transforms: [{ module }] });
   await site.kafka.produce('slow', numbered(5000));
   const { bottleneck, cause } = await blamed(daemon);
   t.equal(bottleneck, 'transform');
@@ -94,7 +97,7 @@ await sideBySide(t, {
   async 'a slow broker'(t) {
     // The mock gives one batch for each fetch.
     const broker = { 'test.mock.broker.rtt': '150', 'batch.num.messages': '5' };
-    const { site, daemon } = await start(t, {}, { broker });
+    const { site, daemon } = await start(t, NO_COMMITS, { broker });
     await site.kafka.produce('slow', numbered(5000));
     const { bottleneck, cause } = await blamed(daemon);
     t.equal(bottleneck, 'source');
