@@ -3,16 +3,17 @@
 import { parseArgs } from 'node:util';
 import { buildSources, buildTap } from './setup/build.js';
 import { buildAddOns, installPackages } from './setup/packages.js';
-import { BUILD_NEEDS, JAVA_NEEDS, PEER_NEEDS } from './setup/needs.js';
+import { BUILD_NEEDS, BUNDLE_NEEDS, JAVA_NEEDS, PEER_NEEDS } from './setup/needs.js';
 import { say } from './setup/shell.js';
 import { provide } from './setup/system.js';
 
 try {
   const { values } = parseArgs({
-    options: { java: { type: 'boolean' }, peers: { type: 'boolean' } },
+    options: { java: { type: 'boolean' }, peers: { type: 'boolean' }, bundle: { type: 'boolean' } },
   });
   const missing = await provide([
     ...BUILD_NEEDS,
+    ...(values.bundle ? BUNDLE_NEEDS : []),
     ...(values.java ? JAVA_NEEDS : []),
     ...(values.peers ? PEER_NEEDS : []),
   ]);

@@ -66,6 +66,10 @@ export const BUILD_NEEDS = [
   },
 ];
 
+export const BUNDLE_NEEDS = [
+  { name: 'patchelf', isMet: () => isOnPath('patchelf'), apt: 'patchelf', rpm: 'patchelf' },
+];
+
 export const JAVA_NEEDS = [
   {
     name: 'a JDK (17 or later)',

@@ -43,7 +43,8 @@ async function packed() {
 
 await t.test('the package installs', async (t) => {
   const scripts = `--allow-scripts=${Object.keys(allowScripts).join()}`;
-  await run(project, 'npm', 'install', '--global', '--prefix', prefix, scripts, await packed());
+  const install = ['npm', 'install', '--global', '--prefix', prefix, scripts, await packed()];
+  t.notMatch(await run(project, 'sh', '-c', '"$@" 2>&1', 'sh', ...install), /warn.*script/);
   for (const file of ['LICENSE', 'native-config/penstock.service', 'grafana']) {
     t.ok(existsSync(join(installed, file)), file);
   }

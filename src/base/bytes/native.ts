@@ -2,6 +2,7 @@ import type { LibraryHandle } from 'koffi';
 import { loadAddon } from '../addons.js';
 import type { Decompress, IsalKernels, SystemHints } from './kernels.js';
 import { liblz4Decompress } from './liblz4.js';
+import { KERNEL_LIBRARIES } from './libraries.js';
 import { portableKernels, portableLz4 } from './portable.js';
 
 interface Kernels extends IsalKernels, SystemHints {
@@ -10,8 +11,6 @@ interface Kernels extends IsalKernels, SystemHints {
   names: Record<'checksums' | 'deflate' | 'lz4', string>;
 }
 
-const ISAL_FILES = ['libisal.so.2', 'libisal.2.dylib', '/opt/homebrew/lib/libisal.2.dylib'];
-const LZ4_FILES = ['liblz4.so.1', 'liblz4.1.dylib', '/opt/homebrew/lib/liblz4.1.dylib'];
 const LIBC_FILES = process.platform === 'linux' ? ['libc.so.6', 'libc.so'] : [];
 
 /** Binds the first of `files` that loads and has every function that `bind` asks for. */
@@ -32,10 +31,10 @@ async function bindFirst<T>(
 
 /** The system's ISA-L and liblz4 where they are installed and wanted, else npm's and Node's. */
 export async function loadKernels(choice: 'system' | 'portable'): Promise<Kernels> {
-  const isal = await bindFirst(choice === 'system' ? ISAL_FILES : [], async (library) =>
+  const isal = await bindFirst(choice === 'system' ? KERNEL_LIBRARIES.isal : [], async (library) =>
     (await import('./isal.js')).isalKernels(library),
   );
-  const lz4 = await bindFirst(choice === 'system' ? LZ4_FILES : [], liblz4Decompress);
+  const lz4 = await bindFirst(choice === 'system' ? KERNEL_LIBRARIES.lz4 : [], liblz4Decompress);
   const hints = await bindFirst(LIBC_FILES, async (library) =>
     (await import('./libc.js')).linuxHints(library),
   );
