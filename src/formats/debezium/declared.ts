@@ -4,6 +4,7 @@ import { type Conversion, RowPlan } from '../changes/row-plan.js';
 import { type ColumnType, memberOf, UNIT_DIGITS } from '../columns/types.js';
 import type { ReadingContext } from '../format.js';
 import type { DebeziumSettings } from './settings.js';
+import { isBase64 } from '../opencdc/base64.js';
 import * as Value from './values.js';
 
 const DIGITS = /^-?(?:0|[1-9]\d*)(?:\.\d+)?$/;
@@ -58,7 +59,7 @@ function decimalOf(scale: number, { decimals }: DebeziumSettings): Omit<Conversi
         const isWrong = decimals === 'string' && json.kind(node) !== Kind.Number;
         return isWrong ? undefined : Value.decimal(json, node, scale);
       }
-      const isDoubtful = !decimals && Value.isBase64Text(json, node);
+      const isDoubtful = !decimals && isBase64(json, node);
       return isDoubtful ? undefined : json.addJsonText(json.text(node));
     },
     wanted: decimals

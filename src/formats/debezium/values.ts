@@ -20,18 +20,10 @@ const VALUE = jsonName('value');
 
 const scratch = new ByteWriter(64);
 
-export function isBase64Text(json: JsonDocument, node: JsonNode): boolean {
-  if (!isText(json, node)) return false;
-  const isEscaped = json.isEscaped(node);
-  const bytes = isEscaped ? json.textBytes(node) : json.bytesOf(node);
-  if (isEscaped) return isBase64(bytes, 0, bytes.length);
-  return isBase64(bytes, json.start(node) + 1, json.end(node) - 1);
-}
-
 /** A number stays: it is what `decimal.format: NUMERIC` writes. */
 export function decimal(json: JsonDocument, node: JsonNode, scale: number): JsonNode | undefined {
   if (json.kind(node) === Kind.Number) return node;
-  if (!isBase64Text(json, node) || Math.abs(scale) > MAX_SCALE) return undefined;
+  if (!isBase64(json, node) || Math.abs(scale) > MAX_SCALE) return undefined;
   const bytes = bytesOfBase64(json, node);
   const { length } = bytes;
   if (length === 0 || length > MAX_DECIMAL_BYTES) return undefined;

@@ -1,7 +1,7 @@
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { QUOTE } from '../../base/json/chars.js';
 import type { JsonDocument } from '../../base/json/document.js';
-import type { JsonNode } from '../../base/json/view.js';
+import { type JsonNode, Kind, MISSING } from '../../base/json/view.js';
 
 const ALPHABET = Buffer.from('ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/');
 /** By character, its six bits, or -1. */
@@ -11,20 +11,23 @@ const PADDING = 0x3d;
 const LOOP_MAX = 128;
 
 /** The standard alphabet, padded. Node's own decoder skips whatever it does not know. */
-export function isBase64(bytes: Buffer, start: number, end: number): boolean {
-  if ((end - start) % 4 !== 0) return false;
+export function isBase64(json: JsonDocument, node: JsonNode): boolean {
+  if (node === MISSING || json.kind(node) !== Kind.String) return false;
+  const isEscaped = json.isEscaped(node);
+  const bytes = isEscaped ? json.textBytes(node) : json.bytesOf(node);
+  const start = isEscaped ? 0 : json.start(node) + 1;
+  const end = isEscaped ? bytes.length : json.end(node) - 1;
   const last = unpaddedEnd(bytes, start, end);
   for (let at = start; at < last; at++) if (BITS[bytes[at]!]! < 0) return false;
-  return true;
+  return (end - start) % 4 === 0;
 }
 
 /** Decodes a string that `isBase64` has accepted. */
 export function bytesOfBase64(json: JsonDocument, string: JsonNode): Buffer {
   if (json.isEscaped(string)) return Buffer.from(json.text(string), 'base64');
-  return readBase64(json.bytesOf(string), json.start(string) + 1, json.end(string) - 1);
-}
-
-function readBase64(bytes: Buffer, start: number, end: number): Buffer {
+  const bytes = json.bytesOf(string);
+  const start = json.start(string) + 1;
+  const end = json.end(string) - 1;
   if (end - start > LOOP_MAX) return Buffer.from(bytes.toString('latin1', start, end), 'base64');
   const last = unpaddedEnd(bytes, start, end);
   const decoded = Buffer.allocUnsafe(((last - start) * 3) >> 2);

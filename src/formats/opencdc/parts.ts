@@ -157,13 +157,7 @@ function checkData(json: JsonDocument, node: JsonNode, field: string): void {
 }
 
 function checkBase64(json: JsonDocument, node: JsonNode, field: string, wanted: string): void {
-  if (json.isAbsent(node)) return;
+  if (json.isAbsent(node) || isBase64(json, node)) return;
   if (json.kind(node) !== Kind.String) throw wrongKind(json, node, field, wanted);
-  if (json.isEscaped(node)) {
-    const text = Buffer.from(json.text(node));
-    if (isBase64(text, 0, text.length)) return;
-  } else if (isBase64(json.bytesOf(node), json.start(node) + 1, json.end(node) - 1)) {
-    return;
-  }
   throw malformed(`${field} is text that is not base64, and must be ${wanted}`);
 }
