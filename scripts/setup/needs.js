@@ -1,5 +1,7 @@
 // What the system must provide. `apt` and `rpm` name the packages. A need with a `without` is
 // optional, and says what is lost. `feature` is librdkafka's name for what a header adds to it.
+import { existsSync } from 'node:fs';
+import { machine } from 'node:os';
 import { attempt, isOnPath } from './shell.js';
 
 const succeeds = async (...command) => (await attempt(...command)).ok;
@@ -9,6 +11,12 @@ const header = (name) => () =>
 
 const library = (name) => async () =>
   process.platform !== 'linux' || (await attempt('/sbin/ldconfig', ['-p'])).output.includes(name);
+
+const saslModule = (name) => () =>
+  process.platform !== 'linux' ||
+  [`lib/${machine()}-linux-gnu`, 'lib64', 'lib'].some((lib) =>
+    existsSync(`/usr/${lib}/sasl2/${name}`),
+  );
 
 export const BUILD_NEEDS = [
   {
@@ -51,6 +59,36 @@ export const BUILD_NEEDS = [
     without: 'zstd topics cannot be read',
   },
   {
+    name: 'the libcurl headers',
+    isMet: header('curl/curl.h'),
+    apt: 'libcurl4-openssl-dev',
+    rpm: 'libcurl-devel',
+    feature: 'oidc',
+    without: 'brokers cannot be reached with OIDC',
+  },
+  {
+    name: 'the Cyrus SASL headers',
+    isMet: header('sasl/sasl.h'),
+    apt: 'libsasl2-dev',
+    rpm: 'cyrus-sasl-devel',
+    feature: 'sasl_gssapi',
+    without: 'brokers cannot be reached with Kerberos',
+  },
+  {
+    name: "Cyrus SASL's GSSAPI module",
+    isMet: saslModule('libgssapiv2.so'),
+    apt: 'libsasl2-modules-gssapi-mit',
+    rpm: 'cyrus-sasl-gssapi',
+    without: 'brokers cannot be reached with Kerberos',
+  },
+  {
+    name: 'kinit',
+    isMet: () => isOnPath('kinit'),
+    apt: 'krb5-user',
+    rpm: 'krb5-workstation',
+    without: 'a Kerberos keytab cannot be used',
+  },
+  {
     name: 'liblz4',
     isMet: library('liblz4.so.1'),
     apt: 'liblz4-1',
@@ -78,6 +116,20 @@ export const JAVA_NEEDS = [
     rpm: 'java-17-openjdk-devel',
   },
   { name: 'Maven', isMet: () => isOnPath('mvn'), apt: 'maven', rpm: 'maven' },
+  {
+    name: 'a Kerberos KDC',
+    isMet: () => existsSync('/usr/sbin/krb5kdc'),
+    apt: 'krb5-kdc',
+    rpm: 'krb5-server',
+    without: 'the tests of Kerberos fail',
+  },
+  {
+    name: 'kadmin.local',
+    isMet: () => existsSync('/usr/sbin/kadmin.local'),
+    apt: 'krb5-admin-server',
+    rpm: 'krb5-server',
+    without: 'the tests of Kerberos fail',
+  },
 ];
 
 export const PEER_NEEDS = [

@@ -35,11 +35,11 @@ export const ERROR_CODES = {
   'config.unreadable': 'The config, or a file that it names, cannot be read.',
   'config.variable': 'A `${...}` reference is malformed, or its variable is not set.',
 
-  'kafka.authentication': 'The broker refused the SASL login.',
+  'kafka.authentication': "The broker, the KDC or the token's issuer refused the SASL login.",
   'kafka.busy': 'The transaction coordinator is not ready for the request yet.',
   'kafka.changed': 'A batch is no longer the one that was read before.',
   'kafka.commit-failed': 'The group did not take an offset.',
-  'kafka.connection': 'A connection to a broker failed or timed out.',
+  'kafka.connection': "A connection to a broker failed or timed out, or its ticket or token cannot be had for now.",
   'kafka.fetch-refused': 'A broker answered a fetch with an error.',
   'kafka.group-in-use': 'The group has members. Stop its daemons, and seek again.',
   'kafka.group-refused': 'The broker does not let this client join the group.',

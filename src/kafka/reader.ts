@@ -65,6 +65,9 @@ export class KafkaReader {
         topics.forget(tap.topic);
         return topics.brokers.persist(() => topics.leaderOf(tap, 'give the leader of'));
       },
+      addressOf: (brokerId) => this.topics?.brokers.known.get(brokerId),
+      onFollowerFailure: (tap, { message }) =>
+        log(`${nameOf(tap)} is read from its leader for a while, since its follower failed: ${message}`),
       onFailure: (tap, error) => this.leaveExpress(tap, error),
     });
   }

@@ -60,7 +60,7 @@ export const kafkaSettings = z
       .string()
       .optional()
       .describe(
-        '`throughput`, `low-latency`, `sasl-tls`, or a file of librdkafka properties with `name=value` on each line. `properties` win.',
+        '`throughput`, `low-latency`, `sasl-tls`, `apsaramq`, or a file of librdkafka properties with `name=value` on each line. `properties` win.',
       ),
   })
   .refine(({ topics, pattern }) => (topics === undefined) !== (pattern === undefined), {

@@ -5,7 +5,7 @@ import type { TlsOptions } from 'node:tls';
 import t from 'tap';
 import { ExpressLane } from '../../src/kafka/fetch/express-lane.js';
 import { connectionOptions, whyUnsupported } from '../../src/kafka/wire/properties.js';
-import { scram } from '../../src/kafka/wire/sasl.js';
+import { scram } from '../../src/kafka/sasl/password.js';
 import { buildBatch } from '../support/batches.js';
 import { TestMemory } from './chunk-helpers.js';
 import { reportToTaps, TestTap, until } from './lane-helpers.js';
@@ -95,16 +95,16 @@ t.test('what the lane cannot honour turns it off', async (t) => {
   };
   t.equal(whyUnsupported({ 'session.timeout.ms': '45000' }), undefined);
   t.equal(whyUnsupported({ ...sasl, 'sasl.mechanism': 'SCRAM-SHA-512' }), undefined);
+  t.equal(whyUnsupported({ ...sasl, 'client.rack': 'zone-a' }), undefined);
   const cases: [Record<string, string>, RegExp][] = [
-    [sasl, /GSSAPI/],
-    [{ ...sasl, 'sasl.mechanisms': 'OAUTHBEARER' }, /OAUTHBEARER/],
+    [{ ...sasl, 'sasl.mechanisms': 'AWS_MSK_IAM' }, /AWS_MSK_IAM/],
+    [{ ...sasl, 'sasl.mechanisms': 'OAUTHBEARER' }, /OAUTHBEARER without .*method=oidc/],
     [{ ...sasl, 'sasl.mechanisms': 'PLAIN', 'sasl.mechanism': 'SCRAM-SHA-256' }, /two SASL/],
     [{ 'security.protocol': 'ssl', 'ssl.crl.location': 'revoked.pem' }, /ssl.crl.location/],
     [{ 'security.protocol': 'ssl', 'ssl.ca.location': directory }, /unless it is a file/],
     [{ 'security.protocol': 'ssl', 'ssl.keystore.password': 'hunter2' }, /ssl.keystore.password/],
     [{ 'security.protocol': 'constructor' }, /security.protocol/],
     [{ 'plugin.library.paths': 'decrypt' }, /plugin/],
-    [{ 'client.rack': 'zone-a' }, /client.rack/],
   ];
   for (const [properties, reason] of cases) {
     t.match(whyUnsupported(properties), reason);

@@ -1,4 +1,4 @@
-// A loopback server that lists its versions, and answers Fetch v10 as a test tells it to. It shares no code with src/.
+// A loopback server that lists its versions, and answers Fetch v10 or v11 as a test tells it to. It shares no code with src/.
 import { once } from 'node:events';
 import net, { type AddressInfo, type Socket } from 'node:net';
 import tls from 'node:tls';
@@ -20,6 +20,8 @@ export interface Answer {
   highWatermark?: number;
   start?: number;
   aborted?: [producerId: number | bigint, firstOffset: number][];
+  /** For a fetch that names a rack. */
+  preferredReplica?: number;
   records?: Buffer;
 }
 
@@ -28,6 +30,8 @@ export interface Fetch {
   readCommitted: boolean;
   maxBytes: number;
   partitions: Asked[];
+  /** Only in v11. */
+  rack: string | undefined;
   /** Puts the size and correlation ID before a body. */
   frame(body: Buffer): Buffer;
   reply(answers: Answer[], options?: Parameters<typeof fetchBody>[1]): void;
@@ -37,7 +41,7 @@ const API_VERSIONS = 18;
 
 const array = (items: Buffer[][]) => [int(items.length, 4), ...items.flat()];
 
-export function fetchBody(answers: Answer[], { throttleMs = 0, error = 0 } = {}) {
+export function fetchBody(answers: Answer[], { throttleMs = 0, error = 0, hasRack = false } = {}) {
   const topics = answers.map(({ topic = 'orders', aborted = [], records, ...answer }) => [
     int(topic.length, 2),
     Buffer.from(topic),
@@ -48,6 +52,7 @@ export function fetchBody(answers: Answer[], { throttleMs = 0, error = 0 } = {})
     int(answer.end, 8),
     int(answer.start ?? 0, 8),
     ...array(aborted.map((pair) => pair.map((value) => int(value, 8)))),
+    ...(hasRack ? [int(answer.preferredReplica ?? -1, 4)] : []),
     ...(records ? [int(records.length, 4), records] : [int(-1, 4)]),
   ]);
   return Buffer.concat([int(throttleMs, 4), int(error, 2), int(0, 4), ...array(topics)]);
@@ -57,7 +62,9 @@ function parseRequest(request: Buffer, socket: Socket): Fetch {
   let at = 0;
   const take = (count: number) => request.subarray(at, (at += count));
   const number = (size: number) => parseInt(take(size).toString('hex'), 16);
-  if (number(2) !== 1 || number(2) !== 10) throw new Error('Expected Fetch v10');
+  const [key, version] = [number(2), number(2)];
+  const hasRack = version === 11;
+  if (key !== 1 || (version !== 10 && !hasRack)) throw new Error('Expected Fetch v10 or v11');
   const correlationId = take(4);
   take(number(2) + 12); // client, replica, longest wait, fewest bytes
   const maxBytes = number(4);
@@ -71,9 +78,11 @@ function parseRequest(request: Buffer, socket: Socket): Fetch {
       partitions.push({ topic, partition, offset, maxBytes } as Asked);
     }
   }
+  take(4); // forgotten topics
+  const rack = hasRack ? take(number(2)).toString() : undefined;
   const frame = (body: Buffer) => Buffer.concat([int(body.length + 4, 4), correlationId, body]);
-  const reply: Fetch['reply'] = (...args) => void socket.write(frame(fetchBody(...args)));
-  return { socket, readCommitted, maxBytes, partitions, frame, reply };
+  const reply: Fetch['reply'] = (answers, options) => void socket.write(frame(fetchBody(answers, { ...options, hasRack })));
+  return { socket, readCommitted, maxBytes, partitions, rack, frame, reply };
 }
 
 export class ScriptedBroker {

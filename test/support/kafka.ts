@@ -6,7 +6,7 @@ import { Broker, type Site } from './kafka/broker.js';
 import { KafkaClient } from './kafka/client.js';
 import { kafkaClassPath } from './kafka/java.js';
 import { Jvm } from './kafka/jvm.js';
-import { Security, type Mechanism, type Protocol } from './kafka/security.js';
+import { type Authority, Security, type Mechanism, type Protocol } from './kafka/security.js';
 
 export { CODECS, type Codec, type TestRecord } from './kafka/client.js';
 export { recordsIn, type Loaded } from './kafka/numbered-line.js';
@@ -18,14 +18,19 @@ export interface KafkaOptions {
   secure?: boolean;
   /** Broker properties, over the defaults. */
   properties?: Record<string, string | number>;
+  /** Puts each broker in `rack-<index>`, and lets clients fetch from the one in theirs. */
+  racks?: boolean;
+  /** Adds GSSAPI and OAUTHBEARER to a `secure` cluster's SASL listeners. */
+  authorities?: Authority[];
 }
 
 /** Starts Apache Kafka on loopback. Topics are not created on first use. Call `stop` when done. */
-export async function startKafka({ brokers = 1, secure, properties = {} }: KafkaOptions = {}) {
+export async function startKafka(options: KafkaOptions = {}) {
+  const { brokers = 1, secure, properties = {}, racks, authorities } = options;
   const classPath = await kafkaClassPath();
   const directory = await mkdtemp(join(tmpdir(), 'penstock-kafka-'));
-  const security = secure ? await Security.generate(directory) : undefined;
-  const site = { classPath, directory, security };
+  const security = secure ? await Security.generate(directory, authorities) : undefined;
+  const site = { classPath, directory, security, racks };
   const nodes = await Promise.all(
     Array.from({ length: brokers }, (_, id) => Broker.reserve(id, site)),
   );

@@ -9,6 +9,8 @@ import {
 } from '../../ingest/sources/list.js';
 import { type PipelineConfig, storeOf } from '../settings.js';
 import { pathOf, writingOf } from '../../formats/settings.js';
+import { principalOf, ticketSourceOf } from '../../kafka/sasl/kerberos.js';
+import { mechanismOf } from '../../kafka/sasl/mechanisms.js';
 import { includesTopic, type TopicChoice } from '../../kafka/topic-choice.js';
 import { parsePathTemplate, type PathPart } from '../../worker/route/path-template.js';
 import type { Problem } from './problem.js';
@@ -28,8 +30,25 @@ export function findConflicts(pipelines: PipelineConfig[]): Problem[] {
       message: `pipeline "${other}" also reads ${topic} in this group, so each would get only some records; give each its own group`,
     })),
     ...findFeedback(pipelines),
+    ...rivalPrincipals(pipelines),
   ];
   return problems.length > 0 ? problems : sharedMarkers(pipelines);
+}
+
+/** librdkafka's clients share the process's one ticket cache, so each would log in as whoever filled it last. */
+function rivalPrincipals(pipelines: PipelineConfig[]): Problem[] {
+  const logins = pipelines.flatMap(({ name, source }) => {
+    const { properties = {} } = describeSource(source).reads?.cluster ?? {};
+    const fillsCache = mechanismOf(properties) === 'GSSAPI' && ticketSourceOf(properties) !== 'cache';
+    return fillsCache ? [{ name, source, principal: principalOf(properties) }] : [];
+  });
+  const [first] = logins;
+  return logins
+    .filter(({ principal }) => principal !== first!.principal)
+    .map(({ name, source }) => ({
+      path: ['pipelines', name, 'source', sourceKeyOf(source), 'properties'],
+      message: `pipeline "${first!.name}" reads as the Kerberos principal ${first!.principal}, and a daemon's sources share one ticket cache; use that principal, or another daemon`,
+    }));
 }
 
 /** A pipeline judges a time folder by its own partitions, and would mark it too early for another. */

@@ -1,8 +1,6 @@
-import { once } from 'node:events';
-import http from 'node:http';
-import https from 'node:https';
 import { z } from 'zod';
-import { PenstockError, unlessThrown } from '../../base/errors.js';
+import { PenstockError } from '../../base/errors.js';
+import { requestJson } from '../../base/json-request.js';
 import { MiB } from '../../base/units.js';
 import type { RegistrySettings } from './settings.js';
 
@@ -71,13 +69,7 @@ export class SchemaRegistry {
     const headers = headersFor(this.settings);
     const signal = AbortSignal.timeout(timeout);
     try {
-      // `fetch` would add 20 MiB to every worker.
-      const request = (url.protocol === 'https:' ? https : http).get(url, { headers, signal });
-      const [response] = (await once(
-        request.on('error', () => {}),
-        'response',
-      )) as [http.IncomingMessage];
-      return { status: response.statusCode!, body: await readJson(response) };
+      return await requestJson(url, { headers, signal, maxBytes: MAX_REPLY_BYTES });
     } catch (error) {
       // Only a code is passed on, since a message could quote the request.
       const { code = 'the request failed' } = error as { code?: string };
@@ -110,16 +102,4 @@ function explain(status: number): string {
   if (status === 401 || status === 403) return `HTTP ${status}; check the credentials`;
   if (status >= 500 || status === 429) return `HTTP ${status}`;
   return `HTTP ${status} with a reply that is not a registry's; check the URL in \`registry\``;
-}
-
-/** Gives undefined for a body that is not JSON or is too long. */
-async function readJson(response: AsyncIterable<Uint8Array>): Promise<unknown> {
-  const pieces: Uint8Array[] = [];
-  let length = 0;
-  for await (const piece of response) {
-    length += piece.length;
-    if (length > MAX_REPLY_BYTES) return undefined;
-    pieces.push(piece);
-  }
-  return unlessThrown((): unknown => JSON.parse(Buffer.concat(pieces).toString()));
 }

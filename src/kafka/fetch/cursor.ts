@@ -16,6 +16,12 @@ export class Cursor {
   quickReplies = 0;
   lastDataAt = performance.now();
   askedAt = performance.now();
+  /** Under `client.rack`: where it is fetched. At `leader-only` no rack is named, so it stays there. */
+  place: 'leader' | 'follower' | 'leader-only' = 'leader';
+  /** When the leader is asked again which replica to read. */
+  placedUntil = Infinity;
+  /** The end that the leader gave as it sent the cursor on. A follower's may be behind. */
+  leaderEnd = 0;
   /** Of the batch before `offset`, once it has been delivered. */
   lastCrc: number | undefined;
   /**

@@ -1,16 +1,23 @@
 import { type Address, formatAddress } from '../../base/address.js';
 import { unlessAborted } from '../../base/clock.js';
 import { messageOf, PenstockError, shortageOf } from '../../base/errors.js';
+import { MINUTE } from '../../base/units.js';
 import type { PartitionTap } from '../batches/chunk.js';
 import { Cursor } from './cursor.js';
 import { Fetcher, type FetchOptions } from './fetcher.js';
 
 export interface ExpressLaneOptions extends FetchOptions {
   leaderOf(tap: PartitionTap): Promise<Address>;
+  /** As the last `leaderOf` learned it. */
+  addressOf?(brokerId: number): Address | undefined;
+  /** The tap goes on from its leader. */
+  onFollowerFailure?(tap: PartitionTap, error: PenstockError): void;
   /** The tap has been removed. What it was given before is still good. */
   onFailure(tap: PartitionTap, error: PenstockError): void;
   /** How often partitions that are caught up are fetched, so that a trickle makes few chunks. */
   tickMs?: number;
+  /** Under `client.rack`, how often a partition's leader is asked which replica to read. */
+  placeMs?: number;
 }
 
 const TICK_MS = 250;
@@ -22,10 +29,12 @@ const MAX_TICK_MS = 2000;
 const PAUSE_MS = MAX_TICK_MS + 1000;
 /** Connections to one broker for reads from tiered storage. */
 const PATIENT_FETCHERS = 4;
+/** A follower that has lost its leader goes on answering, and only seems to have nothing new. */
+const PLACE_MS = MINUTE;
 
 /**
- * Fetches whole record batches from partitions' leaders into shared memory, without looking at a
- * record. It has the happy path only: at any trouble it hands the partition back.
+ * Fetches whole record batches into shared memory, without looking at a record. It asks a partition's
+ * leader, which may send it on to a follower. At any trouble with a leader it hands the partition back.
  */
 export class ExpressLane {
   private readonly cursors = new Map<PartitionTap, Cursor>();
@@ -42,10 +51,7 @@ export class ExpressLane {
     const cursor = new Cursor(tap, offset);
     this.cursors.set(tap, cursor);
     this.ticker ??= this.nextTick();
-    const timeout = AbortSignal.timeout(this.options.connection.timeoutMs);
-    unlessAborted(this.options.leaderOf(tap), timeout)
-      .then((leader) => this.joinFetcher(cursor, leader, false))
-      .catch((cause: unknown) => this.giveUp(cursor, noLeader(cause)));
+    this.toLeader(cursor, 'leader');
   }
 
   /** From now on the tap is not called, whatever is in flight. */
@@ -53,7 +59,7 @@ export class ExpressLane {
     const cursor = this.cursors.get(tap);
     if (!cursor) return;
     this.cursors.delete(tap);
-    for (const fetcher of this.fetchers.values()) fetcher.remove(cursor);
+    this.leaveFetcher(cursor);
     if (this.cursors.size > 0) return;
     clearTimeout(this.ticker);
     this.ticker = undefined;
@@ -66,21 +72,54 @@ export class ExpressLane {
     await Promise.all([...this.fetchers.values()].map(({ link }) => link.closed()));
   }
 
-  private joinFetcher(cursor: Cursor, leader: Address, isPatient: boolean): void {
-    if (this.cursors.get(cursor.tap) !== cursor) return;
+  private isCurrent(cursor: Cursor): boolean {
+    return this.cursors.get(cursor.tap) === cursor;
+  }
+
+  private toLeader(cursor: Cursor, place: Cursor['place']): void {
+    const { connection, placeMs = PLACE_MS } = this.options;
+    this.leaveFetcher(cursor);
+    Object.assign(cursor, { place, leaderEnd: 0, isDue: true });
+    if (connection.rack !== undefined) cursor.placedUntil = performance.now() + placeMs;
+    unlessAborted(this.options.leaderOf(cursor.tap), AbortSignal.timeout(connection.timeoutMs))
+      .then((leader) => this.joinFetcher(cursor, leader, false))
+      .catch((cause: unknown) => this.giveUp(cursor, noLeader(cause)));
+  }
+
+  private redirect(cursor: Cursor, brokerId?: number): void {
+    if (!this.isCurrent(cursor)) return;
+    if (brokerId === undefined) return this.toLeader(cursor, 'leader');
+    const follower = this.options.addressOf?.(brokerId);
+    // Two brokers that both thought they led could pass it back and forth.
+    if (!follower || cursor.place === 'follower') return this.toLeader(cursor, 'leader-only');
+    cursor.place = 'follower';
+    cursor.isDue = true;
+    this.joinFetcher(cursor, follower, false);
+  }
+
+  private leaveFetcher(cursor: Cursor): void {
     for (const fetcher of this.fetchers.values()) fetcher.remove(cursor);
-    const broker = formatAddress(leader);
+  }
+
+  private joinFetcher(cursor: Cursor, address: Address, isPatient: boolean): void {
+    if (!this.isCurrent(cursor)) return;
+    this.leaveFetcher(cursor);
+    const rack = cursor.place === 'leader-only' ? undefined : this.options.connection.rack;
+    // A request names the rack for all of its partitions, or for none.
+    const broker = `${formatAddress(address)}/${rack ?? ''}`;
     const sizeOf = (name: string): number => this.fetchers.get(name)?.cursors.size ?? 0;
     const patient = Array.from({ length: PATIENT_FETCHERS }, (_, i) => `${broker}#${i}`);
     const name = isPatient ? patient.reduce((a, b) => (sizeOf(b) < sizeOf(a) ? b : a)) : broker;
     let fetcher = this.fetchers.get(name);
     if (!fetcher || fetcher.isClosed) {
-      fetcher = new Fetcher(leader, {
+      fetcher = new Fetcher(address, {
         pauseMs: PAUSE_MS,
         ...this.options,
         isPatient,
+        rack,
         giveUp: (failed, error) => this.giveUp(failed, error),
-        handOver: (moved) => this.joinFetcher(moved, leader, !isPatient),
+        handOver: (moved) => this.joinFetcher(moved, address, !isPatient),
+        redirect: (moved, brokerId) => this.redirect(moved, brokerId),
       });
       this.fetchers.set(name, fetcher);
     }
@@ -106,7 +145,12 @@ export class ExpressLane {
 
   private giveUp(cursor: Cursor, error: PenstockError): void {
     const { tap } = cursor;
-    if (this.cursors.get(tap) !== cursor) return;
+    if (!this.isCurrent(cursor)) return;
+    if (cursor.place === 'follower' && error.code !== 'kafka.changed') {
+      this.options.onFollowerFailure?.(tap, error);
+      // The leader would name the same follower for as long as that counts as in sync.
+      return this.toLeader(cursor, 'leader-only');
+    }
     this.remove(tap);
     this.options.onFailure(tap, error);
   }

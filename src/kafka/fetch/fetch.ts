@@ -8,6 +8,8 @@ interface FetchRequest {
   /** How long the broker may wait for the first byte. */
   waitMs?: number;
   maxBytes: number;
+  /** Makes it a `FETCH_NEARBY`. */
+  rack?: string;
   /** The broker serves them in this order until `maxBytes` is spent. */
   partitions: readonly (TopicPartition & { offset: number })[];
 }
@@ -22,14 +24,16 @@ export interface FetchedPartition extends PartitionReply {
   lastStableOffset: number;
   logStartOffset: number;
   abortedTransactions: AbortedTransaction[];
+  /** In place of records, the ID of the broker to ask for them. */
+  preferredReplica: number;
   /** A view of the response. Its last batch may be cut off. */
   records: Buffer;
 }
 
 /** The request has no session. */
-export function encodeFetch({ waitMs = 0, ...request }: FetchRequest): Buffer {
+export function encodeFetch({ waitMs = 0, rack, ...request }: FetchRequest): Buffer {
   const writer = new WireWriter();
-  return writer
+  writer
     .int32(NONE) // replica
     .int32(waitMs)
     .int32(waitMs > 0 ? 1 : 0) // fewest bytes
@@ -44,11 +48,12 @@ export function encodeFetch({ waitMs = 0, ...request }: FetchRequest): Buffer {
         .int64(NONE) // log start offset
         .int32(request.maxBytes),
     )
-    .int32(0) // forgotten topics
-    .finish();
+    .int32(0); // forgotten topics
+  if (rack !== undefined) writer.string(rack);
+  return writer.finish();
 }
 
-export function parseFetch(body: Buffer): { throttleMs: number; partitions: FetchedPartition[] } {
+export function parseFetch(body: Buffer, hadRack = false): { throttleMs: number; partitions: FetchedPartition[] } {
   const reader = new WireReader(body);
   const throttleMs = reader.int32();
   const errorCode = reader.int16();
@@ -62,6 +67,7 @@ export function parseFetch(body: Buffer): { throttleMs: number; partitions: Fetc
       producerId: reader.bigInt64(),
       firstOffset: reader.int64(),
     })),
+    preferredReplica: hadRack ? reader.int32() : NONE,
     records: reader.bytes(),
   }));
   reader.expectEnd();

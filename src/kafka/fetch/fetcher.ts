@@ -11,8 +11,8 @@ import { Link } from '../wire/link.js';
 import type { ConnectionOptions } from '../wire/properties.js';
 import { SharedLoan } from './shared-loan.js';
 import { crcOfOverlap, findSpans, SPAN_BYTES } from './spans.js';
-import { FETCH } from '../wire/versions.js';
-import { protocolError } from '../wire/wire.js';
+import { FETCH, FETCH_NEARBY } from '../wire/versions.js';
+import { NONE, protocolError } from '../wire/wire.js';
 
 /** A backlog takes all of it. Its part then fills at once, where shares would leave one filling for each. */
 const RESPONSE_BYTES = 2 * SPAN_BYTES;
@@ -33,14 +33,17 @@ export interface FetchOptions {
 
 interface FetcherOptions extends Required<FetchOptions> {
   isPatient: boolean;
+  rack: string | undefined;
   /** Must `remove` the cursor, or do nothing if that has been done. */
   giveUp: (cursor: Cursor, error: PenstockError) => void;
   /** Must move the cursor to a patient fetcher, or back from one. */
   handOver(cursor: Cursor): void;
+  /** Must move the cursor to that broker, or without one to its leader. */
+  redirect(cursor: Cursor, brokerId?: number): void;
 }
 
 /**
- * Fetches the partitions that one broker leads, until the last is removed.
+ * Fetches the partitions that one broker serves, until the last is removed.
  *
  * Waiting happens here and never in the broker: a long poll for idle partitions cannot be cut
  * short, and would hold up one with a backlog that becomes ready meanwhile.
@@ -56,6 +59,7 @@ export class Fetcher {
   private throttledUntil = 0;
   private wake = (): void => {};
   private canFallBackOnOldFormat = false;
+  private rack: string | undefined;
   isClosed = false;
 
   constructor(
@@ -87,7 +91,8 @@ export class Fetcher {
   private async run(): Promise<void> {
     const supports = await this.link.open();
     this.canFallBackOnOldFormat = !supports({ ...FETCH, version: MISREAD_FETCH_VERSION });
-    const { memory, isPatient } = this.options;
+    const { memory, isPatient, rack } = this.options;
+    if (supports(FETCH_NEARBY)) this.rack = rack;
     while (!this.isClosed) {
       if (this.ready().length === 0) {
         await new Promise<void>((resolve) => (this.wake = resolve));
@@ -115,6 +120,7 @@ export class Fetcher {
       readCommitted: connection.readCommitted,
       waitMs,
       maxBytes: RESPONSE_BYTES,
+      rack: this.rack,
       partitions: cursors.map((cursor) => ({
         topic: cursor.tap.topic,
         partition: cursor.tap.partition,
@@ -122,7 +128,8 @@ export class Fetcher {
       })),
     });
     const land = (size: number): SharedLoan => new SharedLoan(memory.borrow(size));
-    const loan = await this.link.request(FETCH, request, land, waitMs);
+    const api = this.rack === undefined ? FETCH : FETCH_NEARBY;
+    const loan = await this.link.request(api, request, land, waitMs);
     try {
       this.distribute(loan, cursors);
     } finally {
@@ -131,7 +138,7 @@ export class Fetcher {
   }
 
   private distribute(loan: SharedLoan, cursors: Cursor[]): void {
-    const { throttleMs, partitions } = parseFetch(loan.bytes);
+    const { throttleMs, partitions } = parseFetch(loan.bytes, this.rack !== undefined);
     if (throttleMs < 0 || throttleMs > MAX_THROTTLE_MS) {
       const message = `The broker asked for a pause of ${throttleMs} ms`;
       throw new PenstockError('kafka.throttled', message, { retryable: true });
@@ -149,6 +156,8 @@ export class Fetcher {
       this.advance(cursor, fetched, loan, isFirstInLine && throttleMs === 0);
       // A remote read takes the turn of those after it, though it may bring nothing.
       isFirstInLine &&= fetched.records.length === 0 && cursor.stalls === 0;
+      const isPlaceOld = cursor.stalls === 0 && performance.now() > cursor.placedUntil;
+      if (isPlaceOld && this.cursors.has(cursor)) this.options.redirect(cursor);
     }
     for (const cursor of unanswered.values()) {
       this.options.giveUp(cursor, protocolError('it leaves out a partition'));
@@ -166,6 +175,10 @@ export class Fetcher {
     const { errorCode, records, abortedTransactions } = fetched;
     if (errorCode !== 0) return giveUp(cursor, fetchRefused(errorCode));
     const end = connection.readCommitted ? fetched.lastStableOffset : fetched.highWatermark;
+    if (fetched.preferredReplica !== NONE) {
+      cursor.leaderEnd = end;
+      return this.options.redirect(cursor, fetched.preferredReplica);
+    }
     if (end < 0 || !Number.isSafeInteger(end)) {
       return giveUp(cursor, protocolError('it gives no end offset'));
     }
@@ -178,7 +191,7 @@ export class Fetcher {
     const hasNews = records.length >= HEADER_BYTES;
     if (hasNews && !cursor.takesNews(pauseMs, fetched.logStartOffset)) return;
 
-    if (this.cursors.has(cursor)) cursor.tap.sawEnd(end);
+    if (this.cursors.has(cursor)) cursor.tap.sawEnd(Math.max(end, cursor.leaderEnd));
     const { spans, error, isOld } = findSpans(records, cursor.offset, abortedTransactions);
     for (const span of spans) {
       if (!this.cursors.has(cursor)) return;
@@ -193,7 +206,9 @@ export class Fetcher {
 
     cursor.isBehind = cursor.offset < end;
     if (spans.length > 0) this.noteProgress(cursor);
-    else if (!cursor.isBehind) this.noteIdle(cursor);
+    else if (cursor.offset >= Math.max(end, cursor.leaderEnd)) this.noteIdle(cursor);
+    // A follower that has yet to catch up owes nothing, and is asked again at the next tick.
+    else if (!cursor.isBehind) cursor.stalls = 0;
     else if (isOwedBatch && cursor.proof !== 'just-given') this.noteStall(cursor, end);
   }
 

@@ -4,6 +4,7 @@ import { messageOf, PenstockError, shortageNow, shortageOf } from '../../base/er
 import type { TopicPartition } from '../../base/partition.js';
 import { SECOND } from '../../base/units.js';
 import type { Properties } from '../wire/properties.js';
+import { requireSupport } from './support.js';
 
 export const { ERRORS } = Kafka.CODES;
 export const FEATURES = Kafka.features;
@@ -36,6 +37,7 @@ export class Client {
     log: KafkaLog,
     callbacks: Pick<Kafka.ConsumerGlobalConfig, 'rebalance_cb' | 'offset_commit_cb'> = {},
   ) {
+    requireSupport(properties, FEATURES);
     try {
       // The binding takes topic properties apart, and would otherwise reset this one to `latest`.
       const topic = { 'auto.offset.reset': 'error' } as const;

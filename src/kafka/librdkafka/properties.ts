@@ -1,5 +1,7 @@
 import { existsSync } from 'node:fs';
 import { PenstockError } from '../../base/errors.js';
+import { KEYTAB, RELOGIN_MS, ticketSourceOf } from '../sasl/kerberos.js';
+import { mechanismOf } from '../sasl/mechanisms.js';
 import type { KafkaSettings } from '../settings.js';
 import type { Properties } from '../wire/properties.js';
 
@@ -59,6 +61,13 @@ export function clientProperties({ brokers, group, properties }: KafkaSettings):
   // The first is for librdkafka's old consumer only. Under the new protocol, the broker assigns.
   delete all['auto.commit.enable'];
   if (!classic) delete all['partition.assignment.strategy'];
+  if (mechanismOf(all) !== 'GSSAPI') return all;
+  const tickets = ticketSourceOf(all);
+  // librdkafka's own command for a ticket cannot do without a keytab.
+  if (tickets === 'cache') all[RELOGIN_MS] = '0';
+  if (tickets === 'keytab' && !existsSync(all[KEYTAB]!.replace(/^FILE:/, ''))) {
+    refuse(KEYTAB, `names ${all[KEYTAB]}, which is not there`);
+  }
   return all;
 }
 

@@ -52,8 +52,8 @@ export class Connection {
   readonly closed: Promise<void>;
 
   constructor(
-    private readonly address: Address,
-    private readonly options: ConnectionOptions,
+    readonly address: Address,
+    readonly options: ConnectionOptions,
   ) {
     const { host, port } = address;
     const target = {

@@ -1,10 +1,10 @@
 import { type Address, formatAddress } from '../../base/address.js';
 import { PenstockError } from '../../base/errors.js';
 import { MINUTE } from '../../base/units.js';
+import { authenticate } from './authenticate.js';
 import { Connection, type Landing } from './connection.js';
 import type { ConnectionOptions } from './properties.js';
 import { check } from './refusals.js';
-import { authenticate } from './sasl.js';
 import { type Api, API_VERSIONS, type Supports } from './versions.js';
 
 /** Load balancers forget an idle connection in silence, and a request on it then times out. */

@@ -56,7 +56,7 @@ const ERRORS: Record<number, [keyof typeof OUTCOMES, meaning: string]> = {
   53: ['stop', 'access to transactional IDs that start with "penstock/" is denied'],
   55: ['again', 'another partition was refused'],
   56: ['again', "the broker's disk failed"],
-  58: ['stop', 'the user name or the password is wrong'],
+  58: ['stop', 'the login is refused'],
   59: ['reclaim', 'it forgot the producer while the partition was idle'],
   72: ['again', 'the leader does not have this listener yet'],
   74: ['again', 'the leader has moved'],
@@ -99,4 +99,5 @@ export const UNKNOWN_TOPIC = 3;
 export const NO_LEADER = 5;
 export const ALREADY_EXISTS = 36;
 export const NOT_ATTEMPTED = 55;
+export const LOGIN_REFUSED = 58;
 export const QUOTA_SPENT = 89;

@@ -7,10 +7,12 @@ export interface Api {
 /** Whether a broker takes a request. */
 export type Supports = (api: Api) => boolean;
 
-// Every request that Penstock sends itself. Kafka 2.1 to 4.1 accept these versions.
+// Every request that Penstock sends itself. Kafka 2.1 to 4.1 accept these versions, unless one says otherwise.
 export const PRODUCE: Api = { name: 'Produce', key: 0, version: 7 };
 /** The first version that allows zstd. */
 export const FETCH: Api = { name: 'Fetch', key: 1, version: 10 };
+/** Since Kafka 2.3. It names the client's rack, and a follower answers it too. */
+export const FETCH_NEARBY: Api = { ...FETCH, version: 11 };
 export const METADATA: Api = { name: 'Metadata', key: 3, version: 4 };
 export const FIND_COORDINATOR: Api = { name: 'FindCoordinator', key: 10, version: 1 };
 export const SASL_HANDSHAKE: Api = { name: 'SaslHandshake', key: 17, version: 1 };

@@ -14,19 +14,19 @@ const PACKAGED = readdirSync(new URL('../../../native-config/profiles', import.m
 async function propertiesOf(t: Test, profile: string, files = {}) {
   const source = { kafka: { brokers, topics: ['t'], group: 'g', profile } };
   const path = writeConfig(t, { pipelines: { p: { source, sink: { url: 'file:///x' } } } }, files);
-  const { pipelines } = await loadConfig(path, { KAFKA_USERNAME: 'u', KAFKA_PASSWORD: 'p' });
+  const { pipelines } = await loadConfig(path, { KAFKA_USERNAME: 'u', KAFKA_PASSWORD: 'p', KAFKA_CA_FILE: path });
   return clientProperties(pipelines[0]!.source.kafka!);
 }
 
 t.test('each packaged profile suits librdkafka and the express lane', async (t) => {
   const names = PACKAGED.map((file) => parse(file).name);
-  t.strictSame(names, ['low-latency', 'sasl-tls', 'throughput']);
+  t.strictSame(names, ['apsaramq', 'low-latency', 'sasl-tls', 'throughput']);
   for (const name of names) {
     const properties = await propertiesOf(t, name);
     t.equal(whyUnsupported(properties), undefined, name);
     const client = new Client(properties, () => {});
-    // The mock has no TLS; that profile meets the real broker.
-    if (name !== 'sasl-tls') await (await client.connect()).close();
+    // The mock has no TLS; those profiles meet the real broker.
+    if (!properties['security.protocol']) await (await client.connect()).close();
   }
 });
 

@@ -21,7 +21,7 @@ t.test("Conduit's connection settings, as text", async (t) => {
     [{ saslMechanism: 'PLAIN' }, /saslPassword/],
     [{ caCert: 'PEM', properties: { 'security.protocol': 'plaintext' } }, /turns off/],
     [{ properties: { 'linger.ms': 5 } }, /linger\.ms has no effect/],
-    [{ properties: { 'sasl.kerberos.keytab': 'k' } }, /the producer does not support/],
+    [{ properties: { 'ssl.keystore.location': 'k' } }, /the producer does not support/],
   ] as const) {
     t.throws(() => connection(settings), why);
   }

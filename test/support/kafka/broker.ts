@@ -14,6 +14,7 @@ export interface Site {
   classPath: string;
   directory: string;
   security: Security | undefined;
+  racks: boolean | undefined;
 }
 
 /** One node that is both broker and controller. It keeps its ports and data across restarts. */
@@ -73,6 +74,10 @@ export class Broker {
       'log.index.size.max.bytes': 1 << 20,
       'log.cleaner.backoff.ms': 500,
       'log.cleaner.dedupe.buffer.size': 8 << 20,
+      ...(this.site.racks && {
+        'broker.rack': `rack-${this.id}`,
+        'replica.selector.class': 'org.apache.kafka.common.replica.RackAwareReplicaSelector',
+      }),
       ...this.site.security?.brokerProperties(),
       ...overrides,
     };
@@ -88,6 +93,7 @@ export class Broker {
         '-Xmx1g',
         '-Xms128m',
         '-XX:TieredStopAtLevel=1',
+        ...(this.site.security?.javaFlags() ?? []),
         'Broker',
         this.path('properties'),
         ...format,

@@ -8,6 +8,14 @@ export const MECHANISMS = ['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512'] as const;
 export type Protocol = 'PLAINTEXT' | (typeof SECURE_PROTOCOLS)[number];
 export type Mechanism = (typeof MECHANISMS)[number];
 
+/** Vouches for clients, as a KDC or the issuer of tokens does. */
+export interface Authority {
+  mechanism: string;
+  /** For a listener's properties of that mechanism, without their prefix. */
+  listenerProperties: Record<string, string>;
+  javaFlag: string;
+}
+
 const USER = 'penstock';
 const PASSWORD = 'loopback-only';
 
@@ -16,9 +24,10 @@ export class Security {
   private constructor(
     private readonly keyStore: string,
     private readonly certificate: string,
+    private readonly authorities: Authority[],
   ) {}
 
-  static async generate(directory: string) {
+  static async generate(directory: string, authorities: Authority[] = []) {
     const keyStore = join(directory, 'broker.p12');
     const certificate = join(directory, 'broker.pem');
     const entry = ['-keystore', keyStore, '-storepass', PASSWORD, '-alias', 'broker'];
@@ -28,7 +37,11 @@ export class Security {
     ]);
     const exported = await runJavaTool('keytool', ['-exportcert', '-rfc', ...entry]);
     await writeFile(certificate, exported.stdout);
-    return new Security(keyStore, certificate);
+    return new Security(keyStore, certificate, authorities);
+  }
+
+  javaFlags() {
+    return this.authorities.map(({ javaFlag }) => javaFlag);
   }
 
   formatOptions() {
@@ -43,7 +56,8 @@ export class Security {
       'ssl.keystore.type': 'PKCS12',
       'ssl.keystore.location': this.keyStore,
       'ssl.keystore.password': PASSWORD,
-      'sasl.enabled.mechanisms': MECHANISMS.join(),
+      'sasl.enabled.mechanisms': [...MECHANISMS, ...this.authorities.map(({ mechanism }) => mechanism)].join(),
+      'sasl.kerberos.service.name': 'kafka',
     };
     for (const listener of ['sasl_plaintext', 'sasl_ssl']) {
       for (const mechanism of MECHANISMS) {
@@ -51,6 +65,11 @@ export class Security {
           mechanism === 'PLAIN'
             ? `org.apache.kafka.common.security.plain.PlainLoginModule required user_${USER}="${PASSWORD}";`
             : 'org.apache.kafka.common.security.scram.ScramLoginModule required;';
+      }
+      for (const { mechanism, listenerProperties } of this.authorities) {
+        for (const [name, value] of Object.entries(listenerProperties)) {
+          properties[`listener.name.${listener}.${mechanism.toLowerCase()}.${name}`] = value;
+        }
       }
     }
     return properties;

@@ -7,7 +7,7 @@ import {
 import type { KafkaTargetSettings } from './settings.js';
 
 const CONNECTION_PROPERTY =
-  /^(ssl\.|sasl\.|security\.|enable\.ssl\.|(client\.id|socket\.timeout\.ms|broker\.address\.family)$)/;
+  /^((enable\.)?(ssl|sasl)\.|(https|security)\.|(client\.(id|rack)|socket\.timeout\.ms|broker\.address\.family)$)/;
 
 const refusal = errorMaker('config.kafka-property', 'sink.kafka.');
 

@@ -3,7 +3,7 @@ import type { Clock } from '../../../../../base/clock.js';
 import { keepPassingSecret } from '../../../../../base/secrets.js';
 import { SECOND } from '../../../../../base/units.js';
 import type { CatalogSettings } from '../../../../../formats/iceberg/catalog-settings.js';
-import { type Lease, Renewing } from './renewing.js';
+import { type Lease, Renewing } from '../../../../../base/renewing.js';
 import type { Request, Transport } from './transport.js';
 
 /** Says who sends a request. */

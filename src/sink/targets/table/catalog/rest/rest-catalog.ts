@@ -14,7 +14,7 @@ import type { Catalog, LoadedTable, NewTable } from '../catalog.js';
 import { badName, checkName } from '../names.js';
 import { type Places, TableStore } from '../table-store.js';
 import { Client, type Properties } from './client.js';
-import { type Lease, Renewing } from './renewing.js';
+import { type Lease, Renewing } from '../../../../../base/renewing.js';
 import { apiFor, settingsFor } from './storage.js';
 import type { Answer } from './transport.js';
 import { keysIn, propertiesFor, type Vended, vendedIn } from './vended.js';

@@ -4,7 +4,7 @@ import { keepPassingSecret } from '../../../../../base/secrets.js';
 import type { Keys } from '../../../../../stores/oss/sdk.js';
 import { plainUri } from '../uris.js';
 import { type Properties, properties } from './client.js';
-import type { Lease } from './renewing.js';
+import type { Lease } from '../../../../../base/renewing.js';
 
 /** The names of an id, its secret and its token: Iceberg's for OSS, Hadoop's, and others'. */
 const KEY_NAMES = {

@@ -1,5 +1,5 @@
-import type { Clock } from '../../../../../base/clock.js';
-import { MINUTE, SECOND } from '../../../../../base/units.js';
+import type { Clock } from './clock.js';
+import { MINUTE, SECOND } from './units.js';
 
 /** Temporary keys last at least a quarter of an hour. */
 const USUAL_LIFE_MS = 15 * MINUTE;
