@@ -40,15 +40,19 @@ interface Launch {
 
 export function penstock(
   name: string,
-  options: Launch & { fetch?: 'auto' | 'librdkafka' } = {},
+  options: Launch & {
+    fetch?: 'auto' | 'librdkafka';
+    /** In place of the job's own, which asks for no login. */
+    listener?: { brokers: string; properties: Record<string, string> };
+  } = {},
 ): Contender {
-  const { fetch } = options;
+  const { fetch, listener } = options;
   return {
     name,
     endless: true,
     prepare({ workload: { pipeline }, brokers, topics, output, registry, directory, liveUntil }) {
       const bench = {
-        source: { kafka: { brokers, topics, group: crypto.randomUUID(), fetch } },
+        source: { kafka: { brokers, topics, group: crypto.randomUUID(), fetch, ...listener } },
         ...pipeline,
         ...(pipeline.decode === 'avro' && { avro: { registry } }),
         sink: { ...pipeline.sink, ...output.sink },

@@ -52,7 +52,7 @@ export class RealBroker implements Broker {
   readonly pid: number;
   private readonly backlogs = new Map<string, string>();
 
-  private constructor(readonly kafka: Kafka) {
+  constructor(readonly kafka: Kafka) {
     this.brokers = kafka.brokers;
     this.pid = kafka.brokerPid(0);
   }

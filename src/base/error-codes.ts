@@ -39,7 +39,8 @@ export const ERROR_CODES = {
   'kafka.busy': 'The transaction coordinator is not ready for the request yet.',
   'kafka.changed': 'A batch is no longer the one that was read before.',
   'kafka.commit-failed': 'The group did not take an offset.',
-  'kafka.connection': "A connection to a broker failed or timed out, or its ticket or token cannot be had for now.",
+  'kafka.connection':
+    'A connection to a broker failed or timed out, or its ticket or token cannot be had for now.',
   'kafka.fetch-refused': 'A broker answered a fetch with an error.',
   'kafka.group-in-use': 'The group has members. Stop its daemons, and seek again.',
   'kafka.group-refused': 'The broker does not let this client join the group.',

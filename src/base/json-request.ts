@@ -28,5 +28,8 @@ export async function requestJson(
     if (length > maxBytes) return { status, body: undefined };
     pieces.push(piece);
   }
-  return { status, body: unlessThrown((): unknown => JSON.parse(Buffer.concat(pieces).toString())) };
+  return {
+    status,
+    body: unlessThrown((): unknown => JSON.parse(Buffer.concat(pieces).toString())),
+  };
 }

@@ -7,7 +7,7 @@ const URL_PASSWORD = /^[\w+.-]+:\/\/[^/:@]*:(.+)@|\bpassword=([^\s&;]+)/i;
 
 /** The name of a variable, a setting or a property whose value no message should show. */
 export const SECRET_NAME =
-  /passw|passphrase|secret|token(?![\w.]*(url|file))|jaas|oauthbearer\.config|kinit\.cmd|key\.pem|(pass|pwd|key|salt|auth|credentials?)$/i;
+  /passw|passphrase|secret|token(?![\w.]*(url|file))|jaas|oauthbearer\.config|key\.pem|(pass|pwd|key|salt|auth|credentials?)$/i;
 /** These name a table's column. */
 const COLUMN_SETTING = /^key$|(primary|partition|sort).?key$/i;
 /** Set by shells, and words that any code may hold. */
@@ -67,6 +67,8 @@ export function keepSettingsSecret(settings: object): void {
     if (typeof value !== 'string') continue;
     if (SECRET_NAME.test(name) && !COLUMN_SETTING.test(name)) keepSecret(value);
     else keepPasswordSecret(value);
+    // librdkafka logs this command when it fails, and a password may be piped into it.
+    if (name.endsWith('kinit.cmd')) keepSecret(/^([^|]+)\|(?!\|)/.exec(value)?.[1] ?? '');
   }
 }
 

@@ -67,7 +67,9 @@ export class KafkaReader {
       },
       addressOf: (brokerId) => this.topics?.brokers.known.get(brokerId),
       onFollowerFailure: (tap, { message }) =>
-        log(`${nameOf(tap)} is read from its leader for a while, since its follower failed: ${message}`),
+        log(
+          `${nameOf(tap)} is read from its leader for a while, since its follower failed: ${message}`,
+        ),
       onFailure: (tap, error) => this.leaveExpress(tap, error),
     });
   }

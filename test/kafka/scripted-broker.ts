@@ -81,7 +81,8 @@ function parseRequest(request: Buffer, socket: Socket): Fetch {
   take(4); // forgotten topics
   const rack = hasRack ? take(number(2)).toString() : undefined;
   const frame = (body: Buffer) => Buffer.concat([int(body.length + 4, 4), correlationId, body]);
-  const reply: Fetch['reply'] = (answers, options) => void socket.write(frame(fetchBody(answers, { ...options, hasRack })));
+  const reply: Fetch['reply'] = (answers, options) =>
+    void socket.write(frame(fetchBody(answers, { ...options, hasRack })));
   return { socket, readCommitted, maxBytes, partitions, rack, frame, reply };
 }
 

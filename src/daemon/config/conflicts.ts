@@ -39,7 +39,8 @@ export function findConflicts(pipelines: PipelineConfig[]): Problem[] {
 function rivalPrincipals(pipelines: PipelineConfig[]): Problem[] {
   const logins = pipelines.flatMap(({ name, source }) => {
     const { properties = {} } = describeSource(source).reads?.cluster ?? {};
-    const fillsCache = mechanismOf(properties) === 'GSSAPI' && ticketSourceOf(properties) !== 'cache';
+    const fillsCache =
+      mechanismOf(properties) === 'GSSAPI' && ticketSourceOf(properties) !== 'cache';
     return fillsCache ? [{ name, source, principal: principalOf(properties) }] : [];
   });
   const [first] = logins;

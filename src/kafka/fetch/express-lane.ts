@@ -1,7 +1,7 @@
 import { type Address, formatAddress } from '../../base/address.js';
 import { unlessAborted } from '../../base/clock.js';
 import { messageOf, PenstockError, shortageOf } from '../../base/errors.js';
-import { MINUTE } from '../../base/units.js';
+import { SECOND } from '../../base/units.js';
 import type { PartitionTap } from '../batches/chunk.js';
 import { Cursor } from './cursor.js';
 import { Fetcher, type FetchOptions } from './fetcher.js';
@@ -29,8 +29,11 @@ const MAX_TICK_MS = 2000;
 const PAUSE_MS = MAX_TICK_MS + 1000;
 /** Connections to one broker for reads from tiered storage. */
 const PATIENT_FETCHERS = 4;
-/** A follower that has lost its leader goes on answering, and only seems to have nothing new. */
-const PLACE_MS = MINUTE;
+/**
+ * A follower that has lost its leader only seems to have nothing new. Kafka takes 30 s to notice, and
+ * this must follow before the default `sink.success.idle` is over.
+ */
+const PLACE_MS = 20 * SECOND;
 
 /**
  * Fetches whole record batches into shared memory, without looking at a record. It asks a partition's

@@ -53,7 +53,10 @@ export function encodeFetch({ waitMs = 0, rack, ...request }: FetchRequest): Buf
   return writer.finish();
 }
 
-export function parseFetch(body: Buffer, hadRack = false): { throttleMs: number; partitions: FetchedPartition[] } {
+export function parseFetch(
+  body: Buffer,
+  hadRack = false,
+): { throttleMs: number; partitions: FetchedPartition[] } {
   const reader = new WireReader(body);
   const throttleMs = reader.int32();
   const errorCode = reader.int16();

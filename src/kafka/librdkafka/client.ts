@@ -1,8 +1,11 @@
 import { promisify } from 'node:util';
+// Before librdkafka, which would load the library in its own way.
+import '../sasl/gssapi-library.js';
 import Kafka, { type EofEvent, type KafkaConsumer, type Message } from 'node-rdkafka';
 import { messageOf, PenstockError, shortageNow, shortageOf } from '../../base/errors.js';
 import type { TopicPartition } from '../../base/partition.js';
 import { SECOND } from '../../base/units.js';
+import { whyKerberosFails } from '../sasl/diagnosis.js';
 import type { Properties } from '../wire/properties.js';
 import { requireSupport } from './support.js';
 
@@ -82,7 +85,7 @@ export class Client {
       const shortage = this.shortage ?? shortageIn(messageOf(cause));
       const isUnmade = code === ERRORS.ERR__STATE || code === ERRORS.ERR_UNKNOWN;
       if (isUnmade && !shortage) throw badProperties(cause);
-      const why = shortage ?? this.explain(cause);
+      const why = shortage ?? (await whyKerberosFails(this.properties)) ?? this.explain(cause);
       const message = `cannot reach Kafka at ${this.properties['bootstrap.servers']}: ${why}`;
       throw new PenstockError('kafka.unreachable', message, { cause, retryable: true });
     }

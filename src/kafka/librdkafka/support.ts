@@ -9,7 +9,9 @@ import type { Properties } from '../wire/properties.js';
 /** Says what to install, where librdkafka cannot log in as the properties ask. */
 export function requireSupport(properties: Properties, features: readonly string[]): void {
   const unbuilt = (what: string, packages: string): PenstockError =>
-    lacking(`librdkafka was built without ${what}: install ${packages}, then install Penstock again`);
+    lacking(
+      `librdkafka was built without ${what}: install ${packages}, then install Penstock again`,
+    );
   if (properties[METHOD]?.toLowerCase() === 'oidc' && !features.includes('oidc')) {
     throw unbuilt('OIDC', 'libcurl4-openssl-dev (or libcurl-devel)');
   }
@@ -23,7 +25,9 @@ export function requireSupport(properties: Properties, features: readonly string
   const folders = (process.env.PATH ?? '/usr/bin').split(delimiter);
   const hasKinit = (): boolean => folders.some((folder) => existsSync(join(folder, 'kinit')));
   if (ticketSourceOf(properties) === 'keytab' && !hasKinit()) {
-    throw lacking('librdkafka needs kinit to use a keytab: install krb5-user (or krb5-workstation)');
+    throw lacking(
+      'librdkafka needs kinit to use a keytab: install krb5-user (or krb5-workstation)',
+    );
   }
 }
 

@@ -1,6 +1,13 @@
 import { randomUUID, sign } from 'node:crypto';
 import { SECOND } from '../../base/units.js';
-import { choose, fileSource, pemSource, type Properties, Unsupported, whole } from '../wire/property-values.js';
+import {
+  choose,
+  fileSource,
+  pemSource,
+  type Properties,
+  Unsupported,
+  whole,
+} from '../wire/property-values.js';
 import { unsignedJwt } from './jwt.js';
 
 const PREFIX = 'sasl.oauthbearer.assertion';
@@ -10,7 +17,9 @@ const NAMING_CLAIMS = ['sub', 'iss', 'aud'];
 export const ASSERTION_PROPERTIES = [
   ...['file', 'algorithm', 'jwt.template.file'].map((name) => `${PREFIX}.${name}`),
   ...['file', 'pem', 'passphrase'].map((name) => `${KEY}.${name}`),
-  ...[...NAMING_CLAIMS, 'exp.seconds', 'nbf.seconds', 'jti.include'].map((name) => `${CLAIM}.${name}`),
+  ...[...NAMING_CLAIMS, 'exp.seconds', 'nbf.seconds', 'jti.include'].map(
+    (name) => `${CLAIM}.${name}`,
+  ),
 ];
 
 /** The JWT that RFC 7523 trades for a token: one that a file holds just now, or a new one. */
@@ -29,7 +38,10 @@ export function assertions(properties: Properties): () => string {
   const given = NAMING_CLAIMS.map((name) => [name, properties[`${CLAIM}.${name}`]] as const);
   const names = Object.fromEntries(given.filter(([, value]) => value !== undefined));
   return () => {
-    const { header, payload } = JSON.parse(template?.().toString() ?? '{}') as Record<string, object>;
+    const { header, payload } = JSON.parse(template?.().toString() ?? '{}') as Record<
+      string,
+      object
+    >;
     const iat = Math.floor(Date.now() / SECOND);
     const times = { iat, exp: iat + lifeSeconds, nbf: iat - leewaySeconds };
     const claims = { ...payload, ...names, ...times, ...(hasId && { jti: randomUUID() }) };

@@ -2,9 +2,10 @@ import { hash } from 'node:crypto';
 import { accessSync, constants } from 'node:fs';
 import { promisify } from 'node:util';
 import { threadId } from 'node:worker_threads';
-import koffi from 'koffi';
+import koffi, { type KoffiFunc, type LibraryHandle, type TypeObject } from 'koffi';
 import pLimit from 'p-limit';
-import { messageOf, systemReasonOf } from '../../base/errors.js';
+import { systemReasonOf } from '../../base/errors.js';
+import { GSSAPI_FILE, gssapiLibrary } from './gssapi-library.js';
 import { loginDelayed, loginFailed } from './login.js';
 
 export interface Keytab {
@@ -16,8 +17,14 @@ type Pointer = bigint | null;
 /** What a function writes, or reads and then replaces. */
 type Cell<T> = [T];
 type Bytes = { length: number; value: Buffer | Pointer };
+type Call = (minor: Cell<number>, ...args: unknown[]) => number;
+/** These may ask a KDC. */
+type SlowCall = (...args: Parameters<Call>) => Promise<number>;
+/** Each returns its major status. */
+type Functions = Record<'acquire' | 'initiate', SlowCall> &
+  Record<'importName' | 'wrap' | 'unwrap' | 'describe' | 'deleteContext', Call> &
+  Record<'releaseBuffer' | 'releaseName' | 'releaseCredential', Call>;
 
-const LIBRARY = 'libgssapi_krb5.so.2';
 const CONTINUE_NEEDED = 1;
 const INITIATE = 1;
 /** Mutual authentication, sequence checks and integrity, as RFC 4752 asks. */
@@ -26,6 +33,10 @@ const MAJOR_STATUS = 1;
 const MINOR_STATUS = 2;
 /** KRB5_KDC_UNREACH, KRB5_REALM_CANT_RESOLVE and KRB5KDC_ERR_SVC_UNAVAILABLE. */
 const KDC_IS_AWAY = [-1765328228, -1765328164, -1765328355];
+/** KRB5_FCC_NOFILE. The library makes the cache only for a principal that is in the keytab. */
+const NO_CACHE = -1765328189;
+/** KRB5KRB_AP_ERR_TKT_EXPIRED. The library does not say why it could not replace the ticket. */
+const TICKET_EXPIRED = -1765328352;
 
 /** 1.2.840.113554.1.2, followed by two more numbers. */
 const oid = (...rest: number[]): object => {
@@ -36,27 +47,25 @@ const KERBEROS = oid(2);
 const PRINCIPAL_NAME = oid(2, 1);
 const SERVICE_NAME = oid(1, 4);
 
-function bind() {
-  const library = koffi.load(LIBRARY);
+function bind(library: LibraryHandle): Functions {
   const { inout, out, pointer, struct } = koffi;
+  // `handle` also stands for an argument that is always null.
   const [int, handle] = ['uint32_t', 'void *'];
   const cell = inout('void **');
   const bytes = pointer(struct({ length: 'size_t', value: 'void *' }));
   const id = pointer(struct({ length: int, elements: 'void *' }));
   const pair = struct({ key: 'const char *', value: 'const char *' });
   const store = pointer(struct({ count: int, elements: pointer(pair) }));
-  /** Each returns its major status, and first takes a place for the minor. `handle` also stands for a null. */
-  const func = (name: string, ...types: Parameters<typeof out>[0][]): ReturnType<typeof library.func> =>
+  const func = (name: string, ...types: (string | TypeObject | typeof cell)[]): KoffiFunc<Call> =>
     library.func(`gss_${name}`, int, [out('int32_t *'), ...types]);
   const acquire = func('acquire_cred_from', handle, int, handle, int, store, cell, handle, handle);
   const initiate = func(
     'init_sec_context',
     ...[handle, cell, handle, id, int, int, handle, bytes, handle, out(bytes), handle, handle],
   );
-  type Slow = (...args: unknown[]) => Promise<number>;
   return {
-    acquire: promisify(acquire.async) as Slow,
-    initiate: promisify(initiate.async) as Slow,
+    acquire: promisify(acquire.async),
+    initiate: promisify(initiate.async),
     importName: func('import_name', bytes, id, cell),
     wrap: func('wrap', handle, int, int, bytes, handle, out(bytes)),
     unwrap: func('unwrap', handle, bytes, out(bytes), handle, handle),
@@ -68,14 +77,14 @@ function bind() {
   };
 }
 
-let bound: ReturnType<typeof bind> | undefined;
+const functions = gssapiLibrary && bind(gssapiLibrary);
 /** A call may wait long for a KDC, in one of libuv's few threads. And only the first need ask. */
 const oneAtATime = pLimit(1);
 
 /** One login to one broker, through MIT Kerberos. Without a keytab, it uses the default ticket cache. */
 export class SecurityContext {
   isComplete = false;
-  private readonly gss: ReturnType<typeof bind>;
+  private readonly gss: Functions;
   private readonly context: Cell<Pointer> = [null];
   private readonly credential: Cell<Pointer> = [null];
   private readonly names: Cell<Pointer>[] = [];
@@ -88,13 +97,9 @@ export class SecurityContext {
     private readonly host: string,
     private readonly keytab: Keytab | undefined,
   ) {
-    try {
-      this.gss = bound ??= bind();
-    } catch (error) {
-      throw loginFailed(
-        `Kerberos needs ${LIBRARY}; install libgssapi-krb5-2 (or krb5-libs). ${messageOf(error)}`,
-      );
-    }
+    if (!functions)
+      throw loginFailed(`Kerberos needs ${GSSAPI_FILE}: install libgssapi-krb5-2 (or krb5-libs)`);
+    this.gss = functions;
   }
 
   /** Takes the broker's last answer, which is empty at first, and gives the next message. */
@@ -106,11 +111,17 @@ export class SecurityContext {
       const { minor, credential, context, target } = this;
       const output = bytesOf();
       const major = await this.gss.initiate(
-        ...[minor, credential[0], context, target, KERBEROS, FLAGS, 0, null, bytesOf(answer)],
+        minor,
+        ...[credential[0], context, target, KERBEROS, FLAGS, 0, null, bytesOf(answer)],
         ...[null, output, null, null],
       );
       const message = this.take(output);
       const whose = this.keytab?.principal ?? 'the default ticket cache';
+      if (this.keytab && major !== 0 && minor[0] === TICKET_EXPIRED) {
+        throw loginFailed(
+          `the ticket of ${whose} has expired, and no new one came: the KDC is away, or the keytab is out of date`,
+        );
+      }
       this.check(major, `get a ticket for ${this.service}/${this.host} with ${whose}`);
       this.isComplete = !(major & CONTINUE_NEEDED);
       return message;
@@ -119,14 +130,21 @@ export class SecurityContext {
 
   wrap(message: Buffer): Buffer {
     const output = bytesOf();
-    const major = this.gss.wrap(this.minor, this.context[0], 0, 0, bytesOf(message), null, output) as number;
+    const major = this.gss.wrap(this.minor, this.context[0], 0, 0, bytesOf(message), null, output);
     this.check(major, 'sign its answer');
     return this.take(output);
   }
 
   unwrap(message: Buffer): Buffer {
     const output = bytesOf();
-    const major = this.gss.unwrap(this.minor, this.context[0], bytesOf(message), output, null, null) as number;
+    const major = this.gss.unwrap(
+      this.minor,
+      this.context[0],
+      bytesOf(message),
+      output,
+      null,
+      null,
+    );
     this.check(major, "verify the broker's answer");
     return this.take(output);
   }
@@ -155,15 +173,21 @@ export class SecurityContext {
       { key: 'ccache', value: `MEMORY:${hash('sha256', [threadId, principal, path].join())}` },
     ];
     const major = await this.gss.acquire(
-      ...[this.minor, this.name(principal, PRINCIPAL_NAME), 0, null, INITIATE],
+      this.minor,
+      ...[this.name(principal, PRINCIPAL_NAME), 0, null, INITIATE],
       ...[{ count: elements.length, elements }, this.credential, null, null],
     );
+    if (major !== 0 && this.minor[0] === NO_CACHE) {
+      throw loginFailed(
+        `the keytab ${path} has no key for ${principal}; \`klist -k\` lists its principals`,
+      );
+    }
     this.check(major, `log in as ${principal} with the keytab ${path}`);
   }
 
   private name(text: string, type: object): Pointer {
     const name: Cell<Pointer> = [null];
-    const major = this.gss.importName(this.minor, bytesOf(Buffer.from(text)), type, name) as number;
+    const major = this.gss.importName(this.minor, bytesOf(Buffer.from(text)), type, name);
     this.check(major, `read the name ${text}`);
     this.names.push(name);
     return name[0];

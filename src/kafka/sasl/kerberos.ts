@@ -6,7 +6,7 @@ import { hasCode, messageOf } from '../../base/errors.js';
 import { MINUTE } from '../../base/units.js';
 import { type Properties, Unsupported, whole } from '../wire/property-values.js';
 import type { Keytab } from './gssapi.js';
-import { type Login, loginDelayed, loginFailed } from './login.js';
+import { AUTHORITY_TIMEOUT_MS, type Login, loginDelayed, loginFailed } from './login.js';
 
 const SERVICE = 'sasl.kerberos.service.name';
 const PRINCIPAL = 'sasl.kerberos.principal';
@@ -46,10 +46,11 @@ export function kerberosLogin(given: Properties): Login {
       const { SecurityContext } = await loadAddon(() => import('./gssapi.js'));
       const commandFailure = await runCommand?.(timeoutMs);
       const context = new SecurityContext(properties[SERVICE]!, host, keytab);
-      const late = (): Error => loginDelayed(`Kerberos gave no ticket within ${timeoutMs} ms`);
+      const waitMs = Math.min(timeoutMs, AUTHORITY_TIMEOUT_MS);
+      const late = (): Error => loginDelayed(`no Kerberos KDC answered within ${waitMs} ms`);
       try {
         let answer: Buffer = Buffer.alloc(0);
-        do answer = await step(await within(timeoutMs, context.advance(answer), late));
+        do answer = await step(await within(waitMs, context.advance(answer), late));
         while (!context.isComplete);
         const offer = context.unwrap(answer);
         if (offer.length !== 4 || !(offer[0]! & NO_SECURITY_LAYER)) {

@@ -1,4 +1,8 @@
 import { errorMaker, PenstockError } from '../../base/errors.js';
+import { SECOND } from '../../base/units.js';
+
+/** For a KDC or an issuer. Less than a destination waits at its start, so that the error names the cause. */
+export const AUTHORITY_TIMEOUT_MS = 7 * SECOND;
 
 /** Sends one SASL message and gives the broker's answer. */
 export type Step = (message: Buffer | string) => Promise<Buffer>;

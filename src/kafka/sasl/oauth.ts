@@ -36,7 +36,8 @@ export function oauthLogin(properties: Properties): Login {
     const { value, lifeMs } = await fetch();
     return { value, lifeMs: lifeMs && USABLE_SHARE * lifeMs };
   });
-  const refusal = "the broker did not accept the token; check its audience, issuer and scope, and the broker's log";
+  const refusal =
+    "the broker did not accept the token; check its audience, issuer and scope, and the broker's log";
   let wasRefused = false;
   return {
     mechanism: 'OAUTHBEARER',
@@ -75,7 +76,9 @@ function issuerOf(properties: Properties): Issuer {
 /** Tokens that nobody signs, which a broker that is set up for development takes. */
 function unsecured(properties: Properties): Issuer {
   const words = properties[CONFIG]?.split(' ').filter(Boolean) ?? [];
-  const config = Object.fromEntries(words.map((word) => word.split(/=(.*)/, 2) as [string, string]));
+  const config = Object.fromEntries(
+    words.map((word) => word.split(/=(.*)/, 2) as [string, string]),
+  );
   const { principal, principalClaimName = 'sub', scope, scopeClaimName = 'scope' } = config;
   if (!principal) throw new Unsupported(`${CONFIG} without principal=`);
   const lifeSeconds = whole(config, 'lifeSeconds', 3600);

@@ -4,10 +4,16 @@ import { errnoOf, messageOf, shortageOf } from '../../base/errors.js';
 import type { Lease } from '../../base/renewing.js';
 import { keepPassingSecret } from '../../base/secrets.js';
 import { MiB, SECOND } from '../../base/units.js';
-import { choose, pemSource, type Properties, systemAuthorities, Unsupported } from '../wire/property-values.js';
+import {
+  choose,
+  pemSource,
+  type Properties,
+  systemAuthorities,
+  Unsupported,
+} from '../wire/property-values.js';
 import { ASSERTION_PROPERTIES, assertions } from './assertion.js';
 import { expiryOf } from './jwt.js';
-import { loginDelayed, loginFailed } from './login.js';
+import { AUTHORITY_TIMEOUT_MS, loginDelayed, loginFailed } from './login.js';
 
 const PREFIX = 'sasl.oauthbearer';
 const ENDPOINT = `${PREFIX}.token.endpoint.url`;
@@ -25,16 +31,22 @@ export const OIDC_PROPERTIES = [
 ];
 
 const GRANT_TYPES = ['client_credentials', 'urn:ietf:params:oauth:grant-type:jwt-bearer'] as const;
-/** Less than a destination waits at its start, so that the error names the issuer. */
-const TIMEOUT_MS = 7 * SECOND;
 
-const token = z.string().regex(/^[!-~]+$/).optional().catch(undefined);
+const token = z
+  .string()
+  .regex(/^[!-~]+$/)
+  .optional()
+  .catch(undefined);
 const tokenReply = z
   .object({
     access_token: token,
     id_token: token,
     expires_in: z.coerce.number().positive().optional().catch(undefined),
-    error: z.string().regex(/^\w{1,40}$/).optional().catch(undefined),
+    error: z
+      .string()
+      .regex(/^\w{1,40}$/)
+      .optional()
+      .catch(undefined),
   })
   .catch({});
 
@@ -55,27 +67,40 @@ export function oidcTokens(properties: Properties): () => Promise<Lease<string>>
   const isClient = grantType === 'client_credentials';
   const grant = isClient ? clientGrant(properties) : assertionGrant(properties);
   // librdkafka does not escape this grant's scope, so some users have done it themselves.
-  const scope = isClient ? unescape(properties[SCOPE]?.replaceAll('+', ' ') ?? '') : properties[SCOPE];
+  const scope = isClient
+    ? unescape(properties[SCOPE]?.replaceAll('+', ' ') ?? '')
+    : properties[SCOPE];
   const lead = `cannot get an OAuth token from ${url.origin}`;
 
   return async () => {
     const { requestJson } = await import('../../base/json-request.js');
     const { headers, form } = grant();
-    const signal = AbortSignal.timeout(TIMEOUT_MS);
+    const signal = AbortSignal.timeout(AUTHORITY_TIMEOUT_MS);
     const { status, body } = await requestJson(url, {
       method: 'POST',
-      headers: { ...headers, accept: 'application/json', 'content-type': 'application/x-www-form-urlencoded' },
-      content: new URLSearchParams({ grant_type: grantType, ...form, ...(scope && { scope }) }).toString(),
+      headers: {
+        ...headers,
+        accept: 'application/json',
+        'content-type': 'application/x-www-form-urlencoded',
+      },
+      content: new URLSearchParams({
+        grant_type: grantType,
+        ...form,
+        ...(scope && { scope }),
+      }).toString(),
       ca: ca?.(),
       rejectUnauthorized: true,
       agent: false,
       maxBytes: MiB,
       signal,
     }).catch((error: unknown) => {
-      const why = signal.aborted ? `no reply in ${TIMEOUT_MS} ms` : (shortageOf(error) ?? errnoOf(error));
+      const why = signal.aborted
+        ? `no reply in ${AUTHORITY_TIMEOUT_MS} ms`
+        : (shortageOf(error) ?? errnoOf(error));
       throw loginDelayed(`${lead}: ${why ?? 'the request failed'}`);
     });
-    if (status >= 500 || status === 429 || status === 408) throw loginDelayed(`${lead}: HTTP ${status}`);
+    if (status >= 500 || status === 429 || status === 408)
+      throw loginDelayed(`${lead}: HTTP ${status}`);
 
     const reply = tokenReply.parse(body);
     const value = reply.access_token ?? (isClient ? undefined : reply.id_token);
@@ -85,7 +110,8 @@ export function oidcTokens(properties: Properties): () => Promise<Lease<string>>
     }
     // The broker goes by what the token itself says.
     const expiry = expiryOf(value);
-    if (expiry === undefined) return { value, lifeMs: reply.expires_in && reply.expires_in * SECOND };
+    if (expiry === undefined)
+      return { value, lifeMs: reply.expires_in && reply.expires_in * SECOND };
     const lifeMs = expiry - Date.now();
     if (lifeMs <= 0) throw loginFailed(`${lead}: it gave one that has expired; check the clocks`);
     return { value, lifeMs };

@@ -3,7 +3,14 @@ import { MiB } from '../../base/units.js';
 import { MAX_UNPACKED_BYTES } from '../../base/bytes/kernels.js';
 import type { Login } from '../sasl/login.js';
 import { loginOf, SASL_PROPERTIES } from '../sasl/mechanisms.js';
-import { choose, pemSource, type Properties, systemAuthorities, Unsupported, whole } from './property-values.js';
+import {
+  choose,
+  pemSource,
+  type Properties,
+  systemAuthorities,
+  Unsupported,
+  whole,
+} from './property-values.js';
 
 export type { Properties };
 
@@ -80,7 +87,8 @@ function tlsOptions(properties: Properties): () => tls.ConnectionOptions {
   const verifies =
     choose(properties, 'enable.ssl.certificate.verification', ['true', 'false']) === 'true';
   const nameCheck = choose(properties, 'ssl.endpoint.identification.algorithm', ['https', 'none']);
-  const ca = pemSource(properties, 'ssl.ca') ?? (verifies ? systemAuthorities('ssl.ca') : undefined);
+  const ca =
+    pemSource(properties, 'ssl.ca') ?? (verifies ? systemAuthorities('ssl.ca') : undefined);
   const cert = pemSource(properties, 'ssl.certificate');
   const key = pemSource(properties, 'ssl.key');
   return () => ({

@@ -14,7 +14,11 @@ const PACKAGED = readdirSync(new URL('../../../native-config/profiles', import.m
 async function propertiesOf(t: Test, profile: string, files = {}) {
   const source = { kafka: { brokers, topics: ['t'], group: 'g', profile } };
   const path = writeConfig(t, { pipelines: { p: { source, sink: { url: 'file:///x' } } } }, files);
-  const { pipelines } = await loadConfig(path, { KAFKA_USERNAME: 'u', KAFKA_PASSWORD: 'p', KAFKA_CA_FILE: path });
+  const { pipelines } = await loadConfig(path, {
+    KAFKA_USERNAME: 'u',
+    KAFKA_PASSWORD: 'p',
+    KAFKA_CA_FILE: path,
+  });
   return clientProperties(pipelines[0]!.source.kafka!);
 }
 

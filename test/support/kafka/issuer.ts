@@ -38,13 +38,16 @@ export class Issuer implements Authority {
     this.listenerProperties = {
       'sasl.jaas.config': `${classes}.OAuthBearerLoginModule required;`,
       'sasl.server.callback.handler.class': `${classes}.OAuthBearerValidatorCallbackHandler`,
+      // The default one of Kafka 4.1.1 takes a token for any audience.
+      'sasl.oauthbearer.jwt.validator.class': `${classes}.BrokerJwtValidator`,
       'sasl.oauthbearer.jwks.endpoint.url': keySetUrl,
       'sasl.oauthbearer.expected.audience': AUDIENCE,
       'sasl.oauthbearer.clock.skew.seconds': '0',
     };
 
     this.certificate = join(directory, 'tls.crt');
-    const request = 'req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=issuer';
+    const request =
+      'req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=issuer';
     const files = ['-out', this.certificate, '-keyout', key];
     const name = ['-addext', 'subjectAltName=IP:127.0.0.1'];
     execFileSync('openssl', [...request.split(' '), ...name, ...files], { stdio: 'pipe' });
@@ -85,7 +88,10 @@ export class Issuer implements Authority {
     if (!form.assertion && secret !== CLIENT_SECRET) return [401, { error: 'invalid_client' }];
     const iat = Math.floor(Date.now() / 1000);
     const claims = { sub: client ?? 'asserted', aud: form.scope, iat, exp: iat + this.lifeSeconds };
-    const signed = [{ alg: 'RS256', kid: 'only' }, { ...claims, jti: `${this.tokens.length}` }]
+    const signed = [
+      { alg: 'RS256', kid: 'only' },
+      { ...claims, jti: `${this.tokens.length}` },
+    ]
       .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
       .join('.');
     const signature = sign('sha256', Buffer.from(signed), this.keys.privateKey);

@@ -52,7 +52,7 @@ export class Kdc implements Authority {
           key_stash_file = ${kdc.path('stash')}
         }
       [logging]
-        default = FILE:${kdc.path('log')}
+        kdc = FILE:${kdc.path('log')}
       `,
     );
     await kdc.run('/usr/sbin/kdb5_util', 'create', '-s', '-P', 'loopback-only');
@@ -112,8 +112,9 @@ export class Kdc implements Authority {
     return join(this.directory, name);
   }
 
+  /** The one file has the KDC's settings too, so the system's are not read. */
   private get serverEnv() {
-    return { PATH: process.env.PATH, ...this.env, KRB5_KDC_PROFILE: this.env.KRB5_CONFIG };
+    return { PATH: process.env.PATH, ...this.env, KRB5_KDC_PROFILE: '/dev/null' };
   }
 
   private keytabOf(name: string) {
@@ -121,13 +122,16 @@ export class Kdc implements Authority {
   }
 
   private logged(pattern: RegExp) {
-    return readFileSync(this.path('log'), { encoding: 'utf8', flag: 'a+' }).match(pattern)?.length ?? 0;
+    return (
+      readFileSync(this.path('log'), { encoding: 'utf8', flag: 'a+' }).match(pattern)?.length ?? 0
+    );
   }
 
   private async run(program: string, ...args: string[]) {
     await promisify(execFile)(program, args, { env: this.serverEnv }).catch((cause) => {
       if (cause.code !== 'ENOENT') throw cause;
-      const packages = 'krb5-kdc, krb5-admin-server and krb5-user (or krb5-server and krb5-workstation)';
+      const packages =
+        'krb5-kdc, krb5-admin-server and krb5-user (or krb5-server and krb5-workstation)';
       throw new Error(`A real KDC needs ${program}. Install ${packages}.`, { cause });
     });
   }

@@ -56,7 +56,10 @@ export class Security {
       'ssl.keystore.type': 'PKCS12',
       'ssl.keystore.location': this.keyStore,
       'ssl.keystore.password': PASSWORD,
-      'sasl.enabled.mechanisms': [...MECHANISMS, ...this.authorities.map(({ mechanism }) => mechanism)].join(),
+      'sasl.enabled.mechanisms': [
+        ...MECHANISMS,
+        ...this.authorities.map(({ mechanism }) => mechanism),
+      ].join(),
       'sasl.kerberos.service.name': 'kafka',
     };
     for (const listener of ['sasl_plaintext', 'sasl_ssl']) {
