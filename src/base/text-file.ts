@@ -44,8 +44,10 @@ function decode(path: string, bytes: Buffer, charset?: string): string {
     const encoding = encodingOf(bytes, charset);
     return new Charset(encoding).decode(bytes).replace(/\r\n?/g, '\n');
   } catch (cause) {
-    const message = `${path}: not ${charset ?? 'UTF-8 or UTF-16'} text; save it as UTF-8`;
-    throw new PenstockError('config.encoding', message, { cause });
+    const why = charset
+      ? `not ${charset} text; check \`charset\``
+      : 'not UTF-8 or UTF-16 text; save it as UTF-8';
+    throw new PenstockError('config.encoding', `${path}: ${why}`, { cause });
   }
 }
 

@@ -27,7 +27,9 @@ t.test('Avro is read with a schema file', async (t) => {
 
   t.not((await planOf(settings)).hash, (await planOf(withFile('"int"'))).hash);
   await t.rejects(planOf(withFile('{\n"type": }')), /avro: a.avsc:2: Not valid JSON/);
-  await t.rejects(planOf(withFile('"Lost"')), /a.avsc: the type Lost is not defined/);
+  await t.rejects(planOf(withFile('["null",\n"Lost"]')), /a.avsc:2: the type Lost is not defined/);
+  const quoted = '{"type":"bytes","logicalType":"decimal","precision":"9"}';
+  await t.rejects(planOf(withFile(quoted)), /a decimal would be read as bytes/);
   await t.rejects(planOf({ decode: 'avro', avro: {} }), /either `schema`/);
   await t.rejects(planOf({ ...settings, decode: 'debezium' }), /need `avro.registry`/);
 });

@@ -59,6 +59,66 @@ t.test("results follow their source's types", async (t) => {
   });
 });
 
+t.test('a choice, a moved field and a lookup get columns that later records fit', async (t) => {
+  const registry = await FakeRegistry.start();
+  t.teardown(() => registry.stop());
+  const money = { type: 'bytes', logicalType: 'decimal', precision: 10, scale: 2 };
+  const items = { type: 'array', items: recordOf('item', { price: money, qty: 'int' }) };
+  const gift = ['null', recordOf('gift', { worth: money })];
+  const write = registry.serializer(
+    recordOf('order', { land: 'string', fee: money, rate: ['null', 'double'], gift, items }),
+  );
+  const transforms: Settings['transforms'] = [
+    { lookup: { file: 'c.csv', key: 'land', types: { vat: 'number', duty: 'number' } } },
+    { lookup: { file: 'c.jsonl', key: 'land' } },
+    { rename: { fee: 'charge' } },
+    { split: 'items' },
+    ...computing({
+      line: 'items.price * items.qty',
+      charge: 'charge * 2',
+      gift: 'coalesce(gift.worth, 0) * items.qty',
+      rate: 'coalesce(rate, 0)',
+      off: 'case when items.qty > 1 then items.price * 0.1 else 0 end',
+      share: 'if(items.qty > 1, 1 / items.qty, 0)',
+      ...{ vat: 'vat', duty: 'duty', area: 'area' },
+    })!,
+  ];
+  const files = {
+    'c.csv': 'land,vat,duty\nUS,0,1\nDE,0.19,2',
+    'c.jsonl': '{"land":"US","area":9}\n{"land":"DE","area":0.3}',
+  };
+  const settings: Settings = { decode: 'avro', avro: { registry: registry.url }, transforms, sink };
+  const { run } = await openPipeline({ ...settings, files }, schemaStore());
+  const [round, odd] = [decimalBytes(100n), decimalBytes(2449n)];
+  const [one, ten] = [[{ price: round, qty: 1 }], [{ price: odd, qty: 10 }]];
+  const runs = [
+    await run([write({ land: 'US', fee: round, rate: null, gift: null, items: one })]),
+    await run([write({ land: 'DE', fee: odd, rate: 0.5, gift: { worth: odd }, items: ten })]),
+  ];
+  t.same(await columnsOf(runs.flatMap(({ files }) => files.map(({ bytes }) => bytes))), {
+    line: ['DECIMAL(38,2)', '1.00', '244.90'],
+    charge: ['DECIMAL(38,2)', '2.00', '48.98'],
+    gift: ['DECIMAL(38,2)', '0.00', '244.90'],
+    rate: ['DOUBLE', '0.0', '0.5'],
+    off: ['DECIMAL(38,3)', '0.000', '2.449'],
+    share: ['DOUBLE', '0.0', '0.1'],
+    vat: ['DOUBLE', '0.0', '0.19'],
+    duty: ['DOUBLE', '1.0', '2.0'],
+    area: ['DOUBLE', '9.0', '0.3'],
+  });
+});
+
+t.test("a change's fields keep their types after a step has moved them", async (t) => {
+  const change = { database: 'd', table: 't', type: 'INSERT', isDdl: false, es: 1, ts: 1, id: 1 };
+  const value = { ...change, mysqlType: { price: 'decimal(10,2)' }, data: [{ price: '24.49' }] };
+  const moved = { set: { value: { from: 'payload.after' } } };
+  const transforms = [moved, ...computing({ total: 'price * 10' })!];
+  const { bytes } = await processRecords({ decode: 'canal', transforms, sink }, [
+    JSON.stringify(value),
+  ]);
+  t.same(await columnsOf(bytes), { total: ['DECIMAL(38,2)', '244.90'] });
+});
+
 t.test("a module's double that no decimal holds is told how to round", async (t) => {
   const reasonOf = async (body: string, value: string) => {
     const { deadLetters, counts } = await processRecords(

@@ -1,8 +1,11 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
+import { RE2JS } from 're2js';
 import t from 'tap';
+import { unlessThrown } from '../../src/base/errors.js';
 import { BUILTINS } from '../../src/worker/expressions/functions/list.js';
+import { quickPattern } from '../../src/worker/expressions/quick-patterns.js';
 import { openPipeline, planOf, processRecords, type Settings } from '../support/process.js';
 
 const settingsOf = (expr: string): Settings => ({
@@ -32,7 +35,7 @@ const RESULTS: Record<string, string> = {
   'qty / zero': 'record.cannot-compute', 'qty / nullif(zero, 0)': 'null', 'host * 2': 'record.wrong-type',
   'yes + 1': 'record.wrong-type', 'lower(l)': 'record.wrong-type', 'qty * 1e999': 'record.cannot-compute',
   "nullif(qty, '')": '10', "nullif(blank, '')": 'null', "lower(coalesce(none, nil, host, 'x'))": '"www.example.com"',
-  'if(zero != 0, qty / zero, 0)': '0', 'if(yes, 1 / 3, 0) * 100': '33.33333333333333',
+  'if(zero != 0, qty / zero, 0)': '0.0', 'if(yes, 1 / 3, 0) * 100': '33.33333333333333',
   "CASE WHEN qty > 99 THEN 'big' WHEN qty > 9 AND NOT nil THEN 'fair' ELSE 'small' END": '"fair"',
   'case when none then 1 end': 'null', 'price * qty > 244.89': 'true', '5 < qty': 'true', '2 in l': 'true',
   'price * 2 > qty': 'true', "lower(host) matches '^www'": 'true', 'length(none) == null': 'true',
@@ -56,6 +59,11 @@ const RESULTS: Record<string, string> = {
   "to_timestamp(iso) > '2024-05-02'": 'true', "to_date(ms) == '2024-05-02'": 'true',
   'cast(price as string)': '"24.49"', 'cast(n as decimal(4, 1))': '12.5', 'cast(price as decimal(2, 1))': 'record.bad-cast',
   'cast(e as bigint)': '1500', 'cast(price as int)': 'record.bad-cast', 'cast(qty as double)': '10.0', 'cast(zero as boolean)': 'false',
+  'cast(id * id as bigint)': 'record.bad-cast', '0 - 1 / 1024': '-0.0009765625', '9007199254740990 + 1': '9007199254740991',
+  'if(yes, TRUE, FALSE)': 'true', 'coalesce(NULL, False)': 'false', 'yes == TRUE': 'true', 'nil in [1, NULL]': 'true',
+  'if(yes, 1, 0.25)': '1.00', 'if(yes, e, 0)': '1.5e3', 'if(yes, 1, l.a)': '1', "if(yes, 'a', 0.5)": '"a"',
+  "coalesce(nil, to_timestamp(iso)) > '2024-05-02'": 'true', "if(yes, to_date(iso), null) == '2024/05/02'": 'true',
+  "nullif(to_date(iso), nil) == '2024/05/02'": 'true',
 };
 
 t.test('each operator and function', async (t) => {
@@ -71,6 +79,42 @@ t.test('a pattern keeps nothing of the record before', async (t) => {
   const values = ['long 12 text', '3', '', 'a'].map((s) => JSON.stringify({ s }));
   const { lines } = await processRecords(settingsOf(expr), values);
   t.same(lines.map(unwrapped), ['"long ## text12"', '"#3"', '"?"', '"a?"']);
+});
+
+t.test("JavaScript's engine finds what RE2 finds, in the patterns that it is given", async (t) => {
+  const piece = fc.constantFrom(
+    ...String.raw`a b 😀 - . \. \- \d \D \w \W \s \S \n \b ^ $ | ( ) (a) (b|) (?:a|ab) * + ? *? +? ?? {2} {1,} {1,2}
+      [a-c] [^a] [\s-a] [^\s] [\w-.] [a\]] [\S] [[:alpha:]] []a] (?i) \pL \_ \\ /`.split(/\s+/),
+  );
+  const letter = fc.constantFrom(...'aab1 _-./]\\\n\r\v\u00a0\u2028é😀');
+  const joined = (one: fc.Arbitrary<string>) =>
+    fc.array(one, { maxLength: 6 }).map((list) => list.join(''));
+  let compared = 0;
+  const property = fc.property(joined(piece), fc.array(joined(letter)), (source, texts) => {
+    const quick = quickPattern(source);
+    const slow = unlessThrown(() => RE2JS.compile(RE2JS.translateRegExp(source)));
+    if (!quick || !slow) return;
+    compared++;
+    for (const text of texts) {
+      const [matcher, found] = [slow.matcher(text), [] as unknown[]];
+      const groups = [...Array(slow.groupCount() + 1).keys()];
+      while (matcher.find()) {
+        found.push([matcher.start(), ...groups.map((at) => matcher.group(at) ?? undefined)]);
+      }
+      const own = [...text.matchAll(quick.pattern)].map((match) => [match.index, ...match]);
+      assert.deepEqual(own, found);
+    }
+  });
+  fc.assert(property, { seed: 1, numRuns: Number(process.env.FUZZ_RUNS ?? 1000) });
+  t.ok(compared > 200);
+
+  for (const source of ['(a+)+$', '(a|a)*b', `${'a?'.repeat(30)}a{30}`]) {
+    t.equal(quickPattern(source), undefined, source);
+  }
+  const expr = "regexp_replace(s, '(a*)a*a*b', '<$1$0>')";
+  const values = ['aab', `${'a'.repeat(5000)} aab`].map((s) => JSON.stringify({ s }));
+  const { lines } = await processRecords(settingsOf(expr), values);
+  t.same(lines.map(unwrapped), ['"<aaaab>"', `"${'a'.repeat(5000)} <aaaab>"`]);
 });
 
 t.test('the manual has every function', async (t) => {
@@ -93,6 +137,9 @@ t.test('a mistake is refused at start, with its cure', async (t) => {
     "regexp_extract(a, '(b)', 2)": /from 0 to 1/, "regexp_extract(a, '(b)')": /which group/, "parse_url(a, 'x')": /parts of a URL/,
     "date_format(a, 'YYYY')": /Write yyyy/, "date_format(a, 'yyyy-mm-dd')": /MM for the month/, 'now() - 1': /unix_timestamp/,
     "now() > 'soon'": /not a time/, 'case when a then 1': /end/, [`${'cast('.repeat(60)}a`]: /it ends/,
+    CURRENT_TIMESTAMP: /Write now/, 'a * b -- total': /no comments/, "'it''s'": /quote in text/, 'a > 1 == true': /brackets/,
+    "case a when 1 then 'x' end": /case when a == 1/, 'extract(year from a)': /with commas/, "a + interval '1' day": /in seconds/,
+    [String.raw`regexp_replace(a, '(b)', '\1')`]: /as \$1/, "regexp_replace(a, '(?<n>b)', '${n}')": /as \$1/,
   };
   for (const [expr, message] of Object.entries(refusals)) {
     await t.rejects(planOf(settingsOf(expr)), { code: 'config.condition', message }, expr);
@@ -100,9 +147,10 @@ t.test('a mistake is refused at start, with its cure', async (t) => {
 });
 
 t.test('a field may have the name of a keyword', async (t) => {
-  const value = '{"and":1,"in":2,"case":true,"NOT":true,"not-x":3,"exists":4,"order":5,"2-1":6}';
+  const value = '{"and":1,"in":2,"case":true,"NOT":true,"not-x":3,"exists":4,"TRUE":0,"2-1":6}';
   const filter =
-    'and == 1 and in in [2] and case and NOT and not-x == 3 and exists == 4 and 2-1 == 6';
+    'and == 1 and in in [2] and case and NOT and not-x == 3 and exists == 4 and 2-1 == 6' +
+    ' and not TRUE and TRUE == 0';
   const { lines } = await processRecords({ decode: 'json', transforms: [{ filter }] }, [value]);
   t.same(lines, [value]);
 });

@@ -13,7 +13,7 @@ import { writeNode } from './write.js';
 
 // Local constants compile to immediates, where imported ones are loaded on every use.
 const { BUILT, DOUBTFUL, ESCAPED, FRACTIONAL, IN_SCRATCH, NON_ASCII, ORDINARY_DEPTH } = Tag;
-const { QUOTE } = Char;
+const { DOT, MINUS, QUOTE, ZERO } = Char;
 const { isPlain, writeQuoted, writeUnescaped } = Strings;
 const { FEW_MEMBERS, WideObjects } = Wide;
 
@@ -74,6 +74,28 @@ export class JsonDocument extends Tag.NodeTable {
     const from = this.scratch.length;
     if (!this.appendIfPlain(json)) this.scratch.text(json);
     return this.scanScratch(from);
+  }
+
+  /** The number `units / 10^scale`, with that many decimals. `units` is a safe integer. */
+  addDecimal(units: number, scale: number): JsonNode {
+    const { scratch } = this;
+    let rest = Math.abs(units);
+    let digits = 1;
+    for (let limit = 10; limit <= rest; limit *= 10) digits++;
+    const from = scratch.length;
+    const first = units < 0 ? from + 1 : from;
+    const end = first + Math.max(digits, scale + 1) + (scale > 0 ? 1 : 0);
+    if (end > MAX_RECORD_BYTES) throw tooLarge();
+    const buffer = scratch.reserve(end - from);
+    buffer[from] = MINUS;
+    for (let at = end - 1; at >= first; at--) {
+      if (scale > 0 && at === end - 1 - scale) buffer[at--] = DOT;
+      const higher = Math.floor(rest / 10);
+      buffer[at] = ZERO + (rest - higher * 10);
+      rest = higher;
+    }
+    scratch.length = end;
+    return this.add(Kind.Number | IN_SCRATCH | (scale > 0 ? FRACTIONAL : 0), from, end);
   }
 
   addString(bytes: Uint8Array, start = 0, end = bytes.length): JsonNode {
@@ -345,7 +367,8 @@ export class JsonDocument extends Tag.NodeTable {
     const { buffer, length } = this.scratch;
     if (length > MAX_RECORD_BYTES) throw tooLarge();
     const root = this.scan(this.scratchScanner, buffer, from, length);
-    this.addedTags |= this.tag(root);
+    // A number's FRACTIONAL would be taken for DOUBTFUL, and slow every edited object.
+    if (this.kind(root) !== Kind.Number) this.addedTags |= this.tag(root);
     return root;
   }
 

@@ -31,7 +31,7 @@ export type Sample = Envelope & Pick<Entry, 'place'>;
  * of a file that is named for the pipeline's input format, the rows.
  */
 export async function readEntries(path: string, reading: Reading = {}): Promise<Entry[]> {
-  const text = await readTextFile(path, { maxBytes: MAX_FILE_BYTES });
+  const text = await readTextFile(path, { maxBytes: MAX_FILE_BYTES, charset: reading.charset });
   const values = /\.json$/i.test(path) ? jsonValues(text, path) : undefined;
   if (values) return values.map((value, i) => ({ text: value, place: `${path}[${i}]` }));
 
@@ -69,7 +69,8 @@ export async function readSamples(
   path: string,
   { areEnvelopes, topic, now, reading }: SampleOptions,
 ): Promise<Sample[]> {
-  const entries = await readEntries(path, reading);
+  // Envelopes are UTF-8, and hold their values' own bytes.
+  const entries = await readEntries(path, areEnvelopes ? {} : reading);
   if (entries.length === 0) throw new PenstockError('usage.samples', `${path}: has no records`);
   return entries.map(({ text, place }, offset) => {
     const defaults = { topic, partition: 0, offset, timestamp: now, key: null, headers: [] };

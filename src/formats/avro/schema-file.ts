@@ -11,11 +11,18 @@ export async function readSchemaFile(path: string, files: PipelineFiles): Promis
   try {
     // Unlike `JSON.parse`, it says where a mistake is in every version of Node.
     new JsonDocument().parse(bytes);
-    parseAvroSchemas([text]);
+    parseAvroSchemas([text], () => {
+      throw new Error(
+        'a decimal would be read as bytes. Give its `precision` and `scale` as numbers with no ' +
+          'quotes, and a scale of at most the precision',
+      );
+    });
     return text;
   } catch (error) {
     const [, why, byte] = /^(.*?)(?: at byte (\d+))?$/s.exec(messageOf(error))!;
-    const line = byte && bytes.toString('latin1', 0, Number(byte) - 1).split('\n').length;
+    const [, name] = /^the type (.*) is not defined$/s.exec(why!) ?? [];
+    const at = name ? bytes.indexOf(JSON.stringify(name)) : Number(byte) - 1;
+    const line = at >= 0 && bytes.toString('latin1', 0, at).split('\n').length;
     const message = `${path}${line ? `:${line}` : ''}: ${why}`;
     throw new SettingError('config.schema', message, { path: ['schema'] });
   }

@@ -47,7 +47,7 @@ const PRIMITIVES = ['null', 'boolean', 'int', 'long', 'float', 'double', 'bytes'
  * aliases and defaults are not checked: Java, whose producers wrote the data, lets through many
  * that the specification and other libraries refuse, and none changes how a value is read.
  */
-export function parseAvroSchemas(texts: string[]): AvroType {
+export function parseAvroSchemas(texts: string[], onIgnoredDecimal?: () => void): AvroType {
   const named = new Map<string, AvroType>();
 
   function parse(schema: unknown, namespace: string): AvroType {
@@ -58,7 +58,7 @@ export function parseAvroSchemas(texts: string[]): AvroType {
     const { type } = written;
     if (type === undefined) throw new Error('a type is missing');
     if (typeof type !== 'string') return parse(type, namespace);
-    if (PRIMITIVES.includes(type)) return leafType(type, written);
+    if (PRIMITIVES.includes(type)) return leaf(type, written);
     if (typeof schema === 'object') {
       if (type === 'array') return { kind: type, element: parse(written.items, namespace) };
       if (type === 'map') return { kind: type, element: parse(written.values, namespace) };
@@ -67,6 +67,12 @@ export function parseAvroSchemas(texts: string[]): AvroType {
     const known = named.get(fullName(type, namespace)) ?? named.get(type);
     if (!known) throw new Error(`the type ${type} is not defined`);
     return known;
+  }
+
+  function leaf(name: string, written: Written): AvroType {
+    const type = leafType(name, written);
+    if (written.logicalType === 'decimal' && type.kind === 'bytes') onIgnoredDecimal?.();
+    return type;
   }
 
   function define(written: Written, enclosing: string): AvroType {
@@ -79,7 +85,7 @@ export function parseAvroSchemas(texts: string[]): AvroType {
       return defined;
     };
     if (type === 'enum') return add({ kind: type, symbols: symbols! }, areNames(symbols));
-    if (type === 'fixed') return add(leafType(type, written), Number.isInteger(size) && size! >= 0);
+    if (type === 'fixed') return add(leaf(type, written), Number.isInteger(size) && size! >= 0);
 
     // Known before its fields are parsed, since they may refer to it.
     const record: AvroRecord = { kind: 'record', fields: [] };

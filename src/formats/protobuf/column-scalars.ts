@@ -42,7 +42,7 @@ export function scalarReader(
     case 'double double':
       return (input, slot) => (vector.add(slot), vector.values.double(input.double()), true);
     case 'int32 int':
-      return (input, slot) => (vector.add(slot), vector.values.int32(input.varint()), true);
+      return (input, slot) => (vector.add(slot), vector.values.int32(input.int32()), true);
     case 'int64 long':
       return (input, slot) => putLong(vector, slot, input.varint(), input.high);
     default:

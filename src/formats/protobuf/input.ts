@@ -44,6 +44,12 @@ export class ProtoInput {
     return first;
   }
 
+  int32(): number {
+    const low = this.varint();
+    if (this.high !== low >> 31) throw tooWide();
+    return low;
+  }
+
   sint32(): number {
     const zigzag = this.varint();
     return (zigzag >>> 1) ^ -(zigzag & 1);
@@ -93,13 +99,19 @@ export class ProtoInput {
         return this.fixed64();
       case 'sint32':
         low = this.sint32();
+        if (this.high !== 0) throw tooWide();
         break;
       case 'fixed32':
       case 'sfixed32':
         low = this.fixed32();
         break;
-      default:
+      case 'uint32':
         low = this.varint();
+        // Some writers have no unsigned type, and extend its sign.
+        if (this.high !== 0 && this.high !== low >> 31) throw tooWide();
+        break;
+      default:
+        return this.int32();
     }
     this.high = kind === 'uint32' || kind === 'fixed32' ? 0 : low >> 31;
     return low;
@@ -199,6 +211,11 @@ export function otherWire(message: ProtoMessage, { name, number }: ProtoField): 
   return invalidProtobuf(
     `field ${number} does not have the type of "${name}" in ${message.name}; another schema wrote it`,
   );
+}
+
+/** Google's parsers would keep the lower bits, which are another number. */
+function tooWide(): Error {
+  return invalidProtobuf('a number is too large for its 32-bit field; another schema wrote it');
 }
 
 function endsEarly(): Error {

@@ -1,8 +1,7 @@
-import { hasCode, messageOf, PenstockError } from '../../base/errors.js';
+import { hasCode, PenstockError } from '../../base/errors.js';
 import { JSON_NUMBER } from '../../base/json/numbers.js';
 import { isRecordError } from '../../base/record-limits.js';
 import { Kind, MISSING } from '../../base/json/view.js';
-import { elementOf, memberOf, type ColumnType } from '../../formats/columns/types.js';
 import { parseFieldPath, QUOTED } from '../fields/field-path.js';
 import { fieldReader } from '../fields/fields.js';
 import type { ReadField, Scope } from '../fields/scope.js';
@@ -10,11 +9,13 @@ import type { Row } from '../row.js';
 import { Conditions } from './conditions.js';
 import { Converter } from './convert.js';
 import { Decimal } from './decimal.js';
+import { typeOfField } from './field-types.js';
 import { Call } from './functions/call.js';
 import { cast } from './functions/cast.js';
 import { choice } from './functions/choices.js';
 import { builtinOf } from './functions/list.js';
-import { fieldsIn, mistake, shown, type Sign, type Tree, type TreeOf } from './tree.js';
+import { asSqlWord, fieldsIn, mistake, shown } from './tree.js';
+import type { Sign, Tree, TreeOf } from './tree.js';
 import { constantOf, mapped, type Evaluate, type Parts, type Type, type Value } from './values.js';
 
 const OPERATIONS: Record<Sign, (a: Decimal, b: Decimal) => Decimal> = {
@@ -46,18 +47,33 @@ const MISFITS: Record<string, string> = {
   'boolean time': 'Give it a field or text',
 };
 
+const CLOCK_WORD = /^(current_(date|time|timestamp)|localtime(stamp)?)$/i;
+
 export function compileCondition(text: string, scope: Scope): Evaluate<'boolean'> {
   const compiler = new Compiler(text, scope, false);
-  return compiler.named(compiler.conditions.of(compiler.root));
+  const holds = compiler.conditions.of(compiler.root);
+  if (!compiler.computes) return holds;
+  return (row) => {
+    try {
+      return holds(row);
+    } catch (error) {
+      throw compiler.named(error);
+    }
+  };
 }
 
-/** The result is a node, even where it is null. */
+/** The result is a node even where it is null, and MISSING only for a tombstone. */
 export function compileExpression(text: string, scope: Scope): ReadField {
   const compiler = new Compiler(text, scope, true);
-  const evaluate = compiler.named(compiler.as('any', compiler.root));
+  const evaluate = compiler.as('any', compiler.root);
   return (row) => {
-    const node = evaluate(row);
-    return node === MISSING ? compiler.converter.null : node;
+    if (row.form === 'tombstone') return MISSING;
+    try {
+      const node = evaluate(row);
+      return node === MISSING ? compiler.converter.null : node;
+    } catch (error) {
+      throw compiler.named(error);
+    }
   };
 }
 
@@ -66,21 +82,21 @@ class Compiler implements Parts {
   readonly root: Tree;
   readonly conditions: Conditions;
   readonly converter: Converter;
-  private computes = false;
+  computes = false;
 
   constructor(
     private readonly text: string,
     private readonly scope: Scope,
-    /** The result goes into the record, so the types of its fields matter. */
-    private readonly isStored: boolean,
+    readonly isStored: boolean,
   ) {
     this.root = scope.treeOf(text);
     this.conditions = new Conditions(this, scope);
     this.converter = new Converter(scope);
   }
 
-  value(tree: Tree): Value {
+  value(given: Tree): Value {
     const { conditions } = this;
+    const tree = asSqlWord(given);
     switch (tree.kind) {
       case 'constant':
         return this.constant(tree);
@@ -116,8 +132,8 @@ class Compiler implements Parts {
       case 'cast':
         return cast(call, tree);
       case 'call': {
-        const { type, evaluate } = builtinOf(tree, this)(call);
-        return { type, evaluate: this.shared<unknown>(tree, evaluate) } as Value;
+        const value = builtinOf(tree, this)(call);
+        return { ...value, evaluate: this.shared<unknown>(tree, value.evaluate) } as Value;
       }
     }
   }
@@ -154,18 +170,11 @@ class Compiler implements Parts {
   }
 
   /** Makes a record's failure say which expression it was. */
-  named<Result>(evaluate: (row: Row) => Result): (row: Row) => Result {
-    if (!this.computes) return evaluate;
-    const lead = `In \`${shown(this.text)}\`, `;
-    return (row) => {
-      try {
-        return evaluate(row);
-      } catch (error) {
-        const isOwn = ['cannot-compute', 'wrong-type', 'bad-time', 'bad-cast'] as const;
-        if (!isOwn.some((name) => hasCode(error, `record.${name}`))) throw error;
-        throw new PenstockError((error as PenstockError).code, lead + messageOf(error));
-      }
-    };
+  named(error: unknown): unknown {
+    const isOwn = ['cannot-compute', 'wrong-type', 'bad-time', 'bad-cast'] as const;
+    if (!this.computes || !isOwn.some((name) => hasCode(error, `record.${name}`))) return error;
+    const { code, message } = error as PenstockError;
+    return new PenstockError(code, `In \`${shown(this.text)}\`, ${message}`);
   }
 
   private constant(tree: TreeOf<'constant'>): Value {
@@ -202,22 +211,21 @@ class Compiler implements Parts {
     this.checkSpelling(tree);
     const path = parseFieldPath(tree.path);
     const read = fieldReader(path, this.scope);
-    if (!this.isStored || path.root !== 'value') return read;
-    const inner = (type: ColumnType | undefined, step: string | number): ColumnType | undefined =>
-      typeof step === 'number' ? elementOf(type) : memberOf(type, step);
-    let schema: Row['schema'];
-    let type: ColumnType | undefined;
+    if (!this.isStored) return read;
     return (row) => {
       const node = read(row);
-      if (row.schema !== schema) type = path.steps.reduce(inner, (schema = row.schema)?.type);
-      if (!type || node === MISSING) return node;
-      return json.kind(node) === Kind.Number ? row.typed(node, row.typeOf(node) ?? type) : node;
+      if (!row.schema || node === MISSING || json.kind(node) !== Kind.Number) return node;
+      return row.typed(node, typeOfField(row, path, node));
     };
   }
 
   /** A name may have hyphens and start with a digit, so `price-tax` would quietly be null. */
   private checkSpelling(tree: Tree): void {
     if (tree.kind !== 'field' || parseFieldPath(tree.path).root === 'headers') return;
+    if (CLOCK_WORD.test(tree.path)) {
+      const cure = `Write now() or to_date(now()), or value.${tree.path} for a field`;
+      throw this.mistake(tree, `${tree.path} would be read as a field. ${cure}`);
+    }
     const bare = tree.path.replace(new RegExp(QUOTED, 'g'), '');
     const isSum = bare.includes('-');
     if (!isSum && !/^\d/.test(bare)) return;

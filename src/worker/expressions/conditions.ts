@@ -4,8 +4,8 @@ import { fieldReader } from '../fields/fields.js';
 import type { Reach, Scope } from '../fields/scope.js';
 import { Comparer, type Operator } from './comparisons.js';
 import { patternOf } from './patterns.js';
-import type { Tree, TreeOf } from './tree.js';
-import { mapped, type Evaluate, type Parts, type Value } from './values.js';
+import { asSqlWord, type Tree, type TreeOf } from './tree.js';
+import { isTime, mapped, type Evaluate, type Parts, type Value } from './values.js';
 
 type Test = Evaluate<'boolean'>;
 
@@ -18,9 +18,6 @@ const MIRRORS: Partial<Record<Operator, Operator>> = {
   '>': '<',
   '>=': '<=',
 };
-
-const isTime = (value: Value | undefined): boolean =>
-  value?.type === 'time' || value?.type === 'date';
 
 /** Compiles what is true or false. A field is tested where it lies, with nothing made of it. */
 export class Conditions {
@@ -50,7 +47,8 @@ export class Conditions {
 
   comparison(tree: TreeOf<'comparison'>): Test {
     const { operator } = tree;
-    const [left, right] = tree.parts;
+    // On the left, as alone, `TRUE` has always been a field.
+    const [left, right] = [tree.parts[0], asSqlWord(tree.parts[1])];
     if (left.kind === 'constant' && right.kind === 'constant') {
       const why = 'both sides are constants. Write a field with no quotes, or as value["odd name"]';
       throw this.parts.mistake(left, why);

@@ -1,6 +1,7 @@
 import { PenstockError } from '../../base/errors.js';
 import { asJsonNumber } from '../../base/json/from-text.js';
-import { Kind, KIND_NAMES, type JsonNode } from '../../base/json/view.js';
+import { shortText } from '../../base/json/short-text.js';
+import { Kind, KIND_NAMES, MISSING, type JsonNode } from '../../base/json/view.js';
 import { MAX_DECIMAL_DIGITS, type ColumnType } from '../../formats/columns/types.js';
 import { dateText, timestampText } from '../../formats/columns/times.js';
 import type { TimeReader } from '../../formats/time/reader.js';
@@ -54,15 +55,27 @@ export class Converter {
       case 'text':
         return written(value.evaluate, (text) => json.addText(text));
       case 'number':
-        return written(value.evaluate, (number, row) =>
-          row.typed(json.addJsonText(number.toString()), columnOf(number, row)),
-        );
+        return written(value.evaluate, (number, row) => this.nodeOf(number, row));
       default: {
         const column = value.type === 'time' ? TIMESTAMP : DATE;
         const text = this.timeText(value.type, value.evaluate);
         return written(text, (iso, row) => row.typed(json.addText(iso), column));
       }
     }
+  }
+
+  /** Gives a number at least the scale and origin of `zero`, so that one column suits them all. */
+  widened(read: Evaluate<'any'>, zero: (row: Row) => Decimal): Evaluate<'any'> {
+    const { json } = this.scope;
+    const numberOf = this.numberReader('');
+    return (row) => {
+      const node = read(row);
+      if (node === MISSING || json.kind(node) !== Kind.Number) return node;
+      const least = zero(row);
+      const isInferred = least.scale === 0 && !columnOf(least, row);
+      if (isInferred) return node;
+      return this.nodeOf(numberOf(node, row).plus(least).from(least.origin), row);
+    };
   }
 
   fromJson<Of extends Type>(type: Of, read: Evaluate<'any'>, name: string): Evaluate<Of> {
@@ -89,6 +102,10 @@ export class Converter {
           "to_timestamp(a, 'dd/MM/yyyy'); for a count since 1970, use to_timestamp_ltz",
       );
     });
+  }
+
+  private nodeOf(number: Decimal, row: Row): JsonNode {
+    return row.typed(number.addTo(row.json), columnOf(number, row));
   }
 
   private unlessAbsent<To extends Forms[Type]>(
@@ -118,7 +135,9 @@ export class Converter {
     const { json } = this.scope;
     return json.remembered((node) => {
       if (json.kind(node) >= Kind.Array) throw this.wrongType(name, node, 'text');
-      return json.text(node);
+      const isString = json.kind(node) === Kind.String;
+      const short = isString && shortText(json.wordsOf(node), json.start(node) + 1, json.end(node) - 1);
+      return short || json.text(node);
     });
   }
 
@@ -149,7 +168,7 @@ export class Converter {
   }
 }
 
-function originOf(type: ColumnType | undefined): number {
+export function originOf(type: ColumnType | undefined): number {
   switch (type?.kind) {
     case 'int':
     case 'long':

@@ -2,7 +2,9 @@
 // slow for each record.
 import { PenstockError } from '../../base/errors.js';
 import { DOT, MINUS, ZERO } from '../../base/json/chars.js';
+import type { JsonDocument } from '../../base/json/document.js';
 import { POWERS_OF_TEN } from '../../base/json/numbers.js';
+import type { JsonNode } from '../../base/json/view.js';
 
 /** A number wherever that is exact, so equal values are `===`. */
 type Integer = number | bigint;
@@ -189,6 +191,12 @@ export class Decimal {
     if (this.scale === 0 && this.divisor === 1) return this;
     const whole = this.rounded(0, 'down');
     return whole.compare(this) === 0 ? whole : undefined;
+  }
+
+  addTo(json: JsonDocument): JsonNode {
+    const { units } = this;
+    const isShort = typeof units === 'number' && !(this.origin & Origin.Double);
+    return isShort ? json.addDecimal(units, this.scale) : json.addJsonText(this.toString());
   }
 
   /** As JSON. A double always has a fraction or an exponent, so that none is taken for a long. */

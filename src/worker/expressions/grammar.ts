@@ -31,7 +31,7 @@ Product = first:Signed rest:(_ @Times _ @Signed)* { return chain(first, rest); }
 Signed = Term / "-" _ part:Term { return node('minus', { parts: [part] }); }
 
 Term = Constant / List / "(" _ @Or _ ")" / Exists / Cast / Case / Call / Field
-List = "[" _ items:Constant|.., _ "," _| _ "]" {
+List = "[" _ items:Item|.., _ "," _| _ "]" {
   return node('constant', { json: '[' + items.map(({ json }) => json).join() + ']' });
 }
 Exists = "exists"i _ "(" _ part:Field _ ")" { return node('exists', { parts: [part] }); }
@@ -47,6 +47,8 @@ Function "a field" = @name:Keyword &{ return /^(?!cast$|exists$)[a-z]\w*$/.test(
 Field "a field" = path:Word &{ return options.isField(path); } { return node('field', { path }); }
 Constant "a constant" = json:Word &{ return options.isConstant(json); } { return node('constant', { json }); }
   / text:Quoted { return node('constant', { json: options.jsonOf(text) }); }
+Item "a constant" = Constant
+  / json:Keyword &{ return options.isConstant(json); } { return { json }; }
 Type "a type" = Keyword
 Size "a number" = [0-9]+ { return Number(text()); }
 
@@ -57,7 +59,7 @@ Operator "an operator" = "==" / "!=" / "<=" / ">=" / "<" / ">"
   / "startsWith"i WordEnd { return 'startsWith'; }
   / "endsWith"i WordEnd { return 'endsWith'; }
 In = "in"i WordEnd (_ "(" { error('write a list in square brackets: [1, 2]'); })? { return 'in'; }
-Plus "an operator" = [-+]
+Plus "an operator" = !"--" @[-+]
 Times "an operator" = [*/%]
 OrWord "an operator" = "||" / "or"i WordEnd
 AndWord "an operator" = "&&" / "and"i WordEnd

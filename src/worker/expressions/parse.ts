@@ -35,7 +35,13 @@ const SLIPS: [string, string][] = [
   ['(?<=<)>', 'write != for "not equal"'],
   ['=[<>]', 'write <= or >='],
   ['(?<=!=)=', 'write != with one ='],
+  ['==(?!=)', 'put the first comparison in brackets'],
   ['=', 'write == to compare'],
+  ['--', 'an expression has no comments'],
+  ["(?<=')'", String.raw`write a quote in text as \'`],
+  [String.raw`(?<=\bcase\s+)(?!when\b)\S`, 'write case when a == 1 then'],
+  [String.raw`(?:from|for)\b`, 'part arguments with commas, as in substring(a, 2, 3) or year(a)'],
+  [String.raw`(?<=\binterval\s+)'`, 'count in seconds: to_timestamp_ltz(unix_timestamp(a) + 60, 0)'],
   [String.raw`is\b`, 'write == null or != null'],
   [String.raw`(?:not\s+)?[ir]?like\b`, 'write contains, startsWith, endsWith or matches'],
   [String.raw`(?:not\s+)?between\b|[<>]`, 'join two comparisons with `and`: a >= 1 and a <= 5'],
@@ -71,7 +77,7 @@ function explain(text: string, offset: number, expected: Peggy.parser.Expectatio
   if (slip) return slip[1];
   const names = new Set(
     expected.flatMap((one) =>
-      one.type === 'literal' ? one.text : one.type === 'other' ? one.description : [],
+      one.type === 'literal' ? `\`${one.text}\`` : one.type === 'other' ? one.description : [],
     ),
   );
   const wanted = names.has('a field') ? ['a field', 'a number', "'quoted text'"] : [...names];

@@ -26,6 +26,25 @@ export type Tree = { at: number; end: number } & (
 
 export type TreeOf<Kind extends Tree['kind']> = Tree & { kind: Kind };
 
+const OTHER_NAMES = new Map([
+  ['char_length', 'length'],
+  ['substr', 'substring'],
+  ['ceiling', 'ceil'],
+  ['ifnull', 'coalesce'],
+  ['nvl', 'coalesce'],
+  ['dayofmonth', 'day'],
+]);
+
+/** Of a function. */
+export const usualName = (name: string): string => OTHER_NAMES.get(name) ?? name;
+
+/** What a field stands for, if it is one of SQL's words in any case. Else the tree itself. */
+export function asSqlWord(tree: Tree): Tree {
+  const word = tree.kind === 'field' ? tree.path.toLowerCase() : '';
+  const { at, end } = tree;
+  return /^(true|false|null)$/.test(word) ? { kind: 'constant', json: word, at, end } : tree;
+}
+
 export function fieldsIn(tree: Tree): string[] {
   if (tree.kind === 'field') return [tree.path];
   return tree.kind === 'constant' ? [] : tree.parts.flatMap(fieldsIn);

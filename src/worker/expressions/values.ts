@@ -21,10 +21,18 @@ export type Type = keyof Forms;
 export type Evaluate<Of extends Type> = (row: Row) => Forms[Of];
 
 /** A compiled expression. Parts pass each other their own forms, and only the last is written. */
-export type Value = { [Of in Type]: { type: Of; evaluate: Evaluate<Of> } }[Type];
+export type Value = { [Of in Type]: { type: Of; evaluate: Evaluate<Of> } }[Type] & {
+  /** It is a choice, of which one side is a time. */
+  choosesTime?: boolean;
+};
+
+export const isTime = (value: Value | undefined): boolean =>
+  value?.type === 'time' || value?.type === 'date' || value?.choosesTime === true;
 
 /** Compiles the parts of one expression, each to the type that its place needs. */
 export interface Parts {
+  /** The result goes into the record, so the types of its numbers matter. */
+  readonly isStored: boolean;
   value(tree: Tree): Value;
   as<Of extends Type>(type: Of, tree: Tree): Evaluate<Of>;
   convert<Of extends Type>(type: Of, value: Value, tree: Tree): Evaluate<Of>;

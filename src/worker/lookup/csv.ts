@@ -10,6 +10,12 @@ const MAX_HEADER_LINE = 20;
 /** How Excel saves a long id whose last digits it has lost. */
 const ROUNDED_ID = /^\d[.,]\d+E\+\d\d$/;
 
+const FORMS = {
+  boolean: 'true or false',
+  integer: 'a whole number with no separators',
+  number: 'a plain number, with a point for decimals',
+};
+
 interface Header {
   delimiter: string;
   line: number;
@@ -44,11 +50,10 @@ export function readCsv(
   function jsonOf(cell: string, name: string, line: number): string {
     const type = typeOf.get(name) ?? 'string';
     if (cell === '') return 'null';
-    const json = type === 'string' ? JSON.stringify(cell) : CONVERSIONS[type](cell);
+    if (type === 'string') return JSON.stringify(cell);
+    const json = CONVERSIONS[type](cell);
     if (json !== undefined) return json;
-    const form =
-      type === 'boolean' ? 'true or false' : `a plain ${type}, with a point for decimals`;
-    throw refuse(line, `"${excerpt(cell)}" in the column "${name}" is not ${form}`);
+    throw refuse(line, `"${excerpt(cell)}" in the column "${name}" is not ${FORMS[type]}`);
   }
 
   let lastLine = header.line;

@@ -1,12 +1,15 @@
 import { PenstockError } from '../../base/errors.js';
 import { nameSegment } from '../../base/json/names.js';
 import { Kind, KIND_NAMES, MISSING, type JsonNode } from '../../base/json/view.js';
+import type { ColumnType } from '../../formats/columns/types.js';
 import { parseFieldPath } from '../fields/field-path.js';
 import { fieldReader, fieldWriter, type Scope } from '../fields/fields.js';
 import type { Row } from '../row.js';
 import { inPlace, type Step } from '../steps/step.js';
 import type { LookupSettings } from './settings.js';
 import type { LookupTable } from './table.js';
+
+const DOUBLE: ColumnType = { kind: 'double' };
 
 export function lookupStep(settings: LookupSettings, table: LookupTable, scope: Scope): Step {
   const { json } = scope;
@@ -16,6 +19,7 @@ export function lookupStep(settings: LookupSettings, table: LookupTable, scope: 
   const read = fieldReader(parseFieldPath(key), scope);
   const put =
     into === undefined ? columnsWriter(table, scope) : fieldWriter(parseFieldPath(into), scope);
+  const doubles = table.doubles.map((column) => nameSegment(json, column));
   const placeOf = json.remembered((node) => {
     if (json.kind(node) < Kind.Array) return places.get(json.text(node));
     const why = `The lookup's key ${key} is ${KIND_NAMES[json.kind(node)]}, not text or a number`;
@@ -27,8 +31,14 @@ export function lookupStep(settings: LookupSettings, table: LookupTable, scope: 
       if (row.form === 'tombstone') return;
       const node = read(row);
       const place = json.isAbsent(node) ? undefined : placeOf(node);
-      if (place !== undefined)
-        return put(row, json.addJson(rows, starts[place], starts[place + 1]));
+      if (place !== undefined) {
+        const found = json.addJson(rows, starts[place], starts[place + 1]);
+        for (const name of doubles) {
+          const cell = json.member(found, name);
+          if (cell !== MISSING) row.typed(cell, DOUBLE);
+        }
+        return put(row, found);
+      }
       if (onMissing === 'skip') return;
       throw new PenstockError('record.no-row', `${file} has no row for the record's ${key}`);
     },

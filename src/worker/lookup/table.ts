@@ -10,6 +10,8 @@ export interface LookupTable {
   starts: Uint32Array;
   /** The names in any row. */
   columns: string[];
+  /** The columns that are doubles in Parquet, whichever rows are found first. */
+  doubles: string[];
 }
 
 /** A row as it is read. `members` has each value as JSON. */

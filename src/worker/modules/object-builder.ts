@@ -5,7 +5,7 @@ import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
 import { exactValue, longId } from './exact-number.js';
 import { emptyObject, setOwn, WideShapes } from './plain-object.js';
 import { Shapes, type Shape } from './shapes.js';
-import { shortText } from './short-text.js';
+import { shortText } from '../../base/json/short-text.js';
 
 // Local constants compile to immediates, where imported ones are loaded on every use.
 const {

@@ -97,10 +97,7 @@ function wholeValueReader(source: Source, scope: Scope): ReadField {
 
 function readerOf(source: Source, scope: Scope): ReadField {
   if ('from' in source) return fieldReader(parseFieldPath(source.from), scope);
-  if ('expr' in source) {
-    const compute = compileExpression(source.expr, scope);
-    return (row) => (row.form === 'tombstone' ? MISSING : compute(row));
-  }
+  if ('expr' in source) return compileExpression(source.expr, scope);
   if ('template' in source) return templateReader(source.template, scope);
   const node = scope.json.addJsonText(stringifyJson(source.literal));
   return () => node;

@@ -36,8 +36,12 @@ export function cast(call: Call, tree: TreeOf<'cast'>): Value {
       return numberValue(
         mapped(call.number(0), (number) => {
           const whole = number.whole();
-          if (whole) return whole.from(Origin.Whole);
-          throw badCast(`${name} has a fraction. Drop it with round, floor or truncate`);
+          if (!whole) throw badCast(`${name} has a fraction. Drop it with round, floor or truncate`);
+          const { units } = whole;
+          if (typeof units === 'number' || BigInt.asIntN(64, units) === units) {
+            return whole.from(Origin.Whole);
+          }
+          throw badCast(`${name} is too large for 64 bits. Cast it to decimal(38, 0)`);
         }),
       );
     case 'double':
@@ -52,7 +56,6 @@ export function cast(call: Call, tree: TreeOf<'cast'>): Value {
 }
 
 function toDecimal(call: Call, tree: TreeOf<'cast'>, name: string): Value {
-  const { json } = call.scope;
   const [precision = 0, scale = 0] = tree.sizes;
   if (precision < 1 || precision > MAX_DECIMAL_DIGITS || scale > precision) {
     const why = `a decimal has 1 to ${MAX_DECIMAL_DIGITS} digits, those after the point included`;
@@ -65,7 +68,7 @@ function toDecimal(call: Call, tree: TreeOf<'cast'>, name: string): Value {
     if (rounded.units >= limit || rounded.units <= -limit) {
       throw badCast(`${name} is too large for decimal(${precision},${scale})`);
     }
-    return row.typed(json.addJsonText(rounded.toString()), column);
+    return row.typed(rounded.addTo(row.json), column);
   });
   return { type: 'any', evaluate: (row) => read(row) ?? MISSING };
 }

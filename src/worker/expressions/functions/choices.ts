@@ -2,51 +2,58 @@ import { asJsonNumber } from '../../../base/json/from-text.js';
 import { Kind, MISSING } from '../../../base/json/view.js';
 import { Comparer } from '../comparisons.js';
 import { Conditions } from '../conditions.js';
-import type { Value } from '../values.js';
+import type { Tree } from '../tree.js';
+import { isTime, type Evaluate, type Value } from '../values.js';
+import { commonZero, resultsOf } from '../zeros.js';
 import type { Builtins, Call } from './call.js';
+
+/** One of `trees`, which `choose` picks. Whichever it is, a number gets the type of them all. */
+function oneOf(
+  { parts, scope, converter }: Call,
+  trees: Tree[],
+  choose: (readers: Evaluate<'any'>[]) => Evaluate<'any'>,
+): Value {
+  const values = trees.map((tree) => parts.value(tree));
+  const read = choose(values.map((value, at) => parts.convert('any', value, trees[at]!)));
+  return {
+    type: 'any',
+    evaluate: parts.isStored ? converter.widened(read, commonZero(trees, scope)) : read,
+    choosesTime: values.some(isTime),
+  };
+}
 
 /** Its arguments are a condition and its value in turn, and then the value for any other record. */
 export function choice(call: Call): Value {
   const { trees, parts, scope } = call;
   const conditions = new Conditions(parts, scope);
-  const arms = Array.from({ length: trees.length >> 1 }, (_, arm) => ({
-    applies: conditions.of(trees[2 * arm]!),
-    evaluate: call.any(2 * arm + 1),
-  }));
-  const otherwise = trees.length % 2 ? call.any(trees.length - 1) : () => MISSING;
-  return {
-    type: 'any',
-    evaluate(row) {
-      for (const { applies, evaluate } of arms) if (applies(row)) return evaluate(row);
-      return otherwise(row);
-    },
-  };
+  const tests = Array.from({ length: trees.length >> 1 }, (_, at) => conditions.of(trees[2 * at]!));
+  return oneOf(call, resultsOf(trees), (readers) => (row) => {
+    let at = 0;
+    while (at < tests.length && !tests[at]!(row)) at++;
+    return readers[at]?.(row) ?? MISSING;
+  });
 }
 
 export const CHOICES: Builtins = {
   'if(condition, a, b)': choice,
 
-  'coalesce(a, b, ...)'(call) {
-    const { json } = call.scope;
-    const readers = call.trees.map((_, index) => call.any(index));
-    return {
-      type: 'any',
-      evaluate(row) {
-        for (const read of readers) {
-          const node = read(row);
-          if (!json.isAbsent(node)) return node;
-        }
-        return MISSING;
-      },
-    };
-  },
+  'coalesce(a, b, ...)': (call) =>
+    oneOf(call, call.trees, (readers) => (row) => {
+      for (const read of readers) {
+        const node = read(row);
+        if (!row.json.isAbsent(node)) return node;
+      }
+      return MISSING;
+    }),
 
   'nullif(a, b)'(call) {
-    const [a, b] = [call.any(0), call.any(1)];
+    const first = call.parts.value(call.trees[0]!);
+    const [a, b] = [call.parts.convert('any', first, call.trees[0]!), call.any(1)];
     const equal = new Comparer(call.scope.json, call.parts.source(call.trees[0]!)).between('==');
     const { json } = call.scope;
     return {
       type: 'any',
+      choosesTime: isTime(first),
       evaluate(row) {
         const [node, other] = [a(row), b(row)];
         if (json.isAbsent(node) || json.isAbsent(other)) return node;

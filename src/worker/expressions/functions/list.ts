@@ -1,5 +1,5 @@
 import { closest } from 'fastest-levenshtein';
-import type { TreeOf } from '../tree.js';
+import { usualName, type TreeOf } from '../tree.js';
 import type { Parts } from '../values.js';
 import type { Builtins } from './call.js';
 import { CHOICES } from './choices.js';
@@ -11,21 +11,13 @@ import { TIMES } from './times.js';
 export const BUILTINS: Builtins = { ...TEXT, ...SEARCHES, ...CHOICES, ...NUMBERS, ...TIMES };
 
 const USAGES = new Map(Object.keys(BUILTINS).map((usage) => [usage.split('(')[0]!, usage]));
-const OTHER_NAMES = new Map([
-  ['char_length', 'length'],
-  ['substr', 'substring'],
-  ['ceiling', 'ceil'],
-  ['ifnull', 'coalesce'],
-  ['nvl', 'coalesce'],
-  ['dayofmonth', 'day'],
-]);
 
 const namesIn = (text: string): number => text.match(/[a-z]+/g)?.length ?? 0;
 
 /** Refuses an unknown name, and too few or too many arguments. */
 export function builtinOf(tree: TreeOf<'call'>, parts: Parts): Builtins[string] {
   const { name, parts: given } = tree;
-  const usage = USAGES.get(OTHER_NAMES.get(name) ?? name);
+  const usage = USAGES.get(usualName(name));
   if (!usage) {
     const nearest = USAGES.get(closest(name.slice(0, 100), [...USAGES.keys()]));
     throw parts.mistake(tree, `there is no function ${name}. The nearest is ${nearest}`);

@@ -1,9 +1,8 @@
 // Parts of text that a regular expression or a URL's syntax finds.
 import { unescape } from 'node:querystring';
-import { patternOf } from '../patterns.js';
+import { Searcher } from '../patterns.js';
 import { combined, mapped } from '../values.js';
 import { textValue, type Builtins } from './call.js';
-import { checkLength } from './text.js';
 
 /** After RFC 3986, appendix B. Unlike `URL`, it takes `/search?q=1`, and changes no part. */
 const URL_PARTS = /^(?:([^:/?#]+):)?(?:\/\/([^/?#]*))?(([^?#]*)(?:\?([^#]*))?)(?:#(.*))?$/s;
@@ -25,42 +24,26 @@ function parameterOf(query: string, name: string): string | undefined {
 
 export const SEARCHES: Builtins = {
   'regexp_extract(text, pattern[, group])'(call) {
-    const matcher = patternOf(call.trees[1]!, call.parts).matcher('');
-    const groups = matcher.groupCount();
-    if (groups > 0 && !call.has(2)) {
+    const searcher = new Searcher(call.trees[1]!, call.parts);
+    if (searcher.groups > 0 && !call.has(2)) {
       throw call.mistake(1, 'add which group to take: 1 for the first, or 0 for the whole match');
     }
-    const group = call.has(2) ? call.fixedCount(2, 0, groups) : 0;
-    return textValue(
-      mapped(call.text(0), (text) => {
-        matcher.resetMatcherInput(text);
-        return matcher.find() ? (matcher.group(group) ?? undefined) : undefined;
-      }),
-    );
+    const group = call.has(2) ? call.fixedCount(2, 0, searcher.groups) : 0;
+    return textValue(mapped(call.text(0), (text) => searcher.extract(text, group)));
   },
 
   'regexp_replace(text, pattern, new)'(call) {
-    const matcher = patternOf(call.trees[1]!, call.parts).matcher('');
+    const searcher = new Searcher(call.trees[1]!, call.parts);
+    const fresh = call.fixedText(2, 'the new text');
+    if (searcher.groups > 0 && /\\\d|(?<!\\)\$[{<]/.test(fresh)) {
+      throw call.mistake(2, 'write a group by its number, as $1');
+    }
     // Text and a group's number in turn.
-    const pieces = call.fixedText(2, 'the new text').split(/(?<!\\)\$(\d)/);
+    const pieces = fresh.split(/(?<!\\)\$(\d)/);
     const parts = pieces.map((piece, at) => (at % 2 ? +piece : piece.replaceAll('\\$', '$')));
-    const unknown = parts.find((part) => typeof part === 'number' && part > matcher.groupCount());
+    const unknown = parts.find((part) => typeof part === 'number' && part > searcher.groups);
     if (unknown) throw call.mistake(2, `there is no group ${unknown}. For a dollar, write \\$`);
-    return textValue(
-      mapped(call.text(0), (text) => {
-        matcher.resetMatcherInput(text);
-        let result = '';
-        let done = 0;
-        for (; matcher.find(); done = matcher.end()) {
-          result += text.slice(done, matcher.start());
-          for (const part of parts) {
-            result += typeof part === 'string' ? part : (matcher.group(part) ?? '');
-            checkLength(result.length);
-          }
-        }
-        return result + text.slice(done);
-      }),
-    );
+    return textValue(mapped(call.text(0), searcher.replacer(parts)));
   },
 
   'parse_url(url, part[, name])'(call) {

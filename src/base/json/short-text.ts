@@ -1,4 +1,4 @@
-import * as Char from '../../base/json/chars.js';
+import * as Char from './chars.js';
 
 const { BACKSLASH, LOWER_U, hexValue } = Char;
 
