@@ -20,7 +20,10 @@ const MODULE = `export default async (record) => {
 /** Records a second, from the first call to the last answer. */
 async function rateOf(folder: string, concurrency: number) {
   const count = 600 * concurrency;
-  const values = Array.from({ length: count }, (_, n) => `{"n":${n},"note":"${'x'.repeat(200)}"}\n`);
+  const values = Array.from(
+    { length: count },
+    (_, n) => `{"n":${n},"note":"${'x'.repeat(200)}"}\n`,
+  );
   const pipeline = {
     source: { file: { path: join(folder, 'in.jsonl') } },
     decode: 'json',

@@ -82,7 +82,8 @@ async function timerOf(bytes: Buffer, settings: Settings) {
     const before = process.cpuUsage();
     const outputs = await processWhole(processor, { topic: 't', partition: 0, now: NOW, bytes });
     const { user, system } = process.cpuUsage(before);
-    if (outputs.some(({ counts }) => counts.written < counts.read)) throw new Error('Records failed');
+    if (outputs.some(({ counts }) => counts.written < counts.read))
+      throw new Error('Records failed');
     return (1000 * (user + system)) / RECORDS;
   };
 }
@@ -96,7 +97,10 @@ for (const [kind, fields] of Object.entries(KINDS)) {
   const code = `export default (record) => { const v = record.value; ${body} return record; };`;
   const bytes = kind === '64 bits' ? withLongIds : usual;
   const expression = await timerOf(bytes, { transforms: [{ set }] });
-  const module = await timerOf(bytes, { transforms: [{ module: 'm.js' }], files: { 'm.js': code } });
+  const module = await timerOf(bytes, {
+    transforms: [{ module: 'm.js' }],
+    files: { 'm.js': code },
+  });
   // They take turns, so that a busy machine slows both.
   const rounds: [number, number][] = [];
   while (rounds.length < WARM_ROUNDS + ROUNDS) rounds.push([await expression(), await module()]);

@@ -1,12 +1,7 @@
 import { ByteWriter } from '../base/bytes/byte-writer.js';
 import { PenstockError } from '../base/errors.js';
 import { isRecordError, KEPT_BUFFER_BYTES } from '../base/record-limits.js';
-import {
-  elementOf,
-  memberOf,
-  type ColumnType,
-  type SourceSchema,
-} from '../formats/columns/types.js';
+import { typeAt, type ColumnType, type SourceSchema } from '../formats/columns/types.js';
 import type { Decoder } from '../formats/decoder.js';
 import { registeredKeys } from '../formats/registry/keys.js';
 import { isFramed } from '../formats/registry/schemas.js';
@@ -45,10 +40,7 @@ export class FramedKey {
 
   /** The column that suits a part of it. */
   typeAt(steps: readonly (string | number)[]): ColumnType | undefined {
-    let { type } = this;
-    for (const step of steps) {
-      type = typeof step === 'number' ? elementOf(type) : memberOf(type, step);
-    }
+    const type = typeAt(this.type, steps);
     return type?.kind === 'json' ? undefined : type;
   }
 

@@ -44,6 +44,21 @@ async function run(
   return { error, out: await read(stdout), notes: await read(stderr) };
 }
 
+t.test("samples are read in the pipeline's charset, and envelopes in UTF-8", async (t) => {
+  const yaml = `pipelines:${pipeline('orders', 'charset: gbk')}`;
+  const gbk = Buffer.from('d6d0cec4', 'hex');
+  for (const [samples, envelopes] of [
+    [gbk, false],
+    ['\ufeff中文', false],
+    [`{"key":"中","valueBase64":"${gbk.toString('base64')}"}`, true],
+  ] as const) {
+    await t.test(async (t) => {
+      const { out } = await run(t, { 'p.yaml': yaml, 'in.jsonl': samples }, { envelopes });
+      t.equal(out, '中文\n');
+    });
+  }
+});
+
 t.test('a quoted field may span lines in a .csv file of samples', async (t) => {
   const rest = 'decode: csv\n    csv: { columns: { a: string, b: int } }';
   const yaml = `pipelines:${pipeline('orders', rest, 'format: jsonl')}`;

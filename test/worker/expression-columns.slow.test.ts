@@ -108,6 +108,24 @@ t.test('a choice, a moved field and a lookup get columns that later records fit'
   });
 });
 
+t.test('a time that stands in for a field gets its type', async (t) => {
+  const proto = 'syntax = "proto3"; message M { google.protobuf.Timestamp at = 1; }';
+  const transforms = computing({
+    now: 'coalesce(at, now())',
+    fixed: "coalesce(at, '2000-01-01T00:00:00Z')",
+  });
+  const files = { 'm.proto': proto };
+  const { run } = await openPipeline(
+    { decode: 'protobuf', protobuf: { schema: 'm.proto' }, files, transforms, sink },
+    schemaStore(),
+  );
+  const runs = [await run([Buffer.of()]), await run([Buffer.from('0a0408011001', 'hex')])];
+  t.same(await columnsOf(runs.map(({ bytes }) => bytes)), {
+    now: ['TIMESTAMPTZ_NS', '2025-06-01 12:00:00+00', '1970-01-01 00:00:01.000000001+00'],
+    fixed: ['TIMESTAMPTZ_NS', '2000-01-01 00:00:00+00', '1970-01-01 00:00:01.000000001+00'],
+  });
+});
+
 t.test("a change's fields keep their types after a step has moved them", async (t) => {
   const change = { database: 'd', table: 't', type: 'INSERT', isDdl: false, es: 1, ts: 1, id: 1 };
   const value = { ...change, mysqlType: { price: 'decimal(10,2)' }, data: [{ price: '24.49' }] };

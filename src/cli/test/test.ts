@@ -98,8 +98,8 @@ async function runSamples(
   });
 
   return withTemporaryFolder('test', async (scratchDir) => {
-    // Bare samples became UTF-8 as their file was read.
     const planned = await planPipeline(pipeline, scratchDir);
+    // Bare samples became UTF-8 as their file was read.
     if (!options.envelopes) planned.records.charset = undefined;
     const plan = { ...planned, output: { ...planned.output, compression: 'none' as const } };
     const report = new Report(writingOf(plan.output), options.folders ?? false, notes);

@@ -98,6 +98,17 @@ export function memberOf(type: ColumnType | undefined, name: string): ColumnType
   return index.get(name);
 }
 
+/** The type at the end of a path. A name after a list is its element's, as after `split`. */
+export function typeAt(
+  root: ColumnType | undefined,
+  steps: readonly (string | number)[],
+): ColumnType | undefined {
+  return steps.reduce((type: ColumnType | undefined, step) => {
+    if (typeof step === 'number') return elementOf(type);
+    return memberOf(type?.kind === 'list' ? type.element : type, step);
+  }, root);
+}
+
 /** The named fields in a type, at any depth. */
 export function fieldCount(type: ColumnType | undefined): number {
   if (type?.kind !== 'struct') return type ? fieldCount(elementOf(type)) : 0;

@@ -1,5 +1,4 @@
 import { hasCode, PenstockError } from '../../base/errors.js';
-import { JSON_NUMBER } from '../../base/json/numbers.js';
 import { isRecordError } from '../../base/record-limits.js';
 import { Kind, MISSING } from '../../base/json/view.js';
 import { parseFieldPath, QUOTED } from '../fields/field-path.js';
@@ -8,7 +7,7 @@ import type { ReadField, Scope } from '../fields/scope.js';
 import type { Row } from '../row.js';
 import { Conditions } from './conditions.js';
 import { Converter } from './convert.js';
-import { Decimal } from './decimal.js';
+import type { Decimal } from './decimal.js';
 import { typeOfField } from './field-types.js';
 import { Call } from './functions/call.js';
 import { cast } from './functions/cast.js';
@@ -16,7 +15,8 @@ import { choice } from './functions/choices.js';
 import { builtinOf } from './functions/list.js';
 import { asSqlWord, fieldsIn, mistake, shown } from './tree.js';
 import type { Sign, Tree, TreeOf } from './tree.js';
-import { constantOf, mapped, type Evaluate, type Parts, type Type, type Value } from './values.js';
+import { constantOf, mapped, numberIn } from './values.js';
+import type { Evaluate, Parts, Type, Value } from './values.js';
 
 const OPERATIONS: Record<Sign, (a: Decimal, b: Decimal) => Decimal> = {
   '+': (a, b) => a.plus(b),
@@ -181,10 +181,9 @@ class Compiler implements Parts {
     const constant = constantOf(tree);
     if (typeof constant === 'string') return { type: 'text', evaluate: () => constant };
     if (typeof constant === 'boolean') return { type: 'boolean', evaluate: () => constant };
-    if (typeof constant !== 'number')
-      return { type: 'any', evaluate: this.constantAs('any', tree) };
-    const number = this.atStart(tree, () => Decimal.parse(tree.json));
-    return { type: 'number', evaluate: () => number };
+    const number = this.atStart(tree, () => numberIn(tree));
+    if (number) return { type: 'number', evaluate: () => number };
+    return { type: 'any', evaluate: this.constantAs('any', tree) };
   }
 
   /** Converts it now, so that `'kg' * 2` is refused at start. */
@@ -239,8 +238,7 @@ class Compiler implements Parts {
     const terms = signs.map((sign, index) => {
       const tree = parts[index + 1]!;
       const divides = sign === '/' || sign === '%';
-      const isKnown = divides && tree.kind === 'constant' && JSON_NUMBER.test(tree.json);
-      const inverse = isKnown && this.atStart(tree, () => Decimal.parse(tree.json).inverse());
+      const inverse = divides && this.atStart(tree, () => numberIn(tree)?.inverse());
       return inverse && sign === '/'
         ? { operate: OPERATIONS['*'], evaluate: () => inverse }
         : { operate: OPERATIONS[sign], evaluate: this.as('number', tree) };

@@ -136,7 +136,8 @@ export class Converter {
     return json.remembered((node) => {
       if (json.kind(node) >= Kind.Array) throw this.wrongType(name, node, 'text');
       const isString = json.kind(node) === Kind.String;
-      const short = isString && shortText(json.wordsOf(node), json.start(node) + 1, json.end(node) - 1);
+      const short =
+        isString && shortText(json.wordsOf(node), json.start(node) + 1, json.end(node) - 1);
       return short || json.text(node);
     });
   }

@@ -5,6 +5,7 @@ import { DOT, MINUS, ZERO } from '../../base/json/chars.js';
 import type { JsonDocument } from '../../base/json/document.js';
 import { POWERS_OF_TEN } from '../../base/json/numbers.js';
 import type { JsonNode } from '../../base/json/view.js';
+import { decimalText } from '../../formats/columns/numbers.js';
 
 /** A number wherever that is exact, so equal values are `===`. */
 type Integer = number | bigint;
@@ -193,23 +194,17 @@ export class Decimal {
     return whole.compare(this) === 0 ? whole : undefined;
   }
 
+  /** A double always has a fraction or an exponent, so that none is taken for a long. */
   addTo(json: JsonDocument): JsonNode {
-    const { units } = this;
-    const isShort = typeof units === 'number' && !(this.origin & Origin.Double);
-    return isShort ? json.addDecimal(units, this.scale) : json.addJsonText(this.toString());
-  }
-
-  /** As JSON. A double always has a fraction or an exponent, so that none is taken for a long. */
-  toString(): string {
     const { units, scale } = this;
     if (this.origin & Origin.Double) {
       const double = this.toDouble();
       if (!Number.isFinite(double)) throw cannotCompute('a result is too large for a double');
-      return Number.isInteger(double) && Math.abs(double) < 1e21 ? `${double}.0` : `${double}`;
+      const isWhole = Number.isInteger(double) && Math.abs(double) < 1e21;
+      return json.addJsonText(isWhole ? `${double}.0` : `${double}`);
     }
-    if (scale === 0) return `${units}`;
-    const digits = `${units < 0 ? -units : units}`.padStart(scale + 1, '0');
-    return `${units < 0 ? '-' : ''}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
+    if (typeof units === 'number') return json.addDecimal(units, scale);
+    return json.addJsonText(decimalText(units, scale));
   }
 
   private toDouble(): number {

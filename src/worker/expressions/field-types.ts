@@ -1,8 +1,11 @@
 import type { JsonDocument } from '../../base/json/document.js';
 import { BUILT } from '../../base/json/nodes.js';
 import { Kind, type JsonNode } from '../../base/json/view.js';
-import { elementOf, isScalar, memberOf, type ColumnType } from '../../formats/columns/types.js';
-import type { FieldPath } from '../fields/field-path.js';
+import { isRecordError } from '../../base/record-limits.js';
+import { elementOf, isScalar, memberOf, typeAt } from '../../formats/columns/types.js';
+import type { ColumnType } from '../../formats/columns/types.js';
+import { parseFieldPath, type FieldPath } from '../fields/field-path.js';
+import { fieldReader, type Scope } from '../fields/fields.js';
 import type { Row } from '../row.js';
 
 type Type = ColumnType | undefined;
@@ -13,13 +16,22 @@ export function typeOfField(row: Row, { root, steps }: FieldPath, node: JsonNode
   const own = row.typeOf(node);
   if (own || !schema || root !== 'value' || row.form === 'tombstone') return own;
   const moved = row.edited && node >= 0 && typeIn(json, row.sourceRoot(), schema.type, node);
-  return moved || (!row.edited || json.isAbsent(node) ? steps.reduce(inner, schema.type) : own);
+  return moved || (!row.edited || json.isAbsent(node) ? typeAt(schema.type, steps) : undefined);
 }
 
-/** A name after a list is that of its element, as after `split`. */
-function inner(type: Type, step: string | number): Type {
-  if (typeof step === 'number') return elementOf(type);
-  return memberOf(type?.kind === 'list' ? type.element : type, step);
+/** For a field whose value may not be wanted, and so may be one that cannot be read. */
+export function fieldTypeReader(field: string, scope: Scope): (row: Row) => Type {
+  const path = parseFieldPath(field);
+  const read = fieldReader(path, { ...scope, watch: undefined });
+  return (row) => {
+    if (!row.schema && row.types.size === 0) return undefined;
+    try {
+      return typeOfField(row, path, read(row));
+    } catch (error) {
+      if (isRecordError(error)) return undefined;
+      throw error;
+    }
+  };
 }
 
 /** Undefined if `node` is not in `part`. A container comes after all that it holds. */

@@ -41,7 +41,10 @@ const SLIPS: [string, string][] = [
   ["(?<=')'", String.raw`write a quote in text as \'`],
   [String.raw`(?<=\bcase\s+)(?!when\b)\S`, 'write case when a == 1 then'],
   [String.raw`(?:from|for)\b`, 'part arguments with commas, as in substring(a, 2, 3) or year(a)'],
-  [String.raw`(?<=\binterval\s+)'`, 'count in seconds: to_timestamp_ltz(unix_timestamp(a) + 60, 0)'],
+  [
+    String.raw`(?<=\binterval\s+)'`,
+    'count in seconds: to_timestamp_ltz(unix_timestamp(a) + 60, 0)',
+  ],
   [String.raw`is\b`, 'write == null or != null'],
   [String.raw`(?:not\s+)?[ir]?like\b`, 'write contains, startsWith, endsWith or matches'],
   [String.raw`(?:not\s+)?between\b|[<>]`, 'join two comparisons with `and`: a >= 1 and a <= 5'],

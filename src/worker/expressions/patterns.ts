@@ -24,7 +24,7 @@ export function patternOf(tree: Tree, parts: Parts): Re2.RE2JS {
 }
 
 /** Text, and the numbers of groups to put between. */
-export type Replacement = (string | number)[];
+type Replacement = (string | number)[];
 
 /** Finds a pattern's groups, with the faster engine where that is safe. */
 export class Searcher {

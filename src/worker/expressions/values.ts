@@ -1,7 +1,8 @@
 import type { PenstockError } from '../../base/errors.js';
+import { JSON_NUMBER } from '../../base/json/numbers.js';
 import type { JsonNode } from '../../base/json/view.js';
 import type { Row } from '../row.js';
-import type { Decimal } from './decimal.js';
+import { Decimal } from './decimal.js';
 import type { Tree } from './tree.js';
 
 /** What each type is while an expression runs. Undefined is null. */
@@ -43,6 +44,11 @@ export interface Parts {
 
 export function constantOf(tree: Tree): unknown {
   return tree.kind === 'constant' ? JSON.parse(tree.json) : undefined;
+}
+
+export function numberIn(tree: Tree): Decimal | undefined {
+  const isNumber = tree.kind === 'constant' && JSON_NUMBER.test(tree.json);
+  return isNumber ? Decimal.parse(tree.json) : undefined;
 }
 
 /** Applies `change` to what is not null. */

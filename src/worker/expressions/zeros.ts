@@ -1,22 +1,16 @@
 // The type of an expression's numbers, found without computing them. It is told by a zero that has
 // their scale and origin, so the rules of arithmetic are those of `Decimal`.
-import { JSON_NUMBER } from '../../base/json/numbers.js';
-import { MISSING } from '../../base/json/view.js';
-import { isRecordError } from '../../base/record-limits.js';
-import { parseFieldPath } from '../fields/field-path.js';
-import { fieldReader } from '../fields/fields.js';
 import type { Scope } from '../fields/scope.js';
 import type { Row } from '../row.js';
 import { originOf } from './convert.js';
 import { Decimal, Origin } from './decimal.js';
-import { typeOfField } from './field-types.js';
+import { fieldTypeReader } from './field-types.js';
 import { usualName, type Tree, type TreeOf } from './tree.js';
-import { constantOf } from './values.js';
+import { constantOf, numberIn } from './values.js';
 
 type Zero = (row: Row) => Decimal;
 
 const WHOLE = new Decimal(0);
-const UNTYPED = WHOLE.from(Origin.Untyped);
 const DOUBLE = WHOLE.from(Origin.Double);
 
 /** Of the narrowest type that holds the numbers of all these. */
@@ -52,24 +46,10 @@ function zeroOf(tree: Tree, scope: Scope): Zero {
 
 const fixed = (zero: Decimal) => (): Decimal => zero;
 
-function numberIn(tree: Tree): Decimal | undefined {
-  const isNumber = tree.kind === 'constant' && JSON_NUMBER.test(tree.json);
-  return isNumber ? Decimal.parse(tree.json) : undefined;
-}
-
-function ofField(tree: TreeOf<'field'>, scope: Scope): Zero {
-  const path = parseFieldPath(tree.path);
-  const read = fieldReader(path, { ...scope, watch: undefined });
+function ofField({ path }: TreeOf<'field'>, scope: Scope): Zero {
+  const typeIn = fieldTypeReader(path, scope);
   return (row) => {
-    if (!row.schema && row.types.size === 0) return UNTYPED;
-    let node = MISSING;
-    try {
-      node = read(row);
-    } catch (error) {
-      // It is on a side that was not chosen.
-      if (!isRecordError(error)) throw error;
-    }
-    const type = typeOfField(row, path, node);
+    const type = typeIn(row);
     return new Decimal(0, type?.kind === 'decimal' ? type.scale : 0, originOf(type));
   };
 }

@@ -36,7 +36,8 @@ export function cast(call: Call, tree: TreeOf<'cast'>): Value {
       return numberValue(
         mapped(call.number(0), (number) => {
           const whole = number.whole();
-          if (!whole) throw badCast(`${name} has a fraction. Drop it with round, floor or truncate`);
+          if (!whole)
+            throw badCast(`${name} has a fraction. Drop it with round, floor or truncate`);
           const { units } = whole;
           if (typeof units === 'number' || BigInt.asIntN(64, units) === units) {
             return whole.from(Origin.Whole);

@@ -1,13 +1,17 @@
 import { asJsonNumber } from '../../../base/json/from-text.js';
 import { Kind, MISSING } from '../../../base/json/view.js';
+import { valueFits } from '../../../formats/columns/scalars.js';
+import { isTimeType } from '../../../formats/columns/types.js';
+import type { Scope } from '../../fields/scope.js';
 import { Comparer } from '../comparisons.js';
 import { Conditions } from '../conditions.js';
+import { fieldTypeReader } from '../field-types.js';
 import type { Tree } from '../tree.js';
 import { isTime, type Evaluate, type Value } from '../values.js';
 import { commonZero, resultsOf } from '../zeros.js';
 import type { Builtins, Call } from './call.js';
 
-/** One of `trees`, which `choose` picks. Whichever it is, a number gets the type of them all. */
+/** One of `trees`, which `choose` picks. Whichever it is, it gets a type that suits them all. */
 function oneOf(
   { parts, scope, converter }: Call,
   trees: Tree[],
@@ -15,10 +19,26 @@ function oneOf(
 ): Value {
   const values = trees.map((tree) => parts.value(tree));
   const read = choose(values.map((value, at) => parts.convert('any', value, trees[at]!)));
-  return {
-    type: 'any',
-    evaluate: parts.isStored ? converter.widened(read, commonZero(trees, scope)) : read,
-    choosesTime: values.some(isTime),
+  const evaluate = parts.isStored
+    ? converter.widened(withTimeOfFields(read, trees, scope), commonZero(trees, scope))
+    : read;
+  return { type: 'any', evaluate, choosesTime: values.some(isTime) };
+}
+
+/** A time that stands in for a field's takes its type, as in `coalesce(paid_at, now())`. */
+function withTimeOfFields(read: Evaluate<'any'>, trees: Tree[], scope: Scope): Evaluate<'any'> {
+  const { json } = scope;
+  const fields = trees.filter((tree) => tree.kind === 'field');
+  if (fields.length === 0 || fields.length === trees.length) return read;
+  const readers = fields.map(({ path }) => fieldTypeReader(path, scope));
+  return (row) => {
+    const node = read(row);
+    if (!row.schema || node === MISSING || json.kind(node) !== Kind.String) return node;
+    const types = readers.map((typeIn) => typeIn(row));
+    return row.typed(
+      node,
+      types.find((type) => type && isTimeType(type) && valueFits(json, node, type)),
+    );
   };
 }
 
