@@ -25,6 +25,8 @@ export interface Change {
   readonly isRough: boolean;
   /** The source left out values that did not change: a missing member is one, and a null is not. */
   readonly isPartial: boolean;
+  /** It deletes the old key of a row that got a new one, and may lie in the new key's partition. */
+  readonly isOfOldKey?: boolean | undefined;
   /**
    * The members of `row()` that are its key: none if the source table has no key, and for a
    * truncate. It is the same array for as long as the names are the same.

@@ -21,6 +21,7 @@ const run = (values: (string | null)[], more = {}) =>
 /** By column: its type, its value as Canal writes it, and as Penstock does. */
 const COLUMNS = {
   id: ['bigint(20) unsigned', '18446744073709551615', '18446744073709551615', 'decimal(20,0)'],
+  flags: ['bit(64)', '9223372036854775808', '9223372036854775808', 'decimal(20,0)'],
   count: ['int(10) unsigned zerofill', '0000000042', '42', 'long'],
   small: ['TINYINT(1)', '-1', '-1', 'int'],
   price: ['decimal(10,2)', '19.90', '19.90', 'decimal(10,2)'],

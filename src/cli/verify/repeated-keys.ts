@@ -24,7 +24,7 @@ export async function countRepeatedKeys(table: IcebergTable): Promise<number> {
       const outcome = await keys.run('resolve', {
         files: data.map((file, place) => ({ ...file, index: indexes[place]!, rank: 1, group: 0 })),
         lists: await keys.listsOf(metadata, deletes),
-        floor: undefined,
+        marks: { truncated: new Map(), moved: new Map() },
         prefix: keys.desk.newName(),
       });
       return sum(outcome.deletes.values(), ({ written }) => written.records);

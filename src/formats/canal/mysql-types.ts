@@ -9,6 +9,7 @@ const TYPE = /^\s*(\w+)\s*(?:\((?:(\d+)(?:\s*,\s*(\d+))?\))?)?/;
 const LABEL = /'((?:[^']|'')*)'/g;
 const ZERO_DATE = /^0000-00-00[ 0:.]*$/;
 const TEXT: ColumnType = { kind: 'string' };
+const UNSIGNED_LONG: ColumnType = { kind: 'decimal', precision: 20, scale: 0 };
 /** JDBC's INTEGER, BIT and BINARY, with which Canal gives an enum's place and a set's bits. */
 const COUNTING_TYPES = [4, -7, -2];
 
@@ -70,9 +71,9 @@ export function conversionOf(written: string, sqlType: unknown): Conversion {
     case 'integer':
       return number({ kind: isUnsigned ? 'long' : 'int' });
     case 'bigint':
-      return number(isUnsigned ? { kind: 'decimal', precision: 20, scale: 0 } : { kind: 'long' });
+      return number(isUnsigned ? UNSIGNED_LONG : { kind: 'long' });
     case 'bit':
-      return number({ kind: 'long' });
+      return number(precision === '64' ? UNSIGNED_LONG : { kind: 'long' });
     case 'float':
       return number({ kind: 'float' });
     case 'double':

@@ -42,6 +42,7 @@ interface Item {
 
 export class CanalUnpacker extends ChangeUnpacker {
   override isRough = true;
+  isOfOldKey = false;
   /** The pipeline's document holds one row at a time. */
   private readonly message = new JsonDocument();
   private readonly layouts = new LRUCache<string, Layout>({
@@ -82,6 +83,7 @@ export class CanalUnpacker extends ChangeUnpacker {
     const { json, message, nodes, layout } = this;
     const { operation, data, old } = this.items[index]!;
     this.operation = operation;
+    this.isOfOldKey = operation === 'delete' && old !== MISSING;
     nodes.key = nodes.before = nodes.after = MISSING;
     if (data === MISSING) return;
     const convert = (row: JsonNode): JsonNode => layout.plan?.apply(json, row) ?? row;

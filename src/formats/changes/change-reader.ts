@@ -36,6 +36,7 @@ class EditedChange implements Change {
   position = 0;
   isRough = false;
   isPartial = false;
+  isOfOldKey: boolean | undefined;
   private record!: OutputRecord;
   private origin!: Origin;
   /** These are MISSING unless the record was edited. */
@@ -65,6 +66,7 @@ class EditedChange implements Change {
     this.position = origin.position;
     this.isRough = origin.isRough;
     this.isPartial = origin.isPartial;
+    this.isOfOldKey = origin.isOfOldKey;
     this.operation = origin.operation;
     this.root = this.payload = MISSING;
     if (record.edited) this.loadEdits(record.root());

@@ -148,7 +148,10 @@ export class TableGatherer extends ColumnGatherer {
     const key = this.keying.key ?? change.keyNames();
     const row = key.length === 0 ? this.edited.withOperation(change) : withKey(change.row(), key);
     if (!this.keys.get(name)?.length) this.keys.set(name, key);
-    return key.length > 0 && change.operation === 'delete' ? this.edited.only(row, key) : row;
+    if (key.length === 0 || change.operation !== 'delete') return row;
+    // The rest of an old row may be what steps take out of new ones.
+    const fields = this.terms.flatMap(({ field }) => [field, field.split('.')[0]!]);
+    return this.edited.only(row, [...key, ...fields]);
   }
 
   private change(
@@ -158,14 +161,17 @@ export class TableGatherer extends ColumnGatherer {
     out: ByteWriter,
     name: string,
   ): void {
-    const { operation, position, isRough, isPartial } = change;
+    const { operation, position, isRough, isPartial, source } = change;
     const add = (row: OutputRecord, role: Role | undefined): void => {
-      rows.expect(role, position === NO_POSITION ? NaN : isRough ? -1 - position : position);
+      const stored = position === NO_POSITION ? NaN : isRough ? -1 - position : position;
+      rows.expect(role, stored, source);
       super.encode(row, out, name);
     };
     if (operation === 'truncate') return add(change.row(), TRUNCATE);
     if (!this.keying.key) this.checkKey(change.keyNames(), key);
-    if (operation === 'delete') return add(this.edited.only(change.row(), key), DELETE);
+    if (operation === 'delete') {
+      return add(this.edited.only(change.row(), key), change.isOfOldKey ? OLD_KEY : DELETE);
+    }
     const oldKey = change.oldKey();
     if (oldKey) add(this.edited.only(oldKey, key), OLD_KEY);
     const row = change.row();

@@ -8,6 +8,13 @@ export const SOURCE_POSITION: Column<ScalarType> = {
   type: { kind: 'long' },
 };
 
+/** Of a table that several source tables may share, so that a truncate finds its own rows. */
+export const SOURCE_TABLE: Column<ScalarType> = { name: '_source_table', type: { kind: 'string' } };
+
+export function isSourceColumn(name: string): boolean {
+  return name === SOURCE_POSITION.name || name === SOURCE_TABLE.name;
+}
+
 /** What a file's rows do to a keyed table. With nothing set, each replaces the row of its key. */
 export interface Role {
   /** They are not for the table, but remove the rows of their keys, or all before them. */

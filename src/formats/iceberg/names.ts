@@ -15,6 +15,11 @@ export function isTemplate(name: string): boolean {
   return name.includes('{');
 }
 
+/** Whether changes to several source tables can get one name. */
+export function mayShareName(template: string): boolean {
+  return !template.includes('{source:namespace}') || !template.includes('{source:table}');
+}
+
 /** For a template, any name proves a catalog's address and the credentials. */
 export function sampleName(template: string): string {
   return template.replace(PLACEHOLDER, 'penstock');

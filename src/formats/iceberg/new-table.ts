@@ -4,7 +4,7 @@ import { isScalar, memberOf, NO_COLUMNS, typeName } from '../columns/types.js';
 import type { Column, ColumnType, StructType } from '../columns/types.js';
 import type { Grouping } from '../format.js';
 import { changesFrom, numbered, overlay } from '../schema/versions.js';
-import { SOURCE_POSITION } from './keyed.js';
+import { isSourceColumn } from './keyed.js';
 import type { PartitionSpec, Schema } from './metadata.js';
 import { countsTime, INSTANT, type PartitionTerm, termText } from './partition-by.js';
 import { isPositionColumn, METADATA_COLUMNS, POSITION_COLUMNS } from './positions.js';
@@ -43,7 +43,7 @@ export function checkDeclared(
   for (const name of key) {
     const type = memberOf(storable(declared), name);
     const isKept =
-      isPositionColumn(name) || [...METADATA_COLUMNS, SOURCE_POSITION.name].includes(name);
+      isPositionColumn(name) || isSourceColumn(name) || METADATA_COLUMNS.includes(name);
     if (isKept) refuse(`sink.table.key: ${name} is not a field of the records`);
     const fault = (type ?? isClosed) && unfitForKey(name, type);
     if (fault) refuse(`sink.table.key: ${fault}`);

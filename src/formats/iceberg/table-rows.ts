@@ -1,12 +1,13 @@
 import { PenstockError } from '../../base/errors.js';
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
+import type { SourceTable } from '../change.js';
 import type { Stamp } from '../columns/gatherer.js';
 import { PlainValues } from '../columns/plain.js';
 import { columnPieces, rowsOfText } from '../columns/segments.js';
 import { splitRows } from '../columns/split.js';
 import type { Table, Vector } from '../columns/table.js';
 import type { ChunkContext, OutputRecord, Part } from '../encoder.js';
-import { type Role, SOURCE_POSITION } from './keyed.js';
+import { type Role, SOURCE_POSITION, SOURCE_TABLE } from './keyed.js';
 import type { PartitionSpec } from './metadata.js';
 import { Partitioner } from './partitioner.js';
 import { isPositionColumn, POSITION_COLUMNS } from './positions.js';
@@ -16,6 +17,7 @@ interface Layout {
   table: Table;
   positions: Vector[];
   sourcePosition: Vector | undefined;
+  sourceTable: Vector | undefined;
   required: Vector[];
 }
 
@@ -32,6 +34,7 @@ export class TableRows implements Stamp {
   /** Of the next row. */
   private role: Role | undefined;
   private position = NaN;
+  private source: SourceTable | undefined;
   /** By slot, the rows that have a role. */
   private readonly roles = new Map<Table, Map<number, Role>>();
 
@@ -45,9 +48,10 @@ export class TableRows implements Stamp {
   }
 
   /** Describes the next row, which is a change. NaN is no position. */
-  expect(role: Role | undefined, position: number): void {
+  expect(role: Role | undefined, position: number, source: SourceTable): void {
     this.role = role;
     this.position = position;
+    this.source = source;
   }
 
   row(table: Table, offset: number): PenstockError | undefined {
@@ -73,18 +77,19 @@ export class TableRows implements Stamp {
     const { json, topic, partition, offset } = record;
     const root = record.root();
     const count = json.count(root);
+    const { sourcePosition, sourceTable } = this.layout!;
     for (let index = 0; index < count; index++) {
       // Only a null gets this far, but the text would have its name twice.
       const name = json.text(json.nameAt(root, index));
-      if (isPositionColumn(name) || (this.key && name === this.layout!.sourcePosition?.name)) {
-        throw ownField(name);
-      }
+      const isOfSource = name === sourcePosition?.name || name === sourceTable?.name;
+      if (isPositionColumn(name) || (this.key && isOfSource)) throw ownField(name);
     }
     const members = JSON.stringify({
       _topic: topic,
       _topic_partition: partition,
       _offset: offset,
       ...(!Number.isNaN(this.position) && { [SOURCE_POSITION.name]: this.position }),
+      ...(sourceTable && this.source && { [SOURCE_TABLE.name]: textOf(this.source) }),
     });
     out.length--;
     out.text((count > 0 ? ',' : '') + members.slice(1));
@@ -134,9 +139,7 @@ export class TableRows implements Stamp {
   private groupsOf(table: Table, first = 0): Int32Array {
     const [topics, partitions] = layoutOf(table).positions as [Vector, Vector];
     shared.reset();
-    const mark = shared.openBytes();
-    shared.text(this.chunk.topic);
-    shared.closeBytes(mark);
+    putText(shared, this.chunk.topic);
     topics.fillWith(shared.view());
     shared.reset();
     // Another engine may have promoted it.
@@ -158,11 +161,11 @@ export class TableRows implements Stamp {
     return !role.has?.includes(column);
   }
 
-  private keyedRow({ table, sourcePosition }: Layout, slot: number): PenstockError | undefined {
+  private keyedRow(layout: Layout, slot: number): PenstockError | undefined {
+    const { table, sourcePosition, sourceTable } = layout;
     const { role, position, roles } = this;
-    if (sourcePosition?.count && sourcePosition.slots[sourcePosition.count - 1] === slot) {
-      return ownField(sourcePosition.name);
-    }
+    if (hasValue(sourcePosition, slot)) return ownField(SOURCE_POSITION.name);
+    if (hasValue(sourceTable, slot)) return ownField(SOURCE_TABLE.name);
     const source = role?.has && this.partitioner.columnsIn(table).find((one) => this.mayLack(one));
     if (source !== undefined) {
       const message = `the change leaves out "${source}", by which the table is partitioned`;
@@ -171,6 +174,10 @@ export class TableRows implements Stamp {
     if (!Number.isNaN(position)) {
       sourcePosition!.add(slot);
       sourcePosition!.values.long(position);
+    }
+    if (sourceTable && this.source) {
+      sourceTable.add(slot);
+      putText(sourceTable.values, textOf(this.source));
     }
     if (!role) roles.get(table)?.delete(slot);
     else if (!roles.get(table)?.set(slot, role)) roles.set(table, new Map([[slot, role]]));
@@ -184,10 +191,25 @@ function layoutOf(table: Table): Layout {
     table,
     positions: POSITION_COLUMNS.map(({ name }) => root.children.find((one) => one.name === name)!),
     sourcePosition: root.children.find(({ name }) => name === SOURCE_POSITION.name),
+    sourceTable: root.children.find(({ name }) => name === SOURCE_TABLE.name),
     required: requiredIn(root).filter(({ path }) => !isPositionColumn(path)),
   };
   layouts.set(table, layout);
   return layout;
+}
+
+function hasValue(vector: Vector | undefined, slot: number): boolean {
+  return vector !== undefined && vector.count > 0 && vector.slots[vector.count - 1] === slot;
+}
+
+function putText(values: PlainValues, text: string): void {
+  const mark = values.openBytes();
+  values.text(text);
+  values.closeBytes(mark);
+}
+
+function textOf({ namespace, table }: SourceTable): string {
+  return `${namespace}.${table}`;
 }
 
 function requiredIn({ children }: Vector): Vector[] {

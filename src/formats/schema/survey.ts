@@ -84,6 +84,8 @@ export class Survey {
     if (expected && !valueFits(json, node, expected)) shape.seen |= Seen.Unexpected;
     shape.seen |= seenOf(kind);
     if (!source) shape.untyped |= seenOf(kind);
+    // What its source keeps exact never makes a double.
+    if (source?.kind === 'decimal') shape.seen |= Seen.BeyondDouble;
     if (kind === Kind.Number) return this.addNumber(shape, node);
     if (kind < Kind.Array) return;
 

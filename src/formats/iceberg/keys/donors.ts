@@ -17,11 +17,14 @@ export interface Needs {
   byDonor: Map<number, Map<number, Uint32Array>>;
   /** How many rows found no donor for a value. */
   orphans: number;
+  /** The first such value. */
+  unknown: Pick<Need, 'offset' | 'column'> | undefined;
 }
 
 /** The same while it is being found. A mass update may have millions of rows. */
 class Finds {
-  readonly orphans: Uint8Array;
+  private readonly orphans: Uint8Array;
+  private unknown: Needs['unknown'];
   private readonly byDonor = new Map<number, Map<number, PlainValues>>();
 
   constructor(
@@ -39,6 +42,11 @@ class Finds {
     byColumn.get(column)!.int32(donor.row);
   }
 
+  miss({ row, offset, column }: Need): void {
+    setBit(this.orphans, row);
+    this.unknown ??= { offset, column };
+  }
+
   finish(): Needs {
     const byDonor: Needs['byDonor'] = new Map();
     for (const [donor, byColumn] of this.byDonor) {
@@ -47,7 +55,8 @@ class Finds {
         own.set(column, new Uint32Array(new Uint8Array(pairs.view()).buffer));
       }
     }
-    return { file: this.file, mask: this.mask, byDonor, orphans: rowsOf(this.orphans).length };
+    const { file, mask, unknown } = this;
+    return { file, mask, byDonor, orphans: rowsOf(this.orphans).length, unknown };
   }
 }
 
@@ -55,6 +64,7 @@ class Finds {
 interface Need {
   own: Finds;
   row: number;
+  offset: number;
   column: number;
 }
 
@@ -81,7 +91,7 @@ export function findDonors(
     search.ofSlice(keys, findsOf);
   }
   for (let moves = 0; moves < MAX_MOVES && search.moved.length > 0; moves++) search.followMoves();
-  for (const { own, row } of search.moved) setBit(own.orphans, row);
+  for (const need of search.moved) need.own.miss(need);
   return [...finds.values()].map((own) => own.finish());
 }
 
@@ -107,10 +117,12 @@ class Search {
       for (const column of lacksOf(id)) this.offer(donorsOf(column), id, column, entry);
     });
     for (let id = 0; id < keys.size; id++) {
-      const { file, row } = keys.get(id);
+      const { file, row, offset } = keys.get(id);
       // Also a row that lacks nothing reaches the table only by being written again.
       const own = findsOf(file);
-      for (const column of lacksOf(id)) this.settle({ own, row, column }, donorsOf(column), id);
+      for (const column of lacksOf(id)) {
+        this.settle({ own, row, offset, column }, donorsOf(column), id);
+      }
     }
   }
 
@@ -148,7 +160,7 @@ class Search {
     for (const [place, need] of moved.entries()) {
       const isNear = donors.has(place) && donors.get(place).origin === moves.get(place).origin;
       if (isNear || caughtUp.has(place)) this.settle(need, donors, place);
-      else setBit(need.own.orphans, need.row);
+      else need.own.miss(need);
     }
   }
 
@@ -177,7 +189,7 @@ class Search {
     const { own, row, column } = need;
     const donor = donors.has(id) ? donors.get(id) : undefined;
     const file = donor && this.lookup.files[donor.file]!;
-    if (!donor || file!.removes) setBit(own.orphans, row);
+    if (!donor || file!.removes) own.miss(need);
     else if (file!.lacks?.includes(column)) this.moved.push({ ...need, by: changeOf(donor) });
     else own.add(row, column, donor);
   }

@@ -20,7 +20,8 @@ const GAP_BYTES = 4 * KiB;
 const ORIGIN = 4;
 const POSITION = 8;
 const OFFSET = 16;
-const KEY = 24;
+const SOURCE = 24;
+const KEY = 28;
 
 export interface Segment {
   /** Its first row. */
@@ -58,7 +59,7 @@ export class KeyEntry {
     return this.at + KEY + this.keyLength;
   }
 
-  /** Stands for its topic and partition. A table keeps that of its last truncate. */
+  /** Stands for its topic and partition. A table's marks keep it. */
   get origin(): number {
     return this.views.words.getInt32(this.at + ORIGIN, true);
   }
@@ -70,6 +71,11 @@ export class KeyEntry {
 
   get offset(): number {
     return this.views.words.getFloat64(this.at + OFFSET, true);
+  }
+
+  /** Stands for its source table, and is 0 if the row does not say. */
+  get source(): number {
+    return this.views.words.getInt32(this.at + SOURCE, true);
   }
 }
 
@@ -109,6 +115,10 @@ class Cells {
     return true;
   }
 
+  nextHash(row: number): number {
+    return this.next(row) ? hashOf(this.vector.values.views, this.start, this.end, 0) : 0;
+  }
+
   nextNumber(row: number, otherwise: number): number {
     if (!this.next(row)) return otherwise;
     const { words } = this.vector.values;
@@ -116,7 +126,7 @@ class Cells {
   }
 }
 
-/** @param batches Have the topic, partition, offset and position, and then the key's columns. */
+/** @param batches Have the topic, partition, offset, position and source table, and then the key's columns. */
 export function writeIndex(
   drawer: Drawer,
   name: string,
@@ -140,9 +150,9 @@ export function writeIndex(
   }
 
   for (const table of batches) {
-    const [topics, partitions, offsets, positions, ...key] = table.root.children.map(
+    const [topics, partitions, offsets, positions, sources, ...key] = table.root.children.map(
       (vector) => new Cells(vector),
-    ) as [Cells, Cells, Cells, Cells, ...Cells[]];
+    ) as [Cells, Cells, Cells, Cells, Cells, ...Cells[]];
     for (let row = 0; row < table.rows; row++) {
       if (segment.rows % (1 << BLOCK_BITS) === 0) putWord(blocks, entries.length);
       const at = entries.length;
@@ -152,14 +162,12 @@ export function writeIndex(
         if (cells.next(row)) entries.append(cells.vector.values.views, cells.start, cells.end);
       }
       const { words, views, length: end } = entries;
-      const topic = topics.next(row)
-        ? hashOf(topics.vector.values.views, topics.start, topics.end, 0)
-        : 0;
       const position = positions.nextNumber(row, NaN);
       words.setInt32(at, end - at - KEY, true);
-      words.setInt32(at + ORIGIN, topic + partitions.nextNumber(row, -1), true);
+      words.setInt32(at + ORIGIN, topics.nextHash(row) + partitions.nextNumber(row, -1), true);
       words.setFloat64(at + POSITION, position, true);
       words.setFloat64(at + OFFSET, offsets.nextNumber(row, -1), true);
+      words.setInt32(at + SOURCE, sources.nextHash(row), true);
       putWord(hashes, hashOf(views, at + KEY, end, seed));
       if (position >= 0) index.exact++;
       if (++segment.rows === SEGMENT_ROWS || end >= SEGMENT_BYTES) endSegment();

@@ -9,15 +9,26 @@ import type { KeyEntry } from './key-index.js';
 import { Entries } from './key-set.js';
 import { areComparable, type IndexedFile, Lookup, placeInLog, slicesOf } from './lookup.js';
 
-/** Of a truncate. */
-export type Floor = Pick<KeyEntry, 'position' | 'origin'>;
+/** Changes from before it are passed over. */
+type Mark = Pick<KeyEntry, 'position' | 'origin'>;
+
+export interface Marks {
+  /** By source table. */
+  truncated: Map<string, Mark>;
+  /** By old key. */
+  moved: Map<string, Mark>;
+}
+
+/** The source of rows that name none. */
+const ANY_SOURCE = 0;
+/** More than a table has room for. */
+const MAX_MARKS = 1024;
 
 export interface ResolveTask {
   /** Those of one table partition have the same `group`. */
   files: (IndexedFile & { group: number })[];
   lists: DeleteList[];
-  /** Changes from before it are passed over. */
-  floor: Floor | undefined;
+  marks: Marks;
   /** Set for a replay: by their file's place, the stored rows that it takes out. */
   taken?: Map<number, Uint8Array> | undefined;
   /** The names of new scratch files begin with it. */
@@ -31,7 +42,8 @@ export interface Resolution {
   deletes: Map<number, NewDeletes>;
   /** For each file whose rows lack values, if any stays. */
   needs: Needs[];
-  floor: Floor | undefined;
+  /** The new ones, the last at the end. */
+  marks: Marks;
   /** Changes that came after a later one of their key had been committed. */
   late: number;
   /** How many of a replay's rows to take out were still there. */
@@ -44,7 +56,8 @@ export function resolve(drawer: Drawer, encoding: Encoding, task: ResolveTask): 
   const masks = new Masks(drawer, files, lists);
   const copyMasks = (): Uint8Array[] => masks.bits.map((bits) => bits.slice());
   const before = copyMasks();
-  const { floor, late: early } = truncate(lookup, masks, task.floor);
+  const early = passMarked(lookup, masks, task.marks);
+  const marks = { moved: oldKeys(lookup, masks, task.marks), truncated: truncate(lookup, masks) };
   const mayEmpty = taken !== undefined || files.some(({ removes }) => removes === 'all');
   const untruncated = files.some(({ lacks }) => lacks) ? copyMasks() : [];
   let takenOut = 0;
@@ -68,37 +81,75 @@ export function resolve(drawer: Drawer, encoding: Encoding, task: ResolveTask): 
     if (made) deletes.set(group, made);
   }
   const needs = findDonors(lookup, masks.bits, untruncated, taken);
-  return { emptied: held.filter(isEmptied), deletes, needs, floor, late, takenOut };
+  return { emptied: held.filter(isEmptied), deletes, needs, marks, late, takenOut };
 }
 
-/** Removes what came before the last truncate, whether that is new or the table's. */
-function truncate(
-  lookup: Lookup,
-  masks: Masks,
-  floor: Floor | undefined,
-): Pick<Resolution, 'floor' | 'late'> {
+function isBefore(entry: Mark, mark: Mark | undefined): boolean {
+  return (
+    mark !== undefined &&
+    areComparable(entry, mark) &&
+    placeInLog(entry.position) < placeInLog(mark.position)
+  );
+}
+
+function keyText({ views, keyStart, end }: KeyEntry): string {
+  return Buffer.from(views.range(keyStart, end)).toString('base64');
+}
+
+/** Passes over the changes from before the table's marks, and returns how many. */
+function passMarked(lookup: Lookup, masks: Masks, { truncated, moved }: Marks): number {
+  if (truncated.size + moved.size === 0) return 0;
+  const ofAll = truncated.get(String(ANY_SOURCE));
+  const lastMove = Math.max(...[...moved.values()].map(({ position }) => placeInLog(position)));
+  const isMovedAway = (entry: KeyEntry): boolean => {
+    if (!(placeInLog(entry.position) < lastMove) || lookup.files[entry.file]!.removes) return false;
+    const mark = moved.get(keyText(entry));
+    // In the move's own partition it is a repeat, and the move will come again.
+    return mark?.origin !== entry.origin && isBefore(entry, mark);
+  };
   let late = 0;
-  const isBelow = (entry: Floor, limit: Floor): boolean =>
-    areComparable(entry, limit) && placeInLog(entry.position) < placeInLog(limit.position);
+  const changes = lookup.partsOf(({ rank }) => rank > 0);
+  lookup.each(changes, masks.bits, (entry) => {
+    const isTruncated = isBefore(entry, ofAll) || isBefore(entry, truncated.get(`${entry.source}`));
+    if ((isTruncated || isMovedAway(entry)) && masks.delete(entry.file, entry.row)) late++;
+  });
+  return late;
+}
+
+/** The keys that rows have left, unless the table knows of a later time. */
+function oldKeys(lookup: Lookup, masks: Masks, { moved }: Marks): Marks['moved'] {
+  const fresh: Marks['moved'] = new Map();
+  const parts = lookup.partsOf(({ removes, isMove }) => removes && isMove);
+  lookup.each(parts, masks.bits, (entry) => {
+    const [key, { position, origin }] = [keyText(entry), entry];
+    if (Number.isNaN(position) || isBefore(entry, fresh.get(key) ?? moved.get(key))) return;
+    fresh.set(key, { position, origin });
+    if (fresh.size > 2 * MAX_MARKS) {
+      for (const old of [...fresh.keys()].slice(0, MAX_MARKS)) fresh.delete(old);
+    }
+  });
+  return fresh;
+}
+
+/** Removes what each source table had before its last truncate. */
+function truncate(lookup: Lookup, masks: Masks): Marks['truncated'] {
+  const bySource = new Map<number, Entries>();
   const truncates = lookup.partsOf(({ removes }) => removes === 'all');
-  if (floor) {
-    const changes = lookup.partsOf(({ rank }) => rank > 0);
-    lookup.each(changes, masks.bits, (entry) => {
-      if (isBelow(entry, floor) && masks.delete(entry.file, entry.row)) late++;
-    });
-  }
-  const last = new Entries(1);
   lookup.each(truncates, masks.bits, (entry) => {
+    const last = bySource.get(entry.source) ?? new Entries(1);
     if (!last.has(0) || lookup.isLater(entry, last.get(0))) last.set(0, entry);
+    bySource.set(entry.source, last);
   });
-  if (!last.has(0)) return { floor, late };
-  const own = last.get(0);
-  const others = lookup.partsOf(({ removes }) => removes !== 'all');
+  const all = [...bySource.values()].map((last) => last.get(0));
+  const ofAll = all.filter(({ source }) => source === ANY_SOURCE);
+  const ending = new Map(all.map((one) => [one.source, [one, ...ofAll]])).set(ANY_SOURCE, all);
+  const others = lookup.partsOf(({ removes }) => all.length > 0 && removes !== 'all');
   lookup.each(others, masks.bits, (entry) => {
-    if (lookup.isLater(own, entry)) masks.delete(entry.file, entry.row);
+    const own = ending.get(entry.source) ?? ofAll;
+    if (own.some((one) => lookup.isLater(one, entry))) masks.delete(entry.file, entry.row);
   });
-  const { position, origin } = own;
-  return { floor: Number.isNaN(position) ? floor : { position, origin }, late };
+  const placed = all.filter(({ position }) => !Number.isNaN(position));
+  return new Map(placed.map(({ source, position, origin }) => [`${source}`, { position, origin }]));
 }
 
 /**

@@ -1,6 +1,11 @@
 import { PenstockError } from '../../../base/errors.js';
 import { NO_COLUMNS, storedName, type StructType } from '../../../formats/columns/types.js';
-import { keyOf, SOURCE_POSITION } from '../../../formats/iceberg/keyed.js';
+import {
+  isSourceColumn,
+  keyOf,
+  SOURCE_POSITION,
+  SOURCE_TABLE,
+} from '../../../formats/iceberg/keyed.js';
 import { currentSchema, specOf, type Schema } from '../../../formats/iceberg/metadata.js';
 import { isPositionColumn } from '../../../formats/iceberg/positions.js';
 import { structOf } from '../../../formats/iceberg/types.js';
@@ -32,6 +37,8 @@ export interface KeeperTools {
   key: string[] | undefined;
   /** The rows are a database's changes, which go by the table's key if it has one. */
   takesChanges: boolean;
+  /** They may be those of several source tables. */
+  mayBeShared: boolean;
   /** The order of the first rows' fields, for a table that has just been made. */
   order: string[];
   /** The partitions that commit together share one look at the table. */
@@ -152,16 +159,18 @@ export class TableKeeper extends SchemaKeeper<TableSchema> {
 
   private read(): TableSchema {
     const { metadata, name } = this.table;
-    const { key: chosen, takesChanges } = this.tools;
+    const { key: chosen, takesChanges, mayBeShared } = this.tools;
     checkKey(name, metadata, chosen);
     const names = keyOf(currentSchema(metadata)).map((field) => field.name);
     const key = names.length > 0 && (chosen || takesChanges) ? names : undefined;
     let wanted = this.tools.declared;
     if (key && takesChanges) {
-      wanted = overlay(wanted, { ...NO_COLUMNS, fields: [SOURCE_POSITION] }) as StructType;
+      const fields = mayBeShared ? [SOURCE_POSITION, SOURCE_TABLE] : [SOURCE_POSITION];
+      wanted = overlay(wanted, { ...NO_COLUMNS, fields }) as StructType;
     }
     const { columns, declared } = fitTable(name, metadata, wanted, this.settled);
     if (key && !takesChanges) columns.reserved!.push(SOURCE_POSITION.name);
+    if (key && !(takesChanges && mayBeShared)) columns.reserved!.push(SOURCE_TABLE.name);
     this.rules = { ...this.rules, declared };
     return {
       columns,
@@ -182,7 +191,7 @@ export class TableKeeper extends SchemaKeeper<TableSchema> {
     const { fields } = structOf(columns, current);
     const order = metadata.snapshots.length === 0 ? this.tools.order : [];
     const rankOf = (name: string): number =>
-      isPositionColumn(name) || name === SOURCE_POSITION.name
+      isPositionColumn(name) || isSourceColumn(name)
         ? order.length + 1
         : (order.indexOf(name) + 1 || order.length + 1) - 1;
     if (isOwnTable(metadata)) fields.sort((a, b) => rankOf(a.name) - rankOf(b.name));

@@ -6,7 +6,7 @@ import type { ChunkSchema, TableWish } from '../../../formats/encoder.js';
 import type { FileMetrics } from '../../../formats/iceberg/data-file.js';
 import { isPassing, keyOf } from '../../../formats/iceberg/keyed.js';
 import { currentSchema, currentSnapshot, specOf } from '../../../formats/iceberg/metadata.js';
-import { isTemplate } from '../../../formats/iceberg/names.js';
+import { isTemplate, mayShareName } from '../../../formats/iceberg/names.js';
 import { newTable } from '../../../formats/iceberg/new-table.js';
 import { termText } from '../../../formats/iceberg/partition-by.js';
 import { partitionIn } from '../../../formats/iceberg/partitioner.js';
@@ -331,6 +331,7 @@ export class Tables {
       rewrite,
       key: settings.key,
       takesChanges: changes !== undefined,
+      mayBeShared: mayShareName(template),
       order: [...(declared?.fields ?? []), ...inferred.fields].map((field) => field.name),
       freshMs: Math.min(checkpointMs / 4, 5 * SECOND),
       widenBelow: settings.widenBelow,

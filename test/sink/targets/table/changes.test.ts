@@ -178,3 +178,83 @@ t.test("a computed column follows the source's types, and deletes still apply", 
     [244.9],
   );
 });
+
+t.test('a truncate spares the rows of other source tables that share the name', async (t) => {
+  const write = await open(new Lake(t), { name: NAME });
+  const of = (table: string, message: Message) =>
+    Object.assign(message, { value: message.value.replace('"orders"', `"${table}"`) });
+  await write([of('a', put(10, 1)), of('b', put(11, 2)), of('c', put(12, 3))]);
+  const truncates = [of('a', edit(13, 1)), of('a', truncate(20)), of('b', truncate(21))];
+  t.strictSame(await write(truncates), ['3 x 12 b']);
+  const lagging = [of('a', put(14, 4)), of('b', put(15, 5)), of('c', put(16, 6))];
+  t.strictSame(await write(lagging, 1), ['3 x 12 b', '6 x 16 b']);
+});
+
+const canal = (type: string, ts: number, data: object, old?: object, mysqlType = {}) => ({
+  ...{ type, ts, database: 'shop', table: 'orders', pkNames: ['id'], data: [data] },
+  ...{ old: old && [old], mysqlType: { id: 'int', ...mysqlType } },
+});
+
+const KEY_CHANGES = {
+  canal: (at: number, id: number, oldId?: number) =>
+    canal('UPDATE', at, { id: `${id}` }, oldId ? { id: `${oldId}` } : {}),
+  opencdc: (at: number, id: number, oldId = id) => ({
+    position: btoa(`{"type":2,"last_lsn":"0/${at}"}`),
+    operation: 'update',
+    metadata: { 'opencdc.collection': 'orders', 'source.namespace': 'shop' },
+    key: { id },
+    payload: { before: { id: oldId }, after: { id } },
+  }),
+};
+
+for (const [decode, change] of Object.entries(KEY_CHANGES)) {
+  t.test(`${decode}: a partition that lags does not bring back a changed key`, async (t) => {
+    const lake = new Lake(t);
+    const write = async (partition: number, ...records: object[]) => {
+      await (await lake.daemon({ decode })).write(records, partition);
+      return (await lake.rows(NAME)).map(({ id }) => Number(id)).sort((a, b) => a - b);
+    };
+    await write(0, change(20, 2, 1));
+    await write(0, change(21, 4, 3));
+    t.strictSame(await write(1, change(10, 1), change(11, 3), change(12, 5)), [2, 4, 5]);
+    t.strictSame(await write(1, change(30, 1)), [1, 2, 4, 5], 'a later row may have it');
+
+    const many = Array.from({ length: 1000 }, (_, n) => change(1000 + n, 2000 + n, 100 + n));
+    await write(0, ...many);
+    const { properties } = (await lake.table(NAME)).metadata;
+    t.ok(properties['penstock.moved']!.length <= 16_384);
+    t.notOk((await write(1, change(40, 1099))).includes(1099), 'the latest are kept');
+  });
+}
+
+t.test('a table that is made for a delete is partitioned like any other', async (t) => {
+  const lake = new Lake(t);
+  const { write } = await lake.daemon({
+    decode: 'canal',
+    sink: { table: { partitionBy: ['day(at)'] } },
+  });
+  await write([canal('DELETE', 1, { id: '1', at: null }, undefined, { at: 'datetime' })]);
+  const [spec] = (await lake.table(NAME)).metadata['partition-specs'];
+  t.match(spec!.fields, [{ name: 'at_day' }]);
+});
+
+t.test('whole numbers that the source makes decimals stay exact', async (t) => {
+  const changes = [
+    canal('INSERT', 1, { id: '1', price: '3' }, undefined, { price: 'int' }),
+    canal('INSERT', 2, { id: '2', price: '19.90' }, undefined, { price: 'decimal(10,2)' }),
+  ];
+  for (const commits of [[changes], changes.map((one) => [one])]) {
+    const lake = new Lake(t);
+    const { write } = await lake.daemon({ decode: 'canal' });
+    for (const records of commits) await write(records);
+    t.match((await lake.columns(NAME))[1], /^price: decimal\(\d+,2\)/);
+    t.strictSame(await lake.query('price::text', NAME), [['3.00'], ['19.90']]);
+  }
+});
+
+t.test('the warning for an unknown value says which it is', async (t) => {
+  const lake = new Lake(t);
+  const write = await open(lake);
+  await write([put(10, 1), edit(11, 1), edit(12, 2)]);
+  t.match(lake.troubles, [{ code: 'table.value-unknown', message: '"big" at offset 2' }]);
+});

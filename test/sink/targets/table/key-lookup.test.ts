@@ -10,14 +10,21 @@ import { Random } from '../../../chaos/random.js';
 import { MemoryDrawer } from '../../../support/memory-desk.js';
 import { schemaOf } from '../../../support/table-files.js';
 
-const COLUMNS = { topic: 'string', partition: 'int', offset: 'long', at: 'long', key: 'long' };
+const COLUMNS = {
+  topic: 'string',
+  partition: 'int',
+  offset: 'long',
+  at: 'long',
+  source: 'string',
+  key: 'long',
+};
 
 // So many keys take several segments and slices, and some dozen pairs of them share a hash.
 t.test('of 700,000 rows, exactly the last of each key stay', async (t) => {
   const dice = new Random(1);
   const drawer = new MemoryDrawer();
   const table = new Table(columnsOf(schemaOf(COLUMNS)), false);
-  const [, , offsets, , keys] = table.root.children;
+  const [, , offsets, , , keys] = table.root.children;
   /** By key, the offset of its last row. */
   const last = new Int32Array(2 ** 20).fill(-1);
   const keyAt: number[] = [];
@@ -36,7 +43,8 @@ t.test('of 700,000 rows, exactly the last of each key stay', async (t) => {
   });
 
   // The later file is looked at first.
-  const task = { files: files.toReversed(), lists: [], floor: undefined, prefix: 'out' };
+  const marks = { truncated: new Map(), moved: new Map() };
+  const task = { files: files.toReversed(), lists: [], marks, prefix: 'out' };
   const { deletes } = resolve(drawer, { codec: await openCodec('none', 1), groupBytes: 1e6 }, task);
   const { bits } = new Masks(drawer, files, [deletes.get(0)!.list]);
   let wrong = 0;

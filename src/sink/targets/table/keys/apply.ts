@@ -1,13 +1,10 @@
 // Turns the files of changes into one snapshot of a keyed table.
-import { z } from 'zod';
 import { groupBy, sum } from '../../../../base/collections.js';
-import { PenstockError, unlessThrown } from '../../../../base/errors.js';
-import { DAY } from '../../../../base/units.js';
+import { PenstockError } from '../../../../base/errors.js';
 import type { DataFile } from '../../../../formats/iceberg/data-file.js';
-import { isPassing, keyOf, type Role, SOURCE_POSITION } from '../../../../formats/iceberg/keyed.js';
+import { isPassing, isSourceColumn, keyOf, type Role } from '../../../../formats/iceberg/keyed.js';
 import type { Needs } from '../../../../formats/iceberg/keys/donors.js';
 import type { KeyIndex } from '../../../../formats/iceberg/keys/key-index.js';
-import type { Floor } from '../../../../formats/iceberg/keys/resolve.js';
 import { partitionOf } from '../../../../formats/iceberg/manifest-partitions.js';
 import { currentSchema, type TableMetadata } from '../../../../formats/iceberg/metadata.js';
 import { isPositionColumn } from '../../../../formats/iceberg/positions.js';
@@ -15,15 +12,10 @@ import { columnsOf } from '../../../../formats/iceberg/types.js';
 import type { Change } from '../../../../formats/iceberg/updates.js';
 import type { SnapshotPlan } from '../snapshot.js';
 import { mayShareKeys } from './key-range.js';
+import { marksOf, withMarks } from './marks.js';
 import { settledAll, type TableKeys } from './table-keys.js';
 
-const TRUNCATE_PROPERTY = 'penstock.truncated';
-/** Partitions that lag get so long to pass a truncate. A source's positions may start over later. */
-const TRUNCATE_LASTS_MS = 7 * DAY;
-
 const NO_INDEX: KeyIndex = { name: '', segments: [], exact: 0 };
-
-const truncateSchema = z.object({ position: z.number(), origin: z.int(), at: z.number() });
 
 /** A file of the stream. */
 export interface Incoming {
@@ -40,6 +32,8 @@ export interface Applied {
   properties: Record<string, string>;
   late: number;
   orphans: number;
+  /** Names a value that one of them lacks. */
+  unknown: string | undefined;
   takenOut: number;
 }
 
@@ -69,7 +63,6 @@ export function applyChanges(
     const neighbours = [...partitions.values()].map(([first]) => first!);
 
     const now = keys.table.access.clock.now();
-    const floor = floorOf(metadata, now);
     const outcome = await keys.run('resolve', {
       files: all.map(({ file, role, rank }, place) => ({
         ...{ path: file.path, records: file.records, index: indexes[place] ?? NO_INDEX, rank },
@@ -77,7 +70,7 @@ export function applyChanges(
         group: groups.get(partitionOf(file))!,
       })),
       lists,
-      floor,
+      marks: marksOf(metadata, now),
       taken: taken && byPlace(taken, files),
       prefix: keys.desk.newName(),
     });
@@ -101,7 +94,6 @@ export function applyChanges(
       ...filled,
     ];
     const removes = fresh.length + removed.size > 0;
-    const isTruncated = outcome.floor && outcome.floor.position !== floor?.position;
     return {
       plan: {
         // Other engines look for conflicts only in snapshots of the last two kinds.
@@ -114,12 +106,11 @@ export function applyChanges(
       requirements: [
         { type: 'assert-current-schema-id', 'current-schema-id': metadata['current-schema-id'] },
       ],
-      properties: isTruncated
-        ? { [TRUNCATE_PROPERTY]: JSON.stringify({ ...outcome.floor, at: now }) }
-        : {},
+      properties: withMarks(metadata, outcome.marks, now),
       late: outcome.late,
       takenOut: outcome.takenOut,
       orphans: sum(outcome.needs, ({ orphans }) => orphans),
+      unknown: firstUnknown(metadata, outcome.needs),
     };
   });
 }
@@ -136,20 +127,19 @@ function checkKey({ table }: TableKeys, metadata: TableMetadata, incoming: Incom
   throw new PenstockError('table.bad-key', message);
 }
 
-function floorOf({ properties }: TableMetadata, now: number): Floor | undefined {
-  const json = unlessThrown((): unknown => JSON.parse(properties[TRUNCATE_PROPERTY]!));
-  const stored = truncateSchema.safeParse(json).data;
-  if (!stored || now - stored.at > TRUNCATE_LASTS_MS) return undefined;
-  return { position: stored.position, origin: stored.origin };
-}
-
 function lacksOf(metadata: TableMetadata, role: Role | undefined): number[] | undefined {
   if (!role?.has) return undefined;
   const { fields, extra } = columnsOf(currentSchema(metadata));
-  const own = new Set([...role.has, extra, SOURCE_POSITION.name]);
+  const own = new Set([...role.has, extra]);
   return fields.flatMap(({ name, type }) =>
-    own.has(name) || isPositionColumn(name) ? [] : type.id!,
+    own.has(name) || isPositionColumn(name) || isSourceColumn(name) ? [] : type.id!,
   );
+}
+
+function firstUnknown(metadata: TableMetadata, needs: Needs[]): string | undefined {
+  const first = needs.find(({ unknown }) => unknown)?.unknown;
+  const field = currentSchema(metadata).fields.find(({ id }) => id === first?.column);
+  return field && `"${field.name}" at offset ${first!.offset}`;
 }
 
 /** Writes the rows that stay again, with the values that they lack. Each donor is read once. */

@@ -8,7 +8,7 @@ import type { Column, StructType } from '../../../../formats/columns/types.js';
 import type { DataFile } from '../../../../formats/iceberg/data-file.js';
 import { requireParquet, termsOf } from '../../../../formats/iceberg/file-terms.js';
 import type { Written } from '../../../../formats/iceberg/file-writer.js';
-import { keyOf, SOURCE_POSITION } from '../../../../formats/iceberg/keyed.js';
+import { keyOf, SOURCE_POSITION, SOURCE_TABLE } from '../../../../formats/iceberg/keyed.js';
 import type { DeleteList, NewDeletes } from '../../../../formats/iceberg/keys/delete-lists.js';
 import type { KeyIndex } from '../../../../formats/iceberg/keys/key-index.js';
 import type { Copy, KeyTask, KeyTasks } from '../../../../formats/iceberg/keys/tasks.js';
@@ -61,12 +61,20 @@ export class TableKeys {
   }
 
   /** Counts what a commit could not apply, and returns a warning for each kind. */
-  note({ late, orphans }: { late: number; orphans: number }): PenstockError[] {
+  note({
+    late,
+    orphans,
+    unknown,
+  }: {
+    late: number;
+    orphans: number;
+    unknown?: string;
+  }): PenstockError[] {
     const { title } = this.table;
     this.late += late;
     this.orphans += orphans;
     const older = `${title} passed over ${counted(late, 'change')} older than what it holds. That is right if the source repeated them; if its positions have started over, have it take a new snapshot`;
-    const lacking = `${title} had no earlier row for ${counted(orphans, 'change')} that left out unchanged values, which are null until the source sends them`;
+    const lacking = `${title} had no earlier row for ${counted(orphans, 'change')} that left out unchanged values, such as ${unknown}. Until the source sends them they are null, or the row is missing if its column is required`;
     return [
       ...(late > 0 ? [new PenstockError('table.late-change', older)] : []),
       ...(orphans > 0 ? [new PenstockError('table.value-unknown', lacking)] : []),
@@ -231,7 +239,7 @@ function indexedColumns(metadata: TableMetadata): StructType {
   const { fields } = columnsOf(schema);
   const own = (column: Column): Column => fields.find(({ name }) => name === column.name) ?? column;
   const key = columnsOf({ type: 'struct', fields: keyOf(schema) }).fields;
-  const positions = [...POSITION_COLUMNS, SOURCE_POSITION].map(own);
+  const positions = [...POSITION_COLUMNS, SOURCE_POSITION, SOURCE_TABLE].map(own);
   return withoutRequired({ kind: 'struct', fields: [...positions, ...key] });
 }
 
