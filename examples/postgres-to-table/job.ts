@@ -5,6 +5,7 @@ interface Employee {
   name: string;
   full_time: boolean;
   pay: string | null;
+  bio: string | null;
 }
 
 // The table default.employees holds the database's current rows, by its primary key.
@@ -16,8 +17,14 @@ export default job<Employee>('employees-to-table', {
   .source('postgres', { url: env('DATABASE_URL'), tables: 'employees' })
   .map((record) => {
     const { before, after } = record.payload;
-    // Conduit gives the numeric(12,2) 1234.50 as "2469/2".
-    const row = after && { ...after, pay: fractionToDecimal(after.pay, 2) };
+    const row = after && {
+      ...after,
+      // Conduit gives the numeric(12,2) 1234.50 as "2469/2".
+      pay: fractionToDecimal(after.pay, 2),
+      // It gives null for a large value that did not change. This mends that for a NOT NULL
+      // column, if the table has REPLICA IDENTITY FULL.
+      bio: after.bio ?? before?.bio ?? null,
+    };
     return { ...record, payload: { before, after: row } };
   })
   .sink({

@@ -101,7 +101,7 @@ t.test('PostgreSQL to a table, on the stand-in for Conduit', async (t) => {
 });
 
 t.test('with a real Conduit', { skip: !HAS_CONDUIT && 'no conduit on PATH' }, async (t) => {
-  const CONDUIT_URL = await startConduit(t);
+  const { url: CONDUIT_URL } = await startConduit(t);
   await testBridge(t, {
     url: CONDUIT_URL,
     servers: BROKERS,

@@ -5,7 +5,8 @@ import type { startPostgres } from '../support/postgres.js';
 
 type Postgres = Awaited<ReturnType<typeof startPostgres>>;
 
-const KEYS = 400;
+export const KEYS = 400;
+const TRANSACTIONS = 150;
 
 export const TABLES = ['public.customers', 'public.items', 'sales.notes'];
 
@@ -31,8 +32,16 @@ export const ALTERATIONS = [
   'ALTER TABLE customers DROP spare, ALTER balance TYPE numeric(20,2)',
 ];
 
-/** `round` is the number of alterations that have been made. */
-export function randomStatement(random: Random, round: number) {
+export interface Changing {
+  name: string;
+  key: () => object;
+  columns: object;
+  /** What an update must set too if it changes the key. */
+  withKey?: object;
+}
+
+/** Random values, as SQL. */
+export function valuesOf(random: Random) {
   const n = (below: number) => random.between(0, below);
   const maybe = (sql: string) => (n(8) === 0 ? 'NULL' : sql);
   const word = () => `'${random.pick(['otter', '鹭', "o''k", 'a"b\\c', ''])}${n(1000)}'`;
@@ -40,7 +49,13 @@ export function randomStatement(random: Random, round: number) {
   const money = () => `${n(2e6) - 1e6}.${n(100)}`;
   const day = () => `date '1950-01-01' + ${n(40_000)}`;
   const moment = () => `timestamp '1960-01-01' + interval '${n(2e9)}.${n(1e6)} seconds'`;
-  const tables: { name: string; key: () => object; columns: object }[] = [
+  return { n, maybe, word, long, money, day, moment };
+}
+
+/** `round` is the number of alterations that have been made. */
+export function changingTables(random: Random, round: number): Changing[] {
+  const { n, maybe, word, long, money, day, moment } = valuesOf(random);
+  return [
     {
       name: 'customers',
       key: () => ({ id: n(KEYS) }),
@@ -62,6 +77,8 @@ export function randomStatement(random: Random, round: number) {
         ...(round > 0 && { level: maybe(`${n(9)}`) }),
         ...(round < 5 && { spare: word() }),
       },
+      // A new key with an unchanged large value needs REPLICA IDENTITY FULL.
+      withKey: { photo: 'NULL', bio: word() },
     },
     {
       name: 'items',
@@ -78,23 +95,42 @@ export function randomStatement(random: Random, round: number) {
       },
     },
   ];
-  const { name, key, columns } = random.pick(tables);
+}
+
+function randomStatement(random: Random, tables: Changing[]) {
+  const { name, key, columns, withKey } = random.pick(tables);
   const pairs = (some: [string, unknown][]) => some.map((pair) => pair.join(' = '));
   const where = `WHERE ${pairs(Object.entries(key())).join(' AND ')}`;
-  const choice = n(20);
+  const choice = random.between(0, 20);
   if (choice < 7) {
     const row = { ...key(), ...columns };
     const values = `(${Object.keys(row).join()}) VALUES (${Object.values(row).join()})`;
     return `INSERT INTO ${name} ${values} ON CONFLICT DO NOTHING;`;
   }
   if (choice < 10) return `DELETE FROM ${name} ${where};`;
-  // A new key with an unchanged large value needs REPLICA IDENTITY FULL.
-  const large = name === 'customers' ? { photo: 'NULL', bio: word() } : {};
   const edits =
     choice === 10
-      ? Object.entries({ ...key(), ...large })
+      ? Object.entries({ ...key(), ...withKey })
       : random.shuffled(Object.entries(columns)).slice(0, 2);
   return `UPDATE ${name} SET ${pairs(edits).join()} ${where};`;
+}
+
+/** With several sessions, transactions commit in another order than they began. */
+export function changeAtRandom(
+  { session }: Postgres,
+  random: Random,
+  tables: () => Changing[],
+  sessions = 2,
+) {
+  const transaction = () => {
+    const some = Array.from({ length: random.between(1, 8) }, () =>
+      randomStatement(random, tables()),
+    );
+    const end = random.between(0, 20) === 0 ? 'ROLLBACK' : 'COMMIT';
+    return `BEGIN; ${some.join('\n')} SELECT pg_sleep(0.03); ${end};`;
+  };
+  const script = () => Array.from({ length: TRANSACTIONS }, transaction).join('\n');
+  return Promise.all(Array.from({ length: sessions }, () => session(script())));
 }
 
 const FORMS: Record<string, (column: string) => string> = {

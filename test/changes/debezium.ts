@@ -1,24 +1,19 @@
 // Real Debezium on a real PostgreSQL, into keyed tables that three engines must read as the
 // database's own. Daemons and Debezium are killed, and Spark compacts. See docs/testing.md.
-import { mkdtempSync, writeFileSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import t from 'tap';
 import { Random } from '../chaos/random.js';
-import { startDaemon, until } from '../support/daemon.js';
-import { pathsUnder, writeConfig } from '../support/daemon.js';
+import { until, writeConfig } from '../support/daemon.js';
 import { startDebezium } from '../support/debezium/debezium.js';
 import { startKafka } from '../support/kafka.js';
 import { startPostgres } from '../support/postgres.js';
 import { FakeRegistry } from '../support/schema-registry.js';
-import { ALTERATIONS, CREATE, randomStatement, TABLES } from './database.js';
+import { Daemons, deadLettersIn, PATIENCE_MS, ROUNDS, SEED } from './daemons.js';
+import { ALTERATIONS, changeAtRandom, changingTables, CREATE, TABLES } from './database.js';
 import { Lake } from './lake.js';
-
-const ROUNDS = Number(process.env.ROUNDS ?? 8);
-const SEED = Number(process.env.SEED ?? 1);
-const TRANSACTIONS = 150;
-const PATIENCE_MS = 600_000;
 
 t.setTimeout(0);
 t.test('the tables equal the database', { timeout: 0 }, async (t) => {
@@ -86,33 +81,15 @@ t.test('the tables equal the database', { timeout: 0 }, async (t) => {
     await Promise.all(topics.map((topic) => kafka.createTopic(`${name}.${topic}`, 3)));
   }
 
-  /** Two sessions at once, so that transactions commit in another order than they began. */
-  function change(round: number) {
-    const transaction = () => {
-      const some = Array.from({ length: random.between(1, 8) }, () =>
-        randomStatement(random, round),
-      );
-      const end = random.between(0, 20) === 0 ? 'ROLLBACK' : 'COMMIT';
-      return `BEGIN; ${some.join('\n')} SELECT pg_sleep(0.03); ${end};`;
-    };
-    const script = () => Array.from({ length: TRANSACTIONS }, transaction).join('\n');
-    return Promise.all([postgres.session(script()), postgres.session(script())]);
-  }
-
+  const change = (round: number) =>
+    changeAtRandom(postgres, random, () => changingTables(random, round));
   const total = async (topic: string) => (await kafka.endOffsets(topic)).reduce((a, b) => a + b);
   const site = { directory, brokers: kafka.brokers, postgresPort: postgres.port, registry };
   postgres.sql(CREATE);
   await change(0);
   let debezium = await startDebezium(site);
   t.teardown(() => debezium.end('SIGKILL'));
-  const daemons = [startDaemon(t, [config]), startDaemon(t, [config])];
-  const lives = [...daemons];
-  const saveLogs = () =>
-    lives.forEach(({ stderr }, life) =>
-      writeFileSync(join(directory, `daemon-${life}.log`), stderr),
-    );
-  setInterval(saveLogs, 5000).unref();
-  process.once('exit', saveLogs);
+  const daemons = new Daemons(t, random, directory, config);
 
   /** Waits until Debezium has sent all so far. It says so only as it handles later changes. */
   async function caughtUp() {
@@ -131,18 +108,8 @@ t.test('the tables equal the database', { timeout: 0 }, async (t) => {
   for (let round = 0; round < ROUNDS; round++) {
     const alteration = ALTERATIONS[round];
     if (alteration) postgres.sql(alteration);
-    const victim = random.between(0, daemons.length);
-    const kill = async (after: number) => {
-      await delay(after);
-      await daemons[victim]!.end('SIGKILL');
-      lives.push((daemons[victim] = startDaemon(t, [config])));
-    };
     const made = Math.min(round + 1, ALTERATIONS.length);
-    await Promise.all([
-      change(made),
-      kill(random.between(0, 8000)),
-      lake.compact(Object.keys(sources)),
-    ]);
+    await Promise.all([change(made), daemons.killOne(), lake.compact(Object.keys(sources))]);
     if (round % 3 === 2) {
       await debezium.end('SIGKILL');
       debezium = await startDebezium(site);
@@ -161,16 +128,9 @@ t.test('the tables equal the database', { timeout: 0 }, async (t) => {
       await until(`${topic} to be stored`, isDone, PATIENCE_MS);
       records += await total(topic);
     }
-    const letters = pathsUnder(join(directory, group)).filter((path) =>
-      path.includes('_dead-letter'),
-    );
-    t.same(letters, [], `${group}: no dead letter`);
+    t.same(deadLettersIn(join(directory, group)), [], `${group}: no dead letter`);
   }
   await lake.compare(postgres, sources);
-  t.comment(`${records} records, ${lives.length - 2} kills, ${lake.compactions} compactions`);
-  t.same(
-    lives.flatMap(({ exit }) => (exit === undefined || exit === 'SIGKILL' ? [] : [exit])),
-    [],
-    'no daemon ended by itself',
-  );
+  t.comment(`${records} records, ${daemons.kills} kills, ${lake.compactions} compactions`);
+  daemons.check();
 });

@@ -8,7 +8,7 @@ import { freePort } from '../../support/kafka/ports.js';
 
 export const HAS_CONDUIT = spawnSync('conduit', ['--version']).status === 0;
 
-/** The `conduit` on PATH, listening on loopback only, with its state in memory. */
+/** The `conduit` on PATH, listening on loopback only. */
 export async function startConduit(t: Test) {
   const cwd = temporaryDirectory(t);
   mkdirSync(join(cwd, 'pipelines'));
@@ -17,22 +17,25 @@ export async function startConduit(t: Test) {
     `--api.http.address=127.0.0.1:${http}`,
     `--api.grpc.address=127.0.0.1:${grpc}`,
     '--api.http.ui.enabled=false',
-    '--db.type=inmemory',
     '--log.level=error',
   ];
   const env = { PATH: process.env.PATH, HOME: cwd, AWS_EC2_METADATA_DISABLED: 'true' };
-  const child = spawn('conduit', ['run', ...flags], { cwd, env, stdio: 'ignore' });
-  const exited = once(child, 'exit');
-  t.teardown(() => {
-    child.kill('SIGKILL');
-    return exited;
-  });
   const url = `http://127.0.0.1:${http}`;
   const isReady = () =>
     fetch(`${url}/v1/pipelines`).then(
       ({ ok }) => ok,
       () => false,
     );
-  await until('Conduit to listen', isReady);
-  return url;
+  let kill = async (): Promise<unknown> => undefined;
+  /** After `kill -9`, it goes on from the state in its folder. */
+  async function restart() {
+    await kill();
+    const child = spawn('conduit', ['run', ...flags], { cwd, env, stdio: 'ignore' });
+    const exited = once(child, 'exit');
+    kill = () => (child.kill('SIGKILL'), exited);
+    await until('Conduit to listen', isReady);
+  }
+  t.teardown(() => kill());
+  await restart();
+  return { url, restart };
 }
