@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import { closest, distance } from 'fastest-levenshtein';
+import { didYouMean } from './suggestions.js';
 
 type Holder = Record<PropertyKey, unknown>;
 
@@ -57,10 +57,7 @@ export function oneOf<Key extends string>(
   };
 }
 
-/** Words for a name that is not one of `known`, with the nearest that is. */
+/** Words for a name that is not one of `known`. */
 export function unknownKey(name: string, known: string[]): string {
-  const nearest = closest(name, known);
-  const hint = `unknown key "${name}"; did you mean "${nearest}"?`;
-  const isClose = distance(name.toLowerCase(), nearest.toLowerCase()) <= 2;
-  return isClose ? hint : `${hint} The keys here are ${known.join(', ')}`;
+  return `unknown key "${name}"${didYouMean(name, known, `. The keys here are ${known.join(', ')}`)}`;
 }

@@ -1,6 +1,6 @@
-import { closest } from 'fastest-levenshtein';
 import type { z } from 'zod';
 import { keepSettingsSecret } from '../base/secrets.js';
+import { didYouMean } from '../base/suggestions.js';
 import type { Connector, Side } from './conduit/api.js';
 import { parsePluginName } from './conduit/plugin-name.js';
 import { builtInSinks, builtInSources, type pluginSettings } from './settings.js';
@@ -25,7 +25,7 @@ export function needsConduit(plugin: string, side: Side): string {
   if (plugin.startsWith(ON_CONDUIT) || kind === 'standalone') return `${plugin} ${options}`;
   const names = BUILT_IN_NAMES[side];
   return (
-    `unknown plugin "${name}"; did you mean "${closest(name, names)}"? ` +
+    `unknown plugin "${name}"${didYouMean(name, names, '.')} ` +
     `Built in are ${names.join(', ')}. Any other runs on Conduit, and ${options}`
   );
 }

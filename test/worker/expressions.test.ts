@@ -131,7 +131,7 @@ t.test('a mistake is refused at start, with its cure', async (t) => {
     "type = 'buy'": /write == to compare/, 'a === 1': /write ==/, 'a <> 1': /write !=/, 'a IS NULL': /== null/,
     "a like 'x%'": /contains/, '1 < a < 5': /join two/, "a in ('x')": /square brackets/, 'a ? 1 : 2': /write if/,
     'price-tax': /spaces around/, 'a * 05': /no number/, "a + ' ' + b": /use concat/, "a || ' '": /use concat/,
-    'lowr(a)': /nearest is lower\(text\)/, 'lower(a, b)': /write lower\(text\)/, 'constructor(a)': /no function/,
+    'lowr(a)': /nearest is lower\(text\)/, 'lower(a, b)': /write lower\(text\)/, 'constructor(a)': /no function constructor\. There are abs, /,
     'a / 0': /divides by zero/, 'round(a, b)': /whole number from/, 'cast(a as blob)': /a cast is to/, 'a b': /found b/,
     'if(a * 2, 1, 0)': /not true or false/, '"a" == 1': /both sides/, 'lower(a) == b': /write 'b' for text/,
     "regexp_extract(a, '(b)', 2)": /from 0 to 1/, "regexp_extract(a, '(b)')": /which group/, "parse_url(a, 'x')": /parts of a URL/,

@@ -13,6 +13,8 @@ export class Shape {
   private constructor(
     private readonly root: Json,
     private readonly written: Json[],
+    /** Of the mapping or list that this is in. */
+    readonly parent?: Shape,
   ) {
     this.branches = written.flatMap((schema) => this.flatten(schema));
   }
@@ -83,7 +85,8 @@ export class Shape {
       const schema = branch.type === type ? pick(branch) : undefined;
       return typeof schema === 'object' ? [schema as Json] : [];
     });
-    return new Shape(this.root, schemas.length === 0 && this.acceptsAnything ? [{}] : schemas);
+    const written = schemas.length === 0 && this.acceptsAnything ? [{}] : schemas;
+    return new Shape(this.root, written, this);
   }
 
   private flatten(schema: Json): Json[] {

@@ -1,7 +1,8 @@
 import type { z } from 'zod';
-import { parseInAnyCase, unknownKey } from '../../base/setting-checks.js';
+import { parseInAnyCase } from '../../base/setting-checks.js';
 import type { Path, Problem } from './problem.js';
 import { Shape } from './shape.js';
+import { strayKey } from './stray-key.js';
 
 type Issue = z.core.$ZodIssue;
 
@@ -33,13 +34,14 @@ export function validate<Schema extends z.ZodType>(
 /** For settings from a program. In YAML, the reader has refused unknown keys already. */
 function unknownKeysOf(issue: Issue, schema: z.ZodType): Problem[] | undefined {
   if (issue.code !== 'unrecognized_keys') return undefined;
-  const { keys: known } = issue.path.reduce<Shape>(
+  const here = issue.path.reduce<Shape>(
     (shape, key) => (typeof key === 'number' ? shape.item : shape.child(String(key))),
     Shape.of(schema),
   );
+  const known = here.keys;
   const unknown = issue.keys.filter((key) => !known.includes(key));
   if (unknown.length === 0 || known.length === 0) return undefined;
-  return unknown.map((key) => ({ path: issue.path, message: unknownKey(key, known) }));
+  return unknown.map((key) => ({ path: issue.path, message: strayKey(key, here) }));
 }
 
 /** The wording of an issue for which the schema has none of its own. */

@@ -1,9 +1,9 @@
 import { isMap, isScalar, isSeq, type Node, type Scalar, type YAMLMap } from 'yaml';
 import { messageOf } from '../../base/errors.js';
-import { unknownKey } from '../../base/setting-checks.js';
 import { formatPath, formatProblem, invalidConfig, type Path } from './problem.js';
 import { readScalar } from './scalars.js';
 import type { Shape } from './shape.js';
+import { strayKey } from './stray-key.js';
 import { UNQUOTED_EXPRESSION, UNQUOTED_TEMPLATE, type YamlSource } from './yaml-source.js';
 
 const MAX_DEPTH = 100;
@@ -66,7 +66,7 @@ export class YamlReader {
       } else if (child.branches.length === 0 && shape.accepts('object')) {
         const isPlaceholder = map.flow && value === null && shape.accepts('string');
         const slip = 'expr' in result ? UNQUOTED_EXPRESSION : unquoted(shape);
-        this.report(key, path, isPlaceholder ? slip : strangeKey(name, shape.keys));
+        this.report(key, path, isPlaceholder ? slip : strangeKey(name, shape));
       } else {
         this.nodes.set(formatPath([...path, name]), isScalar(value) ? value : key);
         result[name] = this.read(value, [...path, name], child);
@@ -147,10 +147,10 @@ function unquoted(shape: Shape): string {
     : 'put quotes around text that starts with {';
 }
 
-function strangeKey(written: string, known: string[]): string {
+function strangeKey(written: string, shape: Shape): string {
   if (/^\s/.test(written)) return 'indent with plain spaces, not non-breaking or full-width ones';
   // In `password:secret`, a missing space makes the value part of the key.
   const [name = ''] = written.slice(0, 100).split(/[:=\s]/);
-  if (known.includes(name)) return `expected a colon and a space after "${name}"`;
-  return unknownKey(name, known);
+  if (shape.keys.includes(name)) return `expected a colon and a space after "${name}"`;
+  return strayKey(name, shape);
 }

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
-import { closest } from 'fastest-levenshtein';
 import { PenstockError } from '../../base/errors.js';
 import { escapeRegExp } from '../../base/secrets.js';
+import { didYouMean } from '../../base/suggestions.js';
 import { Refusal, type ConduitApi, type Connector, type RemotePlugin } from './api.js';
 import { parsePluginName } from './plugin-name.js';
 import { BUILT_IN_NAMES } from '../connectors.js';
@@ -45,8 +45,10 @@ export async function checkConnector(
   if (unknown.length > 0) {
     if (parameters.length === 0) throw refuse(`the plugin has no ${side}`);
     const hint = (name: string): string =>
-      `unknown setting "${name}"; did you mean "${closest(name, parameters)}"?`;
-    throw refuse(unknown.map(hint).join(' '));
+      `unknown setting "${name}"${didYouMean(name, parameters, '.')}`;
+    const hints = unknown.map(hint);
+    const all = hints.every((one) => one.endsWith('?')) ? [] : `It has ${parameters.join(', ')}`;
+    throw refuse(hints.concat(all).join(' '));
   }
 
   const defaults = Object.entries(saferDefaults(appId)).filter(([name]) =>
@@ -76,7 +78,7 @@ function noSuchPlugin({ plugin, side }: Connector, offers: RemotePlugin[]): stri
   }
   const installed = offers.map((offer) => parsePluginName(offer.name).name);
   const names = [...new Set([...BUILT_IN_NAMES[side], ...installed])].sort();
-  return `unknown plugin; did you mean "${closest(name, names)}"? There are ${names.join(', ')}; any other must be installed in Conduit`;
+  return `unknown plugin${didYouMean(name, names, '.')} There are ${names.join(', ')}; any other must be installed in Conduit`;
 }
 
 /** In a parameter's name, `*` stands for any text. */

@@ -1,4 +1,4 @@
-import { closest } from 'fastest-levenshtein';
+import { didYouMean } from '../../base/suggestions.js';
 import { PenstockError } from '../../base/errors.js';
 import type { TopicPartition } from '../../base/partition.js';
 import type { KafkaSettings } from '../settings.js';
@@ -15,7 +15,7 @@ export async function requirePartitions(
   const missing = settings.topics?.find((topic) => !all.has(topic));
   if (missing !== undefined) {
     const names = [...all.keys()].filter((name) => !isInternal(name));
-    const hint = names.length > 0 ? `; the nearest is "${closest(missing, names)}"` : '';
+    const hint = didYouMean(missing, names);
     throw new PenstockError('kafka.no-topic', `there is no topic "${missing}" ${where}${hint}`);
   }
   const partitions = choosePartitions(all, settings);

@@ -15,9 +15,23 @@ t.test('an unknown key gets its place and the nearest right key', async (t) => {
     await refusal(pipeline({ rest: 'transforms: [{ set: { a: { form: b } } }]' })),
     'transforms[0].set.a: unknown key "form"; did you mean "from"?',
   );
-  t.match(await refusal(pipeline({ rest: 'format: csv' })), /The keys here are source, .*sink/);
   t.match(await refusal(pipeline({ rest: 'constructor: 1' })), 'unknown key "constructor"');
   t.match(await refusal(pipeline({ rest: 'transforms: [set: { __proto__: 1 }]' })), 'value.__pro');
+});
+
+t.test('a key that is like no other gets no guess, and a misplaced one its place', async (t) => {
+  const cases = {
+    'avro: { file: a.avsc }': /unknown key "file"\. The keys here are schema, registry, [^?]*$/,
+    'colour: red': /unknown key "colour"\. The keys here are source, .*sink[^?]*$/,
+    'check_point: 1s': /did you mean "checkpoint"\?$/,
+    'format: csv': /unknown key "format"; it goes under "sink"$/,
+    'brokers: a:1': /it goes under "source.kafka"$/,
+    'avro.schema: a.avsc': /write "schema" as a key under "avro"$/,
+    'errors: { checkpoint: 1s }': /it goes one level further out$/,
+  };
+  for (const [rest, words] of Object.entries(cases)) {
+    t.match(await refusal(pipeline({ rest })), words, rest);
+  }
 });
 
 t.test('a wrong value gets its place and what was expected', async (t) => {

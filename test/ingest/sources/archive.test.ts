@@ -134,7 +134,7 @@ t.test('each archived topic and partition is a partition', async (t) => {
   t.same((await archive.open({ topics: ['users'] })).partitions, [
     { topic: 'users', partition: 0 },
   ]);
-  await t.rejects(archive.open({ topics: ['order'] }), /the nearest is "orders"/);
+  await t.rejects(archive.open({ topics: ['order'] }), /did you mean "orders"/);
 });
 
 t.test('files that are newer than the log wait for the next run', async (t) => {

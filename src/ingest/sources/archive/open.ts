@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { closest } from 'fastest-levenshtein';
+import { didYouMean } from '../../../base/suggestions.js';
 import pLimit from 'p-limit';
 import { PenstockError } from '../../../base/errors.js';
 import { lookUp } from '../../../base/collections.js';
@@ -72,7 +72,8 @@ async function survey(
   const topics = [...new Set([...partitions.values()].map(({ topic }) => topic))];
   const missing = settings.topics?.find((topic) => !topics.includes(topic));
   if (missing !== undefined) {
-    const message = `${store.url} holds no topic "${missing}"; the nearest is "${closest(missing, topics)}"`;
+    const hint = didYouMean(missing, topics, `, only ${topics.join(', ')}`);
+    const message = `${store.url} holds no topic "${missing}"${hint}`;
     throw new PenstockError('config.no-archive', message);
   }
 

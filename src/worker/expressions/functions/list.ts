@@ -1,4 +1,4 @@
-import { closest } from 'fastest-levenshtein';
+import { likelyMeant } from '../../../base/suggestions.js';
 import { usualName, type TreeOf } from '../tree.js';
 import type { Parts } from '../values.js';
 import type { Builtins } from './call.js';
@@ -19,8 +19,11 @@ export function builtinOf(tree: TreeOf<'call'>, parts: Parts): Builtins[string] 
   const { name, parts: given } = tree;
   const usage = USAGES.get(usualName(name));
   if (!usage) {
-    const nearest = USAGES.get(closest(name.slice(0, 100), [...USAGES.keys()]));
-    throw parts.mistake(tree, `there is no function ${name}. The nearest is ${nearest}`);
+    const meant = likelyMeant(name, USAGES.keys());
+    const hint = meant
+      ? `The nearest is ${USAGES.get(meant)}`
+      : `There are ${[...USAGES.keys()].sort().join(', ')}`;
+    throw parts.mistake(tree, `there is no function ${name}. ${hint}`);
   }
   const parameters = usage.slice(usage.indexOf('('));
   const least = namesIn(parameters.split('[')[0]!);
