@@ -1,5 +1,5 @@
 # Check this file with `penstock validate`, run it with `penstock run`, and apply a change to a
-# running daemon with SIGHUP. Settings that are commented out are optional.
+# running daemon with `penstock reload`. Settings that are commented out are optional.
 #
 # For completion in an editor, run `penstock schema > penstock.schema.json` here and remove the
 # first `# ` of the next line.

@@ -108,7 +108,7 @@ export const ERROR_CODES = {
   'record.too-deep': 'The value nests past the [limit](transforms.md#limits).',
   'record.too-large': 'The record, or what is made of it, is past a [limit](transforms.md#limits).',
   'record.too-many-failures':
-    'More recent records became dead letters than `errors.maxRatio` allows, and the partition stops. See why with `run --dry-run`; mend the pipeline or raise the ratio, and reload.',
+    'More recent records became dead letters than `errors.maxRatio` allows, and the partition stops. The message gives one reason, and `run --dry-run` all; mend the pipeline or raise the ratio, and reload.',
   'record.unknown-field': 'A field has no column.',
   'record.unknown-schema': "The Schema Registry lacks the value's schema.",
   'record.unusable-schema': "The value's schema cannot be used.",
@@ -138,6 +138,8 @@ export const ERROR_CODES = {
   'log.abandoned': 'Work was dropped, as its partition was released or its sink closed.',
   'log.absent': 'The store has no log of the chosen partitions.',
   'log.archive-incomplete': "A file that an archive's log names is gone or altered.",
+  'log.bad-acceptance':
+    'What `verify --accept` stored cannot be read. Delete it, and accept again.',
   'log.cannot-repair': 'A lost file cannot be made again as it was.',
   'log.damaged':
     'An entry cannot be read. Restore that object: deleting the newest would repeat its records.',
@@ -148,7 +150,7 @@ export const ERROR_CODES = {
     'A committed upload is gone, and its file is absent or differs. Run `repair` if the file is lost. If a reader moved it, `seek` to the offset in the message.',
   'log.group-ahead':
     "The group was reset, or also feeds another sink. `seek` to the log's offset to store the records between, or to the group's to skip them.",
-  'log.moved': 'The log moved on while `seek` or `repair` waited. Run it again.',
+  'log.moved': 'The log moved on while `seek`, `repair` or `verify --accept` waited. Run it again.',
   'log.no-start': '`start: committed` found no log and no group offset. Run `seek`.',
   'log.nothing-left': 'All of the range has been replayed already.',
   'log.other-archive': 'The pipeline has restored the partition from another archive.',
@@ -244,11 +246,12 @@ export const ERROR_CODES = {
   'system.log-closed': "Nothing reads the log sink's output any more.",
   'system.no-daemon': 'No daemon answers at the address.',
   'system.no-file': 'A source file does not exist yet, and is waited for.',
-  'system.not-local': '`penstock stop` cannot prove that the daemon runs on this machine.',
+  'system.not-local':
+    '`penstock stop` or `reload` cannot prove that the daemon runs on this machine.',
   'system.notify': 'systemd cannot be notified.',
   'system.scratch': 'The scratch directory cannot be used, or is full.',
   'system.shortage': 'This machine is out of open files, memory or another resource.',
-  'system.signal': '`penstock stop` cannot signal the daemon.',
+  'system.signal': '`penstock stop` or `reload` cannot signal the daemon.',
   'system.sink-died': 'The thread that writes has died.',
   'system.unexpected': 'An error that Penstock has no code for.',
   'system.unfinished': 'A stop, a reload or a replay ended before its work did.',

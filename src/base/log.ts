@@ -32,9 +32,9 @@ export function createLogger(level: string): Logger {
 /** Warns of each kind of trouble now and then, since an outage repeats it for every partition. */
 export function throttledWarnings(
   log: Logger,
-): (kind: string, code: ErrorCode, why: string) => void {
+): (kind: string, code: ErrorCode, why: string, more?: object) => void {
   const kinds = new Map<string, { at: number; skipped: number }>();
-  return (kind, code, reason) => {
+  return (kind, code, reason, more) => {
     const seen = kinds.get(kind);
     if (seen && Date.now() - seen.at < REPEAT_AFTER_MS) {
       seen.skipped++;
@@ -42,6 +42,6 @@ export function throttledWarnings(
     }
     if (kinds.size >= MAX_KINDS) kinds.clear();
     kinds.set(kind, { at: Date.now(), skipped: 0 });
-    log.warn({ code, reason: conceal(reason), repeats: seen?.skipped }, 'trouble');
+    log.warn({ code, reason: conceal(reason), ...more, repeats: seen?.skipped }, 'trouble');
   };
 }

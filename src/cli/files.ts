@@ -5,6 +5,7 @@ import { type Entry, type FileRecord, urlOf } from '../sink/commit/entry.js';
 import { historyOf, ownFiles } from '../sink/commit/history.js';
 import { fractionDone, withProgress } from '../base/progress.js';
 import { parseMoment } from './bound.js';
+import { parseConfigHash } from './config-hash.js';
 import { printSchemas } from './schema/print.js';
 import { type JobOptions, selectAllLogs } from './selection.js';
 import { counted, print, warn } from '../base/terminal.js';
@@ -68,6 +69,7 @@ class Listing {
   hasTables = false;
   private readonly since: number;
   private readonly until: number;
+  private readonly hash: string;
   private readonly stretches: Stretch[] = [];
   private readonly total = { files: 0, records: 0, bytes: 0 };
 
@@ -77,12 +79,10 @@ class Listing {
     this.since = parseMoment('--since', options.since);
     this.until = options.until === undefined ? Infinity : parseMoment('--until', options.until);
     if (this.since >= this.until) refuse('--since must come before --until');
-    if (options.config !== undefined && !/^[0-9a-f]{1,16}$/i.test(options.config))
-      refuse('--config: expected a hash from the CONFIG column; a config file needs no flag');
+    this.hash = parseConfigHash(options.config);
   }
 
   async addLog(pipeline: string, access: Access, partition: TopicPartition): Promise<void> {
-    const hash = this.options.config?.toLowerCase() ?? '';
     const log = `the log of ${nameOf(partition)}`;
     let oldest: Entry | undefined;
     for await (const { entry, newer, standing } of historyOf(access, partition)) {
@@ -90,7 +90,7 @@ class Listing {
       if (standing === 'after-hole') warn(`${log} lacks entries; run \`penstock verify\``);
       if (entry.at < this.since) return;
       oldest = entry;
-      if (entry.at >= this.until || !entry.config.startsWith(hash)) continue;
+      if (entry.at >= this.until || !entry.config.startsWith(this.hash)) continue;
       if (entry.kind === 'data') this.extendStretch(partition, entry);
       for (const file of ownFiles(entry, newer)) {
         if (file.table) this.hasTables = true;
@@ -107,7 +107,7 @@ class Listing {
     const totals = [counted(files, 'file'), counted(records, 'record'), counted(bytes, 'byte')];
     await print(files > 0 ? `\n${totals.join(', ')}` : 'No files were committed that match.');
     if (this.stretches.length === 0) return;
-    await print('\nOffsets by config, as `penstock replay` takes them:');
+    await print('\nOffsets by config. `penstock replay --config <hash>` takes all of one:');
     for (const { config, from, to, ...partition } of this.stretches) {
       await print(`${config}  ${partitionFlags(partition)} --from ${from} --to ${to}`);
     }

@@ -3,6 +3,7 @@ import { daemonSettings, pipelineSettings, type Config } from '../daemon/setting
 import { formatPath, type Problem } from '../daemon/config/problem.js';
 import { validate } from '../daemon/config/validate.js';
 import { type OssFlags, ossSettingsOf } from './store-flags.js';
+import { DEFAULT_CONFIG, JOB_FLAGS } from './usage.js';
 
 /** The four flags of Alibaba's Flink demo job, and some of our own. */
 export interface FlinkFlags extends OssFlags {
@@ -13,7 +14,6 @@ export interface FlinkFlags extends OssFlags {
   checkpoint?: string;
 }
 
-const REQUIRED = ['outputOssDir', 'kafkaBrokers', 'inputTopic', 'inputTopicGroup'] as const;
 const OPTIONAL = ['ossRegion', 'ossEndpoint', 'ossAddressing', 'checkpoint'] as const;
 
 const FLAG_BY_SETTING = {
@@ -53,13 +53,18 @@ export function configFromFlags(flags: FlinkFlags): Config {
 }
 
 export function requireFlags(flags: FlinkFlags): FlinkFlags {
-  const missing = REQUIRED.filter((flag) => flags[flag] === undefined).map((flag) => `--${flag}`);
+  const missing = JOB_FLAGS.filter((flag) => flags[flag] === undefined).map((flag) => `--${flag}`);
   if (missing.length === 0) return flags;
-  throw new PenstockError('usage.flags', `give a config file, or else ${missing.join(', ')}`);
+  const wanted = `give a config file, or else ${missing.join(', ')}`;
+  const noDefault = `there is no ${DEFAULT_CONFIG} here, which \`penstock init\` writes; `;
+  throw new PenstockError(
+    'usage.flags',
+    (missing.length === JOB_FLAGS.length ? noDefault : '') + wanted,
+  );
 }
 
 export function refuseFlags(flags: FlinkFlags): void {
-  if ([...REQUIRED, ...OPTIONAL].every((flag) => flags[flag] === undefined)) return;
+  if ([...JOB_FLAGS, ...OPTIONAL].every((flag) => flags[flag] === undefined)) return;
   const message = 'give either a config file or the flags that describe a job, not both';
   throw new PenstockError('usage.flags', message);
 }

@@ -2,6 +2,7 @@ import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { messageOf, PenstockError } from '../base/errors.js';
 import { print } from '../base/terminal.js';
+import { DEFAULT_CONFIG } from './usage.js';
 
 const TEMPLATE = new URL('../../native-config/pipelines.yaml', import.meta.url);
 
@@ -21,5 +22,6 @@ export async function init(file: string): Promise<void> {
       : `cannot be written: ${messageOf(cause)}`;
     throw new PenstockError('usage.invalid', `${file} ${why}`, { cause });
   }
-  await print(`Wrote ${file}. Edit it, then run: penstock validate --connect ${file}`);
+  const argument = file === DEFAULT_CONFIG ? '' : ` ${file}`;
+  await print(`Wrote ${file}. Edit it, then run: penstock validate --connect${argument}`);
 }

@@ -1,4 +1,5 @@
 // Commands are imported when they run, so that `--help` and light commands start at once.
+import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { Command, CommanderError, Option } from 'commander';
 import { explainUnbuiltAddon, guardExit } from '../base/addons.js';
@@ -7,6 +8,7 @@ import { isInArea, PenstockError, toFailure } from '../base/errors.js';
 import { printableLines } from '../base/printable.js';
 import { conceal } from '../base/secrets.js';
 import { adoptCredentials } from '../daemon/config/credentials.js';
+import { DEFAULT_CONFIG, JOB_FLAGS } from './usage.js';
 
 const FAILED = 1;
 const BAD_USAGE = 2;
@@ -20,7 +22,8 @@ const program = new Command('penstock')
   .configureOutput({
     outputError: (text, write) => write(printableLines(text).replace(/^error:/, 'penstock:')),
   })
-  .hook('preAction', () => adoptCredentials())
+  // systemd runs `reload` with the service's variables, but not always with its credentials.
+  .hook('preAction', (_, command) => (command.name() === 'reload' ? undefined : adoptCredentials()))
   .exitOverride();
 
 /** An action that loads a module, and gives its function `name` the arguments and the options. */
@@ -48,7 +51,11 @@ function jobCommand(name: string, description: string): Command {
   const command = program
     .command(name)
     .description(description)
-    .argument('[config]', CONFIG)
+    .argument('[config]', `${CONFIG} (default: ${DEFAULT_CONFIG})`)
+    .hook('preAction', (own) => {
+      const hasFlags = JOB_FLAGS.some((flag) => own.getOptionValue(flag) !== undefined);
+      if (!hasFlags && existsSync(DEFAULT_CONFIG)) own.processedArgs[0] ??= DEFAULT_CONFIG;
+    })
     .option('--outputOssDir <url>', 'where files go: oss://bucket/prefix or file:///directory')
     .option('--kafkaBrokers <hosts>', 'host:port, comma-separated')
     .option('--inputTopic <topic>', 'the topic to read')
@@ -86,7 +93,7 @@ jobCommand('run', 'run pipelines')
 program
   .command('init')
   .description('write a config to start from')
-  .argument('[file]', 'where it goes', 'pipelines.yaml')
+  .argument('[file]', 'where it goes', DEFAULT_CONFIG)
   .action(lazily('init', () => import('./init.js')));
 
 jobCommand('validate', 'check a config and compile its modules, offline')
@@ -108,12 +115,25 @@ program
     process.stdout.write(`${JSON.stringify(editorSchema(), undefined, 2)}\n`);
   });
 
-program
-  .command('stop')
-  .description('ask a daemon on this host for its last checkpoint, and wait for its exit')
-  .option('--http <host:port>', `the daemon's address (default: ${DEFAULT_ADDRESS})`)
-  .option('--timeout <duration>', 'how long to wait', '2m')
-  .action(lazily('runStop', () => import('./status/stop.js')));
+/** A command that signals a daemon on this host. */
+function signalCommand(name: string, description: string): Command {
+  return program
+    .command(name)
+    .description(description)
+    .option('--http <host:port>', `the daemon's address (default: ${DEFAULT_ADDRESS})`)
+    .addOption(new Option('--pid <number>', 'its process ID instead').conflicts('http'))
+    .option('--timeout <duration>', 'how long to wait', '2m');
+}
+
+signalCommand(
+  'reload',
+  'have a daemon on this host read its config again, and say how it went',
+).action(lazily('runReload', () => import('./status/reload.js')));
+
+signalCommand(
+  'stop',
+  'ask a daemon on this host for its last checkpoint, and wait for its exit',
+).action(lazily('runStop', () => import('./status/stop.js')));
 
 /** A command that asks running daemons. */
 function watchCommand(name: string, description: string): Command {
@@ -137,6 +157,15 @@ watchCommand('top', 'the same as status, live').action(
 
 operatorCommand('verify', 'check the log against the files, the tables and Kafka')
   .addOption(JSON_LINES)
+  .addOption(
+    new Option(
+      '--accept <name>',
+      'record the changed files and rows as meant, under this name',
+    ).conflicts('json'),
+  )
+  .option('--config <hash>', 'accept only changes to the files that this config wrote')
+  .option('--match <text>', 'accept only faults whose line has this, such as a folder or a table')
+  .addOption(YES)
   .action(lazily('runVerify', () => import('./verify/verify.js')));
 
 operatorCommand('seek', 'choose where partitions go on')
@@ -150,8 +179,9 @@ operatorCommand('repair', 'write again the lost files that stop a partition')
   .action(lazily('runRepair', () => import('./repair/repair.js')));
 
 operatorCommand('replay', 'process a range again, into another prefix or the live table')
-  .requiredOption('--from <place>', 'an offset, a time with its zone, or earliest')
-  .requiredOption('--to <place>', 'an offset, a time with its zone, or latest; not included')
+  .option('--from <place>', 'an offset, a time with its zone, or earliest')
+  .option('--to <place>', 'an offset, a time with its zone, or latest; not included')
+  .option('--config <hash>', 'only the offsets that this config stored, as `files` lists it')
   .option('--into <url>', 'where the files go')
   .option('--dead-letters', "only the live sink's dead letters; without --into, into its tables")
   .addOption(
@@ -184,6 +214,14 @@ operatorCommand('files', 'list what was written, and by which config')
       .conflicts(['since', 'until', 'config', 'json', 'partition']),
   )
   .action(lazily('runFiles', () => import('./files.js')));
+
+operatorCommand('dead-letters', 'count the stored dead letters by reason')
+  .option(
+    '--since <time>',
+    'only those stored since a time with its zone, or a duration such as 2h',
+  )
+  .addOption(JSON_LINES)
+  .action(lazily('countDeadLetters', () => import('./dead-letters/count.js')));
 
 withOssFlags(program.command('cat'))
   .description('print stored files, and the rows of Parquet files and tables as JSON')

@@ -21,12 +21,13 @@ export async function run(path: string | undefined, options: RunOptions): Promis
     // A dry run often stands beside the real daemon, whose port it should leave alone.
     http: !(dryRun && optional) && { ...parseAddress(http), optional },
     shutdown: shutdownSignal(),
+    dryRun,
     onReload: dryRun ? undefined : reloadRequests(),
   };
   if (isJobFile(path)) {
     refuseFlags(flags);
     const { JobRun } = await import('../job/run.js');
-    return new JobRun(path, { ...common, drain, dryRun }).run();
+    return new JobRun(path, { ...common, drain }).run();
   }
 
   const config = await configOf(path, flags);

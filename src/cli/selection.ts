@@ -5,9 +5,10 @@ import { logsIn } from '../sink/commit/find-logs.js';
 import { isTemplate } from '../formats/iceberg/names.js';
 import { readingOf, writingOf } from '../formats/settings.js';
 import { hasSeveralTopics, type SourceSettings, topicChoiceOf } from '../ingest/sources/list.js';
-import { type Config, type PipelineConfig, storeOf } from '../daemon/settings.js';
+import { type Config, groupOf, type PipelineConfig, storeOf } from '../daemon/settings.js';
 import { includesTopic } from '../kafka/topic-choice.js';
 import type { SinkSettings } from '../sink/targets/files/settings.js';
+import { targetOf } from '../sink/targets/list.js';
 import { warn } from '../base/terminal.js';
 import { configOf } from './config-of.js';
 import type { FlinkFlags } from './flink-flags.js';
@@ -54,9 +55,10 @@ export async function selectPipeline(
 export function requireStore(pipeline: PipelineConfig): SinkSettings {
   const store = storeOf(pipeline);
   if (store) return store;
+  const letters = targetOf(pipeline.sink).deadLetterPlace(groupOf(pipeline), pipeline.baseDir);
   throw new PenstockError(
     'usage.no-store',
-    `pipeline "${pipeline.name}" has no log of files, since its sink is not a \`url\`; only \`penstock seek\` works on it`,
+    `pipeline "${pipeline.name}" has no log of files, since its sink is not a \`url\`; only \`penstock seek\` works on it. Its dead letters are in ${letters}`,
   );
 }
 

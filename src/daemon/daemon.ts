@@ -17,6 +17,8 @@ export interface DaemonOptions {
   http: HttpAddress | false;
   /** Asks for a last checkpoint and a clean exit. */
   shutdown: AbortSignal;
+  /** For `status`: SIGHUP ends a dry run, so `penstock reload` must not send it. */
+  dryRun?: boolean;
   /** Reads the config again, each time that `onReload` calls its listener. */
   load?: () => Promise<Config>;
   onReload?: (listener: () => void) => void;
@@ -41,6 +43,7 @@ export async function runDaemon(config: Config, options: DaemonOptions): Promise
 
   async function serve(): Promise<void> {
     const { metrics, workers } = runtime;
+    metrics.monitor.isDryRun = options.dryRun;
     address = http ? await startListener(http, { metrics, log, phase }) : undefined;
     const pipelines = config.pipelines.map(({ name }) => name);
     await reloader.start(() =>

@@ -5,15 +5,14 @@ import type { TopicPartition } from '../base/partition.js';
 import type { Block } from '../worker/contract.js';
 import type { ClaimRequest } from './commit/claim.js';
 import type { RollReason } from './commit/entry.js';
-import { ErrorWindow } from './error-window.js';
+import { type ErrorPolicy, ErrorWindow } from './error-window.js';
 import type { Claimed, Committed, Delivery, Writer, WriterListener } from './sink.js';
 
 /** An idle owner looks for a seek this many checkpoints apart; each look is a billed request. */
 const IDLE_CHECKPOINTS = 10;
 
-export interface CheckpointPolicy {
+export interface CheckpointPolicy extends ErrorPolicy {
   checkpointMs: number;
-  maxErrorRatio: number;
 }
 
 /** What a checkpointer needs of a target. */
@@ -76,7 +75,7 @@ export class Checkpointer implements Writer {
     this.stagedTo = Math.max(this.stagedTo, delivery.to);
     try {
       claim.stage({ ...delivery, to: this.stagedTo });
-      this.errors.check(delivery, this.partition, target.policy.maxErrorRatio);
+      this.errors.check(delivery, this.partition, target.policy);
     } catch (error) {
       // Nobody awaits an append, and the next one must not move past a half-staged chunk.
       return this.fail(error);

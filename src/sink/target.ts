@@ -27,6 +27,8 @@ export interface Target {
   store?: SinkSettings;
   /** Without a commit log: reaches the positions that it keeps itself. */
   connect?: (request: ConnectRequest) => Promise<DirectTarget>;
+  /** Where its dead letters go, in words. `owner` is the pipeline's group, or its name. */
+  deadLetterPlace(owner: string, baseDir: string): string;
   /** Says so in words, if its positions end with the process. */
   forgets?: string;
   /** It writes records' headers, whatever the format. */

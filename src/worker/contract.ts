@@ -61,6 +61,14 @@ export interface Counts {
   deadLetters: number;
 }
 
+/** The dead letters that have one code, and the first of them. */
+export interface Failures {
+  count: number;
+  offset: number;
+  /** Short, and without any value that the pipeline hides. */
+  reason: string;
+}
+
 export interface ChunkOutput extends Shapes {
   /**
    * The length of the batches that are done. A chunk that expands greatly or meets a slow module
@@ -73,7 +81,7 @@ export interface ChunkOutput extends Shapes {
   blocks: Block[];
   counts: Counts;
   /** Dead letters by error code. */
-  reasons: Record<string, number>;
+  reasons: Record<string, Failures>;
   /** The greatest event time among the outputs, fallbacks and those from the future aside. */
   maxTime?: number;
   /** What this worker has seen so far of the fields that steps name. */

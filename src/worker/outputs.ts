@@ -9,8 +9,14 @@ import type { RecordWindow } from '../kafka/batches/window.js';
 import type { Decoder } from '../formats/decoder.js';
 import type { Encoder } from '../formats/encoder.js';
 import { BlockCollector } from './blocks.js';
-import { type ChunkInput, type ChunkOutput, type Keep, noCounts } from './contract.js';
-import type { Reason } from './dead-letters/reason.js';
+import {
+  type ChunkInput,
+  type ChunkOutput,
+  type Failures,
+  type Keep,
+  noCounts,
+} from './contract.js';
+import { type Reason, shortened } from './dead-letters/reason.js';
 import type { Program } from './program.js';
 import type { Folder } from './route/router.js';
 import type { Row, Rows } from './row.js';
@@ -30,7 +36,7 @@ interface Held {
 /** Where a chunk's records end: timed, routed and encoded, or as dead letters. */
 export class Outputs {
   counts = noCounts();
-  private reasons: Record<string, number> = {};
+  private reasons: Record<string, Failures> = {};
   private maxTime = -Infinity;
   private now = 0;
   private readonly data: BlockCollector;
@@ -181,10 +187,10 @@ export class Outputs {
     const { code } = reason;
     this.dropHeld();
     this.data.rollBack();
-    this.program.writeDeadLetter(row, reason, deadLetters.rows);
+    const shown = this.program.writeDeadLetter(row, reason, deadLetters.rows);
     deadLetters.file(NO_FOLDER, '', row.offset, deadLetters.rows.length);
     this.counts.deadLetters++;
-    this.reasons[code] = (this.reasons[code] ?? 0) + 1;
+    (this.reasons[code] ??= { count: 0, offset: row.offset, reason: shortened(shown) }).count++;
   }
 
   finish(keep: Keep): Omit<ChunkOutput, 'consumedBytes' | 'to'> {

@@ -1,6 +1,6 @@
 import t from 'tap';
 import { RowTally } from '../../src/cli/verify/row-tally.js';
-import { TableLedger } from '../../src/cli/verify/table-ledger.js';
+import { type SpanChange, TableLedger, withChanges } from '../../src/cli/verify/table-ledger.js';
 import type { Entry } from '../../src/sink/commit/entry.js';
 
 const range = (from: number, until: number) =>
@@ -15,7 +15,11 @@ function entryOf(seq: number, copies = 1) {
   return { kind: 'data', seq, from, to, counts, files } as Entry;
 }
 
-function differences(entries: Entry[], offsets: number[], { spans = 100, marks = 1000 } = {}) {
+function tallied(
+  entries: Entry[],
+  offsets: number[],
+  { spans = 100, marks = 1000, accepted = [] as SpanChange[] } = {},
+) {
   const ledger = new TableLedger(spans);
   for (const entry of entries.toReversed()) {
     ledger.add({
@@ -25,10 +29,13 @@ function differences(entries: Entry[], offsets: number[], { spans = 100, marks =
     } as never);
   }
   const expected = ledger.expected(ledger.accounts.get('u')!, true, false);
-  const tally = new RowTally(expected, marks);
+  const tally = new RowTally(withChanges(expected, accepted), marks);
   for (const offset of offsets) if (offset >= expected[0]!.from) tally.add(offset);
-  return tally.differences().map(({ has }) => has);
+  return tally.differences();
 }
+
+const differences = (...given: Parameters<typeof tallied>) =>
+  tallied(...given).map(({ has }) => has);
 
 const entries = range(0, 20).map((seq) => entryOf(seq));
 const without = (lost: number) => range(0, 200).filter((offset) => offset !== lost);
@@ -46,6 +53,20 @@ t.test('a log with more entries than spans still shows a loss and a repeat', asy
     /^\d+9 rows of offsets .*, and the log says \d+0$/,
     '1 repeated row, at offset 51',
   ]);
+});
+
+t.test('accepted changes hold however the log is summed up later, and hide no other', async (t) => {
+  const rows = [...without(50).filter((offset) => offset !== 131), 170];
+  for (const then of [100, 4, 7]) {
+    const accepted = tallied(entries, rows, { spans: then }).flatMap(({ changes }) => changes);
+    for (const spans of [100, 4, 7]) {
+      const now = { spans, accepted };
+      t.strictSame(differences(entries, rows, now), []);
+      t.strictSame(differences(entries.slice(3), rows, now), [], 'after pruning');
+      t.match(differences(entries, rows.toSpliced(51, 1), now), [/fewer accepted$/]);
+      t.match(differences(entries, [...rows, 171], now), [/^1 repeated row/]);
+    }
+  }
 });
 
 t.test('offsets that are too old to mark are still counted', async (t) => {

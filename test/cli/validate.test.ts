@@ -16,13 +16,17 @@ function validate(t: Test, specs: Record<string, PipelineSpec>, args: string[] =
 await sideBySide(t, {
   async 'init writes a config that validates, with its options too, and never overwrites'(t) {
     const cwd = temporaryDirectory(t);
+    t.match(await penstock(t, ['validate'], { cwd }), {
+      exit: 2,
+      stderr: /no pipelines.yaml here/,
+    });
     t.equal((await penstock(t, ['init'], { cwd })).exit, 0);
     const written = readFileSync(join(cwd, 'pipelines.yaml'), 'utf8');
     const [head, body] = written.split(/(?=^# memory)/m);
     put(cwd, { 'all.yaml': head + body!.replace(/^( *)# (?=\w+: |transforms:| +- )/gm, '$1') });
     const env = { KAFKA_USERNAME: 'user', KAFKA_PASSWORD: 'password' };
-    for (const file of ['pipelines.yaml', 'all.yaml']) {
-      t.has(await penstock(t, ['validate', file], { cwd, env }), { exit: 0, stderr: '' }, file);
+    for (const file of [[], ['all.yaml']]) {
+      t.has(await penstock(t, ['validate', ...file], { cwd, env }), { exit: 0, stderr: '' });
     }
     const edited = readFileSync(join(cwd, 'all.yaml'), 'utf8');
     t.match(edited, /^ +compression: gzip/m);

@@ -25,7 +25,7 @@ t.test('a bad record is one dead letter, whole, and its neighbours are stored', 
       value: bad.value,
     },
   ]);
-  t.match(result.outputs, [{ to: 3, reasons: { 'record.invalid-json': 1 } }]);
+  t.match(result.outputs, [{ to: 3, reasons: { 'record.invalid-json': { count: 1 } } }]);
 });
 
 t.test('if one output of a record fails, none is written', async (t) => {

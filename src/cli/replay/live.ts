@@ -33,7 +33,7 @@ import { refuse } from '../usage.js';
 import { withReplayed } from '../tables/replayed.js';
 import { openSinkParts, type SinkParts } from '../tables/writer.js';
 import { openDeadLetters } from './dead-letters.js';
-import { type ReplayRange, spanOf } from './range.js';
+import { refuseUnknownConfig, type ReplayRange, spanOf } from './range.js';
 import { Stager } from './stager.js';
 import { type Offsets, TakenRows } from './taken-rows.js';
 
@@ -104,7 +104,10 @@ class LiveReplay {
       ? this.connect(openDeadLetters(context, range))
       : this.liveSource());
     this.parts = await this.findParts(source);
-    if (this.parts.length === 0) return print('The sink has nothing of that range.');
+    if (this.parts.length === 0) {
+      refuseUnknownConfig(range);
+      return print('The sink has nothing of that range.');
+    }
     for (let readings = 1; ; readings++) {
       try {
         return await this.write(tools);

@@ -5,13 +5,19 @@ import type { Extent, Source } from '../../ingest/source.js';
 import type { Access } from '../../sink/commit/access.js';
 import { historyOf } from '../../sink/commit/history.js';
 import { type Bound, offsetOf } from '../bound.js';
+import { storedBy } from './by-config.js';
 import type { Selection } from '../selection.js';
+import { refuse } from '../usage.js';
 
 export interface ReplayRange extends Selection {
   from: Bound;
   /** Not included. */
   to: Bound;
   deadLetters?: boolean;
+  /** Only what the config whose hash starts so has stored. */
+  config?: string;
+  /** No --from was given, so none of that config's offsets may be gone. */
+  needsAll?: boolean;
 }
 
 /** `resumeAt` is how far an earlier run got. Rejects if part of what is left is gone. */
@@ -22,15 +28,27 @@ export async function spanOf(
   resumeAt: number | undefined,
   openLiveSink: () => Promise<Access>,
 ): Promise<Extent> {
+  /** Empty if the config stored none of these offsets. */
+  const narrowed = async (limits: Extent): Promise<Extent> => {
+    if (!range.config) return limits;
+    const own = await storedBy(range.config, await openLiveSink(), partition, limits);
+    return own ?? { first: resumeAt ?? 0, end: resumeAt ?? 0 };
+  };
   if (range.deadLetters) {
     // Their source picks them by time itself.
     const { end } = await source.extent(partition);
     const first = resumeAt ?? (range.from.kind === 'offset' ? range.from.offset : 0);
-    return { first, end: range.to.kind === 'offset' ? Math.min(range.to.offset, end) : end };
+    return narrowed({
+      first,
+      end: range.to.kind === 'offset' ? Math.min(range.to.offset, end) : end,
+    });
   }
   const name = nameOf(partition);
-  const from = resumeAt ?? (await offsetOf(source, partition, range.from));
-  const until = await offsetOf(source, partition, range.to);
+  const isOpenEnded = range.config && range.to.kind === 'latest';
+  const { first: from, end: until } = await narrowed({
+    first: resumeAt ?? (range.needsAll ? 0 : await offsetOf(source, partition, range.from)),
+    end: isOpenEnded ? Infinity : await offsetOf(source, partition, range.to),
+  });
   const { first, end } = await source.extent(partition);
   if (Math.max(from, until) > end) {
     const message = `${name} ends at offset ${end}, before ${Math.max(from, until)}`;
@@ -50,6 +68,14 @@ export async function spanOf(
   }
   throw removed(
     `${source.name} has removed ${name} below offset ${first}, maybe some of that time`,
+  );
+}
+
+/** For a range with nothing in it. A mistyped hash must not look like a replay that is done. */
+export function refuseUnknownConfig({ config }: ReplayRange): void {
+  if (!config) return;
+  refuse(
+    `--config: the log has nothing of that range from ${config}; see \`penstock files --since 7d\``,
   );
 }
 

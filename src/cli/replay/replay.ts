@@ -25,6 +25,7 @@ import {
   selectPipeline,
   type JobOptions,
 } from '../selection.js';
+import { parseConfigHash } from '../config-hash.js';
 import { refuse } from '../usage.js';
 import { counted, offsetSpan, print } from '../../base/terminal.js';
 import { storeFromFlags } from '../store-flags.js';
@@ -34,7 +35,7 @@ import { describeSource } from '../../ingest/sources/list.js';
 import { openSourceOf } from '../../daemon/lifecycle/open-source.js';
 import { shutdownSignal } from '../signals.js';
 import { openDeadLetters } from './dead-letters.js';
-import { type ReplayRange, spanOf } from './range.js';
+import { refuseUnknownConfig, type ReplayRange, spanOf } from './range.js';
 
 const PARTITIONS_AT_ONCE = 16;
 /** Ends the daemon before it opens a sink; no failure. */
@@ -53,8 +54,9 @@ const CURED_IN_LOG: readonly ErrorCode[] = [
 ];
 
 export interface ReplayOptions extends JobOptions {
-  from: string;
-  to: string;
+  from?: string;
+  to?: string;
+  config?: string;
   into?: string;
   replace?: boolean;
   deadLetters?: boolean;
@@ -64,13 +66,11 @@ export interface ReplayOptions extends JobOptions {
 /** Runs a range through a pipeline into another sink, whose own log makes it exactly once. */
 export async function runReplay(path: string | undefined, options: ReplayOptions): Promise<void> {
   const shutdown = shutdownSignal();
-  const from = parseBound('--from', options.from);
-  const to = parseBound('--to', options.to);
-  checkOrder(from, to);
+  const range = { ...options, ...rangeOf(options) };
   if (options.into === undefined) {
     if (!options.replace && !options.deadLetters) refuse('give --into, or for tables --replace');
     const { replayLive } = await import('./live.js');
-    return replayLive(path, { ...options, from, to }, shutdown);
+    return replayLive(path, range, shutdown);
   }
   if (hasPlaceholder(options.into)) refuse(`--into: ${URL_TAKES_NO_TEMPLATE}`);
   const into = storeFromFlags(
@@ -81,7 +81,6 @@ export async function runReplay(path: string | undefined, options: ReplayOptions
   // Beside a config file, the OSS flags can only be meant for --into.
   const noOss = { ossRegion: undefined, ossEndpoint: undefined, ossAddressing: undefined };
   const { config, pipeline: live } = await selectPipeline(path, { ...options, ...(path && noOss) });
-  const range = { ...options, from, to };
   const log = createLogger(options.logLevel);
   for (const store of config.pipelines.map(storeOf)) {
     if (!store || !isVisibleWithin(into.url, store.url)) continue;
@@ -125,6 +124,18 @@ export async function runReplay(path: string | undefined, options: ReplayOptions
   await print(`Its rows go to a table of their own at ${place}, and never to the live one.`);
 }
 
+/** All of a topic is too much to replay by accident, so only a narrowed range has default ends. */
+function rangeOf(options: ReplayOptions): ReplayRange {
+  const config = parseConfigHash(options.config);
+  if (!config && !options.deadLetters && (options.from === undefined || options.to === undefined)) {
+    refuse('give --from and --to, or --config <hash>, or --dead-letters');
+  }
+  const from = parseBound('--from', options.from ?? 'earliest');
+  const to = parseBound('--to', options.to ?? 'latest');
+  checkOrder(from, to);
+  return { from, to, config, needsAll: options.from === undefined };
+}
+
 /** `seek` and `repair` would act on the live sink, not on the replay's. */
 function withOwnCure(error: unknown, { deadLetters }: ReplayRange): unknown {
   const failure = toFailure(error);
@@ -140,7 +151,7 @@ function withOwnCure(error: unknown, { deadLetters }: ReplayRange): unknown {
  * the range, so that one prefix never holds parts of two. Kafka never hears it.
  */
 function targetOf(live: SinkSettings, into: StoreSettings, range: ReplayRange): StoreTarget {
-  const { from, to, deadLetters } = range;
+  const { from, to, deadLetters, config } = range;
   const { region, endpoint, addressing, encryption, encryptionKeyId, storageClass, ...output } =
     live;
   const store = { region, endpoint, addressing, encryption, encryptionKeyId, storageClass };
@@ -152,7 +163,7 @@ function targetOf(live: SinkSettings, into: StoreSettings, range: ReplayRange): 
   const success = { ...output.success, enabled: false };
   // The catalog's tables are the live ones, which have these records already.
   if (output.table) output.table = { ...output.table, catalog: undefined };
-  const what = deadLetters ? 'dead letters' : 'records';
+  const what = (deadLetters ? 'dead letters' : 'records') + (config ? ` of config ${config}` : '');
   const group = `replay of ${what} from ${formatBound(from)} to ${formatBound(to)}`;
   return {
     group,
@@ -226,10 +237,13 @@ async function findWork(
     return { name: nameOf(partition), head, span };
   });
   const spans = new Map<string, Extent>();
+  let isBegun = false;
   // A newest entry with files may still have to be published.
   for await (const { name, head, span } of found) {
     if (span.first < span.end || head?.files.length) spans.set(name, span);
+    isBegun ||= head !== undefined;
   }
+  if (spans.size === 0 && !isBegun) refuseUnknownConfig(range);
   for (const [name, { first, end }] of spans) {
     if (first < end) await print(`Replaying ${offsetSpan(first, end)} of ${name}.`);
   }

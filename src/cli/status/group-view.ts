@@ -10,6 +10,8 @@ import type {
   TableStatus,
 } from '../../daemon/telemetry/status.js';
 
+const CALM: PipelineStatus['health'][] = ['standby', 'idle', 'keeping-up'];
+
 /** What `status --json` prints. */
 export interface GroupView {
   daemons: (Omit<DaemonStatus, 'pipelines'> & { address: string })[];
@@ -60,7 +62,25 @@ export async function viewGroup(addresses: Address[]): Promise<GroupView> {
       view.lagRecords = sum(view.partitions, ({ lagRecords }) => lagRecords ?? 0);
     }
   }
+  for (const view of views.values()) noteUnattended(view, unanswered.length > 0);
   return { daemons, pipelines: [...views.values()], unanswered };
+}
+
+/** A daemon that does well with its own partitions says nothing of a dead daemon's. */
+function noteUnattended({ daemons, partitions }: PipelineView, isOneSilent: boolean): void {
+  const elsewhere = partitions.filter(({ state }) => state === 'elsewhere');
+  const late = elsewhere.flatMap(({ commitAgeSeconds }) => commitAgeSeconds ?? []);
+  const count = isOneSilent ? elsewhere.length : late.length;
+  if (count === 0) return;
+  const what = isOneSilent
+    ? 'are with no daemon that answered'
+    : `are elsewhere, with records waiting and no commit for ${Math.round(Math.min(...late))}s`;
+  for (const part of daemons.filter(({ health }) => CALM.includes(health))) {
+    part.health = 'unattended';
+    part.cause = `${count} of ${partitions.length} partitions ${what}.`;
+    part.advice =
+      "Check their owner. A dead daemon's partitions move once its `session.timeout.ms` is over.";
+  }
 }
 
 export function requireAllAnswered({ unanswered }: GroupView): void {

@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { connect } from 'node:net';
+import { endianness } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Address } from '../../base/address.js';
 import { unlessThrown } from '../../base/errors.js';
@@ -12,6 +13,7 @@ const POLL_MS = 50;
 /** Among the fields of `stat` that follow the command's name. */
 const STATE = 0;
 const START_TIME = 19;
+const LISTENING = '0A';
 
 /** Differs between two processes that had one number. Undefined once the process has exited. */
 export function identityOf(pid: number): string | undefined {
@@ -43,13 +45,40 @@ export async function answersAt(pid: number, address: Address): Promise<boolean>
   }
 }
 
+/** Where the TCP sockets that `pid` listens on are reached. */
+export function listenersOf(pid: number): Address[] {
+  const files = new Set(unlessThrown(() => openFilesOf(pid)));
+  return sockets()
+    .filter(({ state, inode }) => state === LISTENING && files.has(`socket:[${inode}]`))
+    .map(({ local }) => ({ host: hostOf(local), port: portOf(local) }));
+}
+
 function socketsBetween(localPort: number, remotePort: number): string[] {
-  const portOf = (end = ''): number => parseInt(end.split(':')[1] ?? '', 16);
+  return sockets()
+    .filter(({ local, remote }) => portOf(local) === localPort && portOf(remote) === remotePort)
+    .map(({ inode }) => inode);
+}
+
+function sockets(): Record<'local' | 'remote' | 'state' | 'inode', string>[] {
   return ['tcp', 'tcp6']
     .flatMap((table) => textOf(`/proc/net/${table}`).split('\n'))
-    .map((row) => row.trim().split(/\s+/))
-    .filter(([, local, remote]) => portOf(local) === localPort && portOf(remote) === remotePort)
-    .map((row) => row[9] ?? '');
+    .map((row) => {
+      const [, local = '', remote = '', state = '', ...rest] = row.trim().split(/\s+/);
+      return { local, remote, state, inode: rest[5] ?? '' };
+    });
+}
+
+function portOf(end: string): number {
+  return parseInt(end.split(':')[1] ?? '', 16);
+}
+
+/** The kernel prints an address as 32-bit numbers in its own byte order. */
+function hostOf(end: string): string {
+  const bytes = Buffer.from(end.split(':')[0]!, 'hex');
+  if (endianness() === 'LE') bytes.swap32();
+  const isAny = bytes.every((byte) => byte === 0);
+  if (bytes.length === 4) return isAny ? '127.0.0.1' : bytes.join('.');
+  return isAny ? '::1' : bytes.toString('hex').replace(/(.{4})\B/g, '$1:');
 }
 
 function textOf(path: string): string {

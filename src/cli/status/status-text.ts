@@ -11,6 +11,8 @@ const HEALTH: Record<Diagnosis['health'], string> = {
   standby: 'standing by',
   idle: 'idle',
   'keeping-up': 'keeping up',
+  'short-of-scratch': 'SHORT OF SCRATCH',
+  unattended: 'UNATTENDED PARTITIONS',
   'catching-up': 'catching up',
   behind: 'BEHIND',
   stopped: 'STOPPED PARTITIONS',
@@ -20,6 +22,7 @@ const HEADINGS = ['PARTITION', 'OWNER', 'STATE', 'LANE', 'LAG', 'AGE', 'OFFSET',
 const TABLE_HEADINGS = ['TABLE', 'SNAPSHOT', 'WAITING', 'FILES', 'SMALL', 'CONFLICTS'];
 const NUMERIC = new Set(['LAG', 'AGE', 'OFFSET', ...TABLE_HEADINGS.slice(2)]);
 const MAX_NAMED = 5;
+const MAX_EXAMPLES = 3;
 
 type Cells = (string | undefined)[];
 
@@ -54,7 +57,8 @@ function daemonLines(daemon: GroupView['daemons'][number], now: number): string[
 
 function pipelineLines(pipeline: PipelineView, options: TextOptions): string[] {
   const { name, daemons, partitions } = pipeline;
-  const isShared = daemons.length > 1 || partitions.some(({ state }) => state === 'elsewhere');
+  const unasked = partitions.filter(({ state }) => state === 'elsewhere').length;
+  const isShared = daemons.length > 1 || unasked > 0;
   const lines = daemons.flatMap((part) => {
     const { daemon, health, bottleneck, cause, advice, trouble, unseenFields = [] } = part;
     const age = part.lagRecords > 0 ? ` (${duration(part.lagSeconds * SECOND)})` : '';
@@ -62,20 +66,23 @@ function pipelineLines(pipeline: PipelineView, options: TextOptions): string[] {
       ? `, nothing committed for ${duration(part.commitAgeSeconds * SECOND)}`
       : '';
     const figures = `lag ${whole(part.lagRecords)}${age}, ${whole(part.recordsPerSecond)} records/s${stall}`;
+    // The others may be anything, for a checkpoint or so before it shows.
+    const scope =
+      unasked > 0 && (health === 'keeping-up' || health === 'idle') ? ' in its own partitions' : '';
     return [
-      `Pipeline ${name}${isShared ? ` on ${daemon}` : ''}: ${HEALTH[health]}, ${figures}`,
+      `Pipeline ${name}${isShared ? ` on ${daemon}` : ''}: ${HEALTH[health]}${scope}, ${figures}`,
       cause && `  ${bottleneck ? `Bottleneck: ${bottleneck}. ` : ''}${cause}`,
       advice && `  What to do: ${advice}`,
       trouble && `  Retried lately: ${trouble.code}: ${trouble.message}`,
+      ...deadLetterLines(part, options.now),
       ...staleLines(part),
       ...unseenFields.map((sentence) => `  Check the spelling: ${sentence}`),
     ].filter((line) => line !== undefined);
   });
-  const unasked = partitions.filter(({ state }) => state === 'elsewhere').length;
   return [
     ...lines,
     ...(isShared ? [`  Lag of the whole group: ${whole(pipeline.lagRecords)}`] : []),
-    ...(unasked > 0
+    ...(unasked > 0 && daemons.every(({ health }) => health !== 'unattended')
       ? [
           `  ${unasked} of ${partitions.length} partitions are elsewhere: add their daemons to --http.`,
         ]
@@ -84,6 +91,18 @@ function pipelineLines(pipeline: PipelineView, options: TextOptions): string[] {
     ...stopLines(partitions),
     ...tableGrid(pipeline, options),
     ...partitionGrid(partitions, options),
+  ];
+}
+
+function deadLetterLines(part: PipelineView['daemons'][number], now: number): string[] {
+  const { deadLetters = 0, deadLetterPlace, deadLetterExamples: examples = [] } = part;
+  if (examples.length === 0) return [];
+  return [
+    `  Dead letters: ${whole(deadLetters)} committed since the start, in ${deadLetterPlace}`,
+    ...examples.slice(0, MAX_EXAMPLES).map((example) => {
+      const { offset, at, code, reason } = example;
+      return `    ${nameOf(example)} offset ${offset}, ${since(at, now)} ago: ${code}: ${reason}`;
+    }),
   ];
 }
 

@@ -1,54 +1,22 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { formatAddress, parseAddress } from '../../base/address.js';
-import { messageOf, PenstockError } from '../../base/errors.js';
-import { duration } from '../../base/quantities.js';
-import { answersAt, identityOf } from './local-process.js';
+import { PenstockError } from '../../base/errors.js';
 import { print } from '../../base/terminal.js';
-import { fetchStatus } from './client.js';
+import { LocalDaemon, type SignalOptions } from './local-daemon.js';
 
 const POLL_MS = 100;
 
-interface StopOptions {
-  http?: string;
-  timeout: string;
-}
-
-/** The listener is read-only, so it only tells which process to signal. */
-export async function runStop({ http, timeout }: StopOptions): Promise<void> {
-  const address = parseAddress(http);
-  const { data: timeoutMs, error } = duration.safeParse(timeout);
-  if (error) throw new PenstockError('usage.flags', `--timeout: ${error.issues[0]?.message}`);
-
-  const { pid, phase } = await fetchStatus(address);
-  const identity = identityOf(pid);
-  if (!identity || !(await answersAt(pid, address))) {
-    throw new PenstockError(
-      'system.not-local',
-      `cannot prove that process ${pid} here is the daemon at ${formatAddress(address)}, so nothing ` +
-        "was signalled. That takes Linux, the daemon's own host or container, and its user or " +
-        'root. Send it SIGTERM where it runs',
-    );
-  }
+export async function runStop(options: SignalOptions): Promise<void> {
+  const daemon = await LocalDaemon.find(options, 'SIGTERM');
+  const { pid, phase } = daemon.status;
   // A second signal would cut the last checkpoint short.
-  if (phase !== 'stopping') terminate(pid);
+  if (phase !== 'stopping') daemon.signal('SIGTERM');
 
-  for (const deadline = performance.now() + timeoutMs; identityOf(pid) === identity;) {
-    if (performance.now() > deadline) {
-      throw new PenstockError(
-        'system.unfinished',
-        `process ${pid} is still stopping after ${timeout}`,
-      );
+  while (daemon.isRunning) {
+    if (daemon.isOverdue) {
+      const message = `process ${pid} is still stopping after ${options.timeout}`;
+      throw new PenstockError('system.unfinished', message);
     }
     await delay(POLL_MS);
   }
   await print(`Process ${pid} has exited.`);
-}
-
-function terminate(pid: number): void {
-  try {
-    process.kill(pid, 'SIGTERM');
-  } catch (cause) {
-    const message = `cannot signal process ${pid}: ${messageOf(cause)}`;
-    throw new PenstockError('system.signal', message, { cause });
-  }
 }

@@ -9,6 +9,7 @@ import type { FileName } from '../../sink/commit/file-name.js';
 import { historyOf, type Link } from '../../sink/commit/history.js';
 import { PartitionLog } from '../../sink/commit/partition-log.js';
 import type { ObjectInfo } from '../../stores/store.js';
+import type { Changes } from './accepted.js';
 import { FileIndex } from './file-index.js';
 import type { TableLedger } from './table-ledger.js';
 import type { Source } from '../../ingest/source.js';
@@ -38,6 +39,7 @@ export const IS_FAULT = {
   'unreadable-table': true,
   seek: false,
   repaired: false,
+  accepted: false,
   'accepted-loss': false,
   unpublished: false,
   'void-entry': false,
@@ -51,6 +53,10 @@ export interface Finding extends Partial<TopicPartition> {
   message: string;
   /** Of the file that it is about. */
   url?: string;
+  /** The hash of the config that wrote that file. */
+  config?: string;
+  /** Set for a fault that an operator may accept. */
+  changes?: Changes;
 }
 
 export type Report = (finding: Finding) => Promise<void>;
@@ -120,7 +126,8 @@ export class LogAudit {
     if (this.index.explains(key, name)) return;
     await this.catchUp();
     if (this.index.explains(key, name)) return;
-    await this.report(this.about({ key }, 'unexplained-file', 'is in no entry of the log'));
+    const finding = this.about({ key }, 'unexplained-file', 'is in no entry of the log');
+    await this.report({ ...finding, changes: this.changeOf(key, 'unexplained') });
   }
 
   /** The faults of files that a table has yet to fold. `access` is the table's. */
@@ -185,7 +192,7 @@ export class LogAudit {
       : this.finding('overlap', `entries ${entry.seq} and ${newer.seq} both cover ${span}`);
   }
 
-  private async checkFile(file: FileRecord, { newer }: Link): Promise<Finding | undefined> {
+  private async checkFile(file: FileRecord, { entry, newer }: Link): Promise<Finding | undefined> {
     if (newer?.lost?.includes(file.key)) {
       if (newer.kind === 'seek') {
         return this.about(file, 'accepted-loss', `was given up by a seek (${contentsOf(file)})`);
@@ -196,8 +203,10 @@ export class LogAudit {
         : this.about(file, 'repaired', 'was lost, and a repair replaced it');
     }
     // Compaction removes a table's files, so its rows are counted instead.
+    if (file.table) return undefined;
     // Only the newest entry can be decided and not yet published.
-    return file.table ? undefined : this.checkStored(file, this.access, !newer);
+    const finding = await this.checkStored(file, this.access, !newer);
+    return finding && { ...finding, config: entry.config };
   }
 
   private async checkStored(
@@ -217,9 +226,17 @@ export class LogAudit {
       await sleep(access.clock, COMPLETING_MS);
       found = await lookAt(access, file);
     }
-    if (!found) return this.about(file, 'missing-file', `is missing (${contentsOf(file)})`);
-    const difference = differenceFrom(file, found);
-    return difference === undefined ? undefined : this.about(file, 'altered-file', difference);
+    const difference = found ? differenceFrom(file, found) : `is missing (${contentsOf(file)})`;
+    if (difference === undefined) return undefined;
+    const finding = this.about(file, found ? 'altered-file' : 'missing-file', difference);
+    // A daemon may stop for a file of the newest entry, whatever was accepted.
+    if (mayWait) return finding;
+    const state = found ? `${found.size} ${found.crc64 ?? ''}`.trim() : 'missing';
+    return { ...finding, changes: this.changeOf(file.key, state) };
+  }
+
+  private changeOf(key: string, state: string): Changes {
+    return { files: [{ ...this.partition, key, state }], rows: [] };
   }
 
   /** A table's store lists no uploads that lie in the sink's. */

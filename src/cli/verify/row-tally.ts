@@ -1,6 +1,6 @@
 import { sum } from '../../base/collections.js';
 import { counted, offsetSpan } from '../../base/terminal.js';
-import { joined, type Span } from './table-ledger.js';
+import { joined, type Span, type SpanChange } from './table-ledger.js';
 
 const REPEATS_NAMED = 5;
 
@@ -8,6 +8,8 @@ interface Difference {
   kind: 'lost-rows' | 'extra-rows';
   /** Ends the sentence "the table has …". */
   has: string;
+  /** For each span, beyond what is accepted already. */
+  changes: SpanChange[];
 }
 
 /** Counts the rows that a table has of one partition, against the spans of its log. */
@@ -18,7 +20,8 @@ export class RowTally {
   private readonly marks: Uint8Array;
   private readonly markedFrom: number;
   private readonly repeated = new Set<number>();
-  private repeats = 0;
+  /** For each span. */
+  private readonly repeats: Float64Array;
 
   /** @param spans They rise, and there is one at least. */
   constructor(
@@ -27,45 +30,57 @@ export class RowTally {
   ) {
     const { until } = spans.at(-1)!;
     this.found = new Float64Array(spans.length);
+    this.repeats = new Float64Array(spans.length);
     this.markedFrom = Math.max(spans[0]!.from, until - maxMarks);
     this.marks = new Uint8Array(Math.ceil((until - this.markedFrom) / 8));
   }
 
   get rows(): number {
-    return sum(this.found, (count) => count) + this.repeats;
+    return sum(this.found, (count) => count) + sum(this.repeats, (count) => count);
   }
 
   /** For an offset that is not below the first span. */
   add(offset: number): void {
     const place = this.placeOf(offset);
-    const { until, isUnique } = this.spans[place]!;
+    const { until, isUnique, extra = 0 } = this.spans[place]!;
     if (offset >= until) return;
     if (!isUnique || this.mark(offset)) return void this.found[place]!++;
-    this.repeats++;
-    if (this.repeated.size < REPEATS_NAMED) this.repeated.add(offset);
+    if (++this.repeats[place]! > extra && this.repeated.size < REPEATS_NAMED)
+      this.repeated.add(offset);
   }
 
   /** Neighbouring spans with the same fault make one. */
   differences(): Difference[] {
-    const runs: { kind: Difference['kind']; span: Span; rows: number }[] = [];
+    const runs: (Omit<Difference, 'has'> & { span: Span; rows: number })[] = [];
+    const repeats: SpanChange[] = [];
     for (const [place, span] of this.spans.entries()) {
-      const rows = this.found[place]!;
-      if (rows >= span.least && rows <= span.most) continue;
-      const kind = rows < span.least ? 'lost-rows' : 'extra-rows';
+      const { from, until, least, most, lost: mayLack = 0, extra: mayAdd = 0 } = span;
+      const [rows, repeated] = [this.found[place]!, this.repeats[place]!];
+      if (repeated > mayAdd) repeats.push({ from, until, lost: 0, extra: repeated - mayAdd });
+      const lost = Math.max(0, least - mayLack - rows);
+      const extra = Math.max(0, rows - most - Math.max(0, mayAdd - repeated));
+      if (lost + extra === 0) continue;
+      const kind = lost > 0 ? 'lost-rows' : 'extra-rows';
       const last = runs.at(-1);
-      if (last?.kind !== kind || last.span.until !== span.from) runs.push({ kind, span, rows });
+      if (last?.kind !== kind || last.span.until !== from)
+        runs.push({ kind, span, rows, changes: [] });
       else Object.assign(last, { span: joined(last.span, span), rows: last.rows + rows });
+      runs.at(-1)!.changes.push({ from, until, lost, extra });
     }
-    const differences = runs.map(({ kind, span: { from, until, least, most }, rows }) => {
+    const differences = runs.map(({ kind, span, rows, changes }) => {
+      const { from, until, least, most } = span;
       const given = least === most ? most : `${least} to ${most}`;
-      const has = `${counted(rows, 'row')} of ${offsetSpan(from, until)}, and the log says ${given}`;
-      return { kind, has };
+      const [accepted, how] = kind === 'lost-rows' ? [span.lost, 'fewer'] : [span.extra, 'more'];
+      const allowance = accepted ? `, with ${accepted} ${how} accepted` : '';
+      const has = `${counted(rows, 'row')} of ${offsetSpan(from, until)}, and the log says ${given}${allowance}`;
+      return { kind, has, changes };
     });
-    if (this.repeats === 0) return differences;
+    const count = sum(repeats, ({ extra }) => extra);
+    if (count === 0) return differences;
     const offsets = [...this.repeated].sort((a, b) => a - b).join(', ');
-    const which = `${this.repeats > REPEATS_NAMED ? 'such as' : 'at'} offset ${offsets}`;
-    const has = `${counted(this.repeats, 'repeated row')}, ${which}`;
-    return [...differences, { kind: 'extra-rows', has }];
+    const which = `${count > REPEATS_NAMED ? 'such as' : 'at'} offset ${offsets}`;
+    const has = `${counted(count, 'repeated row')}, ${which}`;
+    return [...differences, { kind: 'extra-rows', has, changes: repeats }];
   }
 
   /** False if it had been marked. */

@@ -15,10 +15,11 @@ import { requireStore, tableOfTopic } from '../selection.js';
 import { visitRows } from '../tables/positions.js';
 import { replayedOf } from '../tables/replayed.js';
 import { TableReader } from '../tables/reader.js';
+import type { Accepted } from './accepted.js';
 import type { Finding, LogAudit, Report } from './log-audit.js';
 import { countRepeatedKeys } from './repeated-keys.js';
 import { RowTally } from './row-tally.js';
-import { type Account, emptyAccount } from './table-ledger.js';
+import { type Account, emptyAccount, withChanges } from './table-ledger.js';
 
 const FILES_AT_ONCE = 16;
 /** A snapshot may expire while it is read. */
@@ -43,6 +44,7 @@ export class TableAudit {
     private readonly pipeline: PipelineConfig,
     private readonly access: Access,
     private readonly report: Report,
+    private readonly accepted: Accepted,
   ) {}
 
   async run(audits: LogAudit[]): Promise<void> {
@@ -158,11 +160,15 @@ export class TableAudit {
         return isKnown ? span : { ...span, least: 0, most: Infinity, isUnique: false };
       });
       if (!spans[0]) return [];
-      const tally = new RowTally(spans, Math.floor(MARKED_OFFSETS / shares.length));
+      const changes = this.accepted.rowsOf(partition, table.uuid, spans[0].from);
+      const tally = new RowTally(
+        withChanges(spans, changes),
+        Math.floor(MARKED_OFFSETS / shares.length),
+      );
       return [{ share, partition, from: spans[0].from, tally }];
     });
     await visitRows(table, tails, ({ tally }, offset) => tally.add(offset));
-    for (const { share, tally } of tails) {
+    for (const { share, partition, tally } of tails) {
       this.rows += tally.rows;
       const differences = tally.differences();
       if (differences.length > 0 && (await share.audit.wasSoughtSince())) {
@@ -170,8 +176,10 @@ export class TableAudit {
         await this.report(about(share, 'unchecked', message));
         continue;
       }
-      for (const { kind, has } of differences) {
-        await this.report(about(share, kind, `${table.title} has ${has}`));
+      for (const { kind, has, changes } of differences) {
+        const rows = changes.map((change) => ({ ...partition, uuid: table.uuid, ...change }));
+        const finding = about(share, kind, `${table.title} has ${has}`);
+        await this.report({ ...finding, changes: { files: [], rows } });
       }
     }
   }

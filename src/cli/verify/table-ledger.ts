@@ -11,7 +11,12 @@ export interface Span {
   most: number;
   /** No offset should have more than one row. */
   isUnique: boolean;
+  /** So many rows fewer, and more, are changes that an operator has accepted. */
+  lost?: number;
+  extra?: number;
 }
+
+export type SpanChange = Required<Pick<Span, 'from' | 'until' | 'lost' | 'extra'>>;
 
 /** What one log has given one table. */
 export interface Account {
@@ -129,6 +134,26 @@ function spanOf(files: FileRecord[], { kind, counts }: Entry): Span {
   };
 }
 
+/** A change may be from when the log was summed up in other spans. Those that it crosses become one. */
+export function withChanges(spans: Span[], changes: SpanChange[]): Span[] {
+  const waiting = changes.toSorted((a, b) => b.from - a.from);
+  const result: Span[] = [];
+  let reach = 0;
+  for (const span of spans) {
+    const before = span.from < reach ? result.pop() : undefined;
+    const next = before ? joined(before, span) : { ...span };
+    while ((waiting.at(-1)?.from ?? Infinity) < span.until) {
+      const { until, lost, extra } = waiting.pop()!;
+      if (until <= next.from) continue;
+      reach = Math.max(reach, until);
+      next.lost = (next.lost ?? 0) + lost;
+      next.extra = (next.extra ?? 0) + extra;
+    }
+    result.push(next);
+  }
+  return result;
+}
+
 export function joined(a: Span, b: Span): Span {
   const areApart = a.until <= b.from || b.until <= a.from || a.most === 0 || b.most === 0;
   return {
@@ -137,5 +162,7 @@ export function joined(a: Span, b: Span): Span {
     until: Math.max(a.until, b.until),
     least: a.least + b.least,
     most: a.most + b.most,
+    lost: (a.lost ?? 0) + (b.lost ?? 0),
+    extra: (a.extra ?? 0) + (b.extra ?? 0),
   };
 }

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { PenstockError } from '../../base/errors.js';
 import { nameOf } from '../../base/partition.js';
 import { sum } from '../../base/collections.js';
-import { type Access, listObjects } from '../../sink/commit/access.js';
+import { type Access, listObjects, openAccess } from '../../sink/commit/access.js';
 import { LOG_ROOT } from '../../sink/commit/entry.js';
 import { parseFileKey } from '../../sink/commit/file-name.js';
 import { groupOf } from '../../daemon/settings.js';
@@ -11,7 +11,16 @@ import { LAST_CHARACTER } from '../../stores/keys.js';
 import type { StoredObject } from '../../stores/store.js';
 import { fractionDone, withProgress } from '../../base/progress.js';
 import { IS_FAULT, type Report, LogAudit } from './log-audit.js';
-import { type JobOptions, type PipelineLogs, requireStore, selectAllLogs } from '../selection.js';
+import {
+  type JobOptions,
+  type PipelineLogs,
+  requireStore,
+  selectAllLogs,
+  selectLogs,
+  selectPipeline,
+} from '../selection.js';
+import { Accepted } from './accepted.js';
+import { type AcceptOptions, Proposal } from './proposal.js';
 import { TableLedger } from './table-ledger.js';
 import { openSourceOf } from '../../daemon/lifecycle/open-source.js';
 import { counted, print } from '../../base/terminal.js';
@@ -20,31 +29,50 @@ const PARTITIONS_AT_ONCE = 4;
 /** Past so many, the rows of neighbouring entries are counted together. */
 const MAX_SPANS = 1_000_000;
 
-interface VerifyOptions extends JobOptions {
+interface VerifyOptions extends JobOptions, AcceptOptions {
   json?: boolean;
 }
 
-/** Checks logs against the files and the source, changing nothing. Rejects if it finds a fault. */
+/** Checks logs against the files and the source. Rejects if it finds a fault that is not accepted. */
 export async function runVerify(path: string | undefined, options: VerifyOptions): Promise<void> {
+  const proposal = Proposal.of(options);
   let faults = 0;
-  for await (const logs of selectAllLogs(path, options))
-    faults += await verifyPipeline(logs, options);
+  for await (const logs of (proposal ? selectOnesLogs : selectAllLogs)(path, options))
+    faults += await verifyPipeline(logs, options, proposal);
   if (faults > 0) throw new PenstockError('log.faults', `found ${counted(faults, 'fault')}`);
 }
 
-async function verifyPipeline(logs: PipelineLogs, { json }: VerifyOptions): Promise<number> {
+async function* selectOnesLogs(
+  path: string | undefined,
+  options: JobOptions,
+): AsyncGenerator<PipelineLogs> {
+  const { pipeline } = await selectPipeline(path, options);
+  using access = await openAccess(requireStore(pipeline));
+  yield { pipeline, access, partitions: await selectLogs(access, pipeline, options) };
+}
+
+/** Returns the number of faults that are left. */
+async function verifyPipeline(
+  logs: PipelineLogs,
+  { json }: VerifyOptions,
+  proposal: Proposal | undefined,
+): Promise<number> {
   const { access, partitions } = logs;
+  const accepted = await Accepted.read(access);
   const pipeline = logs.pipeline.name;
   const say = (fields: object, text: string): Promise<void> =>
     print(json ? JSON.stringify({ pipeline, ...fields }) : text);
   let faults = 0;
-  const report: Report = (finding) => {
+  const report: Report = async (whole) => {
+    const { changes, ...finding } = whole;
+    if (changes?.files.some((file) => accepted.explains(file))) return;
     const fault = IS_FAULT[finding.kind];
     if (fault) faults++;
     const { kind, topic, partition } = finding;
     const place = topic === undefined ? '' : ` ${nameOf({ topic, partition: partition! })}`;
-    const label = `${fault ? 'FAULT' : 'note '} ${kind}${place}`;
-    return say({ ...finding, fault }, `${label}: ${finding.message}`);
+    const line = `${kind}${place}: ${finding.message}`;
+    const label = proposal?.takes(whole, line) ? 'ACCEPT' : fault ? 'FAULT' : 'note ';
+    return say({ ...finding, fault }, `${label} ${line}`);
   };
 
   const source = await openSourceOf(logs.pipeline);
@@ -67,8 +95,17 @@ async function verifyPipeline(logs: PipelineLogs, { json }: VerifyOptions): Prom
     () => Promise.all(audits.map((audit) => limit(check, audit))),
   );
   await source.close();
-  const inTables = await checkTables(logs, audits, report);
+  const inTables = await checkTables(logs, audits, report, accepted);
   await findUnexplained(pipeline, access, audits);
+  for (const { name, at, used } of accepted.all) {
+    const counts = [
+      used.files && counted(used.files, 'file'),
+      used.rows && counted(used.rows, 'row'),
+    ];
+    const what = counts.filter(Boolean).join(' and ');
+    const message = `"${name}" changed ${what}, as accepted at ${new Date(at).toISOString()}`;
+    if (what) await report({ kind: 'accepted', message });
+  }
 
   const entries = sum(audits, (audit) => audit.entries);
   const rows = inTables
@@ -79,13 +116,15 @@ async function verifyPipeline(logs: PipelineLogs, { json }: VerifyOptions): Prom
     `${pipeline}: ${counted(audits.length, 'partition')}, ${counted(entries, 'entry', 'entries')}, ` +
       `${counted(files(), 'file')}, ${rows}${faults === 0 ? 'no faults' : counted(faults, 'fault')}`,
   );
-  return faults;
+  await proposal?.settle(logs, accepted);
+  return faults - (proposal?.faults ?? 0);
 }
 
 async function checkTables(
   { pipeline, access }: PipelineLogs,
   audits: LogAudit[],
   report: Report,
+  accepted: Accepted,
 ): Promise<{ tables: number; rows: number } | undefined> {
   const sink = requireStore(pipeline);
   if (!writingOf(sink).tables) {
@@ -96,7 +135,7 @@ async function checkTables(
     return undefined;
   }
   const { TableAudit } = await import('./table-audit.js');
-  const audit = new TableAudit(pipeline, access, report);
+  const audit = new TableAudit(pipeline, access, report, accepted);
   await withProgress(
     () => `${pipeline.name}: counting the rows of table ${audit.tables}`,
     () => audit.run(audits),

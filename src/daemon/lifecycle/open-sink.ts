@@ -22,13 +22,17 @@ export async function openSink(
   other?: StoreTarget,
 ): Promise<Sink> {
   const { runtime, config, plan, scratchDir, workers, share, reporter, onSchema } = context;
-  const sink = await targetOf(other?.settings ?? config.sink).open({
+  const target = targetOf(other?.settings ?? config.sink);
+  const deadLetterPlace = target.deadLetterPlace(groupOf(config), config.baseDir);
+  reporter.deadLetterPlace = asked.dryRun ? 'the output' : deadLetterPlace;
+  const sink = await target.open({
     ...connectRequestOf(config, plan, runtime.log, asked.sourcePartitions),
     ...asked,
     ...(other && { owner: other.group }),
     checkpointMs: config.checkpoint,
     retentionMs: config.retention,
     maxErrorRatio: config.errors.maxRatio,
+    deadLetterPlace,
     scratchDir,
     share,
     thread: () => runtime.sinkThread,

@@ -3,6 +3,7 @@ import pLimit from 'p-limit';
 import { DAEMON_NAME } from '../../base/daemon-name.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { SECOND } from '../../base/units.js';
+import { isLate, PartitionLag } from '../telemetry/lag.js';
 import type { PartitionStatus } from '../telemetry/status.js';
 import type { PipelineParts } from './parts.js';
 
@@ -18,21 +19,32 @@ const LOGS_AT_ONCE = 8;
 
 type Learned = Partial<PartitionStatus>;
 
-/** The group's partitions that this daemon does not have. They cost nothing until someone asks. */
+/** The group's partitions that this daemon does not have. The store is read only when someone asks. */
 export class OtherPartitions {
   private readonly offsets: Answers;
   private readonly writers: Answers;
+  private readonly lags = new Map<string, PartitionLag>();
   private settledAt = 0;
 
-  constructor({ membership, source, sink }: PipelineParts) {
+  constructor({ membership, source, sink, checkpointMs }: PipelineParts) {
     const limit = pLimit(LOGS_AT_ONCE);
     this.offsets = new Answers(
       () => OFFSETS_FRESH_MS,
       async (partition) => {
-        const committed = await membership.groupOffset(partition);
-        const held = source.hasLag ? await source.extent(partition) : undefined;
-        const lagRecords = held && Math.max(0, held.end - (committed ?? held.first));
-        return { committed, end: held?.end, lagRecords };
+        const [committed, held] = await Promise.all([
+          membership.groupOffset(partition),
+          source.hasLag ? source.extent(partition) : undefined,
+        ]);
+        if (!held) return { committed };
+        const stored = committed ?? held.first;
+        const age = this.commitAge(partition, stored, held.end);
+        const commitAgeSeconds = isLate(age, checkpointMs) ? age : undefined;
+        return {
+          committed,
+          end: held.end,
+          lagRecords: Math.max(0, held.end - stored),
+          commitAgeSeconds,
+        };
       },
     );
     const writersFreshMs = (answeredAt: number): number =>
@@ -51,6 +63,11 @@ export class OtherPartitions {
     this.settledAt = Date.now() + SETTLING_MS;
   }
 
+  /** To be called every few seconds: only a series of offsets shows that an owner has died. */
+  follow(partitions: TopicPartition[]): void {
+    for (const partition of partitions) void this.offsets.refresh(partition);
+  }
+
   async refresh(partitions: TopicPartition[]): Promise<void> {
     const answers = [this.offsets, this.writers];
     const refreshed = partitions.flatMap((one) => answers.map((answer) => answer.refresh(one)));
@@ -65,6 +82,17 @@ export class OtherPartitions {
       ...this.offsets.latest(place),
       ...this.writers.latest(place),
     };
+  }
+
+  /** Takes in the latest offsets, and says how long records have waited with no commit. */
+  private commitAge(partition: TopicPartition, stored: number, end: number): number {
+    const now = Date.now();
+    const lag = this.lags.get(nameOf(partition)) ?? new PartitionLag(Infinity);
+    this.lags.set(nameOf(partition), lag);
+    if (stored > (lag.stored ?? Infinity)) lag.committedTo(stored, now);
+    else if (stored !== lag.stored) lag.resumeAt(stored, now);
+    lag.sawEnd(end, now);
+    return lag.commitAgeSeconds(now);
   }
 }
 

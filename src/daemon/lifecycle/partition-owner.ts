@@ -229,7 +229,7 @@ export class PartitionOwner {
     const { partition, lag } = this;
     const range = { from: to, until: bounds.until(partition), last };
     const handOn = (delivery: Delivery): void => {
-      reporter.processed(delivery, reading.sourceReader.laneOf(reader));
+      reporter.processed(partition, delivery, reading.sourceReader.laneOf(reader));
       lag.handedTo(delivery.to, Date.now());
       writer.append(delivery);
     };

@@ -6,7 +6,7 @@ import { sum } from '../../base/collections.js';
 import { SECOND } from '../../base/units.js';
 import type { Share } from '../../ingest/budget.js';
 import type { TableReport } from '../../sink/insight.js';
-import type { PartitionLag } from '../telemetry/lag.js';
+import { isLate, type PartitionLag } from '../telemetry/lag.js';
 import type { PartitionStatus, TableStatus } from '../telemetry/status.js';
 import type { PipelineSample, PipelineState, Wait, WatchedPipeline } from '../telemetry/watched.js';
 import { OtherPartitions } from './other-partitions.js';
@@ -17,8 +17,6 @@ const TABLES_PATIENCE_MS = SECOND;
 const EXTENT_PAUSE_MS = 5 * SECOND;
 /** A source is silent once a question has gone unanswered for this long. */
 const SILENCE_MS = 5 * SECOND;
-/** A commit is late when it overruns its checkpoint by half, and by at least this. */
-const MIN_LATENESS_SECONDS = 5;
 
 /** What the watch may see of its pipeline. */
 export interface Subject {
@@ -77,6 +75,8 @@ export class PipelineWatch implements WatchedPipeline {
       trouble: parts.reporter.recentTrouble,
       unseenFields: parts.reporter.unseenFields.all(),
       deadLetters: parts.reporter.deadLetters,
+      deadLetterPlace: parts.reporter.deadLetterPlace && conceal(parts.reporter.deadLetterPlace),
+      deadLetterExamples: parts.reporter.deadLetterExamples,
       schemaVersions: parts.reporter.schemaVersions,
     };
   }
@@ -94,11 +94,12 @@ export class PipelineWatch implements WatchedPipeline {
   }
 
   async partitions(): Promise<PartitionStatus[]> {
-    const { known, owners } = this.subject;
-    const others = (): TopicPartition[] => known.filter((one) => !owners.has(nameOf(one)));
     // A question must not reach a client that is being closed.
-    if (!this.subject.isClosing) await this.others.refresh(others());
-    return [...this.owners().map(describeOwn), ...others().map((one) => this.others.describe(one))];
+    if (!this.subject.isClosing) await this.others.refresh(this.elsewhere());
+    return [
+      ...this.owners().map(describeOwn),
+      ...this.elsewhere().map((one) => this.others.describe(one)),
+    ];
   }
 
   async tables(): Promise<TableStatus[]> {
@@ -121,6 +122,7 @@ export class PipelineWatch implements WatchedPipeline {
     while (this.subject.parts.source.hasLag && !closed.aborted) {
       this.unansweredSince ??= Date.now();
       const { owners, known } = this.subject;
+      if (this.subject.hasJoined) this.others.follow(this.elsewhere());
       // A long outage of the brokers takes every partition away, and must not then look mended.
       const asked: { partition: TopicPartition; lag?: PartitionLag }[] =
         owners.size > 0 ? this.owners() : known.slice(0, 1).map((partition) => ({ partition }));
@@ -164,9 +166,13 @@ export class PipelineWatch implements WatchedPipeline {
     return [...this.subject.owners.values()];
   }
 
+  private elsewhere(): TopicPartition[] {
+    const { known, owners } = this.subject;
+    return known.filter((one) => !owners.has(nameOf(one)));
+  }
+
   private isCommitLate(working: PartitionOwner[], now: number): boolean {
-    const due = this.subject.parts.checkpointMs / SECOND;
-    return checkpointAge(working, now) > due + Math.max(due / 2, MIN_LATENESS_SECONDS);
+    return isLate(checkpointAge(working, now), this.subject.parts.checkpointMs);
   }
 
   private isSourceSilent(now: number): boolean {

@@ -74,8 +74,9 @@ export class Reloader {
       if (outcome && !this.isStopped) await this.onRefusal?.(this.runtime.config);
       if (this.isStopped) return;
       if (outcome) {
-        this.runtime.metrics.reloaded(false, outcome.message);
-        this.runtime.log.error({ code: outcome.code, reason: outcome.message }, 'reload failed');
+        const { code, message: reason } = outcome;
+        this.runtime.metrics.reloaded({ ok: false, code, reason });
+        this.runtime.log.error({ code, reason }, 'reload failed');
       }
       const used = [...this.supervisor.pipelines, ...(this.trial?.fallback.pipelines ?? [])];
       await discardAllBut(used, this.runtime.scratchDir);
@@ -95,7 +96,7 @@ export class Reloader {
     if (of.length > 0) this.trial = { of, until: performance.now() + TRIAL_MS, fallback };
 
     this.needsRestart = NEED_RESTART.filter((name) => wanted[name] !== current[name]);
-    metrics.reloaded(true);
+    metrics.reloaded({ ok: true, changes, needsRestart: this.needsRestart });
     log.info(changes, 'reloaded');
     if (this.needsRestart.length > 0) log.warn({ settings: this.needsRestart }, 'restart needed');
   }

@@ -31,8 +31,9 @@ export interface DaemonFacts {
 type Finding = Required<Pick<Diagnosis, 'bottleneck' | 'cause' | 'advice'>>;
 
 const SCRATCH_CAUSES = {
-  failing: 'Parquet or zstd files could not be built in the scratch directory.',
+  failing: 'Files could not be built in the scratch directory.',
   short: 'Files end early, for lack of room in the scratch directory.',
+  refusing: 'Work in the scratch directory has failed lately.',
 };
 const SCRATCH_ADVICE = 'Check the free space and limits there, or put `scratch` on a larger disk.';
 
@@ -43,7 +44,7 @@ export function diagnose(pipeline: PipelineFacts, daemon: DaemonFacts): Diagnosi
     const cause = 'The group has not yet given out its partitions.';
     return { health: 'joining', cause, advice: 'If this lasts a minute, check the brokers.' };
   }
-  const isStuck = state.isCommitLate || state.isSourceSilent;
+  const isStuck = state.isCommitLate || state.isSourceSilent || state.scratch === 'failing';
   const isBehind = isStuck || state.unreadSeconds > UNREAD_LIMIT_SECONDS;
   const isOverdue = isBehind && state.commitAgeSeconds > state.checkpointSeconds;
   const finding = isBehind && {
@@ -60,19 +61,27 @@ export function diagnose(pipeline: PipelineFacts, daemon: DaemonFacts): Diagnosi
       'It has no partition: the group is rebalancing, or has more members than it needs.';
     return { health: 'standby', cause };
   }
-  return {
-    health: recordsPerSecond > 0 || state.lagRecords > 0 ? 'keeping-up' : 'idle',
-    ...(state.scratch && { cause: SCRATCH_CAUSES[state.scratch], advice: SCRATCH_ADVICE }),
-  };
+  const scratch = scratchOf(state);
+  if (scratch) {
+    return { health: 'short-of-scratch', cause: SCRATCH_CAUSES[scratch], advice: SCRATCH_ADVICE };
+  }
+  return { health: recordsPerSecond > 0 || state.lagRecords > 0 ? 'keeping-up' : 'idle' };
+}
+
+/** A table tries its keys and its upkeep again by itself, so no partition fails for them. */
+function scratchOf({ scratch, trouble }: PipelineState): keyof typeof SCRATCH_CAUSES | undefined {
+  return scratch ?? (trouble?.code === 'system.scratch' ? 'refusing' : undefined);
 }
 
 function findCause(pipeline: PipelineFacts, daemon: DaemonFacts): Finding {
-  const { scratch, trouble } = pipeline.state;
+  const { trouble, isCommitLate } = pipeline.state;
+  const scratch = scratchOf(pipeline.state);
   const finding = FINDINGS[decisiveWait(pipeline)](pipeline, daemon);
   if (!scratch) return finding;
   // A store that is down fills the scratch directory too.
-  if (scratch === 'failing' && !(trouble && isInArea(trouble.code, 'store'))) {
-    return { bottleneck: 'scratch', cause: SCRATCH_CAUSES.failing, advice: SCRATCH_ADVICE };
+  const isCause = scratch === 'failing' || (scratch === 'refusing' && isCommitLate);
+  if (isCause && !(trouble && isInArea(trouble.code, 'store'))) {
+    return { bottleneck: 'scratch', cause: SCRATCH_CAUSES[scratch], advice: SCRATCH_ADVICE };
   }
   return { ...finding, cause: `${finding.cause} ${SCRATCH_CAUSES[scratch]}` };
 }

@@ -3,6 +3,14 @@ import { SECOND } from '../../base/units.js';
 /** An age is right to this fraction of itself, so a day's outage takes a few hundred marks. */
 const PRECISION = 1 / 64;
 
+const MIN_LATENESS_SECONDS = 5;
+
+/** A commit is late when it overruns its checkpoint by half, and by 5 s or more. */
+export function isLate(ageSeconds: number, checkpointMs: number): boolean {
+  const due = checkpointMs / SECOND;
+  return ageSeconds > due + Math.max(due / 2, MIN_LATENESS_SECONDS);
+}
+
 /** Offsets that wait for something, and since when. */
 export class Backlog {
   /** Offsets below `end`, and past the mark before, have waited since `at`. */

@@ -3,7 +3,7 @@ import { conceal } from '../../base/secrets.js';
 import { STORE_CALLS } from '../../sink/insight.js';
 import { PIPELINE_GAUGES, RUNTIME_GAUGES, TABLE_GAUGES } from './gauges.js';
 import { Monitor } from './monitor.js';
-import { STAGES, type TableStatus } from './status.js';
+import { type Reload, STAGES, type TableStatus } from './status.js';
 import { type RuntimeState, WAITS, type WatchedPipeline } from './watched.js';
 
 /** A label, with the values that start at 0 so that a rate or an alert sees their first rise. */
@@ -162,10 +162,11 @@ export class Metrics {
     for (const { metric, label } of this.ofPipelines) void removeSeries(metric, pipeline, label);
   }
 
-  reloaded(ok: boolean, reason?: string): void {
+  reloaded({ ok, reason, ...rest }: Omit<Reload, 'at'>): void {
     this.monitor.lastReload = {
       at: new Date().toISOString(),
       ok,
+      ...rest,
       reason: reason && conceal(reason),
     };
     this.reloads.inc({ result: ok ? 'applied' : 'failed' });

@@ -56,6 +56,7 @@ interface Watch {
 /** Samples the pipelines on one timer, so that finding a bottleneck costs nothing per record. */
 export class Monitor {
   lastReload: DaemonStatus['lastReload'];
+  isDryRun: boolean | undefined;
   readonly watches = new Map<string, Watch>();
   private readonly recent = new Recent<Stage | 'seconds' | 'workersActive'>();
   private last: RuntimeState['seconds'] | undefined;
@@ -102,6 +103,7 @@ export class Monitor {
       pid: process.pid,
       phase,
       startedAt: new Date(performance.timeOrigin).toISOString(),
+      isDryRun: this.isDryRun,
       lastReload: this.lastReload,
       workers,
       memory,
@@ -115,6 +117,8 @@ export class Monitor {
         trouble: state.trouble,
         unseenFields: state.unseenFields,
         deadLetters: state.deadLetters,
+        deadLetterPlace: state.deadLetterPlace,
+        deadLetterExamples: state.deadLetterExamples,
         schemaVersions: Object.fromEntries(state.schemaVersions),
         tables: tables.get(name),
         partitions: partitions.get(name) ?? [],

@@ -6,8 +6,9 @@ import type { CallTiming } from '../../sink/insight.js';
 import type { SchemaNews } from '../../sink/schema/keeper.js';
 import type { Claimed, Committed, Delivery } from '../../sink/sink.js';
 import { type Logger, throttledWarnings } from '../../base/log.js';
+import type { Failures } from '../../worker/contract.js';
 import type { Metrics } from './metrics.js';
-import type { Trouble } from './status.js';
+import type { DeadLetterExample, Trouble } from './status.js';
 import { UnseenFields } from './unseen-fields.js';
 
 const RECENT_MS = 30 * SECOND;
@@ -16,13 +17,17 @@ const MAX_LOGGED_COLUMNS = 100;
 /** One pipeline's events. Each is reported here once, to the log and the metrics together. */
 export class Reporter {
   recordsRead = 0;
-  /** By topic, the newest version of the sink's schema that this daemon knows. */
   /** Committed since the pipeline was opened. */
   deadLetters = 0;
+  /** In words, once the sink is known. */
+  deadLetterPlace: string | undefined;
+  /** By topic, the newest version of the sink's schema that this daemon knows. */
   readonly schemaVersions = new Map<string, number>();
   readonly unseenFields = new UnseenFields();
   private readonly log: Logger;
   private readonly warn: ReturnType<typeof throttledWarnings>;
+  /** By code. */
+  private readonly examples = new Map<string, DeadLetterExample>();
   private lastTrouble: (Trouble & { at: number }) | undefined;
 
   constructor(
@@ -38,6 +43,10 @@ export class Reporter {
     const last = this.lastTrouble;
     if (!last || Date.now() - last.at > RECENT_MS) return undefined;
     return { code: last.code, message: conceal(last.message) };
+  }
+
+  get deadLetterExamples(): DeadLetterExample[] {
+    return [...this.examples.values()].sort((a, b) => b.at.localeCompare(a.at));
   }
 
   assigned(partitions: TopicPartition[]): void {
@@ -84,7 +93,8 @@ export class Reporter {
     this.metrics.readBytes.inc({ pipeline: this.pipeline }, bytes);
   }
 
-  processed({ counts, reasons, blocks, fields }: Delivery, lane: string): void {
+  processed(partition: TopicPartition, delivery: Delivery, lane: string): void {
+    const { counts, reasons, blocks, fields } = delivery;
     const { pipeline, metrics } = this;
     if (counts.read === 0) return;
     this.unseenFields.add(fields);
@@ -96,10 +106,19 @@ export class Reporter {
     const { dropped, tombstones } = counts;
     if (dropped > 0) metrics.dropped.inc({ pipeline, reason: 'transform' }, dropped);
     if (tombstones > 0) metrics.dropped.inc({ pipeline, reason: 'tombstone' }, tombstones);
-    for (const [code, count] of Object.entries(reasons) as [ErrorCode, number][]) {
-      metrics.deadLetters.inc({ pipeline, code }, count);
-      this.warn(code, code, 'records are becoming dead letters, each with its reason');
+    for (const [code, failures] of Object.entries(reasons)) {
+      this.failed(partition, code as ErrorCode, failures);
     }
+  }
+
+  private failed({ topic, partition }: TopicPartition, code: ErrorCode, failures: Failures): void {
+    const { pipeline, deadLetterPlace = 'the sink' } = this;
+    const position = { topic, partition, offset: failures.offset };
+    const reason = conceal(failures.reason);
+    this.metrics.deadLetters.inc({ pipeline, code }, failures.count);
+    this.examples.set(code, { ...position, code, reason, at: new Date().toISOString() });
+    const words = `records are becoming dead letters in ${deadLetterPlace}`;
+    this.warn(code, code, words, { ...position, example: reason });
   }
 
   committed({ topic, partition }: TopicPartition, checkpoint: Committed): void {

@@ -12,12 +12,24 @@ export interface DaemonStatus {
   pid: number;
   phase: Phase;
   startedAt: string;
-  lastReload?: { at: string; ok: boolean; reason?: string };
+  isDryRun?: boolean;
+  lastReload?: Reload;
   workers: number;
   memory: { usedBytes: number; limitBytes: number };
   /** From 0 to 1, over the last few seconds. */
   busy: Record<Stage, number>;
   pipelines: PipelineStatus[];
+}
+
+export interface Reload {
+  at: string;
+  ok: boolean;
+  /** If it failed. */
+  code?: Failure['code'];
+  reason?: string;
+  /** If it did not: pipelines, by what became of them, and settings that are not in force. */
+  changes?: Record<'added' | 'changed' | 'removed' | 'untouched', string[]>;
+  needsRestart?: string[];
 }
 
 export const STAGES = ['ingest', 'workers', 'sink'] as const;
@@ -28,7 +40,17 @@ export const BOTTLENECKS = ['source', 'transform', 'sink', 'scratch', 'neighbour
 export type Bottleneck = (typeof BOTTLENECKS)[number];
 
 export interface Diagnosis {
-  health: 'joining' | 'standby' | 'idle' | 'keeping-up' | 'catching-up' | 'behind' | 'stopped';
+  /** Only the `status` command says `unattended`, since that depends on which daemons answer it. */
+  health:
+    | 'joining'
+    | 'standby'
+    | 'idle'
+    | 'keeping-up'
+    | 'short-of-scratch'
+    | 'unattended'
+    | 'catching-up'
+    | 'behind'
+    | 'stopped';
   /** Only while records wait longer than a checkpoint explains. */
   bottleneck?: Bottleneck;
   cause?: string;
@@ -49,11 +71,23 @@ export interface PipelineStatus extends Diagnosis {
   unseenFields?: string[];
   /** Committed since the pipeline was opened. */
   deadLetters?: number;
+  /** Where they go, in words. */
+  deadLetterPlace?: string;
+  /** For each code, a recent record that failed with it. The newest is first. */
+  deadLetterExamples?: DeadLetterExample[];
   /** By topic, the newest version of the sink's schema that this daemon has read or made. */
   schemaVersions?: Record<string, number>;
   /** Those that this daemon has written to. */
   tables?: TableStatus[];
   partitions: PartitionStatus[];
+}
+
+export interface DeadLetterExample extends TopicPartition {
+  offset: number;
+  code: string;
+  /** Without any value that the pipeline hides. */
+  reason: string;
+  at: string;
 }
 
 export interface TableStatus {
@@ -91,5 +125,7 @@ export interface PartitionStatus extends TopicPartition {
   /** Stored offsets that the source still has. Retention deletes these before any others. */
   headroomRecords?: number;
   lastCommitAt?: string;
+  /** Elsewhere: how long its records have waited with no commit, once a commit is late. */
+  commitAgeSeconds?: number;
   stop?: Trouble;
 }

@@ -1,6 +1,7 @@
 // What the monitor asks of the daemon. All of it is cheap, and only `partitions` and `tables` wait.
 import type {
   DaemonStatus,
+  DeadLetterExample,
   OwnState,
   PartitionStatus,
   Stage,
@@ -49,6 +50,8 @@ export interface PipelineState {
   trouble?: Trouble;
   unseenFields: string[];
   deadLetters: number;
+  deadLetterPlace?: string;
+  deadLetterExamples: DeadLetterExample[];
   schemaVersions: ReadonlyMap<string, number>;
 }
 

@@ -13,7 +13,7 @@ export function describeDirect(
   output: OutputSettings,
   connect: NonNullable<Target['connect']>,
   { takesHeader = false } = {},
-): Target {
+): Omit<Target, 'deadLetterPlace'> {
   return {
     checkpointMs: CHECKPOINT_MS,
     connect,

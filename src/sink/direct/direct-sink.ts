@@ -5,7 +5,12 @@ import { sum } from '../../base/collections.js';
 import { MiB } from '../../base/units.js';
 import { costOf } from '../../base/bytes/arena.js';
 import { addCounts, type Block, type Counts, noCounts } from '../../worker/contract.js';
-import { Checkpointer, type Claim, type OpenTarget } from '../checkpointer.js';
+import {
+  Checkpointer,
+  type CheckpointPolicy,
+  type Claim,
+  type OpenTarget,
+} from '../checkpointer.js';
 import { checkResumable, type ClaimRequest } from '../commit/claim.js';
 import type { Sink, Writer, WriterListener } from '../sink.js';
 import type { OpenRequest } from '../target.js';
@@ -34,7 +39,7 @@ export class DirectSink implements Sink, OpenTarget {
 
   constructor(
     private readonly target: Omit<DirectTarget, 'positionOf' | 'preview'>,
-    readonly policy: Pick<OpenRequest, 'owner' | 'share' | 'checkpointMs' | 'maxErrorRatio'>,
+    readonly policy: Pick<OpenRequest, 'owner' | 'share' | keyof CheckpointPolicy>,
   ) {}
 
   writer(partition: TopicPartition, listener: WriterListener): Writer {

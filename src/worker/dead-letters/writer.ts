@@ -5,17 +5,24 @@ import { readingOf, writingOf } from '../../formats/settings.js';
 import type { Scope } from '../fields/fields.js';
 import type { Row } from '../row.js';
 import type { ProgramSettings } from '../settings.js';
-import { hiddenFieldsOf } from '../steps/hiding.js';
+import { hidesValues } from '../steps/hiding.js';
 import { Masker } from './masker.js';
-import { type Reason, withoutAnyValue, withoutValues } from './reason.js';
+import { type Reason, withoutAnyValue, withoutData, withoutValues } from './reason.js';
 
-/** Appends the dead letter of the source's record. It may change `row`. */
-export type DeadLetterWriter = (row: Row, reason: Reason, out: ByteWriter) => void;
+/** Appends the dead letter of the source's record, and returns a reason that a log may show. It may change `row`. */
+export type DeadLetterWriter = (row: Row, reason: Reason, out: ByteWriter) => string;
 
 const asItCame: DeadLetterWriter = (row, { code, message }, out) => {
   const { input } = row;
   const holds = input.isTooLarge() || input.reader.headerCount > MAX_HEADERS ? 'head' : undefined;
   writeDeadLetter({ code, reason: message, holds }, inOwnCharset(row), out);
+  return message;
+};
+
+/** Those who may read the originals are fewer than those who read logs. */
+const asOriginal: DeadLetterWriter = (row, reason, out) => {
+  asItCame(row, reason, out);
+  return withoutData(reason);
 };
 
 /** `replay` will decode the letter's value again. */
@@ -29,7 +36,8 @@ export function deadLetterWriter(
   { records, output, keepsOriginals }: ProgramSettings,
   scope: Scope,
 ): DeadLetterWriter {
-  if (keepsOriginals || records.transforms.flatMap(hiddenFieldsOf).length === 0) return asItCame;
+  if (!hidesValues(records.transforms)) return asItCame;
+  if (keepsOriginals) return asOriginal;
   const masker = new Masker(records, scope);
   const settings = JSON.stringify([readingOf(records).declared, writingOf(output).declared]);
 
@@ -42,14 +50,13 @@ export function deadLetterWriter(
       const record =
         input.documents > 0 || input.unpacker ? bytes.subarray(start, end) : input.text();
       const text = withoutAnyValue(reason, record, settings);
-      return writeDeadLetter({ code, reason: text, holds: 'position' }, row, out);
+      writeDeadLetter({ code, reason: text, holds: 'position' }, row, out);
+      return text;
     }
     const isChanged = row.edited || row.newKey !== undefined || row.newHeaders !== undefined;
     const holds = isChanged ? 'masked' : undefined;
-    writeDeadLetter(
-      { code, reason: withoutValues(reason, hidden), holds },
-      isChanged ? row : inOwnCharset(row),
-      out,
-    );
+    const text = withoutValues(reason, hidden);
+    writeDeadLetter({ code, reason: text, holds }, isChanged ? row : inOwnCharset(row), out);
+    return text;
   };
 }

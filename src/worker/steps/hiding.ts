@@ -11,6 +11,10 @@ export function hiddenFieldsOf({ mask, hash }: StepSettings): string[] {
   return (mask ?? hash)?.fields ?? [];
 }
 
+export function hidesValues(steps: readonly StepSettings[]): boolean {
+  return steps.flatMap(hiddenFieldsOf).length > 0;
+}
+
 export function namesOf(field: string): Names {
   const { root, steps } = parseFieldPath(field);
   const names = steps.filter((step) => typeof step === 'string');
@@ -20,7 +24,7 @@ export function namesOf(field: string): Names {
 /** Whether a module is given values that a later step hides. */
 export function modulesSeeHidden(steps: readonly StepSettings[]): boolean {
   const first = steps.findIndex(({ module }) => module !== undefined);
-  return first >= 0 && steps.slice(first).flatMap(hiddenFieldsOf).length > 0;
+  return first >= 0 && hidesValues(steps.slice(first));
 }
 
 /** False if the steps that hide or remove fields would miss some in the record as it came. */

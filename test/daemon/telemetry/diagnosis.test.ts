@@ -50,6 +50,16 @@ t.test('a late commit or a silent source is named at once', async (t) => {
   });
 });
 
+t.test('a full scratch directory is never called keeping up', async (t) => {
+  const trouble = { code: 'system.scratch', message: 'no space' } as const;
+  const stuck = { health: 'behind', bottleneck: 'scratch' };
+  t.match(judge([facts('source', { scratch: 'failing' })]), stuck);
+  t.match(judge([facts('sink', { trouble, isCommitLate: true })]), stuck);
+  for (const state of [{ scratch: 'short' as const }, { trouble }]) {
+    t.equal(judge([facts('source', state)]).health, 'short-of-scratch');
+  }
+});
+
 t.test('a daemon with no partition is not called idle', async (t) => {
   const partitions = { claiming: 0, running: 0, stopped: 0 };
   t.equal(judge([facts('source', { partitions })]).health, 'standby');

@@ -42,10 +42,10 @@ t.test("a reload keeps a changed pipeline's counts, and drops a removed one's", 
 
 t.test('a failed reload shows until a good one', async (t) => {
   const metrics = new Metrics(() => runtime);
-  metrics.reloaded(false, 'a typing mistake');
+  metrics.reloaded({ ok: false, reason: 'a typing mistake' });
   t.match(await metrics.scrape(), /^penstock_config_last_reload_successful 0$/m);
   t.match(await metrics.monitor.status('running'), { lastReload: { reason: 'a typing mistake' } });
-  metrics.reloaded(true);
+  metrics.reloaded({ ok: true });
   t.match(await metrics.scrape(), /^penstock_config_last_reload_successful 1$/m);
   t.match(await metrics.scrape(), 'penstock_config_reloads_total{result="failed"} 1');
 });

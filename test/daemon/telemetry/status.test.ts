@@ -4,7 +4,7 @@ import type { AddressInfo } from 'node:net';
 import t, { type Test } from 'tap';
 import type { GroupView } from '../../../src/cli/status/group-view.js';
 import { screenLines } from '../../../src/cli/status/screen.js';
-import { metric, numbered, sideBySide, Site } from '../site.js';
+import { HOLD, metric, numbered, sideBySide, Site } from '../site.js';
 import { Job } from '../../cli/job.js';
 import { penstock, startDaemon, temporaryDirectory, writeConfig } from '../../support/daemon.js';
 import { startMockKafka } from '../../support/mock-kafka.js';
@@ -90,15 +90,36 @@ await sideBySide(t, {
       partitions.every((one) => one.owner === owners[one.partition] && one.committed === 1),
     );
     const { stdout } = await status(t, addresses[0]!);
-    t.match(stdout, /2 of 4 partitions are elsewhere/);
+    t.match(stdout, /(keeping up|idle) in its own partitions[^]*2 of 4 partitions are elsewhere/);
     t.match(stdout, new RegExp(`orders/\\d +${names[1]} +elsewhere`), 'one daemon names the other');
 
     const frame = screenLines(view, { rows: 12, columns: 70 }, Date.now());
     t.ok(frame.length <= 12 && frame.every((line) => line.length < 70), "top's frame fits");
 
+    // To the first daemon this looks as a kill does, but lasts past the session's timeout.
+    const theirs = owners.indexOf(names[1]);
+    site.oss.inject(HOLD, { operation: 'CompleteMultipartUpload' });
+    await site.kafka.produce('orders', [{ value: 'a record', partition: theirs }]);
+    await pipelineWhen(daemons[0]!, 'orders', ({ partitions }) =>
+      partitions.some(({ commitAgeSeconds }) => commitAgeSeconds),
+    );
+    t.match(
+      (await status(t, addresses[0]!)).stdout,
+      /UNATTENDED PARTITIONS.*\n {2}1 of 4 partitions are elsewhere, with records waiting/,
+    );
+
+    // The first daemon's answer from before it could take over.
+    const answer = JSON.stringify(await statusOf(daemons[0]!));
+    const server = createServer((_, response) => response.end(answer));
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    t.teardown(() => void server.close());
     await daemons[1]!.end('SIGKILL');
-    const survivor = { exit: 1, stdout: /Pipeline orders/, stderr: /no daemon answers at/ };
-    t.match(await status(t, addresses.join()), survivor);
+    const { port } = server.address() as AddressInfo;
+    t.match(await status(t, `127.0.0.1:${port},${addresses[1]}`), {
+      exit: 1,
+      stdout: /UNATTENDED PARTITIONS.*\n {2}2 of 4 partitions are with no daemon that answered/,
+      stderr: /no daemon answers at/,
+    });
   },
 
   async 'a stopped partition shows its reason and its lag, until a seek'(t) {

@@ -94,7 +94,10 @@ export function records(from: number, to: number, deadLetters = 0): Delivery {
     to,
     blocks: [{ kind: 'data', folder: 'day', variant: '', lease: { bytes }, crc32: 0, ...span }],
     counts: { ...noCounts(), read, written: read - deadLetters, deadLetters },
-    reasons: deadLetters > 0 ? { 'record.bad-json': deadLetters } : {},
+    reasons:
+      deadLetters > 0
+        ? { 'record.bad-json': { count: deadLetters, offset: from, reason: 'No JSON' } }
+        : {},
     now: 0,
     caughtUp: false,
   };

@@ -146,7 +146,11 @@ t.test('errors.maxRatio stops a partition before its dead letters are committed'
   writer.append(records(100, 110, 10));
   await rig.timeline.run(2 * CHECKPOINT_MS);
   t.match(failures, [
-    { code: 'record.too-many-failures', retryable: false, message: /60 of the 110.*bad-json/ },
+    {
+      code: 'record.too-many-failures',
+      retryable: false,
+      message: /60 of the 110.* 60 with record.bad-json, as at offset 100: No JSON\. /,
+    },
   ]);
   t.same([offsets, rig.files.length, rig.store.uploads.size], [[100], 1, 0]);
 });

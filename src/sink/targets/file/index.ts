@@ -1,7 +1,9 @@
+import { resolve } from 'node:path';
 import { z } from 'zod';
 import { fixedText } from '../../../base/fixed-text.js';
 import { describeDirect } from '../../direct/describe.js';
 import type { TargetType } from '../../target.js';
+import { deadLetterPath } from './paths.js';
 
 const settings = z.strictObject({
   path: fixedText(
@@ -18,6 +20,7 @@ export const file: TargetType<typeof settings> = {
       async (request) => (await import('./open.js')).openFile(path, request),
       { takesHeader: true },
     ),
+    deadLetterPlace: (_, baseDir) => deadLetterPath(resolve(baseDir, path)),
     appendsTo: { path, setting: ['file', 'path'] },
   }),
 };

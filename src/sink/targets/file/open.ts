@@ -5,6 +5,7 @@ import { diskError, ifPresent, syncPath, withFile } from '../../../stores/file/d
 import type { ConnectRequest, DirectTarget } from '../../direct/contract.js';
 import { FileTarget } from './file-target.js';
 import { FolderLock } from './lock.js';
+import { deadLetterPath } from './paths.js';
 
 /** These name a regular file while output is redirected, and another one in the next run. */
 const DESCRIPTOR = /^\/(dev\/(std(in|out|err)$|fd\/)|proc\/)/;
@@ -25,7 +26,7 @@ export async function openFile(given: string, request: ConnectRequest): Promise<
   }
   const paths = {
     data: path,
-    'dead-letter': `${path}.dead-letter.jsonl`,
+    'dead-letter': deadLetterPath(path),
     journal: join(folder, 'journal'),
   };
   return new FileTarget(paths, lock, request);

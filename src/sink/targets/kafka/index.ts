@@ -1,6 +1,7 @@
 import { includesTopic } from '../../../kafka/topic-choice.js';
 import { describeDirect } from '../../direct/describe.js';
 import type { TargetType } from '../../target.js';
+import { deadLetterTopicOf } from './own-topics.js';
 import { connectionOf } from './properties.js';
 import { kafkaTargetSettings } from './settings.js';
 import { topicTemplate } from './topic-template.js';
@@ -14,6 +15,7 @@ export const kafka: TargetType<typeof kafkaTargetSettings> = {
     );
     return {
       ...direct,
+      deadLetterPlace: (owner) => `the topic ${deadLetterTopicOf(own, owner)}`,
       keepsHeaders: true,
       secrets: [own, own.properties],
       feeds({ cluster }) {

@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { unlessAborted } from '../../../base/clock.js';
 import { hasCode, messageOf, PenstockError } from '../../../base/errors.js';
@@ -20,6 +19,7 @@ import { allowance } from './allowance.js';
 import { Brokers } from '../../../kafka/wire/brokers.js';
 import { loopGuard } from './loop-guard.js';
 import { Outbox } from './outbox.js';
+import { deadLetterTopicOf, ownTopic } from './own-topics.js';
 import { decodePosition, encodePosition } from './position-format.js';
 import { Positions } from '../../../kafka/produce/positions.js';
 import { Producer } from '../../../kafka/produce/producer.js';
@@ -55,7 +55,7 @@ export class KafkaTarget implements DirectTarget {
     const brokers = new Brokers(settings.servers, connectionOf(settings), settings.deliveryTimeout);
     this.topics = new Topics(brokers);
     this.plan = request.plan.messages!;
-    this.deadLetterTopic = settings.deadLetterTopic ?? ownTopic('dead-letters', request.owner);
+    this.deadLetterTopic = deadLetterTopicOf(settings, request.owner);
     this.positionsTopic = settings.positionsTopic ?? ownTopic('positions', request.owner);
     this.positions = new Positions(this.positionsTopic, this.topics);
     this.refuseLoop = loopGuard(request.kafkaSource, brokers);
@@ -200,12 +200,4 @@ export class KafkaTarget implements DirectTarget {
     const needed = feeding.reduce((most, { partition }) => Math.max(most, partition + 1), 1);
     return { partitions: Math.max(needed, partitions ?? 0), configs };
   }
-}
-
-/** A group may be any text, and a topic's name may not. */
-function ownTopic(purpose: string, owner: string): string {
-  const name = `penstock-${purpose}-${owner}`;
-  if (TOPIC_NAME.test(name)) return name;
-  const hash = createHash('sha256').update(owner).digest('hex').slice(0, 8);
-  return `${name.replace(/[^\w.-]/g, '-').slice(0, 200)}-${hash}`;
 }

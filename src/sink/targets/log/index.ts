@@ -17,6 +17,7 @@ export const log: TargetType<typeof settings> = {
   settings: settings.describe("The daemon's log, at least once."),
   describe: (own, common) => ({
     ...describeDirect(common, async (request) => (await import('./log.js')).openLog(own, request)),
+    deadLetterPlace: () => "the daemon's log",
     forgets: 'a `log` sink keeps no position',
   }),
 };

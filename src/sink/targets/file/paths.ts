@@ -1,0 +1,3 @@
+export function deadLetterPath(path: string): string {
+  return `${path}.dead-letter.jsonl`;
+}
