@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { Shape } from '../src/daemon/config/shape.js';
+import { SettingShape } from '../src/daemon/config/shape.js';
 import { destinationSettings } from '../src/sink/targets/list.js';
 import { daemonSettings } from '../src/daemon/settings.js';
 
@@ -18,13 +18,13 @@ const TYPE_NAMES: Record<string, string> = {
 
 /** The page with its reference brought up to date. */
 export function withReference(page: string) {
-  const daemon = Shape.of(daemonSettings);
+  const daemon = SettingShape.of(daemonSettings);
   const pipeline = daemon.child('pipelines').entry;
   const source = pipeline.child('source');
   const sink = pipeline.child('sink');
   const destinations: string[] = destinationSettings.keyof().options;
   const ofStore = sink.keys.filter((key) => !destinations.includes(key));
-  const plugin = (title: string, parent: Shape, key: string) =>
+  const plugin = (title: string, parent: SettingShape, key: string) =>
     table(`${title}: ${key}`, rows(parent, key, `${title.toLowerCase()}.${key}`));
   const sections = [
     table(
@@ -54,7 +54,7 @@ function table(title: string, lines: string[]) {
 }
 
 /** A setting and all those inside it. `above` stops a schema that contains itself. */
-function rows(parent: Shape, key: string, name = key, above: unknown[] = []): string[] {
+function rows(parent: SettingShape, key: string, name = key, above: unknown[] = []): string[] {
   const shape = parent.child(key);
   const insides = [
     { inside: shape, prefix: name },
@@ -71,7 +71,7 @@ function rows(parent: Shape, key: string, name = key, above: unknown[] = []): st
   ];
 }
 
-function row(parent: Shape, key: string, name: string) {
+function row(parent: SettingShape, key: string, name: string) {
   const shape = parent.child(key);
   if (!shape.description) throw new Error(`The setting ${name} has no description.`);
   const fallback = parent.requires(key) ? 'required' : formatDefault(shape.default);
@@ -79,7 +79,7 @@ function row(parent: Shape, key: string, name: string) {
   return `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
 }
 
-function formatTypes({ branches }: Shape) {
+function formatTypes({ branches }: SettingShape) {
   const names = branches.flatMap(
     ({ type = 'anything', format = '', const: only, enum: choices }) =>
       (only !== undefined ? [only] : choices)?.map((choice) => `\`${choice}\``) ??

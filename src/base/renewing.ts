@@ -6,7 +6,7 @@ const USUAL_LIFE_MS = 15 * MINUTE;
 /** Keeps a lasting refusal from becoming a flood of requests. */
 const QUIET_MS = SECOND;
 
-export interface Lease<Value> {
+export interface Expiring<Value> {
   value: Value;
   /** Undefined if its giver does not say. */
   lifeMs: number | undefined;
@@ -20,7 +20,7 @@ export class Renewing<Value> {
 
   constructor(
     private readonly clock: Clock,
-    private readonly fetch: () => Promise<Lease<Value>>,
+    private readonly fetch: () => Promise<Expiring<Value>>,
   ) {}
 
   async get({ fresh = false } = {}): Promise<Value> {
@@ -36,7 +36,7 @@ export class Renewing<Value> {
   }
 
   /** For one that came by another way. */
-  take({ value, lifeMs = USUAL_LIFE_MS }: Lease<Value>): Value {
+  take({ value, lifeMs = USUAL_LIFE_MS }: Expiring<Value>): Value {
     this.held = { value, at: this.clock.now(), lifeMs };
     return value;
   }

@@ -7,7 +7,7 @@ import { fractionDone, withProgress } from '../base/progress.js';
 import { parseMoment } from './bound.js';
 import { parseConfigHash } from './config-hash.js';
 import { printSchemas } from './schema/print.js';
-import { type JobOptions, selectAllLogs } from './selection.js';
+import { type JobFlags, selectAllLogs } from './selection.js';
 import { counted, print, warn } from '../base/terminal.js';
 import { refuse } from './usage.js';
 
@@ -23,7 +23,7 @@ const COLUMNS = {
   FILE: 0,
 };
 
-interface FilesOptions extends JobOptions {
+interface FilesOptions extends JobFlags {
   since?: string;
   schema?: string;
   until?: string;

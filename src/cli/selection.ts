@@ -22,11 +22,11 @@ export interface Selection {
 }
 
 /** The flags that every command on an existing job takes. */
-export interface JobOptions extends FlinkFlags, Selection {
+export interface JobFlags extends FlinkFlags, Selection {
   outputOssDir?: string;
 }
 
-function loadJob(path: string | undefined, options: JobOptions): Promise<Config> {
+function loadJob(path: string | undefined, options: JobFlags): Promise<Config> {
   // The folder exists, whatever its name looks like.
   const outputOssDir = options.outputOssDir && { literal: options.outputOssDir };
   return configOf(path, { ...options, outputOssDir });
@@ -44,7 +44,7 @@ function selectPipelines(config: Config, { pipeline, topic }: Selection): Pipeli
 /** For commands that write, which never take several pipelines at once. */
 export async function selectPipeline(
   path: string | undefined,
-  options: JobOptions,
+  options: JobFlags,
 ): Promise<{ config: Config; pipeline: PipelineConfig }> {
   const config = await loadJob(path, options);
   const chosen = selectPipelines(config, options);
@@ -134,7 +134,7 @@ export interface PipelineLogs {
 /** The logs of each selected pipeline. One with none is passed over, if another has some. */
 export async function* selectAllLogs(
   path: string | undefined,
-  options: JobOptions,
+  options: JobFlags,
 ): AsyncGenerator<PipelineLogs> {
   const pipelines = selectPipelines(await loadJob(path, options), options);
   let absent = 0;

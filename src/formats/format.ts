@@ -30,11 +30,11 @@ export interface InputFormat<Name = string, Shape extends z.ZodRawShape = z.ZodR
   borrows?: string;
   /** The section says how to reach a service. It may hold secrets, so only `shaping` is hashed. */
   connects?: boolean;
-  reading(settings: z.output<z.ZodObject<Shape>>): Reading;
+  reading(settings: z.output<z.ZodObject<Shape>>): Decoding;
 }
 
 /** How a pipeline reads values. With nothing set, they are JSON and are read where they lie. */
-export interface Reading {
+export interface Decoding {
   /** Values stay bytes, with no fields. */
   isRaw?: boolean;
   /** Values are no text, so even untouched ones are written as their decoder's JSON. */
@@ -130,7 +130,7 @@ export interface BinaryFiles {
 }
 
 /** How a pipeline writes records. */
-export interface Writing extends Pick<Reading, 'declared' | 'readsTimes'> {
+export interface Writing extends Pick<Decoding, 'declared' | 'readsTimes'> {
   /** With its dot, or ''. */
   extension: string;
   /** The default for a `url` sink, if not the usual one. */
@@ -151,14 +151,14 @@ export interface Writing extends Pick<Reading, 'declared' | 'readsTimes'> {
   /** Set if its files have the sink's one schema. They need a `url` sink. */
   grouping?: Grouping;
   /** Set if rows go to tables, whose names take the place of folders. */
-  tables?: Tables;
+  tables?: TableSupport;
   /** Settings that say how to reach a service. They shape no output, and may hold secrets. */
   connection?: object | undefined;
   /** Set if `penstock files --schema` can print that schema. */
   openPrinter?(): Promise<SchemaPrinter>;
 }
 
-export interface Tables {
+export interface TableSupport {
   /** The template of a row's table. Refuses settings that do not go with tables. */
   template(severalTopics: boolean, hasChanges: boolean | undefined): string;
   /** A value as a part of that name. Throws `record.bad-table`. */
@@ -187,7 +187,7 @@ export interface BuildingContext extends Pick<Context, 'openTimes'> {
 }
 
 export interface WritingContext extends Context, Pick<Reader, 'changeOf'> {
-  reading: Reading;
+  reading: Decoding;
   /** An untouched value is to be written as its decoder's JSON, not as it came. */
   writesDecoded: boolean;
   /** Each row becomes a Kafka message, and is read by itself. */
@@ -236,16 +236,16 @@ export type SealJob = SpoolJob | GroupJob | RewriteJob | TaskJob;
  * The next bytes of a file, and what its end will need to know of them. They are valid until the
  * thread's next job, for any pipeline.
  */
-export interface Group {
+export interface EncodedGroup {
   pieces: Uint8Array[];
   note: unknown;
 }
 
 /** Throws `schema.changed` if the job's columns do not hold its rows. */
-export type GroupBuilder = (job: GroupJob) => Group;
+export type GroupBuilder = (job: GroupJob) => EncodedGroup;
 
 /** Its result has only a note. */
-export type Rewriter = (job: RewriteJob | TaskJob) => Group;
+export type Rewriter = (job: RewriteJob | TaskJob) => EncodedGroup;
 
 /** These two only let the compiler infer the name and the settings' types. */
 export function inputFormat<const Name extends string, Shape extends z.ZodRawShape>(

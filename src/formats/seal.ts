@@ -1,6 +1,6 @@
 import { loadAddon } from '../base/addons.js';
 import { messageOf, PenstockError, shortageOf } from '../base/errors.js';
-import type { Group, SealJob } from './format.js';
+import type { EncodedGroup, SealJob } from './format.js';
 import { fileLayout } from './layout.js';
 import { type PlannedOutput, writingOf } from './settings.js';
 import type { TimeReader } from './time/reader.js';
@@ -9,7 +9,7 @@ import type { TimeReader } from './time/reader.js';
 const NO_MEMORY = /allocation (failed|error)|not enough memory|insufficient memory/i;
 
 /** Makes a file, or its next group, for the formats whose blocks cannot simply be joined. */
-export type Sealer = (job: SealJob) => Promise<Group | undefined>;
+export type Sealer = (job: SealJob) => Promise<EncodedGroup | undefined>;
 
 /** To be called at start: Node never tries an import again, not even after a passing EMFILE. */
 export async function openSealer(

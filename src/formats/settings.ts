@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { charsetSetting, unlessUtf8 } from '../base/charset.js';
 import { errorMaker } from '../base/errors.js';
 import { type BinaryFiles, COMPRESSIONS } from './format.js';
-import type { Compression, InputFormat, OutputFormat, Reading, Writing } from './format.js';
+import type { Compression, InputFormat, OutputFormat, Decoding, Writing } from './format.js';
 import { FORMATS } from './list.js';
 
 const MAX_GZIP_LEVEL = 9;
@@ -96,7 +96,7 @@ export const OUTPUT_SECTIONS = outputs.flatMap(({ name, settings }) =>
   name in settings ? [name] : [],
 );
 
-export function readingOf(settings: InputSettings): Reading {
+export function readingOf(settings: InputSettings): Decoding {
   const reading = inputs.find(({ name }) => name === settings.decode)!.reading(settings);
   return { ...reading, charset: unlessUtf8(settings.charset) };
 }

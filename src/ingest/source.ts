@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import type { Failure, PenstockError } from '../base/errors.js';
 import type { TopicPartition } from '../base/partition.js';
-import type { Reading as Decoding } from '../formats/format.js';
+import type { Decoding } from '../formats/format.js';
 import type { ReaderOptions, Reading } from '../kafka/batches/chunk.js';
 import type { Membership } from '../kafka/membership.js';
 import type { KafkaSettings } from '../kafka/settings.js';

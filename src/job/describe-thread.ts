@@ -11,7 +11,7 @@ export interface Question {
   module: CompiledModule;
   baseDir: string;
 }
-export type Answer =
+export type DescribeReply =
   { description: JobDescription; secrets: ReturnType<typeof knownSecrets> } | { failure: Failure };
 
 async function describe({ module, baseDir }: Question): Promise<JobDescription> {
@@ -36,7 +36,7 @@ process.on('uncaughtException', (error) => {
 });
 
 answerMemoryProbes();
-const answer: Answer = await describe(workerData as Question).then(
+const answer: DescribeReply = await describe(workerData as Question).then(
   (description) => ({ description, secrets: knownSecrets() }),
   (error: unknown) => ({ failure: toFailure(error) }),
 );

@@ -12,7 +12,7 @@ import { endThread } from '../worker/pool/ending.js';
 import { OUT_OF_MEMORY, V8_LIMITS } from '../worker/pool/limits.js';
 import { watchMemory } from '../worker/pool/memory-watch.js';
 import { compileModule } from '../worker/modules/compile.js';
-import type { Answer, Question } from './describe-thread.js';
+import type { DescribeReply, Question } from './describe-thread.js';
 import { planJob, type JobPlan } from './plan.js';
 import type { JobDescription } from './types.js';
 
@@ -39,7 +39,7 @@ async function describe(question: Question): Promise<JobDescription> {
     resourceLimits: V8_LIMITS,
   });
   const refusal = (why: string): Error => new PenstockError('config.job', `${name}: ${why}`);
-  const answered = new Promise<Answer>((resolve, reject) => {
+  const answered = new Promise<DescribeReply>((resolve, reject) => {
     const refuse = (why: string): void => reject(refusal(why));
     watchMemory(thread, () => refuse(`it ${OUT_OF_MEMORY}, while loading`));
     thread

@@ -12,7 +12,7 @@ import { Probe } from '../kafka/librdkafka/probe.js';
 import { clientProperties } from '../kafka/librdkafka/properties.js';
 import { requirePartitions } from '../kafka/librdkafka/topics.js';
 import type { KafkaSettings } from '../kafka/settings.js';
-import type { Bounds } from '../daemon/lifecycle/parts.js';
+import type { OffsetBounds } from '../daemon/lifecycle/parts.js';
 
 const ADMIN_PATIENCE_MS = 10 * SECOND;
 const POLL_MS = 200;
@@ -44,7 +44,7 @@ export class JobTopic {
   }
 
   /** Past everything that has been written so far. */
-  async ends(): Promise<Bounds['until']> {
+  async ends(): Promise<OffsetBounds['until']> {
     const ends = await this.asking((_, all) => new Map(all.map((one) => [nameOf(one), one.end])));
     return (partition) => ends.get(nameOf(partition)) ?? 0;
   }

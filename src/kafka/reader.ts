@@ -6,7 +6,7 @@ import type { PartitionTap, Reading } from './batches/chunk.js';
 import { ExpressLane } from './fetch/express-lane.js';
 import { LibrdkafkaLane, type LibrdkafkaLaneOptions } from './librdkafka/librdkafka-lane.js';
 import { mayHaveAlteredHeaders, type Message } from './librdkafka/messages.js';
-import type { Finding } from './librdkafka/probe.js';
+import type { ProbeResult } from './librdkafka/probe.js';
 import { Brokers } from './wire/brokers.js';
 import { connectionOptions, whyUnsupported } from './wire/properties.js';
 import { Topics } from './wire/topics.js';
@@ -209,7 +209,7 @@ export class KafkaReader {
     void this.restart(route);
   }
 
-  private lost(reading: Reading, finding: Finding): void {
+  private lost(reading: Reading, finding: ProbeResult): void {
     const route = this.routes.get(reading);
     clearTimeout(route?.banTimer);
     if (finding.kind === 'unreadable') reading.fail(finding.error);

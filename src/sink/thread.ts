@@ -27,7 +27,7 @@ import type { Committed, Delivery, Position, SinkLoad, Writer } from './sink.js'
 import type { FilesPolicy } from './targets/files/files-claim.js';
 import { Pressure, SinkAccount } from './targets/files/pressure.js';
 import type { SinkSettings } from './targets/files/settings.js';
-import { StoreSink, type StoreSinkOptions } from './targets/files/store-sink.js';
+import { FilesSink, type StoreSinkOptions } from './targets/files/store-sink.js';
 
 export interface SinkThreadData {
   arena: ArenaMemory;
@@ -61,7 +61,7 @@ const TINY_FILE_BYTES = 16 * KiB;
 const data = workerData as SinkThreadData;
 const arena = new Arena(data.arena);
 const pressure = new Pressure(data.fillingLimit);
-const sinks = new Map<number, StoreSink>();
+const sinks = new Map<number, FilesSink>();
 const writers = new Map<number, Writer>();
 /** For all sinks, since the next job writes over the pieces of the last. */
 const oneAtATime = pLimit(1);
@@ -154,7 +154,7 @@ async function open(id: number, spec: SinkSpec): Promise<void> {
     store.close();
     throw error;
   });
-  const sink = new StoreSink({
+  const sink = new FilesSink({
     store: timed,
     openTables,
     author: { group: spec.owner, config: plan.hash, clock: systemClock, owner: DAEMON_NAME },

@@ -1,5 +1,5 @@
 import { PenstockError, shortageNow, shortageOf } from '../base/errors.js';
-import type { Part, Upload } from './store.js';
+import type { UploadPart, Upload } from './store.js';
 
 export function notFound(url: string, key: string): PenstockError {
   return new PenstockError('store.not-found', `${url}/${key} does not exist`);
@@ -9,7 +9,7 @@ export function uploadGone(url: string, { key }: Upload): PenstockError {
   return new PenstockError('store.upload-gone', `the upload of ${url}/${key} has ended`);
 }
 
-export function partDamaged(url: string, { key }: Upload, { number }: Part): PenstockError {
+export function partDamaged(url: string, { key }: Upload, { number }: UploadPart): PenstockError {
   return new PenstockError(
     'store.checksum',
     `part ${number} of ${url}/${key} reached the store with a different checksum`,

@@ -23,7 +23,7 @@ export interface Upload {
   uploadId: string;
 }
 
-export interface Part {
+export interface UploadPart {
   /** From 1. */
   number: number;
   /** Where the part starts in the finished object. */
@@ -76,7 +76,7 @@ export interface Store {
    * Returns the part's ETag. Rejects with `store.upload-gone` when the upload has ended, and with
    * `store.checksum` when a server got other bytes than were sent.
    */
-  uploadPart(upload: Upload, part: Part): Promise<string>;
+  uploadPart(upload: Upload, part: UploadPart): Promise<string>;
   /** Makes the parts so far survive a power cut. Called once, before the commit point. */
   flushUpload(upload: Upload): Promise<void>;
   /** `gone`: the upload was completed or aborted before, or the key is taken; `head` tells which. */

@@ -2,12 +2,12 @@ import t, { type Test } from 'tap';
 import { PenstockError } from '../../src/base/errors.js';
 import type { Client, Polled } from '../../src/kafka/librdkafka/client.js';
 import { Poller } from '../../src/kafka/librdkafka/poller.js';
-import type { Finding, Probe } from '../../src/kafka/librdkafka/probe.js';
+import type { ProbeResult, Probe } from '../../src/kafka/librdkafka/probe.js';
 import type { Reading } from '../../src/ingest/source.js';
 import { until } from '../support/daemon.js';
 import { TestMemory } from './chunk-helpers.js';
 
-const UNREADABLE: Finding = {
+const UNREADABLE: ProbeResult = {
   kind: 'unreadable',
   error: new PenstockError('kafka.unreadable', 'damaged'),
 };
@@ -19,7 +19,7 @@ function polled(partition: number, ...offsets: number[]): Polled {
 }
 
 /** Runs two partitions through these polls, with a probe that always finds the same. */
-async function play(t: Test, polls: Polled[], finding: Finding) {
+async function play(t: Test, polls: Polled[], finding: ProbeResult) {
   const seen = { to: [0, 0], probed: [] as number[], lost: [] as string[], polls: 0 };
   const client = {
     consumer: { incrementalAssign() {}, incrementalUnassign() {} },

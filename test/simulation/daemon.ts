@@ -4,7 +4,7 @@ import type { SealJob } from '../../src/formats/format.js';
 import type { SchemaNews } from '../../src/sink/schema/keeper.js';
 import { Scratch } from '../../src/sink/targets/files/scratch.js';
 import type { SinkAccount } from '../../src/sink/targets/files/pressure.js';
-import type { StoreSink } from '../../src/sink/targets/files/store-sink.js';
+import type { FilesSink } from '../../src/sink/targets/files/store-sink.js';
 import type { TablesHost } from '../../src/sink/targets/table/tables.js';
 import type { ParquetWorker } from '../support/parquet-worker.js';
 import { testSink } from '../support/store-sink.js';
@@ -25,7 +25,7 @@ const CLOSE_WITHIN_MS = 30 * CHECKPOINT_MS;
 export class Daemon {
   readonly host: Host;
   readonly arena = new TrackedArena();
-  readonly sink: StoreSink;
+  readonly sink: FilesSink;
   private readonly account: SinkAccount;
   private readonly tenures = new Map<TopicPart, Tenure>();
   closed = false;

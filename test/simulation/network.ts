@@ -1,6 +1,6 @@
 import { sleep } from '../../src/base/clock.js';
 import { PenstockError } from '../../src/base/errors.js';
-import type { Part, Store, Upload } from '../../src/stores/store.js';
+import type { UploadPart, Store, Upload } from '../../src/stores/store.js';
 import { collect } from '../support/collect.js';
 import { CHECKPOINT_MS, type Scenario } from './scenario.js';
 import type { Host } from './timeline.js';
@@ -120,10 +120,10 @@ export class RemoteStore implements Store {
     return this.call('begin', key, () => this.bucket.beginUpload(key));
   }
 
-  uploadPart(upload: Upload, part: Part) {
+  uploadPart(upload: Upload, part: UploadPart) {
     // A request that outlives its call is already on the wire, and needs the buffers no more.
     const copy = { ...part, buffers: [Buffer.concat(part.buffers)] };
-    const send = (sent: Part) => () => this.bucket.uploadPart(upload, sent);
+    const send = (sent: UploadPart) => () => this.bucket.uploadPart(upload, sent);
     return this.call('part', upload.key, send(part), send(copy));
   }
 

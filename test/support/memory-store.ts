@@ -2,7 +2,7 @@ import { PenstockError } from '../../src/base/errors.js';
 import { crc64 } from '../../src/base/bytes/checksums.js';
 import { notFound, partDamaged, uploadGone } from '../../src/stores/errors.js';
 import { checkKey, compareKeys } from '../../src/stores/keys.js';
-import type { Part, Store, Upload } from '../../src/stores/store.js';
+import type { UploadPart, Store, Upload } from '../../src/stores/store.js';
 
 interface MemoryStoreOptions {
   minPartBytes?: number;
@@ -84,7 +84,7 @@ export class MemoryStore implements Store {
     return uploadId;
   }
 
-  async uploadPart(upload: Upload, part: Part) {
+  async uploadPart(upload: Upload, part: UploadPart) {
     const parts = this.uploads.get(upload.uploadId)?.parts;
     if (!parts) throw uploadGone(this.url, upload);
     const bytes = Buffer.concat(part.buffers);

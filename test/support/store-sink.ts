@@ -4,7 +4,7 @@ import type { FileLayout } from '../../src/formats/layout-contract.js';
 import type { FilesPolicy } from '../../src/sink/targets/files/files-claim.js';
 import { Pressure, SinkAccount } from '../../src/sink/targets/files/pressure.js';
 import { Scratch } from '../../src/sink/targets/files/scratch.js';
-import { StoreSink, type StoreSinkOptions } from '../../src/sink/targets/files/store-sink.js';
+import { FilesSink, type StoreSinkOptions } from '../../src/sink/targets/files/store-sink.js';
 
 /** Files start with `head` and end with `tail` and their blocks' size, so a torn one shows. */
 const FRAMED: FileLayout = {
@@ -46,7 +46,7 @@ export function testSink(options: TestSinkOptions) {
   const { store, onTrouble, clock, arena, policy, positions } = options;
   const { scratch = NO_SCRATCH, ...format } = options.parquet ?? {};
   const account = new SinkAccount(arena, scratch, () => {});
-  const sink = new StoreSink({
+  const sink = new FilesSink({
     store,
     onTrouble,
     account,

@@ -6,7 +6,7 @@ import { OssEmulator, type EmulatorOptions } from './oss-emulator/index.js';
 import { parseLocation, type BucketLocation } from '../../src/stores/location.js';
 import { openOssStore, type OssOptions } from '../../src/stores/oss/oss-store.js';
 import { storeSettings, type StoreSettings } from '../../src/stores/settings.js';
-import type { Part, Store } from '../../src/stores/store.js';
+import type { UploadPart, Store } from '../../src/stores/store.js';
 import { collect } from './collect.js';
 
 export async function startEmulator(t: Test, options?: EmulatorOptions) {
@@ -45,7 +45,7 @@ export function emulatorCertificate() {
   );
 }
 
-export function partOf(buffers: Uint8Array[], number = 1, position = 0): Part {
+export function partOf(buffers: Uint8Array[], number = 1, position = 0): UploadPart {
   const bytes = Buffer.concat(buffers);
   return { number, position, buffers, size: bytes.length, crc64: crc64(bytes) };
 }

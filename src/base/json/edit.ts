@@ -10,25 +10,25 @@ const { Array: ARRAY, String: STRING } = Kind;
 const KEPT_DESTINATIONS = 1 << 18;
 
 /** Returns the same node for no change, and MISSING to remove it. */
-export type Change = (node: JsonNode) => JsonNode;
+export type NodeEdit = (node: JsonNode) => JsonNode;
 
 export interface PathEdit {
   segments: readonly Segment[];
-  change: Change;
+  change: NodeEdit;
   /** A member such as `"a.b"` counts as part of the target `a`. */
   reachesUnder?: boolean;
 }
 
 /** Where paths lead: to a target, or on to members and elements. */
-export interface Place<Leaf extends PathEdit> {
+export interface PathNode<Leaf extends PathEdit> {
   target: Leaf | undefined;
-  members: NameTable<Place<Leaf> & { name: NameSegment }>;
-  elements: Map<number, Place<Leaf>>;
+  members: NameTable<PathNode<Leaf> & { name: NameSegment }>;
+  elements: Map<number, PathNode<Leaf>>;
   /** Where the names that were met lead. Null is nowhere. */
-  byId: (Place<Leaf> | null | undefined)[];
+  byId: (PathNode<Leaf> | null | undefined)[];
 }
 
-function placeOf<Leaf extends PathEdit>(targets: readonly Leaf[], depth: number): Place<Leaf> {
+function placeOf<Leaf extends PathEdit>(targets: readonly Leaf[], depth: number): PathNode<Leaf> {
   const groups = new Map<string | number, Leaf[]>();
   for (const target of targets.filter(({ segments }) => segments.length > depth)) {
     const segment = target.segments[depth]!;
@@ -36,8 +36,8 @@ function placeOf<Leaf extends PathEdit>(targets: readonly Leaf[], depth: number)
     if (!groups.has(key)) groups.set(key, []);
     groups.get(key)!.push(target);
   }
-  const members: (Place<Leaf> & { name: NameSegment })[] = [];
-  const elements = new Map<number, Place<Leaf>>();
+  const members: (PathNode<Leaf> & { name: NameSegment })[] = [];
+  const elements = new Map<number, PathNode<Leaf>>();
   for (const group of groups.values()) {
     const name = group[0]!.segments[depth]!;
     if (typeof name === 'number') elements.set(name, placeOf(group, depth + 1));
@@ -53,7 +53,7 @@ function placeOf<Leaf extends PathEdit>(targets: readonly Leaf[], depth: number)
  */
 export class Editor<Leaf extends PathEdit = PathEdit> {
   protected readonly cursor: NameCursor;
-  private readonly top: Place<Leaf>;
+  private readonly top: PathNode<Leaf>;
   private readonly keptIds: number;
 
   /** `prunes`: whatever no path names is removed. */
@@ -77,7 +77,7 @@ export class Editor<Leaf extends PathEdit = PathEdit> {
     return memo.get(node) as JsonNode;
   }
 
-  protected visit(node: JsonNode, place: Place<Leaf>): JsonNode {
+  protected visit(node: JsonNode, place: PathNode<Leaf>): JsonNode {
     if (place.target) return place.target.change(node);
     const { json, prunes } = this;
     const kind = json.kind(node);
@@ -101,13 +101,18 @@ export class Editor<Leaf extends PathEdit = PathEdit> {
     return json.patch(mark, node);
   }
 
-  private edit(index: number, name: JsonNode, old: JsonNode, next: Place<Leaf> | undefined): void {
+  private edit(
+    index: number,
+    name: JsonNode,
+    old: JsonNode,
+    next: PathNode<Leaf> | undefined,
+  ): void {
     const value = next !== undefined ? this.apply(old, next) : this.prunes ? MISSING : old;
     if (value !== old) this.json.pushChange(index, name, value);
   }
 
   /** Passes over the members from `index` on whose names are known to lead nowhere. */
-  protected skip(list: number, index: number, count: number, { byId }: Place<Leaf>): number {
+  protected skip(list: number, index: number, count: number, { byId }: PathNode<Leaf>): number {
     const { json } = this;
     let i = index | 0;
     for (; i < count; i = (i + 1) | 0) {
@@ -118,7 +123,7 @@ export class Editor<Leaf extends PathEdit = PathEdit> {
   }
 
   /** As `follow`, which it calls only once for a name with an id. */
-  protected destinationOf(name: JsonNode, from: Place<Leaf>): Place<Leaf> | undefined {
+  protected destinationOf(name: JsonNode, from: PathNode<Leaf>): PathNode<Leaf> | undefined {
     const id = this.json.idOf(name);
     const known = id < from.byId.length ? from.byId[id] : undefined;
     if (known !== undefined) return known ?? undefined;
@@ -128,7 +133,7 @@ export class Editor<Leaf extends PathEdit = PathEdit> {
   }
 
   /** Where a member's name leads, if anywhere. */
-  protected follow(name: JsonNode, from: Place<Leaf>): Place<Leaf> | undefined {
+  protected follow(name: JsonNode, from: PathNode<Leaf>): PathNode<Leaf> | undefined {
     const { cursor } = this;
     cursor.open(name);
     let place = from.members.take(cursor);
@@ -138,7 +143,7 @@ export class Editor<Leaf extends PathEdit = PathEdit> {
     return place;
   }
 
-  private refuseJsonInText(string: JsonNode, { members, elements }: Place<Leaf>): void {
+  private refuseJsonInText(string: JsonNode, { members, elements }: PathNode<Leaf>): void {
     for (const segment of [...members.entries.map(({ name }) => name), ...elements.keys()]) {
       const form = formHolding(this.json, string, segment);
       if (form >= 0) throw insideText(segment, form);

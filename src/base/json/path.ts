@@ -7,18 +7,18 @@ import { DOUBTFUL } from './nodes.js';
 import { Kind, MISSING, type JsonNode } from './view.js';
 
 /** A node or, below zero, a miss: how many segments were followed, and what was in the way. */
-export type Outcome = number;
+export type PathResult = number;
 
 const IN_ARRAY = 1;
 /** And up, one for each form of text. */
 const IN_TEXT = 2;
 const OBSTACLE_SHIFT = 20;
 
-function miss(depth: number, obstacle = 0): Outcome {
+function miss(depth: number, obstacle = 0): PathResult {
   return MISSING - ((obstacle << OBSTACLE_SHIFT) | depth);
 }
 
-export function depthOf(miss: Outcome): number {
+export function depthOf(miss: PathResult): number {
   return (MISSING - miss) & ((1 << OBSTACLE_SHIFT) - 1);
 }
 
@@ -40,7 +40,7 @@ export class JsonPath {
   }
 
   /** Prefers the most nested spelling. */
-  find(root: JsonNode): Outcome {
+  find(root: JsonNode): PathResult {
     const { json, onlyName } = this;
     if (onlyName === undefined || !json.isObject(root) || json.isShared())
       return this.findFrom(root, 0);
@@ -49,17 +49,17 @@ export class JsonPath {
     return this.gathers && json.isObject(member) ? this.findDotted(root, 0, member) : member;
   }
 
-  private findFrom(node: JsonNode, depth: number): Outcome {
+  private findFrom(node: JsonNode, depth: number): PathResult {
     if (node === MISSING || depth === this.segments.length) return node;
     const memo = this.json.memoFor(this, node);
     if (!memo) return this.findIn(node, depth);
     const key = depth * MAX_JSON_NODES + node;
     if (!memo.has(key)) memo.set(key, this.findIn(node, depth));
-    return memo.get(key) as Outcome;
+    return memo.get(key) as PathResult;
   }
 
   /** MISSING, or an error if the field may well be there, where a read cannot get at it. */
-  missing(miss: Outcome, field: { text: string; textUpTo(depth: number): string }): JsonNode {
+  missing(miss: PathResult, field: { text: string; textUpTo(depth: number): string }): JsonNode {
     const obstacle = (MISSING - miss) >> OBSTACLE_SHIFT;
     if (obstacle === 0) return MISSING;
     const depth = depthOf(miss);
@@ -108,7 +108,7 @@ export class JsonPath {
     return dotted === MISSING ? this.putNamed(node, segment, value, depth) : dotted;
   }
 
-  private findIn(node: JsonNode, depth: number): Outcome {
+  private findIn(node: JsonNode, depth: number): PathResult {
     const { json, segments, gathers } = this;
     const segment = segments[depth]!;
     const kind = json.kind(node);
@@ -128,7 +128,7 @@ export class JsonPath {
   }
 
   /** `nested` is what the member with the segment's own name gave. */
-  private findDotted(object: JsonNode, depth: number, nested: Outcome): Outcome {
+  private findDotted(object: JsonNode, depth: number, nested: PathResult): PathResult {
     const { json, segments, gathers } = this;
     if (!json.mayHaveDots(object)) return nested;
     const mark = json.open();

@@ -8,13 +8,13 @@ import { listObjects, mapAhead } from '../../sink/commit/access.js';
 import { DEAD_LETTER_FOLDER, parseFileKey } from '../../sink/commit/file-name.js';
 import { hidesValues } from '../../worker/steps/hiding.js';
 import { parseMoment } from '../bound.js';
-import { type JobOptions, type PipelineLogs, selectAllLogs } from '../selection.js';
-import { type Kind, ReasonTally } from './tally.js';
+import { type JobFlags, type PipelineLogs, selectAllLogs } from '../selection.js';
+import { type AlikeLetters, ReasonTally } from './tally.js';
 
 const FILES_AT_ONCE = 8;
 const MAX_LISTED = 20;
 
-interface CountOptions extends JobOptions {
+interface CountOptions extends JobFlags {
   since?: string;
   json?: boolean;
 }
@@ -41,7 +41,7 @@ export async function countDeadLetters(
 async function kindsIn(
   { pipeline, access, partitions }: PipelineLogs,
   since: number,
-): Promise<Kind[]> {
+): Promise<AlikeLetters[]> {
   const tally = new ReasonTally(hidesValues(pipeline.transforms));
   const names = new Set(partitions.map(nameOf));
   const numbers = new Set<number | undefined>(partitions.map(({ partition }) => partition));
@@ -67,8 +67,8 @@ async function kindsIn(
   return tally.commonestFirst();
 }
 
-async function printKinds(pipeline: string, place: string, kinds: Kind[]): Promise<void> {
-  const lettersOf = (some: Kind[]): string =>
+async function printKinds(pipeline: string, place: string, kinds: AlikeLetters[]): Promise<void> {
+  const lettersOf = (some: AlikeLetters[]): string =>
     counted(
       sum(some, ({ count }) => count),
       'dead letter',

@@ -8,7 +8,7 @@ import { patternOf, shortened, withoutData } from '../../worker/dead-letters/rea
 const MAX_KINDS = 1000;
 
 /** Letters whose reasons differ only in the values that they quote. All but `count` is the newest's. */
-export interface Kind extends TopicPartition {
+export interface AlikeLetters extends TopicPartition {
   count: number;
   code: string;
   reason: string;
@@ -19,7 +19,7 @@ export interface Kind extends TopicPartition {
 }
 
 export class ReasonTally {
-  private readonly kinds = new Map<string, Kind>();
+  private readonly kinds = new Map<string, AlikeLetters>();
 
   /** @param hidesValues The pipeline has a `mask` or a `hash`. */
   constructor(private readonly hidesValues: boolean) {}
@@ -36,11 +36,11 @@ export class ReasonTally {
     const known = this.kinds.get(key);
     const count = (known?.count ?? 0) + 1;
     if (known && known.storedAt > storedAt) return void (known.count = count);
-    const kind: Kind = { count, code, reason, topic, partition, offset, storedAt };
+    const kind: AlikeLetters = { count, code, reason, topic, partition, offset, storedAt };
     this.kinds.set(key, isMixed ? { ...kind, isMixed } : kind);
   }
 
-  commonestFirst(): Kind[] {
+  commonestFirst(): AlikeLetters[] {
     return [...this.kinds.values()]
       .map((kind) => ({ ...kind, reason: conceal(kind.reason) }))
       .sort((a, b) => b.count - a.count || a.reason.localeCompare(b.reason, 'en'));

@@ -13,7 +13,7 @@ import { groupOf } from '../../daemon/settings.js';
 import { createLogger } from '../../base/log.js';
 import { fractionDone, withProgress } from '../../base/progress.js';
 import { type Loss, Rebuilder } from './rebuild.js';
-import { requireStore, selectLogs, selectPipeline, type JobOptions } from '../selection.js';
+import { requireStore, selectLogs, selectPipeline, type JobFlags } from '../selection.js';
 import { openSinkParts, type SinkParts } from '../tables/writer.js';
 import { confirm, counted, offsetSpan, print } from '../../base/terminal.js';
 import { connectReader, openSourceOf } from '../../daemon/lifecycle/open-source.js';
@@ -28,7 +28,7 @@ const REFUSALS = [
   'log.other-archive',
 ] as const;
 
-export interface RepairOptions extends JobOptions {
+export interface RepairOptions extends JobFlags {
   yes?: boolean;
 }
 

@@ -28,7 +28,7 @@ import { snapshotChange } from '../../sink/targets/table/snapshot.js';
 import type { IcebergTable } from '../../sink/targets/table/table.js';
 import { successorsOf } from '../../sink/targets/table/upkeep/widened.js';
 import { checkOffsetsHaveOnePartition } from '../bound.js';
-import { type JobOptions, requireStore, selectLogs, selectPipeline } from '../selection.js';
+import { type JobFlags, requireStore, selectLogs, selectPipeline } from '../selection.js';
 import { refuse } from '../usage.js';
 import { withReplayed } from '../tables/replayed.js';
 import { openSinkParts, type SinkParts } from '../tables/writer.js';
@@ -42,7 +42,7 @@ const MAX_READINGS = 8;
 /** Tells after a lost reply whether the commit was made. */
 const RUN_PROPERTY = 'penstock.last-replay';
 
-type Options = JobOptions & ReplayRange & { logLevel: string };
+type Options = JobFlags & ReplayRange & { logLevel: string };
 
 interface Part extends Offsets {
   head: Entry;

@@ -23,7 +23,7 @@ import {
   requireStore,
   selectPartitions,
   selectPipeline,
-  type JobOptions,
+  type JobFlags,
 } from '../selection.js';
 import { parseConfigHash } from '../config-hash.js';
 import { refuse } from '../usage.js';
@@ -53,7 +53,7 @@ const CURED_IN_LOG: readonly ErrorCode[] = [
   'system.file-changed',
 ];
 
-export interface ReplayOptions extends JobOptions {
+export interface ReplayOptions extends JobFlags {
   from?: string;
   to?: string;
   config?: string;

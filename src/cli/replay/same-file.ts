@@ -1,6 +1,6 @@
 import type { TopicPartition } from '../../base/partition.js';
 import type { Envelope } from '../../formats/envelope/parse.js';
-import type { PartFile } from '../../ingest/sources/archive/catalog.js';
+import type { ArchiveFile } from '../../ingest/sources/archive/catalog.js';
 import type { Fingerprint } from '../../kafka/batches/chunk.js';
 import type { Access } from '../../sink/commit/access.js';
 import type { Entry } from '../../sink/commit/entry.js';
@@ -11,7 +11,7 @@ export interface FileProof {
   /** Of all that was read. */
   last: Fingerprint | undefined;
   /** Is shown each letter as it is read, with the sink's file that holds it. */
-  note: (letter: Envelope, file: PartFile) => void;
+  note: (letter: Envelope, file: ArchiveFile) => void;
   /** Those that were made from what `last` describes, and so after any seek. Offsets must rise. */
   covered: (letters: Envelope[]) => Envelope[];
 }

@@ -8,7 +8,7 @@ import { requireParquet, termsOf } from '../../formats/iceberg/file-terms.js';
 import { partitionOf } from '../../formats/iceberg/manifest-partitions.js';
 import { currentSchema, currentSnapshot, type Schema } from '../../formats/iceberg/metadata.js';
 import { columnsOf } from '../../formats/iceberg/types.js';
-import { compare, serialize, type Value } from '../../formats/iceberg/values.js';
+import { compare, serialize, type IcebergValue } from '../../formats/iceberg/values.js';
 import { openDecompressors } from '../../formats/parquet/read/codecs.js';
 import { readFiles } from '../../sink/targets/table/read-files.js';
 import { DeleteIndex, type LiveFile, liveFiles } from '../../sink/targets/table/snapshot-files.js';
@@ -20,10 +20,10 @@ export interface Scan {
   /** By their names at the top level. The default is all. */
   columns?: string[];
   /** By column, the least and the greatest value of interest. It skips files, and never rows. */
-  ranges?: Record<string, [Value, Value]>;
+  ranges?: Record<string, [IcebergValue, IcebergValue]>;
 }
 
-export interface Batch {
+export interface RowBatch {
   /** Valid until the next batch. */
   rows: Table;
   /** Of their data file. */
@@ -36,7 +36,7 @@ type Planned = LiveFile & { deletes: LiveFile[] };
  * A partition at a time, each from its oldest file. Rejects with `table.unreadable` before the
  * first batch if equality deletes apply, and with `table.file-missing` if the snapshot expires.
  */
-export async function* scanTable(table: IcebergTable, scan: Scan = {}): AsyncGenerator<Batch> {
+export async function* scanTable(table: IcebergTable, scan: Scan = {}): AsyncGenerator<RowBatch> {
   const { metadata } = table;
   const schema = currentSchema(metadata);
   const fields = schema.fields.filter(({ name }) => scan.columns?.includes(name) ?? true);
@@ -50,7 +50,7 @@ export async function* scanTable(table: IcebergTable, scan: Scan = {}): AsyncGen
     const terms = termsOf(metadata, schema, files[0]!, successorsOf(metadata));
     for await (const { file, bytes } of readFiles(table, [...deletes, ...files])) {
       const { path, content } = file;
-      yield* withFetched(path, bytes, function* (stored): Generator<Batch> {
+      yield* withFetched(path, bytes, function* (stored): Generator<RowBatch> {
         if (content !== 'data') return deleted.add(stored, decompressors);
         const reader = openRows(stored, batch, terms, deleted.of(path), decompressors);
         for (const rows of reader.readAll()) {

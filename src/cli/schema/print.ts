@@ -6,7 +6,7 @@ import type { SchemaPrinter } from '../../formats/printing.js';
 import { pathOf, writingOf } from '../../formats/settings.js';
 import { hasSeveralTopics } from '../../ingest/sources/list.js';
 import { newestSchema } from '../../sink/schema/versions.js';
-import { type JobOptions, type PipelineLogs, requireStore, selectAllLogs } from '../selection.js';
+import { type JobFlags, type PipelineLogs, requireStore, selectAllLogs } from '../selection.js';
 import { foldersOf } from './folders.js';
 import { sqlLines } from './sql.js';
 import { yamlLines } from './yaml.js';
@@ -18,7 +18,7 @@ type Dialect = (typeof DIALECTS)[number];
 export async function printSchemas(
   path: string | undefined,
   as: string,
-  options: JobOptions,
+  options: JobFlags,
 ): Promise<void> {
   const dialect = DIALECTS.find((name) => name === as.toLowerCase());
   // In `--schema pipelines.yaml`, the flag has taken the config for its value.

@@ -14,13 +14,13 @@ const HIVE_READS_FOLDERS = [
   'SET hive.mapred.supports.subdirectories=true;',
 ];
 
-export interface Table {
+export interface SqlTable {
   name: string;
   columns: StructType;
   folders: Folders;
 }
 
-export function sqlLines(table: Table, printer: SchemaPrinter, engine: Engine): string[] {
+export function sqlLines(table: SqlTable, printer: SchemaPrinter, engine: Engine): string[] {
   const storage = printer.storage(engine);
   const name = identifier(table.name.replace(/\W/g, '_'));
   const notes = [...(storage.notes ?? [])];
@@ -60,7 +60,7 @@ export function sqlLines(table: Table, printer: SchemaPrinter, engine: Engine): 
   ];
 }
 
-function partitionsOf({ folders, columns }: Table, engine: Engine, notes: string[]): string[] {
+function partitionsOf({ folders, columns }: SqlTable, engine: Engine, notes: string[]): string[] {
   const { partitions, isNested } = folders;
   if (partitions.length > 0 && isNested && engine === 'spark') {
     notes.push('Spark has partitions only if every folder of sink.path is name=value');

@@ -22,7 +22,7 @@ interface Log {
 }
 
 /** What one table has of one partition. */
-export interface Holding {
+export interface TableHolding {
   name: string;
   title: string;
   /** Of the table that has the name now, if any does. */
@@ -32,8 +32,8 @@ export interface Holding {
   end: number;
 }
 
-export interface Survey {
-  holdings: Holding[];
+export interface TablesSurvey {
+  holdings: TableHolding[];
   /** The first offset whose rows the log gave a table that lacks them, if there is one. */
   lacksFrom: number | undefined;
 }
@@ -64,7 +64,7 @@ export async function surveyTables<Surveyed extends Log>(
   access: Access,
   logs: Surveyed[],
   always: boolean,
-): Promise<Map<Surveyed, Survey>> {
+): Promise<Map<Surveyed, TablesSurvey>> {
   const pairs = logs.flatMap((log) => {
     const own = tableOfTopic(pipeline, log.partition.topic);
     const known = new Map(log.head?.tables);
@@ -75,7 +75,7 @@ export async function surveyTables<Surveyed extends Log>(
   const found = [];
   for (const [name, own] of groupBy(pairs, (pair) => pair.name)) {
     const table = await reader.load(name);
-    const fateOf = ({ head }: Log, was: string | undefined): Holding['fate'] => {
+    const fateOf = ({ head }: Log, was: string | undefined): TableHolding['fate'] => {
       if (was !== undefined && !table?.uuid.startsWith(was)) return 'was dropped';
       const isSetBack = table && head && Cursor.of(table.metadata).isRolledBack(head);
       return isSetBack ? 'was set back' : undefined;
@@ -86,7 +86,7 @@ export async function surveyTables<Surveyed extends Log>(
     }
   }
 
-  const surveys = new Map<Surveyed, Survey>();
+  const surveys = new Map<Surveyed, TablesSurvey>();
   if (always || found.some(({ holding }) => holding.fate)) {
     for (const [table, own] of groupBy(found, (one) => one.table)) {
       const partitions = own.map(({ log }) => log.partition);
@@ -108,7 +108,7 @@ export async function surveyTables<Surveyed extends Log>(
 async function firstLacking(
   access: Access,
   { partition, head, lost }: Log,
-  holdings: Holding[],
+  holdings: TableHolding[],
 ): Promise<number | undefined> {
   if (!head) return undefined;
   const byName = new Map(holdings.map((holding) => [holding.name, holding]));

@@ -14,8 +14,8 @@ import { groupOf, type PipelineConfig, storeOf } from '../../daemon/settings.js'
 import { type Bound, checkOffsetsHaveOnePartition, parseBound } from '../bound.js';
 import { seekInDestination } from './seek-destination.js';
 import { effectOf, seekOffset } from './seek-effect.js';
-import type { Survey } from './seek-tables.js';
-import { selectPartitions, selectPipeline, type JobOptions } from '../selection.js';
+import type { TablesSurvey } from './seek-tables.js';
+import { selectPartitions, selectPipeline, type JobFlags } from '../selection.js';
 import { refuse } from '../usage.js';
 import { confirm, counted, offsetSpan, print } from '../../base/terminal.js';
 import { openSourceOf } from '../../daemon/lifecycle/open-source.js';
@@ -29,7 +29,7 @@ const RACES = {
   shouldRetry: (error: unknown) => hasCode(error, 'log.fenced'),
 };
 
-export interface SeekOptions extends JobOptions {
+export interface SeekOptions extends JobFlags {
   /** Absent with `takeOver` only: each log keeps its offset. */
   to?: string;
   takeOver?: boolean;
@@ -49,7 +49,7 @@ interface Look {
 
 interface Move extends Look {
   offset: number;
-  survey: Survey | undefined;
+  survey: TablesSurvey | undefined;
 }
 
 /** Chooses where partitions go on. */
@@ -159,7 +159,7 @@ class Seeker {
     return { partition, head, groupOffset, lost };
   }
 
-  private async survey(looks: Look[]): Promise<Map<Look, Survey> | undefined> {
+  private async survey(looks: Look[]): Promise<Map<Look, TablesSurvey> | undefined> {
     if (!this.access.tables) return undefined;
     const { surveyTables } = await import('./seek-tables.js');
     return withProgress(
@@ -169,7 +169,7 @@ class Seeker {
   }
 
   /** Undefined if there is nothing to do. */
-  private async plan(look: Look, survey: Survey | undefined): Promise<Move | undefined> {
+  private async plan(look: Look, survey: TablesSurvey | undefined): Promise<Move | undefined> {
     const offset = await this.offsetFor(look, survey);
     if (offset === undefined) return undefined;
     // A table folds an entry whole or not at all, so its other files wait too.
@@ -177,7 +177,10 @@ class Seeker {
     return { ...look, offset, survey, lost: [...look.lost, ...rewritten] };
   }
 
-  private async offsetFor(look: Look, survey: Survey | undefined): Promise<number | undefined> {
+  private async offsetFor(
+    look: Look,
+    survey: TablesSurvey | undefined,
+  ): Promise<number | undefined> {
     const { source, to } = this;
     const { partition, head } = look;
     if (!to) return this.isForeign(head) ? head!.to : undefined;

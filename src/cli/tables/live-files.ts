@@ -2,10 +2,10 @@ import { counted, print } from '../../base/terminal.js';
 import { PenstockError } from '../../base/errors.js';
 import { currentSnapshot } from '../../formats/iceberg/metadata.js';
 import { liveFiles } from '../../sink/targets/table/snapshot-files.js';
-import { type JobOptions, requireStore, selectPipeline, selectTable } from '../selection.js';
+import { type JobFlags, requireStore, selectPipeline, selectTable } from '../selection.js';
 import { withTable } from './reader.js';
 
-interface LiveOptions extends JobOptions {
+interface LiveOptions extends JobFlags {
   table?: string;
   json?: boolean;
 }

@@ -12,13 +12,13 @@ const COLUMNS = POSITION_COLUMNS.map(({ name }) => name);
 const [TOPIC, PARTITION, OFFSET] = COLUMNS as [string, string, string];
 
 /** The rows of a partition from an offset on. */
-export interface Tail {
+export interface RowsFromOffset {
   partition: TopicPartition;
   from: number;
 }
 
 /** Shows each row of the current snapshot that is in one of the tails. It reads the table once. */
-export async function visitRows<Wanted extends Tail>(
+export async function visitRows<Wanted extends RowsFromOffset>(
   table: IcebergTable,
   tails: Wanted[],
   visit: (tail: Wanted, offset: number) => void,
@@ -32,7 +32,7 @@ export async function visitRows<Wanted extends Tail>(
 
 /** What the position columns of the tails' rows lie within. */
 export function rangesOf(
-  tails: Tail[],
+  tails: RowsFromOffset[],
   lastOffset = Number.MAX_SAFE_INTEGER,
 ): NonNullable<Scan['ranges']> {
   const topics = tails.map(({ partition }) => partition.topic).sort();

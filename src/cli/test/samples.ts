@@ -4,14 +4,14 @@ import { readTextFile } from '../../base/text-file.js';
 import { Encoding } from '../../ingest/sources/file/encoding.js';
 import { recordEnds } from '../../ingest/sources/file/record-ends.js';
 import { parseEnvelope, requireWhole, type Envelope } from '../../formats/envelope/parse.js';
-import type { Reading } from '../../formats/format.js';
+import type { Decoding } from '../../formats/format.js';
 import { JsonDocument } from '../../base/json/document.js';
 import { Kind } from '../../base/json/view.js';
 import { parseJson, stringifyJson } from '../../worker/modules/exact-json.js';
 
 const MAX_FILE_BYTES = 64 * MiB;
 
-export interface Entry {
+export interface SampleText {
   text: string;
   /** The file and line, for messages. */
   place: string;
@@ -21,16 +21,16 @@ interface SampleOptions {
   areEnvelopes: boolean;
   topic: string;
   now: number;
-  reading?: Reading;
+  reading?: Decoding;
 }
 
-export type Sample = Envelope & Pick<Entry, 'place'>;
+export type Sample = Envelope & Pick<SampleText, 'place'>;
 
 /**
  * A file's lines that are not blank. Of a `.json` file, its one value or that array's elements, and
  * of a file that is named for the pipeline's input format, the rows.
  */
-export async function readEntries(path: string, reading: Reading = {}): Promise<Entry[]> {
+export async function readEntries(path: string, reading: Decoding = {}): Promise<SampleText[]> {
   const text = await readTextFile(path, { maxBytes: MAX_FILE_BYTES, charset: reading.charset });
   const values = /\.json$/i.test(path) ? jsonValues(text, path) : undefined;
   if (values) return values.map((value, i) => ({ text: value, place: `${path}[${i}]` }));
@@ -38,7 +38,7 @@ export async function readEntries(path: string, reading: Reading = {}): Promise<
   const bytes = Buffer.from(`${text}\n`);
   const hasRows = reading.extension && path.toLowerCase().endsWith(reading.extension);
   const ends = recordEnds(Encoding.of(bytes), hasRows ? reading.delimiter : undefined);
-  const entries: Entry[] = [];
+  const entries: SampleText[] = [];
   for (let start = 0, line = 1; start < bytes.length;) {
     const found = ends.next(bytes, start);
     const end = found < 0 ? bytes.length : found;

@@ -16,7 +16,7 @@ import { UnseenFields } from '../../daemon/telemetry/unseen-fields.js';
 import type { Block, ChunkOutput } from '../../worker/contract.js';
 import { QUOTED } from '../../worker/fields/field-path.js';
 import { openTimeReader } from '../../formats/time/reader.js';
-import { readEntries, readSamples, type Entry } from './samples.js';
+import { readEntries, readSamples, type SampleText } from './samples.js';
 
 export interface TestOptions {
   /** The file of expected outputs. Without it, the outputs are printed. */
@@ -87,7 +87,7 @@ async function runSamples(
   options: TestOptions,
   notes: Writable,
   warn: (code: ErrorCode, reason: string) => void,
-): Promise<Entry[]> {
+): Promise<SampleText[]> {
   const { topics = [] } = topicChoiceOf(pipeline.source);
   const now = await instantOf(options.now ?? DEFAULT_NOW);
   const samples = await readSamples(path, {
@@ -121,7 +121,7 @@ async function runSamples(
 
 /** The lines that are printed or compared, each with the sample that made it. */
 class Report {
-  readonly lines: Entry[] = [];
+  readonly lines: SampleText[] = [];
   readonly unseenFields = new UnseenFields();
   private header = '';
 
@@ -155,7 +155,7 @@ class Report {
 }
 
 /** Spacing within JSON does not count. Digits, and the order of fields, do. */
-function isSameLine(expected: Entry | undefined, actual: Entry | undefined): boolean {
+function isSameLine(expected: SampleText | undefined, actual: SampleText | undefined): boolean {
   if (!expected || !actual) return false;
   const [left, right] = [expected, actual].map(({ text }) =>
     printable(text).replace(
@@ -169,13 +169,13 @@ function isSameLine(expected: Entry | undefined, actual: Entry | undefined): boo
 }
 
 /** Lines that agree at the end are set aside, so that one missing line is one difference. */
-function differencesOf(expected: Entry[], actual: Entry[]): string[] {
+function differencesOf(expected: SampleText[], actual: SampleText[]): string[] {
   let tail = 0;
   while (isSameLine(expected.at(-1 - tail), actual.at(-1 - tail))) tail++;
   const wanted = expected.slice(0, expected.length - tail);
   const got = actual.slice(0, actual.length - tail);
 
-  const show = (sign: string, entry: Entry | undefined): string =>
+  const show = (sign: string, entry: SampleText | undefined): string =>
     entry ? `${sign} ${printable(entry.text)}    (${entry.place})\n` : '';
   return Array.from({ length: Math.max(wanted.length, got.length) }, (_, i) =>
     isSameLine(wanted[i], got[i]) ? '' : show('-', wanted[i]) + show('+', got[i]),

@@ -40,7 +40,7 @@ const acceptanceSchema = openRecord({
 
 export type FileChange = z.output<typeof fileChange>;
 export type RowChange = z.output<typeof rowChange>;
-export type Changes = Pick<z.output<typeof acceptanceSchema>, 'files' | 'rows'>;
+export type AcceptedChanges = Pick<z.output<typeof acceptanceSchema>, 'files' | 'rows'>;
 
 interface Acceptance extends z.output<typeof acceptanceSchema> {
   key: string;
@@ -101,7 +101,7 @@ export class Accepted {
   }
 
   /** Returns the new object's URL. Its number keeps two operators from accepting one loss twice. */
-  async add(name: string, changes: Changes): Promise<string> {
+  async add(name: string, changes: AcceptedChanges): Promise<string> {
     const { store, retry, clock } = this.access;
     const number = numberOf(this.all.at(-1)?.key ?? '') + 1;
     const key = `${ROOT}${String(number).padStart(NUMBER_DIGITS, '0')}.json`;

@@ -6,10 +6,10 @@ import { type Access, mapAhead } from '../../sink/commit/access.js';
 import { checkClaimable } from '../../sink/commit/claim.js';
 import { differenceFrom, type Entry, type FileRecord, urlOf } from '../../sink/commit/entry.js';
 import type { FileName } from '../../sink/commit/file-name.js';
-import { historyOf, type Link } from '../../sink/commit/history.js';
+import { historyOf, type HistoryEntry } from '../../sink/commit/history.js';
 import { PartitionLog } from '../../sink/commit/partition-log.js';
 import type { ObjectInfo } from '../../stores/store.js';
-import type { Changes } from './accepted.js';
+import type { AcceptedChanges } from './accepted.js';
 import { FileIndex } from './file-index.js';
 import type { TableLedger } from './table-ledger.js';
 import type { Source } from '../../ingest/source.js';
@@ -56,7 +56,7 @@ export interface Finding extends Partial<TopicPartition> {
   /** The hash of the config that wrote that file. */
   config?: string;
   /** Set for a fault that an operator may accept. */
-  changes?: Changes;
+  changes?: AcceptedChanges;
 }
 
 export type Report = (finding: Finding) => Promise<void>;
@@ -156,7 +156,7 @@ export class LogAudit {
     }
   }
 
-  private async check(link: Link): Promise<Finding[]> {
+  private async check(link: HistoryEntry): Promise<Finding[]> {
     const { entry, newer, standing } = link;
     if (standing === 'void') {
       const message = `entry ${entry.seq} was never in force: no later entry follows from it`;
@@ -172,7 +172,11 @@ export class LogAudit {
     return findings.filter((finding) => finding !== undefined);
   }
 
-  private checkStep(entry: Entry, newer: Entry, standing: Link['standing']): Finding | undefined {
+  private checkStep(
+    entry: Entry,
+    newer: Entry,
+    standing: HistoryEntry['standing'],
+  ): Finding | undefined {
     const between = `between entries ${entry.seq} and ${newer.seq}`;
     const isForward = newer.from > entry.to;
     const span = offsetSpan(Math.min(entry.to, newer.from), Math.max(entry.to, newer.from));
@@ -192,7 +196,10 @@ export class LogAudit {
       : this.finding('overlap', `entries ${entry.seq} and ${newer.seq} both cover ${span}`);
   }
 
-  private async checkFile(file: FileRecord, { entry, newer }: Link): Promise<Finding | undefined> {
+  private async checkFile(
+    file: FileRecord,
+    { entry, newer }: HistoryEntry,
+  ): Promise<Finding | undefined> {
     if (newer?.lost?.includes(file.key)) {
       if (newer.kind === 'seek') {
         return this.about(file, 'accepted-loss', `was given up by a seek (${contentsOf(file)})`);
@@ -235,7 +242,7 @@ export class LogAudit {
     return { ...finding, changes: this.changeOf(file.key, state) };
   }
 
-  private changeOf(key: string, state: string): Changes {
+  private changeOf(key: string, state: string): AcceptedChanges {
     return { files: [{ ...this.partition, key, state }], rows: [] };
   }
 

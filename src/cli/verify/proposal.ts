@@ -2,7 +2,7 @@ import { confirm, counted, print } from '../../base/terminal.js';
 import { parseConfigHash } from '../config-hash.js';
 import type { PipelineLogs } from '../selection.js';
 import { refuse } from '../usage.js';
-import type { Accepted, Changes } from './accepted.js';
+import type { Accepted, AcceptedChanges } from './accepted.js';
 import type { Finding } from './log-audit.js';
 
 const MAX_NAME_LENGTH = 200;
@@ -19,7 +19,7 @@ export interface AcceptOptions {
 /** The faults that `--accept` picks, until the operator has agreed to them. */
 export class Proposal {
   faults = 0;
-  private readonly changes: Changes = { files: [], rows: [] };
+  private readonly changes: AcceptedChanges = { files: [], rows: [] };
   private readonly hash: string;
   private isFull = false;
 

@@ -1,6 +1,6 @@
 import { sum } from '../../base/collections.js';
 import { counted, offsetSpan } from '../../base/terminal.js';
-import { joined, type Span, type SpanChange } from './table-ledger.js';
+import { joined, type CountedRange, type SpanChange } from './table-ledger.js';
 
 const REPEATS_NAMED = 5;
 
@@ -25,7 +25,7 @@ export class RowTally {
 
   /** @param spans They rise, and there is one at least. */
   constructor(
-    private readonly spans: Span[],
+    private readonly spans: CountedRange[],
     maxMarks: number,
   ) {
     const { until } = spans.at(-1)!;
@@ -51,7 +51,7 @@ export class RowTally {
 
   /** Neighbouring spans with the same fault make one. */
   differences(): Difference[] {
-    const runs: (Omit<Difference, 'has'> & { span: Span; rows: number })[] = [];
+    const runs: (Omit<Difference, 'has'> & { span: CountedRange; rows: number })[] = [];
     const repeats: SpanChange[] = [];
     for (const [place, span] of this.spans.entries()) {
       const { from, until, least, most, lost: mayLack = 0, extra: mayAdd = 0 } = span;

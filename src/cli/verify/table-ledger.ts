@@ -1,9 +1,9 @@
 import { groupBy, sum } from '../../base/collections.js';
 import type { Entry, FileRecord } from '../../sink/commit/entry.js';
-import { type Link, ownFiles } from '../../sink/commit/history.js';
+import { type HistoryEntry, ownFiles } from '../../sink/commit/history.js';
 
 /** The offsets `[from, until)`, and how many rows a table should have for them. */
-export interface Span {
+export interface CountedRange {
   from: number;
   until: number;
   /** Less than `most` only in a keyed table, and where a seek has accepted a loss of unknown size. */
@@ -16,13 +16,13 @@ export interface Span {
   extra?: number;
 }
 
-export type SpanChange = Required<Pick<Span, 'from' | 'until' | 'lost' | 'extra'>>;
+export type SpanChange = Required<Pick<CountedRange, 'from' | 'until' | 'lost' | 'extra'>>;
 
 /** What one log has given one table. */
 export interface Account {
   name: string;
   /** Newest first, and without the newest entry's. */
-  spans: Span[];
+  spans: CountedRange[];
   /** The newest entry's, which the table may not have yet. */
   newest: FileRecord[];
   /** It has been given rows since the log's last seek. */
@@ -54,7 +54,7 @@ export class TableLedger {
   constructor(private maxSpans: number) {}
 
   /** To be given each entry in force, from the newest back. */
-  add({ entry, newer, standing }: Link): void {
+  add({ entry, newer, standing }: HistoryEntry): void {
     if ((this.isCut ||= standing === 'after-hole')) return;
     const head = (this.head ??= entry);
     this.floor = entry.seq > 0 ? Math.max(entry.from, entry.ceiling ?? 0) : 0;
@@ -78,10 +78,10 @@ export class TableLedger {
    * @param hasNewest The table has folded the newest entry.
    * @param hasLater And a later one, whose offsets are not known.
    */
-  expected({ spans, newest }: Account, hasNewest: boolean, hasLater: boolean): Span[] {
+  expected({ spans, newest }: Account, hasNewest: boolean, hasLater: boolean): CountedRange[] {
     const { to } = this.head!;
     const all = hasNewest && newest.length > 0 ? [...spans, spanOf(newest, this.head!)] : spans;
-    const result: Span[] = [];
+    const result: CountedRange[] = [];
     for (const span of all.toSorted((a, b) => a.from - b.from)) {
       const last = result.at(-1);
       // After a seek backwards, nothing tells which pass wrote which row.
@@ -100,7 +100,12 @@ export class TableLedger {
     return this.accounts.get(uuid)!;
   }
 
-  private afterLosses(span: Span, { ceiling }: Entry, uuid: string, account: Account): Span {
+  private afterLosses(
+    span: CountedRange,
+    { ceiling }: Entry,
+    uuid: string,
+    account: Account,
+  ): CountedRange {
     const end = this.held.get(uuid);
     // Below a ceiling, the rows that the table had may have been those from before a seek.
     if (end === undefined || (span.until <= end && ceiling === undefined)) return span;
@@ -120,7 +125,7 @@ export class TableLedger {
   }
 }
 
-function spanOf(files: FileRecord[], { kind, counts }: Entry): Span {
+function spanOf(files: FileRecord[], { kind, counts }: Entry): CountedRange {
   // Each record adds to one of these at least, so this holds only if none gave two rows.
   const outcomes = counts.written + counts.dropped + counts.tombstones + counts.deadLetters;
   const rows = sum(files, ({ records, table }) => (table!.role?.removes ? 0 : records));
@@ -135,9 +140,9 @@ function spanOf(files: FileRecord[], { kind, counts }: Entry): Span {
 }
 
 /** A change may be from when the log was summed up in other spans. Those that it crosses become one. */
-export function withChanges(spans: Span[], changes: SpanChange[]): Span[] {
+export function withChanges(spans: CountedRange[], changes: SpanChange[]): CountedRange[] {
   const waiting = changes.toSorted((a, b) => b.from - a.from);
-  const result: Span[] = [];
+  const result: CountedRange[] = [];
   let reach = 0;
   for (const span of spans) {
     const before = span.from < reach ? result.pop() : undefined;
@@ -154,7 +159,7 @@ export function withChanges(spans: Span[], changes: SpanChange[]): Span[] {
   return result;
 }
 
-export function joined(a: Span, b: Span): Span {
+export function joined(a: CountedRange, b: CountedRange): CountedRange {
   const areApart = a.until <= b.from || b.until <= a.from || a.most === 0 || b.most === 0;
   return {
     isUnique: a.isUnique && b.isUnique && areApart,

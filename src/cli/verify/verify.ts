@@ -12,7 +12,7 @@ import type { StoredObject } from '../../stores/store.js';
 import { fractionDone, withProgress } from '../../base/progress.js';
 import { IS_FAULT, type Report, LogAudit } from './log-audit.js';
 import {
-  type JobOptions,
+  type JobFlags,
   type PipelineLogs,
   requireStore,
   selectAllLogs,
@@ -29,7 +29,7 @@ const PARTITIONS_AT_ONCE = 4;
 /** Past so many, the rows of neighbouring entries are counted together. */
 const MAX_SPANS = 1_000_000;
 
-interface VerifyOptions extends JobOptions, AcceptOptions {
+interface VerifyOptions extends JobFlags, AcceptOptions {
   json?: boolean;
 }
 
@@ -44,7 +44,7 @@ export async function runVerify(path: string | undefined, options: VerifyOptions
 
 async function* selectOnesLogs(
   path: string | undefined,
-  options: JobOptions,
+  options: JobFlags,
 ): AsyncGenerator<PipelineLogs> {
   const { pipeline } = await selectPipeline(path, options);
   using access = await openAccess(requireStore(pipeline));

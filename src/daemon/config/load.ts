@@ -10,7 +10,7 @@ import { findConflicts } from './conflicts.js';
 import { rememberFile } from './places.js';
 import { formatProblem, invalidConfig, type Path, type Problem } from './problem.js';
 import { findProfile, readProfile } from './profile.js';
-import { Shape } from './shape.js';
+import { SettingShape } from './shape.js';
 import { readTextFile, unreadable } from '../../base/text-file.js';
 import { validate } from './validate.js';
 import { type Environment, expandVariables } from './variables.js';
@@ -22,7 +22,7 @@ export const fileSettings = daemonSettings.partial({ pipelines: true });
 
 /** Reads a YAML file, or every one in a directory, into checked settings. */
 export async function loadConfig(path: string, env: Environment = process.env): Promise<Config> {
-  const shape = Shape.of(fileSettings);
+  const shape = SettingShape.of(fileSettings);
   const config: Config = { ...daemonSettings.parse({ pipelines: {} }), pipelines: [] };
   /** The one file that each pipeline and each daemon setting comes from. */
   const origins = new Map<string, YamlReader>();

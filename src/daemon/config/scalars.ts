@@ -1,6 +1,6 @@
 import { PenstockError } from '../../base/errors.js';
 import { survivesDouble } from '../../base/json/numbers.js';
-import type { Shape } from './shape.js';
+import type { SettingShape } from './shape.js';
 
 const BOOLEAN = /^(true|false)$/i;
 const INTEGER = /^([-+]?\d+|0x[\da-f]+|0o[0-7]+)$/i;
@@ -12,7 +12,7 @@ const CODE = /^(\+|-?0\d)/;
  * Gives a scalar the type that its setting takes. YAML's own guess would turn the password `007`
  * into 7, and could not see that `${WORKERS}` is a number.
  */
-export function readScalar(text: string, isQuoted: boolean, shape: Shape): unknown {
+export function readScalar(text: string, isQuoted: boolean, shape: SettingShape): unknown {
   const mayBeText = shape.accepts('string');
   if (isQuoted && mayBeText) return text;
 

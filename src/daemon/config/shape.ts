@@ -7,19 +7,19 @@ type Kind = 'string' | 'number' | 'boolean' | 'null' | 'array' | 'object';
 const BIGINT = { type: 'integer', format: 'bigint' };
 
 /** What a schema accepts at one place, with its unions and references laid flat. */
-export class Shape {
+export class SettingShape {
   readonly branches: Json[];
 
   private constructor(
     private readonly root: Json,
     private readonly written: Json[],
     /** Of the mapping or list that this is in. */
-    readonly parent?: Shape,
+    readonly parent?: SettingShape,
   ) {
     this.branches = written.flatMap((schema) => this.flatten(schema));
   }
 
-  static of(schema: z.ZodType): Shape {
+  static of(schema: z.ZodType): SettingShape {
     const root = z.toJSONSchema(schema, {
       io: 'input',
       unrepresentable: 'any',
@@ -29,7 +29,7 @@ export class Shape {
         if (zodSchema instanceof z.ZodDefault) jsonSchema.default = zodSchema.def.defaultValue;
       },
     });
-    return new Shape(root, [root]);
+    return new SettingShape(root, [root]);
   }
 
   get description(): string | undefined {
@@ -61,18 +61,18 @@ export class Shape {
   }
 
   /** The shape under a key. It has no branches if the key is unknown. */
-  child(key: string): Shape {
+  child(key: string): SettingShape {
     return this.inside('object', ({ properties = {}, additionalProperties }) =>
       Object.hasOwn(properties, key) ? properties[key] : additionalProperties,
     );
   }
 
   /** The shape under a name of the user's choosing. */
-  get entry(): Shape {
+  get entry(): SettingShape {
     return this.inside('object', (branch) => branch.additionalProperties);
   }
 
-  get item(): Shape {
+  get item(): SettingShape {
     return this.inside('array', (branch) => branch.items);
   }
 
@@ -80,13 +80,13 @@ export class Shape {
     return this.branches.some((branch) => branch.type === undefined);
   }
 
-  private inside(type: Kind, pick: (branch: Json) => unknown): Shape {
+  private inside(type: Kind, pick: (branch: Json) => unknown): SettingShape {
     const schemas = this.branches.flatMap((branch) => {
       const schema = branch.type === type ? pick(branch) : undefined;
       return typeof schema === 'object' ? [schema as Json] : [];
     });
     const written = schemas.length === 0 && this.acceptsAnything ? [{}] : schemas;
-    return new Shape(this.root, written, this);
+    return new SettingShape(this.root, written, this);
   }
 
   private flatten(schema: Json): Json[] {

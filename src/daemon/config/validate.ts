@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { parseInAnyCase } from '../../base/setting-checks.js';
 import type { Path, Problem } from './problem.js';
-import { Shape } from './shape.js';
+import { SettingShape } from './shape.js';
 import { strayKey } from './stray-key.js';
 
 type Issue = z.core.$ZodIssue;
@@ -34,9 +34,9 @@ export function validate<Schema extends z.ZodType>(
 /** For settings from a program. In YAML, the reader has refused unknown keys already. */
 function unknownKeysOf(issue: Issue, schema: z.ZodType): Problem[] | undefined {
   if (issue.code !== 'unrecognized_keys') return undefined;
-  const here = issue.path.reduce<Shape>(
+  const here = issue.path.reduce<SettingShape>(
     (shape, key) => (typeof key === 'number' ? shape.item : shape.child(String(key))),
-    Shape.of(schema),
+    SettingShape.of(schema),
   );
   const known = here.keys;
   const unknown = issue.keys.filter((key) => !known.includes(key));

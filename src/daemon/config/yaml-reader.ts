@@ -2,7 +2,7 @@ import { isMap, isScalar, isSeq, type Node, type Scalar, type YAMLMap } from 'ya
 import { messageOf } from '../../base/errors.js';
 import { formatPath, formatProblem, invalidConfig, type Path } from './problem.js';
 import { readScalar } from './scalars.js';
-import type { Shape } from './shape.js';
+import type { SettingShape } from './shape.js';
 import { strayKey } from './stray-key.js';
 import { UNQUOTED_EXPRESSION, UNQUOTED_TEMPLATE, type YamlSource } from './yaml-source.js';
 
@@ -28,7 +28,7 @@ export class YamlReader {
 
   constructor(
     readonly source: YamlSource,
-    shape: Shape,
+    shape: SettingShape,
     private readonly expand: (text: string) => string,
   ) {
     this.data = this.read(source.root, [], shape);
@@ -44,7 +44,7 @@ export class YamlReader {
     return this.source.placeOf(this.nodes.get(formatPath(path)) ?? this.source.root, offset);
   }
 
-  private read(written: Node | null, path: Path, shape: Shape): unknown {
+  private read(written: Node | null, path: Path, shape: SettingShape): unknown {
     this.count(written, path.length);
     const node = this.source.follow(written);
     if (isMap(node)) return this.readMap(node, path, shape);
@@ -57,7 +57,7 @@ export class YamlReader {
     });
   }
 
-  private readMap(map: YAMLMap, path: Path, shape: Shape): Record<string, unknown> {
+  private readMap(map: YAMLMap, path: Path, shape: SettingShape): Record<string, unknown> {
     const result: Record<string, unknown> = {};
     for (const [name, { key, value }] of this.entriesOf(map, path, path.length)) {
       const child = shape.child(name);
@@ -106,7 +106,7 @@ export class YamlReader {
     return entries;
   }
 
-  private readScalar(node: Scalar<string> | null, path: Path, shape: Shape): unknown {
+  private readScalar(node: Scalar<string> | null, path: Path, shape: SettingShape): unknown {
     const isQuoted = node !== null && (node.type !== 'PLAIN' || node.tag !== undefined);
     if (node === null || (!isQuoted && EMPTY.test(node.value))) return emptyValue(shape);
     try {
@@ -134,20 +134,20 @@ export class YamlReader {
 }
 
 /** A section whose lines are all commented out is empty. Elsewhere, nothing stays null. */
-function emptyValue(shape: Shape): unknown {
+function emptyValue(shape: SettingShape): unknown {
   if (shape.accepts('string')) return null;
   if (shape.accepts('array')) return [];
   return shape.accepts('object') ? {} : null;
 }
 
 /** YAML takes `{id}` for a mapping. */
-function unquoted(shape: Shape): string {
+function unquoted(shape: SettingShape): string {
   return shape.keys.includes('template')
     ? UNQUOTED_TEMPLATE
     : 'put quotes around text that starts with {';
 }
 
-function strangeKey(written: string, shape: Shape): string {
+function strangeKey(written: string, shape: SettingShape): string {
   if (/^\s/.test(written)) return 'indent with plain spaces, not non-breaking or full-width ones';
   // In `password:secret`, a missing space makes the value part of the key.
   const [name = ''] = written.slice(0, 100).split(/[:=\s]/);

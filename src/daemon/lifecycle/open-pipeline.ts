@@ -7,7 +7,7 @@ import type { Source } from '../../ingest/source.js';
 import { alone } from '../../kafka/membership.js';
 import type { Position, Sink } from '../../sink/sink.js';
 import type { PipelineContext } from './context.js';
-import type { Bounds } from './parts.js';
+import type { OffsetBounds } from './parts.js';
 import { Pipeline } from './pipeline.js';
 import type { PipelineConfig } from '../settings.js';
 import { openSink, type StoreTarget } from './open-sink.js';
@@ -85,7 +85,7 @@ async function boundsOf(
   partitions: TopicPartition[],
   sink: Sink,
   isEndless: boolean,
-): Promise<Bounds> {
+): Promise<OffsetBounds> {
   const ends = new Map<string, number>();
   const endOf = (partition: TopicPartition): number => ends.get(nameOf(partition)) ?? 0;
   await Promise.all(

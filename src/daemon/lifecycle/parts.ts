@@ -6,7 +6,7 @@ import type { Sink } from '../../sink/sink.js';
 import type { Reporter } from '../telemetry/reporter.js';
 
 /** Which of a partition's offsets a run covers. */
-export interface Bounds {
+export interface OffsetBounds {
   /** For a partition with no log and no group offset; undefined if it must stop instead. */
   start(partition: TopicPartition): Promise<number | undefined>;
   /** Infinity, unless the run ends by itself. */
@@ -22,7 +22,7 @@ export interface PipelineParts {
   isEndless: boolean;
   membership: Membership;
   reading: ReaderTools;
-  bounds: Bounds;
+  bounds: OffsetBounds;
   sink: Sink;
   reporter: Reporter;
   checkpointMs: number;

@@ -6,7 +6,7 @@ import { MINUTE, SECOND } from '../../base/units.js';
 import type { MembershipListener } from '../../kafka/membership.js';
 import { fractionDone, withProgress } from '../../base/progress.js';
 import { PartitionOwner } from './partition-owner.js';
-import type { Bounds, PipelineParts } from './parts.js';
+import type { OffsetBounds, PipelineParts } from './parts.js';
 import { PipelineWatch, type Subject } from './pipeline-watch.js';
 
 /** The whole group waits on a revoke. After this long, the next owner reads the records again. */
@@ -35,8 +35,10 @@ export class Pipeline implements MembershipListener, Subject {
   /** `drained`: it had come to the end of its input, and stored all of it. */
   readonly closed = new Promise<{ drained: boolean }>((resolve) => (this.onClosed = resolve));
   /** Makes a run that has no end stop at these offsets after all. */
-  drainTo!: (until: Bounds['until']) => void;
-  private readonly lateEnd = new Promise<Bounds['until']>((resolve) => (this.drainTo = resolve));
+  drainTo!: (until: OffsetBounds['until']) => void;
+  private readonly lateEnd = new Promise<OffsetBounds['until']>(
+    (resolve) => (this.drainTo = resolve),
+  );
 
   constructor(readonly parts: PipelineParts) {
     this.known = parts.partitions;
@@ -163,7 +165,7 @@ export class Pipeline implements MembershipListener, Subject {
   }
 
   /** An owner reads its bounds once, as it claims. */
-  private async claimAgainUpTo(until: Bounds['until']): Promise<void> {
+  private async claimAgainUpTo(until: OffsetBounds['until']): Promise<void> {
     this.parts.bounds = { ...this.parts.bounds, until };
     await Promise.all(
       [...this.owners].map(async ([name, owner]) => {

@@ -20,7 +20,7 @@ export interface Run {
 }
 
 /** What a deploy did, by pipeline name. */
-export type Changes = Record<'added' | 'changed' | 'removed' | 'untouched', string[]>;
+export type DeployResult = Record<'added' | 'changed' | 'removed' | 'untouched', string[]>;
 
 /** The pipelines that a daemon runs. A deploy replaces those that differ, or else none. */
 export class Supervisor {
@@ -57,7 +57,7 @@ export class Supervisor {
     pipelines: CompiledPipeline[],
     threads: Threads,
     onProven?: () => void,
-  ): Promise<Changes> {
+  ): Promise<DeployResult> {
     this.isDeploying = true;
     try {
       const { kept, incoming } = await this.prove(pipelines, threads);
@@ -118,7 +118,7 @@ export class Supervisor {
     }
   }
 
-  private async handOver(kept: Run[], incoming: Run[], threads: Threads): Promise<Changes> {
+  private async handOver(kept: Run[], incoming: Run[], threads: Threads): Promise<DeployResult> {
     const before = this.current;
     this.outgoing = this.runs.filter((run) => !kept.includes(run));
     this.current = new Map([...kept, ...incoming].map((run) => [run.context.name, run]));

@@ -9,7 +9,7 @@ import {
 } from '../lifecycle/compiled-pipeline.js';
 import type { Runtime } from '../lifecycle/runtime.js';
 import type { Config } from '../settings.js';
-import type { Changes, Run, Supervisor } from '../lifecycle/supervisor.js';
+import type { DeployResult, Run, Supervisor } from '../lifecycle/supervisor.js';
 
 /** The runtime is built from these, and lasts as long as the process. */
 const NEED_RESTART = ['memory', 'workers', 'scratch'] as const;
@@ -102,7 +102,7 @@ export class Reloader {
   }
 
   /** New worker threads each time: a thread cannot unload a module, or end its timers. */
-  private async deploy({ config, pipelines }: Version): Promise<Changes> {
+  private async deploy({ config, pipelines }: Version): Promise<DeployResult> {
     const runtime = this.runtime;
     const before = { config: runtime.config, threads: runtime.pool.threads };
     runtime.config = config;

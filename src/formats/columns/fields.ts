@@ -9,7 +9,7 @@ import { hashBytes } from './repeated-name.js';
 
 const unescaped = new ByteWriter();
 
-export interface Field<Value> {
+export interface NamedField<Value> {
   readonly name: JsonName;
   readonly index: number;
   readonly value: Value;
@@ -21,17 +21,17 @@ export interface Field<Value> {
 
 /** Columns by name, matched against the members of one JSON object after another. */
 export class Fields<Value> {
-  readonly all: Field<Value>[] = [];
-  private readonly byName = new Map<string, Field<Value>>();
+  readonly all: NamedField<Value>[] = [];
+  private readonly byName = new Map<string, NamedField<Value>>();
   /** Of names that need no escapes. Where two share a hash, the other is found by name. */
-  private readonly byHash = new Map<number, Field<Value>>();
+  private readonly byHash = new Map<number, NamedField<Value>>();
   /** By the last bits of their ids. Its length is a power of two. */
-  private byId: (Field<Value> | undefined)[] = [undefined];
+  private byId: (NamedField<Value> | undefined)[] = [undefined];
   /** A bit for each name's length in bytes, modulo 32, which turns most other names away. */
   private lengths = 0;
   private visit = 0;
 
-  add(name: string, value: Value): Field<Value> {
+  add(name: string, value: Value): NamedField<Value> {
     const index = this.all.length;
     const field = { name: jsonName(name), index, value, lastVisit: 0, id: 0, idIn: 0 };
     const { utf8 } = field.name;
@@ -46,7 +46,7 @@ export class Fields<Value> {
     this.visit++;
   }
 
-  find(json: JsonDocument, name: JsonNode): Field<Value> | undefined {
+  find(json: JsonDocument, name: JsonNode): NamedField<Value> | undefined {
     const { byId } = this;
     const id = json.idOf(name);
     const known = byId[id & (byId.length - 1)];
@@ -55,7 +55,11 @@ export class Fields<Value> {
     return known;
   }
 
-  private findByText(json: JsonDocument, name: JsonNode, id: number): Field<Value> | undefined {
+  private findByText(
+    json: JsonDocument,
+    name: JsonNode,
+    id: number,
+  ): NamedField<Value> | undefined {
     const length = json.end(name) - json.start(name) - 2;
     if (!(this.lengths & (1 << length)) && !json.isEscaped(name)) return undefined;
     const field = this.lookUp(json.bytesOf(name), json.start(name), json.end(name));
@@ -69,7 +73,7 @@ export class Fields<Value> {
   }
 
   /** Finds a name by its JSON text, quotes included. Most create no string. */
-  lookUp(bytes: Buffer, start: number, end: number): Field<Value> | undefined {
+  lookUp(bytes: Buffer, start: number, end: number): NamedField<Value> | undefined {
     const alike = this.byHash.get(hashOf(bytes, start + 1, end - 1));
     if (alike) {
       const { utf8 } = alike.name;
@@ -86,7 +90,7 @@ export class Fields<Value> {
   }
 
   /** Notes that the current object has this field, and says whether it had it already. */
-  isRepeat(field: Field<Value>): boolean {
+  isRepeat(field: NamedField<Value>): boolean {
     const isRepeat = field.lastVisit === this.visit;
     field.lastVisit = this.visit;
     return isRepeat;

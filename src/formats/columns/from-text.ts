@@ -9,7 +9,7 @@ import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
 import { microsPerCount } from '../time/columns.js';
 import { spellsDate } from '../time/epochs.js';
 import type { TreeReader } from './from-tree.js';
-import { Guess, Guesses, Place, type Target } from './guesses.js';
+import { Guess, Guesses, MemberGap, type JsonColumn } from './guesses.js';
 import { cellsAllowed } from './limits.js';
 import * as Numbers from './numbers.js';
 import { refuseHalfCharacters } from './row.js';
@@ -111,10 +111,10 @@ export class TextReader {
 
   // Each of these is given the start of a value, and returns its end or MISS.
 
-  private object(struct: Target, start: number, slot: number): number {
+  private object(struct: JsonColumn, start: number, slot: number): number {
     const { words, end } = this;
     const visit = ++this.objects;
-    let place: Place | undefined = struct.inside;
+    let place: MemberGap | undefined = struct.inside;
     let at = start;
     do {
       if (at >= end) return MISS;
@@ -137,7 +137,7 @@ export class TextReader {
     return at;
   }
 
-  private value(target: Target, at: number, slot: number): number {
+  private value(target: JsonColumn, at: number, slot: number): number {
     const { way, vector } = target;
     const word = this.words.getInt32(at, true);
     const byte = word & 0xff;
@@ -162,7 +162,7 @@ export class TextReader {
     return this.unusual(vector, at, slot);
   }
 
-  private list({ vector, element }: Target, start: number, slot: number): number {
+  private list({ vector, element }: JsonColumn, start: number, slot: number): number {
     const entry = vector.entry!;
     let at = this.skipSpace(start + 1);
     if (this.bytes[at] === CLOSE_BRACKET) return at + 1;
@@ -211,7 +211,7 @@ export class TextReader {
     return this.retry(vector, start, slot);
   }
 
-  private number(target: Target, start: number, slot: number): number {
+  private number(target: JsonColumn, start: number, slot: number): number {
     const { words, end } = this;
     const { way, vector } = target;
     const isNegative = words.getUint8(start) === MINUS;
@@ -311,8 +311,8 @@ export class TextReader {
 
   /** Reads what lies before the next value, or up to the object's end. */
   private readLabel(
-    struct: Target,
-    place: Place,
+    struct: JsonColumn,
+    place: MemberGap,
     start: number,
     isFirst: boolean,
   ): Guess | undefined {
@@ -339,7 +339,7 @@ export class TextReader {
       at = this.skipSpace(at + 1);
       seen.target = field && struct.member(field);
       // What opens an object must never be taken for what follows a member, or the reverse.
-      seen.next = seen.target?.after ?? (isFirst ? new Place() : place);
+      seen.next = seen.target?.after ?? (isFirst ? new MemberGap() : place);
       if (!field && (at = struct.vector.table.isClosed ? MISS : this.empty(at)) === MISS) {
         return undefined;
       }
@@ -349,7 +349,7 @@ export class TextReader {
   }
 
   private isProjected(
-    { vector }: Target,
+    { vector }: JsonColumn,
     name: string | undefined,
     start: number,
     end: number,

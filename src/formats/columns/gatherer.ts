@@ -32,7 +32,7 @@ const SOURCE_ROW_BYTES = CHUNK_OUTPUT_BYTES / 500;
 const MAX_UNTRIED = 16;
 
 /** The rows of one schema in the chunk. */
-export interface Subject {
+export interface SchemaRows {
   /** The first only tries rows that go on as JSON. */
   tables: Table[];
   tablesInUse: number;
@@ -54,8 +54,8 @@ export interface Stamp {
 }
 
 /** One folder's rows in the chunk. */
-export interface Rows {
-  subject: Subject;
+export interface FolderRows {
+  subject: SchemaRows;
   stamp: Stamp | undefined;
   /** Undefined once rows go on as JSON, since a block has its columns first. */
   open: Table | undefined;
@@ -76,13 +76,13 @@ export class ColumnGatherer implements Encoder, HeldRows {
   private readonly text: TextReader;
   private readonly sourceTypes: Sources;
   private readonly schemas = new LRUCache<string, Table[]>({ max: KEPT_SCHEMAS });
-  private subjects: Subject[] = [];
-  protected readonly folders = new Map<string, Rows>();
-  protected last: { folder: string; rows: Rows } | undefined;
+  private subjects: SchemaRows[] = [];
+  protected readonly folders = new Map<string, FolderRows>();
+  protected last: { folder: string; rows: FolderRows } | undefined;
   private projection: Projection | undefined;
   /** Has a row after those that are kept, whose folder is not known yet. */
-  private previewed: Rows | undefined;
-  private readonly touched: Rows[] = [];
+  private previewed: FolderRows | undefined;
+  private readonly touched: FolderRows[] = [];
   private isHolding = false;
   protected isShown = false;
   private misses = 0;
@@ -224,10 +224,10 @@ export class ColumnGatherer implements Encoder, HeldRows {
   }
 
   /** For a folder's first row in the chunk. A `record.*` error makes it a dead letter. */
-  protected placeOf?(folder: string): Pick<Rows, 'subject' | 'stamp'>;
+  protected placeOf?(folder: string): Pick<FolderRows, 'subject' | 'stamp'>;
 
   /** @param name Tells it from the chunk's other subjects. */
-  protected addSubject(name: string, schema: ChunkSchema | undefined): Subject {
+  protected addSubject(name: string, schema: ChunkSchema | undefined): SchemaRows {
     const { declared = NO_COLUMNS, isClosed } = this.grouping;
     const { columns = '', isGrowing = false } = schema ?? {};
     const key = `${name} ${isGrowing} ${columns}`;
@@ -235,7 +235,7 @@ export class ColumnGatherer implements Encoder, HeldRows {
       new Table(columns ? (JSON.parse(columns) as StructType) : declared, isClosed, isGrowing),
     ];
     this.schemas.set(key, tables);
-    const subject: Subject = {
+    const subject: SchemaRows = {
       tables,
       tablesInUse: 0,
       sources: new Set(),
@@ -246,7 +246,13 @@ export class ColumnGatherer implements Encoder, HeldRows {
     return subject;
   }
 
-  private read(rows: Rows, bytes: Buffer, start: number, end: number, decoder?: Decoder): boolean {
+  private read(
+    rows: FolderRows,
+    bytes: Buffer,
+    start: number,
+    end: number,
+    decoder?: Decoder,
+  ): boolean {
     const table = rows.open;
     if (!table) return false;
     const { projection } = table;
@@ -267,7 +273,7 @@ export class ColumnGatherer implements Encoder, HeldRows {
     return this.untried > 0 && this.untried-- > 0;
   }
 
-  private keep(rows: Rows, bytes: number, offset: number): boolean {
+  private keep(rows: FolderRows, bytes: number, offset: number): boolean {
     if (rows.stamp?.row(rows.table!, offset)) {
       rows.table!.cutAt(rows.kept);
       return false;
@@ -277,17 +283,17 @@ export class ColumnGatherer implements Encoder, HeldRows {
     return true;
   }
 
-  private surveyOf(subject: Subject): Survey {
+  private surveyOf(subject: SchemaRows): Survey {
     return this.isHolding ? (subject.pending ??= new Survey()) : (subject.survey ??= new Survey());
   }
 
-  private count(rows: Rows, bytes: number): void {
+  private count(rows: FolderRows, bytes: number): void {
     this.byteLength += bytes;
     // Columns cannot be cut into row groups, and rows of JSON can.
     if ((rows.bytes += bytes) > this.grouping.groupBytes) rows.open = undefined;
   }
 
-  protected rowsOf(folder: string): Rows {
+  protected rowsOf(folder: string): FolderRows {
     if (this.last?.folder === folder) return this.last.rows;
     let rows = this.folders.get(folder);
     if (!rows) {
@@ -299,7 +305,7 @@ export class ColumnGatherer implements Encoder, HeldRows {
     return rows;
   }
 
-  private takeTable(subject: Subject): Table | undefined {
+  private takeTable(subject: SchemaRows): Table | undefined {
     const { tables, tablesInUse: taken } = subject;
     const { columns, isClosed, isGrowing, size } = tables[0]!;
     if (taken >= MAX_TABLES || (taken > 0 && taken * size > MAX_VECTORS)) return undefined;

@@ -1,4 +1,4 @@
-import type { Field } from './fields.js';
+import type { NamedField } from './fields.js';
 import type { Table, Vector } from './table.js';
 import { sureCountDigits } from './times.js';
 import { digitsOf } from './scalars.js';
@@ -12,38 +12,38 @@ export const MAX_LABEL_BYTES = 256;
 const SPARE_GUESSES = 1024;
 
 /** A point between the members of an object, and what has been seen to come next. */
-export class Place {
+export class MemberGap {
   first: Guess | undefined = undefined;
   count = 0;
   misses = 0;
 }
 
 /** A vector, with what reading its values from JSON needs at hand. */
-export class Target {
+export class JsonColumn {
   readonly way: number;
   /** Turns a timestamp's count into the column's unit. */
   readonly factor: number = 1;
   /** A count below this is sure to fit. */
   readonly countLimit: number = 0;
-  readonly after = new Place();
-  readonly inside = new Place();
-  readonly element: Target | undefined;
+  readonly after = new MemberGap();
+  readonly inside = new MemberGap();
+  readonly element: JsonColumn | undefined;
   /** The object in which it was last met. */
   visit = 0.5;
-  private readonly members: Target[] = [];
+  private readonly members: JsonColumn[] = [];
 
   constructor(readonly vector: Vector) {
     const { type } = vector;
     this.way = vector.way;
-    this.element = type.kind === 'list' ? new Target(vector.element) : undefined;
+    this.element = type.kind === 'list' ? new JsonColumn(vector.element) : undefined;
     if (type.kind === 'timestamp' && type.unit) {
       this.factor = 10 ** (digitsOf(type) - UNIT_DIGITS[type.unit]);
       this.countLimit = 10 ** sureCountDigits(type);
     }
   }
 
-  member({ index, value }: Field<Vector>): Target {
-    return (this.members[index] ??= new Target(value));
+  member({ index, value }: NamedField<Vector>): JsonColumn {
+    return (this.members[index] ??= new JsonColumn(value));
   }
 }
 
@@ -56,9 +56,9 @@ export class Guess {
   tail = 0;
   middle: number[] = [];
   /** Undefined for a member that has no column and an empty value, and for the object's end. */
-  target: Target | undefined = undefined;
+  target: JsonColumn | undefined = undefined;
   /** Undefined at the object's end. */
-  next: Place | undefined = undefined;
+  next: MemberGap | undefined = undefined;
   rival: Guess | undefined = undefined;
   /** For a member that goes into the projection, where its name begins. Else 0. */
   nameAt = 0;
@@ -66,11 +66,11 @@ export class Guess {
 
 /** What has been learnt of the JSON that fills one table. */
 export class Guesses {
-  readonly root: Target;
+  readonly root: JsonColumn;
   private left: number;
 
   constructor(table: Table) {
-    this.root = new Target(table.root);
+    this.root = new JsonColumn(table.root);
     this.left = table.size * MAX_RIVALS + SPARE_GUESSES;
   }
 
@@ -80,7 +80,7 @@ export class Guesses {
   }
 
   /** Remembers `seen`, whose bytes are at `start`, if there is room. Returns what to go on with. */
-  learn(place: Place, seen: Guess, words: DataView, start: number): Guess {
+  learn(place: MemberGap, seen: Guess, words: DataView, start: number): Guess {
     const { length } = seen;
     if (length > MAX_LABEL_BYTES) return seen;
     if (place.count === MAX_RIVALS) {
@@ -92,7 +92,7 @@ export class Guesses {
     guess.length = length;
     guess.target = seen.target;
     guess.nameAt = seen.nameAt;
-    guess.next = seen.next && (seen.target?.after ?? new Place());
+    guess.next = seen.next && (seen.target?.after ?? new MemberGap());
     guess.mask = length < 4 ? (1 << (8 * length)) - 1 : -1;
     guess.head = words.getInt32(start, true) & guess.mask;
     if (length > 4) guess.tail = words.getInt32(start + length - 4, true);

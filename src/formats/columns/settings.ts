@@ -27,7 +27,7 @@ export function parseScalarType(text: unknown): ScalarType | undefined {
 }
 
 /** Names, each with its type as it is written. */
-export type Entries = [string, unknown][];
+export type DeclaredFields = [string, unknown][];
 
 /** Reports what is wrong at a path below the setting. */
 export type Complain = (path: PropertyKey[], message: string) => void;
@@ -37,7 +37,7 @@ export type Complain = (path: PropertyKey[], message: string) => void;
  * it leaves out a column named `__proto__`.
  */
 export function columnsSetting<Type>(
-  read: (entries: Entries, complain: Complain) => Column<Type>[],
+  read: (entries: DeclaredFields, complain: Complain) => Column<Type>[],
 ): z.ZodType<Column<Type>[], unknown> {
   return z
     .unknown()
@@ -51,7 +51,7 @@ export function columnsSetting<Type>(
     });
 }
 
-export function entriesOf(mapping: unknown): Entries {
+export function entriesOf(mapping: unknown): DeclaredFields {
   const isMapping = typeof mapping === 'object' && mapping !== null && !Array.isArray(mapping);
   return isMapping ? Object.entries(mapping) : [];
 }

@@ -7,7 +7,7 @@ import { LF } from '../../base/json/chars.js';
 import { JsonDocument } from '../../base/json/document.js';
 import { BlockReader } from '../columns/segments.js';
 import type { StructType } from '../columns/types.js';
-import type { BuildingContext, Group, GroupBuilder, GroupJob } from '../format.js';
+import type { BuildingContext, EncodedGroup, GroupBuilder, GroupJob } from '../format.js';
 import { gzipMember } from '../gzip-member.js';
 import type { FileFrame } from '../layout-contract.js';
 import { schemaChanged } from '../schema/changed.js';
@@ -52,7 +52,7 @@ export function csvBuilder(
     return true;
   }
 
-  function gzipped({ isFirst, earlier }: GroupJob): Group {
+  function gzipped({ isFirst, earlier }: GroupJob): EncodedGroup {
     const note: Note = { rawBytes: out.length, crc32: crc32(out.view()) };
     const frame = gzipMember();
     const pieces = [...(isFirst ? [frame.head] : []), deflateBlock(out.view(), level)];

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { columnsSetting, parseScalarType, SCALAR_TYPE_NAMES } from '../columns/settings.js';
-import type { Complain, Entries } from '../columns/settings.js';
+import type { Complain, DeclaredFields } from '../columns/settings.js';
 import type { Column, ScalarType } from '../columns/types.js';
 
 const delimiter = z
@@ -10,7 +10,7 @@ const delimiter = z
   .default(',')
   .describe('What separates fields.');
 
-function readColumns(entries: Entries, complain: Complain): Column<ScalarType>[] {
+function readColumns(entries: DeclaredFields, complain: Complain): Column<ScalarType>[] {
   return entries.map(([name, written]) => {
     // JavaScript moves such keys to the front of an object, which would reorder the columns.
     if (/^\d+$/.test(name)) complain([name], 'a column needs a name that is not only digits');

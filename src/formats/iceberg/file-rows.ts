@@ -7,7 +7,7 @@ import { Table } from '../columns/table.js';
 import type { StructType } from '../columns/types.js';
 import type { Decompressors } from '../parquet/read/codecs.js';
 import { fieldsOf, type StoredField } from '../parquet/read/fields.js';
-import { ParquetFile, type Source } from '../parquet/read/file.js';
+import { ParquetFile, type RandomAccess } from '../parquet/read/file.js';
 import { RowReader } from '../parquet/read/rows.js';
 import type { DataFile } from './data-file.js';
 import { type FileTerms, NAME_MAPPING } from './file-terms.js';
@@ -29,7 +29,7 @@ interface MappedField {
   fields?: MappedField[];
 }
 
-export function openFile({ path, size, records }: Input, source: Source): ParquetFile {
+export function openFile({ path, size, records }: Input, source: RandomAccess): ParquetFile {
   const file = new ParquetFile(path, size, source);
   const rows = sum(file.metadata.row_groups, (group) => Number(group.num_rows));
   if (rows !== records) throw file.explain(`it has ${rows} rows, not ${records}`);

@@ -3,7 +3,7 @@ import { sum } from '../../base/collections.js';
 import type { Table } from '../columns/table.js';
 import { GroupCopier } from '../parquet/read/copy.js';
 import type { ParquetFile } from '../parquet/read/file.js';
-import type { Codec } from '../parquet/write/codecs.js';
+import type { PageCodec } from '../parquet/write/codecs.js';
 import { footerOf, MAGIC, type Note } from '../parquet/write/footer.js';
 import { keepWriter, takeWriter } from '../parquet/write/idle.js';
 import {
@@ -19,8 +19,8 @@ export type Written = FileMetrics & { records: number };
 /** Must be done with the pieces when it returns. */
 export type Write = (pieces: Uint8Array[]) => void;
 
-export interface Encoding {
-  codec: Codec;
+export interface FileEncoding {
+  codec: PageCodec;
   groupBytes: number;
 }
 
@@ -34,7 +34,7 @@ export class FileWriter {
   /** @param columns A `StructType`, as JSON. */
   constructor(
     private readonly columns: string,
-    private readonly encoding: Encoding,
+    private readonly encoding: FileEncoding,
     private readonly write: Write,
   ) {
     this.writer = takeWriter(columns, false, encoding.codec);

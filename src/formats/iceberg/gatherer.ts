@@ -2,7 +2,7 @@ import { PenstockError } from '../../base/errors.js';
 import { CHUNK_OUTPUT_BYTES } from '../../base/record-limits.js';
 import type { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { type Change, type ChangeReader, NO_POSITION } from '../change.js';
-import { ColumnGatherer, type Rows } from '../columns/gatherer.js';
+import { ColumnGatherer, type FolderRows } from '../columns/gatherer.js';
 import type { ChunkContext, OutputRecord, Part, Shapes, TableWish } from '../encoder.js';
 import type { Grouping } from '../format.js';
 import type { Shape } from '../schema/shape.js';
@@ -105,7 +105,7 @@ export class TableGatherer extends ColumnGatherer {
     return { unknownTables: new Map([...this.unknown].map((one) => [one, wishOf(one)])) };
   }
 
-  protected override placeOf(name: string): Pick<Rows, 'subject' | 'stamp'> {
+  protected override placeOf(name: string): Pick<FolderRows, 'subject' | 'stamp'> {
     const { tables, isFull } = this.chunk.schema ?? {};
     const schema = tables?.get(name);
     if (schema?.refusal) throw badTable(schema.refusal);

@@ -94,12 +94,12 @@ export function fieldsIn(schema: AvroSchema): AvroField[] {
   return schema.fields?.flatMap((field) => [field, ...fieldsIn(field.type)]) ?? [];
 }
 
-export interface Cursor {
+export interface ReadPosition {
   bytes: Buffer;
   at: number;
 }
 
-export function take<T>(cursor: Cursor, type: avro.Type, resolver?: avro.Resolver): T {
+export function take<T>(cursor: ReadPosition, type: avro.Type, resolver?: avro.Resolver): T {
   const decoded = type.decode(cursor.bytes, cursor.at, resolver);
   if (decoded.offset < 0) throw new Error('it is cut short');
   cursor.at = decoded.offset;
@@ -168,7 +168,7 @@ async function expand(codec: string, data: Buffer): Promise<Buffer> {
 /** `readerFor` gets the text of the writer's schema, and returns what takes one record. */
 export async function readAvro<Item>(
   bytes: Buffer,
-  readerFor: (schema: string) => (cursor: Cursor) => Item,
+  readerFor: (schema: string) => (cursor: ReadPosition) => Item,
   pause: Pause,
 ): Promise<Item[]> {
   if (!MAGIC.equals(bytes.subarray(0, MAGIC.length))) throw new Error('it is not Avro');

@@ -19,7 +19,7 @@ import {
   fromTwosComplement,
   serialize,
   twosComplement,
-  type Value,
+  type IcebergValue,
 } from './values.js';
 
 export type Tuple = DataFile['partition'];
@@ -132,7 +132,7 @@ export function tupleSchema({ fields }: PartitionSpec, types: string[]): AvroObj
   );
 }
 
-export function toAvro(type: string, serialized: Serialized | null): Value | null {
+export function toAvro(type: string, serialized: Serialized | null): IcebergValue | null {
   if (serialized === null) return null;
   const value = deserialize(type, serialized);
   if (encodingOf(type) !== 'decimal') return value;
@@ -141,7 +141,7 @@ export function toAvro(type: string, serialized: Serialized | null): Value | nul
 }
 
 /** In today's `type`, so that a partition has one spelling across a promotion. */
-export function fromAvro(type: string, value: Value | null | undefined): Serialized | null {
+export function fromAvro(type: string, value: IcebergValue | null | undefined): Serialized | null {
   if (value === null || value === undefined) return null;
   if (encodingOf(type) === 'decimal') return serialize(type, fromTwosComplement(value as Buffer));
   const isUuidText = type === 'uuid' && typeof value === 'string';

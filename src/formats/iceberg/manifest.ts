@@ -7,7 +7,7 @@ import {
   type AvroObject,
   type AvroSchema,
   compile,
-  type Cursor,
+  type ReadPosition,
   fieldsIn,
   list,
   optional,
@@ -28,12 +28,12 @@ import {
   tupleSchema,
   typeOfAvro,
 } from './manifest-partitions.js';
-import type { Value } from './values.js';
+import type { IcebergValue } from './values.js';
 
 const STATUSES = ['existing', 'added', 'deleted'] as const;
 const CONTENTS = ['data', 'position-deletes', 'equality-deletes'] as const;
 
-export interface Entry extends Omit<DataFile, 'columns' | 'splits'> {
+export interface ManifestEntry extends Omit<DataFile, 'columns' | 'splits'> {
   status: (typeof STATUSES)[number];
   /** The snapshot that added the file, or that deleted it. */
   snapshotId: bigint;
@@ -98,7 +98,7 @@ interface Row {
     content?: number;
     file_path: string;
     file_format: string;
-    partition: Record<string, Value | null>;
+    partition: Record<string, IcebergValue | null>;
     record_count: number;
     file_size_in_bytes: number;
   };
@@ -155,7 +155,7 @@ const codecs = new LRUCache<string, Codec>({
   },
 });
 
-export function addedEntry(file: DataFile, snapshotId: bigint, sequence: number): Entry {
+export function addedEntry(file: DataFile, snapshotId: bigint, sequence: number): ManifestEntry {
   const { content, path, format, specId, partition, records, size, columns, splits } = file;
   const details: Details = { ...NO_DETAILS, split_offsets: splits ?? null };
   for (const [name, metric] of METRICS) {
@@ -182,7 +182,7 @@ export function addedEntry(file: DataFile, snapshotId: bigint, sequence: number)
   };
 }
 
-export function fileOf(entry: Entry): LiveFile {
+export function fileOf(entry: ManifestEntry): LiveFile {
   const { content, path, format, specId, partition, records, size, sequence } = entry;
   const details = DETAILS.fromBuffer(entry.details) as Details;
   const columns = new Map<number, ColumnMetrics>();
@@ -208,10 +208,10 @@ export function decodeManifest(
   manifest: ManifestFile,
   partitioning: Partitioning,
   pause: Pause,
-): Promise<Entry[]> {
+): Promise<ManifestEntry[]> {
   const ids = partitioning.spec.fields.map((field) => field['field-id']);
   const keys = ids.map(partitionKey);
-  const readerFor = (schema: string): ((cursor: Cursor) => Entry) => {
+  const readerFor = (schema: string): ((cursor: ReadPosition) => ManifestEntry) => {
     const codec = codecs.memo(schema);
     const types = ids.map((id, at) => partitioning.types[at] ?? codec.types.get(id) ?? 'string');
     return (cursor) => {
@@ -248,7 +248,7 @@ type Described = Omit<ManifestFile, 'path' | 'snapshotId' | 'sequence' | 'minSeq
 
 /** The entries are of one spec, and all of data or all of deletes. Added ones inherit their numbers. */
 export async function encodeManifest(
-  entries: readonly Entry[],
+  entries: readonly ManifestEntry[],
   partitioning: Partitioning,
   pause: Pause,
 ): Promise<{ bytes: Buffer; described: Described }> {
@@ -259,7 +259,7 @@ export async function encodeManifest(
   const keys = spec.fields.map((field) => partitionKey(field['field-id']));
   const avroSchema = entrySchema(tupleSchema(spec, types), DETAIL_FIELDS);
   const { type } = codecs.memo(JSON.stringify(avroSchema));
-  const encode = (entry: Entry): Buffer[] => {
+  const encode = (entry: ManifestEntry): Buffer[] => {
     const partition: Row['data_file']['partition'] = {};
     keys.forEach((key, at) => (partition[key] = toAvro(types[at]!, entry.partition[at] ?? null)));
     const row: Row = {
@@ -294,7 +294,7 @@ export async function encodeManifest(
   return { bytes, described: { size: bytes.length, specId, content, counts, partitions } };
 }
 
-export function countsOf(entries: readonly Entry[]): NonNullable<ManifestFile['counts']> {
+export function countsOf(entries: readonly ManifestEntry[]): NonNullable<ManifestFile['counts']> {
   const none = { files: 0, rows: 0 };
   const counts = { added: { ...none }, existing: { ...none }, deleted: { ...none } };
   for (const { status, records } of entries) {

@@ -1,6 +1,6 @@
 import { errorMaker } from '../../base/errors.js';
 import { excerpt } from '../columns/values.js';
-import type { Tables } from '../format.js';
+import type { TableSupport } from '../format.js';
 import type { TableSettings } from './settings.js';
 
 export const badTable = errorMaker('record.bad-table');
@@ -25,7 +25,10 @@ export function sampleName(template: string): string {
   return template.replace(PLACEHOLDER, 'penstock');
 }
 
-export function tableNaming({ name, catalog }: TableSettings, path: string | undefined): Tables {
+export function tableNaming(
+  { name, catalog }: TableSettings,
+  path: string | undefined,
+): TableSupport {
   /** What is wrong with a whole name, if anything. */
   function faultOf(whole: string): string | undefined {
     if (Buffer.byteLength(whole) > MAX_NAME_BYTES)

@@ -3,7 +3,12 @@ import type { ScalarType } from '../columns/types.js';
 import type { DataFile } from './data-file.js';
 import type { Role } from './keyed.js';
 import type { PartitionSpec } from './metadata.js';
-import { type PartitionValue, serialized, type Transform, transformOf } from './transforms.js';
+import {
+  type PartitionValue,
+  serialized,
+  type PartitionTransform,
+  transformOf,
+} from './transforms.js';
 
 export type Partition = Pick<DataFile, 'specId' | 'partition'> & {
   /** Set in a keyed table. */
@@ -30,7 +35,7 @@ export class Partitioner {
   /** A row has a value that its column holds only once it is promoted. */
   isInDoubt = false;
   private readonly root: Branch = { next: new Map(), values: [], group: -1 };
-  private readonly sources = new Map<Table, { vector?: Vector; transform: Transform }[]>();
+  private readonly sources = new Map<Table, { vector?: Vector; transform: PartitionTransform }[]>();
   private readonly withRoles = new Map<string, number>();
 
   /** @param role Of the rows that are given no other. */
@@ -96,7 +101,7 @@ export class Partitioner {
     return (branch.group = this.variants.push(JSON.stringify(own)) - 1);
   }
 
-  private sourcesIn(table: Table): { vector?: Vector; transform: Transform }[] {
+  private sourcesIn(table: Table): { vector?: Vector; transform: PartitionTransform }[] {
     const sources =
       this.sources.get(table) ??
       this.spec.fields.map((field) => {

@@ -1,6 +1,6 @@
 import { closeSync, openSync, writeFileSync, writevSync } from 'node:fs';
 import { sum } from '../../base/collections.js';
-import type { BuildingContext, Group, Grouping, RewriteJob, Rewriter } from '../format.js';
+import type { BuildingContext, EncodedGroup, Grouping, RewriteJob, Rewriter } from '../format.js';
 import { sourceOfDescriptor } from '../parquet/read/file.js';
 import { DiskDrawer } from './keys/drawer.js';
 import { type KeyTask, openKeyTasks } from './keys/tasks.js';
@@ -13,7 +13,7 @@ export async function openRewriter(
 ): Promise<Rewriter> {
   const merge = await openMerge(grouping, context);
   const runTask = await openKeyTasks(grouping, context);
-  const rewrite = ({ spoolPath, outputPath, plan }: RewriteJob): Group =>
+  const rewrite = ({ spoolPath, outputPath, plan }: RewriteJob): EncodedGroup =>
     withDescriptor(openSync(spoolPath, 'r'), (input) =>
       withDescriptor(openSync(outputPath, 'w', 0o600), (output) => {
         const note = merge(plan as RewritePlan, sourceOfDescriptor(input), (pieces) => {

@@ -3,7 +3,7 @@ import { sum } from '../../base/collections.js';
 import { MiB } from '../../base/units.js';
 import type { BuildingContext, Grouping } from '../format.js';
 import { openDecompressors } from '../parquet/read/codecs.js';
-import type { ParquetFile, Source } from '../parquet/read/file.js';
+import type { ParquetFile, RandomAccess } from '../parquet/read/file.js';
 import { openCodec } from '../parquet/write/codecs.js';
 import { DeletedRows, type Input, openFile, openRows } from './file-rows.js';
 import type { FileTerms } from './file-terms.js';
@@ -27,7 +27,7 @@ export interface RewritePlan extends FileTerms {
 export type Rewritten = Written;
 
 /** Rows may change their order. */
-export type Merge = (plan: RewritePlan, source: Source, write: Write) => Rewritten;
+export type Merge = (plan: RewritePlan, source: RandomAccess, write: Write) => Rewritten;
 
 export async function openMerge(
   { groupBytes }: Pick<Grouping, 'groupBytes'>,

@@ -9,7 +9,11 @@ import { fromTwosComplement, serialize, twosComplement } from './values.js';
 /** An int, or else the serialized value with a character for each byte. */
 export type PartitionValue = number | string | null;
 
-export type Transform = (values: PlainValues, start: number, end: number) => PartitionValue;
+export type PartitionTransform = (
+  values: PlainValues,
+  start: number,
+  end: number,
+) => PartitionValue;
 
 const MICROS_AN_HOUR = 3_600_000_000;
 /** A long whose high half is smaller is exact as a double. */
@@ -18,7 +22,7 @@ const SAFE_HIGH = 2 ** 20;
 const scratch = new PlainValues();
 
 /** Undefined if the transform is unknown, or not for this type. */
-export function transformOf(text: string, type: ScalarType): Transform | undefined {
+export function transformOf(text: string, type: ScalarType): PartitionTransform | undefined {
   const [, name = text, width] = /^(bucket|truncate)\[([1-9]\d*)\]$/.exec(text) ?? [];
   if (width) return name === 'bucket' ? bucket(type, Number(width)) : truncate(type, Number(width));
   if (name === 'void') return () => null;
@@ -76,7 +80,7 @@ function serializedStart(
   return at;
 }
 
-function bucket(type: ScalarType, count: number): Transform | undefined {
+function bucket(type: ScalarType, count: number): PartitionTransform | undefined {
   if (type.kind === 'boolean' || type.kind === 'float' || type.kind === 'double') return undefined;
   if (type.kind !== 'int' && type.kind !== 'date') {
     return (values, start, end) =>
@@ -90,7 +94,7 @@ function bucket(type: ScalarType, count: number): Transform | undefined {
   };
 }
 
-function truncate(type: ScalarType, width: number): Transform | undefined {
+function truncate(type: ScalarType, width: number): PartitionTransform | undefined {
   switch (type.kind) {
     case 'int':
       return ({ words }, start) => (Math.floor(words.getInt32(start, true) / width) * width) | 0;

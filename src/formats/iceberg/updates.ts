@@ -16,7 +16,7 @@ export type Update =
   | { action: 'remove-snapshots'; 'snapshot-ids': bigint[] }
   | { action: 'set-properties'; updates: Record<string, string> };
 
-export interface Change {
+export interface TableUpdate {
   requirements: Requirement[];
   updates: Update[];
 }

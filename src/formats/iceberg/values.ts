@@ -5,7 +5,7 @@ import type { Serialized } from './data-file.js';
  * A number for int, date, float and double. A bigint for long, time and timestamps, and for a
  * decimal's unscaled value. Bytes for uuid, fixed and binary.
  */
-export type Value = boolean | number | bigint | string | Uint8Array;
+export type IcebergValue = boolean | number | bigint | string | Uint8Array;
 
 type Encoding = 'boolean' | 'int' | 'long' | 'float' | 'double' | 'decimal' | 'string' | 'bytes';
 
@@ -29,7 +29,7 @@ export function encodingOf(type: string): Encoding {
 const word = Buffer.alloc(8);
 
 /** Whole numbers may be numbers or bigints, and a string may be its UTF-8 bytes. */
-export function serialize(type: string, value: Value): Serialized {
+export function serialize(type: string, value: IcebergValue): Serialized {
   switch (encodingOf(type)) {
     case 'boolean':
       return word.toString('base64', 0, word.writeUInt8(value ? 1 : 0));
@@ -49,7 +49,7 @@ export function serialize(type: string, value: Value): Serialized {
 }
 
 /** Also reads what was written before an int became a long, or a float a double. */
-export function deserialize(type: string, serialized: Serialized): Value {
+export function deserialize(type: string, serialized: Serialized): IcebergValue {
   const bytes = Buffer.from(serialized, 'base64');
   switch (encodingOf(type)) {
     case 'boolean':
@@ -80,7 +80,8 @@ export function compare(type: string, a: Serialized, b: Serialized): number {
   const [x, y] = [deserialize(type, a), deserialize(type, b)];
   if (x < y) return -1;
   if (x > y) return 1;
-  const rank = (value: Value): number => (Number.isNaN(value) ? 1 : Object.is(value, -0) ? -1 : 0);
+  const rank = (value: IcebergValue): number =>
+    Number.isNaN(value) ? 1 : Object.is(value, -0) ? -1 : 0;
   return rank(x) - rank(y);
 }
 

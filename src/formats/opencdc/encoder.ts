@@ -3,7 +3,7 @@ import type { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { LF } from '../../base/json/chars.js';
 import type { Encoder, OutputRecord } from '../encoder.js';
 import type { WritingContext } from '../format.js';
-import { malformed, operationOf, Parts, Place } from './parts.js';
+import { malformed, operationOf, RecordParts, Place } from './parts.js';
 import { Wrapper } from './wrap.js';
 
 export class OpenCdcEncoder implements Encoder {
@@ -11,7 +11,7 @@ export class OpenCdcEncoder implements Encoder {
   readonly keepsTombstones: boolean;
   /** Absent if values are OpenCDC records already. */
   private readonly wrapper: Wrapper | undefined;
-  private readonly parts = new Parts();
+  private readonly parts = new RecordParts();
 
   constructor(
     private readonly forConduit: boolean,

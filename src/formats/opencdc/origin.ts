@@ -5,7 +5,7 @@ import { isText, Metadata, NO_TABLE, type Origin } from '../changes/origin.js';
 import { partOf, safePosition, sameTable } from '../changes/origin.js';
 import type { OutputRecord } from '../encoder.js';
 import { bytesOfBase64 } from './base64.js';
-import { operationOf, Parts, Place } from './parts.js';
+import { operationOf, RecordParts, Place } from './parts.js';
 
 const COLLECTION = jsonName(Metadata.Collection);
 const NAMESPACE = jsonName(Metadata.Namespace);
@@ -23,7 +23,7 @@ export class OpenCdcOrigin implements Origin {
   isRough = false;
   isPartial = false;
   readonly rowSchema = undefined;
-  private readonly parts = new Parts();
+  private readonly parts = new RecordParts();
   private root = MISSING;
 
   constructor(private readonly json: JsonDocument) {}

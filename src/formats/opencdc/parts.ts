@@ -56,7 +56,7 @@ export function operationOf(json: JsonDocument, node: JsonNode): Operation {
 }
 
 /** Finds and checks the parts of one OpenCDC record after another, and allocates nothing. */
-export class Parts {
+export class RecordParts {
   /** The record has every part, as Conduit's readers need. Otherwise `write` mends it. */
   isComplete = false;
   readonly nodes = new Int32Array(LEADS.length);

@@ -12,7 +12,7 @@ import type { EditableRecord, Provenance, Reader } from '../format.js';
 import { bytesOfBase64 } from './base64.js';
 import { OpenCdcEvents } from './events.js';
 import { OpenCdcOrigin } from './origin.js';
-import { Parts } from './parts.js';
+import { RecordParts } from './parts.js';
 import { withRawData } from './raw-data.js';
 import { Wrapper } from './wrap.js';
 
@@ -58,7 +58,7 @@ function wrapping(wrapper: Wrapper, json: JsonDocument, parseRaw: boolean): Edit
 
 /** Checks the record, and adds the parts that it lacks. */
 function completing(): Edit {
-  const parts = new Parts();
+  const parts = new RecordParts();
   const whole = new ByteWriter();
   return (row) => {
     if (row.form === 'tombstone') return;

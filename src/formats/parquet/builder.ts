@@ -6,7 +6,7 @@ import { TextReader } from '../columns/from-text.js';
 import { TreeReader } from '../columns/from-tree.js';
 import { BlockReader } from '../columns/segments.js';
 import type { Table } from '../columns/table.js';
-import type { BuildingContext, Group, GroupBuilder, Grouping, GroupJob } from '../format.js';
+import type { BuildingContext, EncodedGroup, GroupBuilder, Grouping, GroupJob } from '../format.js';
 import { schemaChanged } from '../schema/changed.js';
 import { openCodec } from './write/codecs.js';
 import { footerOf, MAGIC, type Note } from './write/footer.js';
@@ -65,7 +65,7 @@ export async function openBuilder(
     }
   }
 
-  return ({ columns, spoolPath, buffers, size, isFirst, earlier }: GroupJob): Group => {
+  return ({ columns, spoolPath, buffers, size, isFirst, earlier }: GroupJob): EncodedGroup => {
     const writer = takeWriter(columns, isInt96, codec);
     blocks.open(spoolPath, buffers);
     try {

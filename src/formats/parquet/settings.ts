@@ -6,7 +6,7 @@ import {
   parseScalarType,
   SCALAR_TYPE_NAMES,
 } from '../columns/settings.js';
-import type { Complain, Entries } from '../columns/settings.js';
+import type { Complain, DeclaredFields } from '../columns/settings.js';
 import type { Column, ColumnType } from '../columns/types.js';
 import { ColumnNames, MAX_COLUMN_DEPTH, MAX_NAME_LENGTH } from '../columns/limits.js';
 
@@ -31,7 +31,7 @@ function readType(written: unknown, path: Path, complain: Complain): ColumnType 
   return { kind: 'json' };
 }
 
-function readFields(entries: Entries, complain: Complain, path: Path = []): Column[] {
+function readFields(entries: DeclaredFields, complain: Complain, path: Path = []): Column[] {
   const names = new ColumnNames();
   return entries.map(([name, written]) => {
     if (!names.claim(name)) {

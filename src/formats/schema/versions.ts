@@ -3,7 +3,7 @@ import { elementOf, isScalar, memberOf, storedName } from '../columns/types.js';
 import type { ColumnType, StructType } from '../columns/types.js';
 
 /** What a version has that an older one lacks, each as its path and type. */
-export interface Changes {
+export interface SchemaChanges {
   added: string[];
   retyped: string[];
 }
@@ -57,8 +57,8 @@ export function numbered(
   return numberFields(columns, earlier, fixed);
 }
 
-export function changesFrom(older: StructType, newer: StructType): Changes {
-  const changes: Changes = { added: [], retyped: [] };
+export function changesFrom(older: StructType, newer: StructType): SchemaChanges {
+  const changes: SchemaChanges = { added: [], retyped: [] };
   function compare(old: ColumnType | undefined, type: ColumnType, path: string): void {
     const name = storedName(type);
     if (!old) changes.added.push(`${path}: ${name}`);

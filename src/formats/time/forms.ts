@@ -5,7 +5,7 @@ import { escapeRegExp } from '../../base/secrets.js';
 export const badPattern = errorMaker('config.time-pattern');
 
 type Part = 'weekday' | 'year' | 'month' | 'day' | 'hour' | 'minute' | 'second' | 'fraction';
-export type Parts = Partial<Record<Part | 'half' | 'zone', string>>;
+export type TimeParts = Partial<Record<Part | 'half' | 'zone', string>>;
 
 const r = String.raw;
 const OFFSET = r`[+-](?:\d{4}|\d\d?(?::\d\d)?)`;

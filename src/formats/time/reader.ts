@@ -1,6 +1,13 @@
 import { SECOND } from '../../base/units.js';
 import type { TimeUnit } from '../columns/types.js';
-import { badPattern, CLOCK_FORM, DATE_FORMS, hasDate, patternForm, type Parts } from './forms.js';
+import {
+  badPattern,
+  CLOCK_FORM,
+  DATE_FORMS,
+  hasDate,
+  patternForm,
+  type TimeParts,
+} from './forms.js';
 import { IsoTime } from './iso.js';
 import type { TimeSettings } from './settings.js';
 import { Zone } from './zone.js';
@@ -60,7 +67,7 @@ export class TimeReader {
     if (this.time.read(bytes, start, end)) return true;
     const text = tidyText(bytes, start, end);
     return this.dateForms.some((form) => {
-      const parts: Parts | undefined = form.exec(text)?.groups;
+      const parts: TimeParts | undefined = form.exec(text)?.groups;
       if (!parts) return false;
       const iso = Buffer.from(`${isoDate(parts)}T${isoClock(parts)}${isoOffset(parts)}`);
       return this.time.read(iso, 0, iso.length) && fallsOn(this.time.day, parts.weekday);
@@ -97,7 +104,7 @@ export function tidyText(bytes: Buffer, start: number, end: number): string {
   return bytes.toString('utf8', start, end).trim().replace(/\s\s+/g, ' ');
 }
 
-function isoDate({ year = '', month = '', day = '' }: Parts): string {
+function isoDate({ year = '', month = '', day = '' }: TimeParts): string {
   const name = month.toLowerCase().replace(/^sept$/, 'sep');
   const index = MONTHS.findIndex((full) => name === full || name === full.slice(0, 3));
   const digits = index < 0 ? month : String(index + 1);
@@ -109,7 +116,13 @@ function fallsOn(day: number, weekday: string | undefined): boolean {
   return !weekday || weekday.slice(0, 3).toLowerCase() === WEEKDAYS.at(day % 7);
 }
 
-function isoClock({ hour = '0', minute = '0', second = '0', fraction = '0', half }: Parts): string {
+function isoClock({
+  hour = '0',
+  minute = '0',
+  second = '0',
+  fraction = '0',
+  half,
+}: TimeParts): string {
   let hours = Number(hour);
   if (half) {
     const isLate = /^[p下]/i.test(half);
@@ -119,7 +132,7 @@ function isoClock({ hour = '0', minute = '0', second = '0', fraction = '0', half
   return `${twoDigits(String(hours))}:${twoDigits(minute)}:${twoDigits(second)}.${fraction}`;
 }
 
-function isoOffset({ zone }: Parts): string {
+function isoOffset({ zone }: TimeParts): string {
   if (zone === undefined) return '';
   const [, sign, hours = '', minutes = ''] = /([+-])(\d\d?):?(\d\d)?$/.exec(zone) ?? [];
   return sign ? sign + twoDigits(hours) + minutes : 'Z';

@@ -46,7 +46,7 @@ interface ErrorReply {
 }
 
 /** Conduit answered, and said no. */
-export class Refusal extends PenstockError {
+export class ConduitRefusal extends PenstockError {
   constructor(
     readonly status: number,
     /** Such as `pipeline.running`. */
@@ -60,7 +60,7 @@ export class Refusal extends PenstockError {
 
 /** With this HTTP status or reason. */
 export function isRefusal(error: unknown, expected: number | string): boolean {
-  return error instanceof Refusal && [error.status, error.reason].includes(expected);
+  return error instanceof ConduitRefusal && [error.status, error.reason].includes(expected);
 }
 
 /** For `catch`: such a refusal becomes undefined. */
@@ -170,7 +170,7 @@ export class ConduitApi {
     if (reply instanceof Object && status === 200) return reply as Reply;
     const { message, details } = (reply ?? {}) as ErrorReply;
     if (typeof message !== 'string') throw this.notConduit(what, status);
-    throw new Refusal(status, details?.[0]?.reason, oneLine(message), what);
+    throw new ConduitRefusal(status, details?.[0]?.reason, oneLine(message), what);
   }
 
   private unreachable(what: string, cause: unknown): PenstockError {

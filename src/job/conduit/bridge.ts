@@ -2,7 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { PenstockError, toFailure, type Failure } from '../../base/errors.js';
 import { ConduitApi, oneLine, type Connector, type RemotePipeline, type Side } from './api.js';
 import { checkConnector } from './check.js';
-import { descriptionOf, Editor, isRunning, isUpToDate, type Wanted } from './editor.js';
+import { descriptionOf, PipelineEditor, isRunning, isUpToDate, type Wanted } from './editor.js';
 import { Lock } from './lock.js';
 import { TIMING, type Timing } from './timing.js';
 
@@ -114,8 +114,8 @@ export class Bridge {
     return `penstock-${this.spec.appId}-${side}`;
   }
 
-  private editing<T>(work: (editor: Editor) => Promise<T>): Promise<T> {
-    return this.lock.holding((renew) => work(new Editor(this.api, renew)));
+  private editing<T>(work: (editor: PipelineEditor) => Promise<T>): Promise<T> {
+    return this.lock.holding((renew) => work(new PipelineEditor(this.api, renew)));
   }
 
   private async isInPlace(pipelines: Wanted[], unused: string[]): Promise<boolean> {

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { PenstockError } from '../../base/errors.js';
 import { escapeRegExp } from '../../base/secrets.js';
 import { didYouMean } from '../../base/suggestions.js';
-import { Refusal, type ConduitApi, type Connector, type RemotePlugin } from './api.js';
+import { ConduitRefusal, type ConduitApi, type Connector, type RemotePlugin } from './api.js';
 import { parsePluginName } from './plugin-name.js';
 import { BUILT_IN_NAMES } from '../connectors.js';
 
@@ -56,7 +56,9 @@ export async function checkConnector(
   );
   const settings = { ...Object.fromEntries(defaults), ...connector.settings };
   await api.validate({ ...connector, settings }).catch((error: unknown) => {
-    throw error instanceof Refusal ? refuse(`Conduit says: ${error.explanation}`, error) : error;
+    throw error instanceof ConduitRefusal
+      ? refuse(`Conduit says: ${error.explanation}`, error)
+      : error;
   });
   return { ...connector, settings };
 }

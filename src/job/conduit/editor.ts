@@ -57,7 +57,7 @@ export function isRunning(pipeline: RemotePipeline | undefined): boolean {
 }
 
 /** Changes pipelines while the lock is held. Each change may be cut short and made again. */
-export class Editor {
+export class PipelineEditor {
   constructor(
     private readonly api: ConduitApi,
     private readonly renew: Renew,

@@ -4,7 +4,7 @@ import { SECOND } from '../../base/units.js';
 const FIRST_WAIT_MS = 5 * SECOND;
 
 /** One stay of a tap in the lane. Adding the tap again makes another, which old replies miss. */
-export class Cursor {
+export class FetchCursor {
   /** More is known to be waiting, so it is fetched at once. Otherwise it waits for a tick. */
   isBehind = true;
   isDue = true;

@@ -3,7 +3,7 @@ import { unlessAborted } from '../../base/clock.js';
 import { messageOf, PenstockError, shortageOf } from '../../base/errors.js';
 import { SECOND } from '../../base/units.js';
 import type { PartitionTap } from '../batches/chunk.js';
-import { Cursor } from './cursor.js';
+import { FetchCursor } from './cursor.js';
 import { Fetcher, type FetchOptions } from './fetcher.js';
 
 export interface ExpressLaneOptions extends FetchOptions {
@@ -40,7 +40,7 @@ const PLACE_MS = 20 * SECOND;
  * leader, which may send it on to a follower. At any trouble with a leader it hands the partition back.
  */
 export class ExpressLane {
-  private readonly cursors = new Map<PartitionTap, Cursor>();
+  private readonly cursors = new Map<PartitionTap, FetchCursor>();
   private readonly fetchers = new Map<string, Fetcher>();
   private ticker: NodeJS.Timeout | undefined;
   private isClosed = false;
@@ -51,7 +51,7 @@ export class ExpressLane {
   add(tap: PartitionTap, offset: number): void {
     if (this.isClosed) return;
     this.remove(tap);
-    const cursor = new Cursor(tap, offset);
+    const cursor = new FetchCursor(tap, offset);
     this.cursors.set(tap, cursor);
     this.ticker ??= this.nextTick();
     this.toLeader(cursor, 'leader');
@@ -75,11 +75,11 @@ export class ExpressLane {
     await Promise.all([...this.fetchers.values()].map(({ link }) => link.closed()));
   }
 
-  private isCurrent(cursor: Cursor): boolean {
+  private isCurrent(cursor: FetchCursor): boolean {
     return this.cursors.get(cursor.tap) === cursor;
   }
 
-  private toLeader(cursor: Cursor, place: Cursor['place']): void {
+  private toLeader(cursor: FetchCursor, place: FetchCursor['place']): void {
     const { connection, placeMs = PLACE_MS } = this.options;
     this.leaveFetcher(cursor);
     Object.assign(cursor, { place, leaderEnd: 0, isDue: true });
@@ -89,7 +89,7 @@ export class ExpressLane {
       .catch((cause: unknown) => this.giveUp(cursor, noLeader(cause)));
   }
 
-  private redirect(cursor: Cursor, brokerId?: number): void {
+  private redirect(cursor: FetchCursor, brokerId?: number): void {
     if (!this.isCurrent(cursor)) return;
     if (brokerId === undefined) return this.toLeader(cursor, 'leader');
     const follower = this.options.addressOf?.(brokerId);
@@ -100,11 +100,11 @@ export class ExpressLane {
     this.joinFetcher(cursor, follower, false);
   }
 
-  private leaveFetcher(cursor: Cursor): void {
+  private leaveFetcher(cursor: FetchCursor): void {
     for (const fetcher of this.fetchers.values()) fetcher.remove(cursor);
   }
 
-  private joinFetcher(cursor: Cursor, address: Address, isPatient: boolean): void {
+  private joinFetcher(cursor: FetchCursor, address: Address, isPatient: boolean): void {
     if (!this.isCurrent(cursor)) return;
     this.leaveFetcher(cursor);
     const rack = cursor.place === 'leader-only' ? undefined : this.options.connection.rack;
@@ -146,7 +146,7 @@ export class ExpressLane {
     }
   }
 
-  private giveUp(cursor: Cursor, error: PenstockError): void {
+  private giveUp(cursor: FetchCursor, error: PenstockError): void {
     const { tap } = cursor;
     if (!this.isCurrent(cursor)) return;
     if (cursor.place === 'follower' && error.code !== 'kafka.changed') {

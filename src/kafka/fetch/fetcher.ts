@@ -5,7 +5,7 @@ import { MINUTE, SECOND } from '../../base/units.js';
 import type { ChunkMemory } from '../batches/chunk.js';
 import { HEADER_BYTES } from '../batches/layout.js';
 import { MISREAD_FETCH_VERSION, oldFormat } from './old-format.js';
-import type { Cursor } from './cursor.js';
+import type { FetchCursor } from './cursor.js';
 import { encodeFetch, fetchRefused, parseFetch, type FetchedPartition } from './fetch.js';
 import { Link } from '../wire/link.js';
 import type { ConnectionOptions } from '../wire/properties.js';
@@ -35,11 +35,11 @@ interface FetcherOptions extends Required<FetchOptions> {
   isPatient: boolean;
   rack: string | undefined;
   /** Must `remove` the cursor, or do nothing if that has been done. */
-  giveUp: (cursor: Cursor, error: PenstockError) => void;
+  giveUp: (cursor: FetchCursor, error: PenstockError) => void;
   /** Must move the cursor to a patient fetcher, or back from one. */
-  handOver(cursor: Cursor): void;
+  handOver(cursor: FetchCursor): void;
   /** Must move the cursor to that broker, or without one to its leader. */
-  redirect(cursor: Cursor, brokerId?: number): void;
+  redirect(cursor: FetchCursor, brokerId?: number): void;
 }
 
 /**
@@ -54,7 +54,7 @@ interface FetcherOptions extends Required<FetchOptions> {
  */
 export class Fetcher {
   /** Least recently served first. Only the first with data is sure of a batch however large. */
-  readonly cursors = new Set<Cursor>();
+  readonly cursors = new Set<FetchCursor>();
   readonly link: Link;
   private throttledUntil = 0;
   private wake = (): void => {};
@@ -70,12 +70,12 @@ export class Fetcher {
     this.run().catch((error: unknown) => this.failAll(error));
   }
 
-  add(cursor: Cursor): void {
+  add(cursor: FetchCursor): void {
     this.cursors.add(cursor);
     this.wake();
   }
 
-  remove(cursor: Cursor): void {
+  remove(cursor: FetchCursor): void {
     if (!this.cursors.delete(cursor) || this.cursors.size > 0) return;
     this.isClosed = true;
     this.link.close();
@@ -106,14 +106,14 @@ export class Fetcher {
     }
   }
 
-  private ready(): Cursor[] {
+  private ready(): FetchCursor[] {
     if (performance.now() < this.throttledUntil) return [];
     return [...this.cursors].filter(
       ({ isBehind, isDue, tap }) => (isBehind || isDue) && tap.wantsMore(),
     );
   }
 
-  private async fetch(cursors: Cursor[]): Promise<void> {
+  private async fetch(cursors: FetchCursor[]): Promise<void> {
     const { connection, memory, isPatient } = this.options;
     const waitMs = isPatient ? cursors[0]!.waitMs : 0;
     const request = encodeFetch({
@@ -137,7 +137,7 @@ export class Fetcher {
     }
   }
 
-  private distribute(loan: SharedLoan, cursors: Cursor[]): void {
+  private distribute(loan: SharedLoan, cursors: FetchCursor[]): void {
     const { throttleMs, partitions } = parseFetch(loan.bytes, this.rack !== undefined);
     if (throttleMs < 0 || throttleMs > MAX_THROTTLE_MS) {
       const message = `The broker asked for a pause of ${throttleMs} ms`;
@@ -166,7 +166,7 @@ export class Fetcher {
 
   /** Any call of the tap may remove its cursor. */
   private advance(
-    cursor: Cursor,
+    cursor: FetchCursor,
     fetched: FetchedPartition,
     loan: SharedLoan,
     isOwedBatch: boolean,
@@ -212,7 +212,7 @@ export class Fetcher {
     else if (isOwedBatch && cursor.proof !== 'just-given') this.noteStall(cursor, end);
   }
 
-  private noteProgress(cursor: Cursor): void {
+  private noteProgress(cursor: FetchCursor): void {
     cursor.stalls = 0;
     cursor.lastDataAt = performance.now();
     this.sendToBack(cursor);
@@ -222,7 +222,7 @@ export class Fetcher {
     if (!cursor.isBehind || cursor.quickReplies >= QUICK_REPLIES) this.options.handOver(cursor);
   }
 
-  private noteIdle(cursor: Cursor): void {
+  private noteIdle(cursor: FetchCursor): void {
     cursor.stalls = 0;
     if (this.options.isPatient) this.options.handOver(cursor);
     if (cursor.isIdle) return;
@@ -231,12 +231,12 @@ export class Fetcher {
     cursor.tap.skipTo(cursor.offset);
   }
 
-  private sendToBack(cursor: Cursor): void {
+  private sendToBack(cursor: FetchCursor): void {
     this.cursors.delete(cursor);
     this.cursors.add(cursor);
   }
 
-  private noteStall(cursor: Cursor, end: number): void {
+  private noteStall(cursor: FetchCursor, end: number): void {
     cursor.stalls++;
     cursor.quickReplies = 0;
     if (!this.options.isPatient) return this.options.handOver(cursor);

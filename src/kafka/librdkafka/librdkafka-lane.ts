@@ -8,7 +8,7 @@ import { Client, withDebug } from './client.js';
 import type { Cluster } from './cluster.js';
 import { type FetchMode, inflatedSize, modeProperties, PATIENT_WAIT_MS } from './fetch-modes.js';
 import { Poller, type PollerEvents } from './poller.js';
-import { type Finding, Probe } from './probe.js';
+import { type ProbeResult, Probe } from './probe.js';
 
 /** A partition goes wide after this many ordinary records in a row, with as many waiting. */
 const WIDE_RECORDS = 100;
@@ -217,7 +217,7 @@ export class LibrdkafkaLane {
     }
   }
 
-  private lose(reading: Reading, finding: Finding): void {
+  private lose(reading: Reading, finding: ProbeResult): void {
     if (finding.kind === 'withheld') this.withheld.add(reading);
     this.remove(reading);
     this.events.lost(reading, finding);

@@ -10,7 +10,7 @@ import { MAX_UNPACKED_BYTES } from '../../base/bytes/kernels.js';
 import { giveBack } from '../../base/bytes/give-back.js';
 import type { Client } from './client.js';
 import { fieldsOf, isBlank, sizeOf, splitByPartition, splitBySize } from './messages.js';
-import type { Finding, Probe } from './probe.js';
+import type { ProbeResult, Probe } from './probe.js';
 
 const CHUNK_BYTES = MiB;
 /** More messages than this outlive the small nursery, and cost full collections. */
@@ -21,7 +21,7 @@ export interface PollerEvents {
   /** False if the partition has been removed, to fetch `records` another way. */
   accepts(reading: Reading, records: Message[]): boolean;
   /** The partition cannot go on, and must be removed. */
-  lost(reading: Reading, finding: Finding): void;
+  lost(reading: Reading, finding: ProbeResult): void;
   /** Some partition has met an error. */
   complained(message: string): void;
 }
@@ -82,7 +82,7 @@ export class Poller {
   }
 
   /** Finds out why a partition has stood still at `offset`, though it does not end there. Early on, the client may only be slow to start. */
-  async examine(reading: Reading, offset: number, isEarly = false): Promise<Finding> {
+  async examine(reading: Reading, offset: number, isEarly = false): Promise<ProbeResult> {
     const startedAt = this.polls;
     const finding = await this.probe.look(reading, offset);
     if (this.positionOf(reading) !== offset) return finding;
@@ -190,7 +190,7 @@ export class Poller {
     if (finding && this.current(name)) this.events.lost(subscription.reading, finding);
   }
 
-  private async firstFault(run: Message[]): Promise<{ index: number; finding?: Finding }> {
+  private async firstFault(run: Message[]): Promise<{ index: number; finding?: ProbeResult }> {
     let vouchedTo = 0;
     for (let index = 0; index < run.length; index++) {
       const message = run[index]!;
@@ -235,7 +235,7 @@ function placed({ reading: { topic, partition }, next }: Subscription): TopicPar
   return { topic, partition, offset: next };
 }
 
-function tooLarge(message: Message): Finding {
+function tooLarge(message: Message): ProbeResult {
   const what = `the record at offset ${message.offset} of ${nameOf(message)}`;
   const text = `${what} is over ${MAX_UNPACKED_BYTES / MiB} MiB, the limit`;
   return { kind: 'unreadable', error: new PenstockError('batch.too-large', text) };

@@ -23,7 +23,7 @@ const UNREADABLE = new Set([
   ERRORS.ERR__NOT_IMPLEMENTED,
 ]);
 
-export type Finding =
+export type ProbeResult =
   /** The next record is at `offset`, or the partition ends there. */
   | { kind: 'record' | 'end'; offset: number }
   | { kind: 'unreadable'; error: PenstockError }
@@ -58,8 +58,8 @@ export class Probe {
     { topic, partition }: TopicPartition,
     offset: number,
     goal: Goal = 'record',
-  ): Promise<Finding> {
-    return this.oneAtATime(async (): Promise<Finding> => {
+  ): Promise<ProbeResult> {
+    return this.oneAtATime(async (): Promise<ProbeResult> => {
       if (this.closed) return { kind: 'unknown' };
       const client = await this.connect();
       // An out-of-range error outlives the assignment that met it.
@@ -72,7 +72,7 @@ export class Probe {
         // A long fetch that is still under way would hold up the next look.
         if (this.waitMs > POLL_MS || this.hasMetOutlier) await this.disconnect();
       }
-    }).catch((): Finding => ({ kind: 'unknown' }));
+    }).catch((): ProbeResult => ({ kind: 'unknown' }));
   }
 
   close(): Promise<void> {
@@ -112,7 +112,7 @@ export class Probe {
     partition: TopicPartition,
     offset: number,
     goal: Goal,
-  ): Promise<Finding> {
+  ): Promise<ProbeResult> {
     const logged = (this.fetchLog = new FetchLog(offset));
     const deadline = performance.now() + PATIENCE_MS + this.waitMs;
     while (performance.now() < deadline && !this.closed) {

@@ -12,12 +12,12 @@ import { PRODUCE } from '../wire/versions.js';
 import { type PartitionReply, WireReader, WireWriter } from '../wire/wire.js';
 import { Frame, frameEnd, MAX_VARINT_BYTES, writeFrame } from './frame.js';
 
-export type Compression = (typeof CODECS)[number];
+export type BatchCompression = (typeof CODECS)[number];
 
 const ALL_REPLICAS = -1;
 const REQUEST_SLACK_BYTES = 4 * KiB;
 
-const COMPRESS: Record<Compression, (records: Buffer) => Promise<Buffer>> = {
+const COMPRESS: Record<BatchCompression, (records: Buffer) => Promise<Buffer>> = {
   none: (records) => Promise.resolve(records),
   gzip: (records) => promisify(gzip)(records, { level: 1 }),
   snappy: async (records) => (await import('snappy')).compress(records),
@@ -26,7 +26,7 @@ const COMPRESS: Record<Compression, (records: Buffer) => Promise<Buffer>> = {
 };
 
 /** The messages for one partition, in order: each is the frame at `starts[i]` of `buffers[i]`. */
-export interface Messages extends TopicPartition {
+export interface PartitionMessages extends TopicPartition {
   buffers: Buffer[];
   starts: number[];
 }
@@ -36,7 +36,7 @@ interface BatchPlan extends Pick<BatchHeader, 'transaction'> {
   first: number;
   /** Passed only by a batch of one message. */
   maxBytes: number;
-  compression: Compression;
+  compression: BatchCompression;
 }
 
 export interface Batch extends TopicPartition {
@@ -72,7 +72,7 @@ const MAX_SPARE_BYTES = 2 * MiB;
 const lead = Buffer.alloc(1 + 2 * MAX_VARINT_BYTES);
 
 /** Lays messages out as a v2 record batch. */
-export async function buildBatch(messages: Messages, plan: BatchPlan): Promise<Batch> {
+export async function buildBatch(messages: PartitionMessages, plan: BatchPlan): Promise<Batch> {
   const { topic, partition, buffers, starts } = messages;
   const { first, maxBytes, compression, transaction } = plan;
   const baseTimestamp = buffers[first]!.readDoubleLE(starts[first]! + Frame.timestamp);

@@ -7,7 +7,7 @@ import { encodeFetch, parseFetch } from '../fetch/fetch.js';
 import { check, NO_LEADER, OUT_OF_RANGE, QUOTA_SPENT, refusal } from '../wire/refusals.js';
 import type { Topics } from '../wire/topics.js';
 import { FETCH } from '../wire/versions.js';
-import { buildBatch, type Messages, ownFrames, produce } from './batch.js';
+import { buildBatch, type PartitionMessages, ownFrames, produce } from './batch.js';
 
 const FETCH_BYTES = 4 * MiB;
 /** Kept small, since the topic is read at each claim. */
@@ -38,7 +38,7 @@ export class Positions {
   ) {}
 
   /** To be sent in the transaction that it describes. */
-  entry(key: string, value: unknown): Messages {
+  entry(key: string, value: unknown): PartitionMessages {
     const frame = ownFrames([[key, Buffer.from(JSON.stringify(value))]]);
     return { ...this.place, buffers: [frame], starts: [0] };
   }

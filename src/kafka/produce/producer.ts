@@ -14,8 +14,8 @@ import { NONE, WireWriter } from '../wire/wire.js';
 import {
   type Batch,
   buildBatch,
-  type Compression,
-  type Messages,
+  type BatchCompression,
+  type PartitionMessages,
   produce,
   type ProduceReply,
 } from './batch.js';
@@ -26,14 +26,14 @@ const LOWER_BATCH_BYTES = 'lower sink.kafka.batchBytes to it to make such record
 
 interface ProducerOptions {
   topics: Topics;
-  settings: { batchBytes: number; compression: Compression; deliveryTimeout: number };
+  settings: { batchBytes: number; compression: BatchCompression; deliveryTimeout: number };
   /** Whether this topic must take each record as it is. */
   isRestored: (topic: string) => boolean;
 }
 
 /** What is left to send to one partition. */
 interface Queue {
-  messages: Messages;
+  messages: PartitionMessages;
   sent: number;
   maxBytes: number;
   /** Kept until it is answered, since a broker knows a repeat only if it is the same. */
@@ -77,7 +77,7 @@ export class Producer {
   }
 
   /** Writes one transaction. After a rejection, the producer must not be used again. */
-  async commit(unsorted: Messages[]): Promise<void> {
+  async commit(unsorted: PartitionMessages[]): Promise<void> {
     // These requests may name a topic only once.
     const all = unsorted.toSorted((a, b) => Number(a.topic > b.topic) - Number(a.topic < b.topic));
     const maxBytes = this.options.settings.batchBytes;
@@ -121,7 +121,7 @@ export class Producer {
     return new WireWriter().string(this.transactionalId).int64(this.producerId).int16(this.epoch);
   }
 
-  private async enlist(coordinator: Address, all: Messages[]): Promise<void> {
+  private async enlist(coordinator: Address, all: PartitionMessages[]): Promise<void> {
     const request = this.signedRequest().partitions(all);
     const reply = await this.brokers.call(coordinator, ADD_PARTITIONS_TO_TXN, request);
     const refused = reply.partitions(() => ({})).filter(({ errorCode }) => errorCode !== 0);

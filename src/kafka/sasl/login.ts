@@ -5,14 +5,14 @@ import { SECOND } from '../../base/units.js';
 export const AUTHORITY_TIMEOUT_MS = 7 * SECOND;
 
 /** Sends one SASL message and gives the broker's answer. */
-export type Step = (message: Buffer | string) => Promise<Buffer>;
+export type SaslRoundTrip = (message: Buffer | string) => Promise<Buffer>;
 
 /** The client's side of a SASL mechanism. All connections of one set of properties share it. */
 export interface Login {
   mechanism: string;
   /** What a refusal by the broker may mean. */
   refusal: string;
-  run(step: Step, broker: { host: string; timeoutMs: number }): Promise<void>;
+  run(step: SaslRoundTrip, broker: { host: string; timeoutMs: number }): Promise<void>;
 }
 
 export const loginFailed = errorMaker('kafka.authentication', 'SASL authentication failed: ');

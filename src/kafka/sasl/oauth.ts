@@ -1,6 +1,6 @@
 import { systemClock } from '../../base/clock.js';
 import { hasCode } from '../../base/errors.js';
-import { type Lease, Renewing } from '../../base/renewing.js';
+import { type Expiring, Renewing } from '../../base/renewing.js';
 import { keepPassingSecret } from '../../base/secrets.js';
 import { SECOND } from '../../base/units.js';
 import { choose, type Properties, Unsupported, whole } from '../wire/property-values.js';
@@ -21,7 +21,7 @@ const UNSECURED_EXTENSION = 'extension_';
 const USABLE_SHARE = 0.9;
 
 interface Issuer {
-  fetch: () => Promise<Lease<string>>;
+  fetch: () => Promise<Expiring<string>>;
   /** Each is `name=value`. */
   extensions: string[];
 }

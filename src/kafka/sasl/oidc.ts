@@ -1,7 +1,7 @@
 import { unescape } from 'node:querystring';
 import { z } from 'zod';
 import { errnoOf, messageOf, shortageOf } from '../../base/errors.js';
-import type { Lease } from '../../base/renewing.js';
+import type { Expiring } from '../../base/renewing.js';
 import { keepPassingSecret } from '../../base/secrets.js';
 import { MiB, SECOND } from '../../base/units.js';
 import {
@@ -54,7 +54,7 @@ const tokenReply = z
 type Grant = () => { headers?: Record<string, string>; form: Record<string, string> };
 
 /** Returns a function that asks the issuer for a token, once. */
-export function oidcTokens(properties: Properties): () => Promise<Lease<string>> {
+export function oidcTokens(properties: Properties): () => Promise<Expiring<string>> {
   const url = URL.parse(properties[ENDPOINT] ?? '');
   if (!url || !/^https?:$/.test(url.protocol)) {
     throw new Unsupported(`OIDC without an HTTP or HTTPS address in ${ENDPOINT}`);

@@ -1,4 +1,4 @@
-import { type Login, loginFailed, type Step } from '../sasl/login.js';
+import { type Login, loginFailed, type SaslRoundTrip } from '../sasl/login.js';
 import type { Connection } from './connection.js';
 import { LOGIN_REFUSED, meaningOf } from './refusals.js';
 import { type Api, SASL_AUTHENTICATE, SASL_HANDSHAKE, type Supports } from './versions.js';
@@ -22,7 +22,7 @@ export async function authenticate(
   };
   const api = supports(AUTHENTICATE_FOR_A_TIME) ? AUTHENTICATE_FOR_A_TIME : SASL_AUTHENTICATE;
   let lifetimeMs = 0;
-  const step: Step = async (message) => {
+  const step: SaslRoundTrip = async (message) => {
     const reply = await call(api, new WireWriter().bytes(Buffer.from(message)));
     reply.string(); // error message
     const answer = reply.bytes();

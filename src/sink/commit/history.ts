@@ -5,7 +5,7 @@ import { PartitionLog } from './partition-log.js';
 
 const READS_AHEAD = 8;
 
-export interface Link {
+export interface HistoryEntry {
   entry: Entry;
   /** The entry in force that was walked just before this one. The newest has none. */
   newer: Entry | undefined;
@@ -17,7 +17,10 @@ export interface Link {
 }
 
 /** A log's retained entries, from the newest back along their `previous` nonces. */
-export async function* historyOf(access: Access, partition: TopicPartition): AsyncGenerator<Link> {
+export async function* historyOf(
+  access: Access,
+  partition: TopicPartition,
+): AsyncGenerator<HistoryEntry> {
   const log = new PartitionLog(partition, access);
   const listing = listObjects(access, logFolder(partition));
   const stored = mapAhead(listing, READS_AHEAD, async ({ key, modifiedAt }) => {
@@ -29,7 +32,7 @@ export async function* historyOf(access: Access, partition: TopicPartition): Asy
   let newerModifiedAt = Infinity;
   for await (const { entry, modifiedAt } of stored) {
     if (!entry) continue;
-    let standing: Link['standing'] = 'in-force';
+    let standing: HistoryEntry['standing'] = 'in-force';
     if (newer && newer.previous !== entry.nonce) {
       // Pruning goes from the oldest, so a hole that it is making has nothing left behind it.
       if (!(await log.read(entry.seq))) continue;

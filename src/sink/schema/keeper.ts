@@ -5,7 +5,7 @@ import { schemaChanged } from '../../formats/schema/changed.js';
 import { cover } from '../../formats/schema/cover.js';
 import { isFromSource, RowShape, Seen, type Shape } from '../../formats/schema/shape.js';
 import {
-  type Changes,
+  type SchemaChanges,
   changesFrom,
   includes,
   numbered,
@@ -20,7 +20,7 @@ export interface SchemaNews {
   /** The newest in the store that is known here, or 0. */
   version: number;
   /** Set if that version has just been made or found, and follows the last one that was told. */
-  changes?: Changes | undefined;
+  changes?: SchemaChanges | undefined;
   /** Set if the schema is of one of the topic's tables. */
   table?: string;
 }
@@ -203,7 +203,7 @@ export abstract class SchemaKeeper<Stored extends StoredSchema = StoredSchema> {
     return verdict === 'maybe';
   }
 
-  private announce(changes?: Changes): void {
+  private announce(changes?: SchemaChanges): void {
     if (this.told === this.columns && !changes && !this.isGrowing) return;
     this.isGrowing = false;
     this.told = this.columns;

@@ -47,7 +47,7 @@ export function diskError(error: unknown, url: string): PenstockError {
 }
 
 /** Makes folders below a root whose names survive a power cut. */
-export class Folders {
+export class DurableFolders {
   private readonly synced = new Set<string>();
 
   constructor(private readonly root: string) {}

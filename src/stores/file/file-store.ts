@@ -10,8 +10,8 @@ import { notCreateOnly, notFound, uploadGone } from '../errors.js';
 import { checkKey } from '../keys.js';
 import { shareOpenFiles } from '../open-files.js';
 import { isCreateOnly } from '../probe.js';
-import type { ListOptions, ObjectInfo, Part, Store, StoredObject, Upload } from '../store.js';
-import { diskError, Folders, ifPresent, syncPath, withFile } from './disk.js';
+import type { ListOptions, ObjectInfo, UploadPart, Store, StoredObject, Upload } from '../store.js';
+import { diskError, DurableFolders, ifPresent, syncPath, withFile } from './disk.js';
 import { DIRECT_ALIGNMENT, PartWriter } from './part-writer.js';
 import { STAGING_FOLDER, walk } from './walk.js';
 
@@ -32,7 +32,7 @@ export class FileStore implements Store {
   readonly partBytes = MiB;
   readonly partAlignment = DIRECT_ALIGNMENT;
   private readonly staging: string;
-  private readonly folders: Folders;
+  private readonly folders: DurableFolders;
   private readonly parts = new PartWriter();
   /** The upload ID of each write in progress. */
   private readonly writes = new Map<Promise<unknown>, string>();
@@ -44,7 +44,7 @@ export class FileStore implements Store {
     private readonly root: string,
   ) {
     this.staging = join(root, STAGING_FOLDER.slice(0, -1));
-    this.folders = new Folders(root);
+    this.folders = new DurableFolders(root);
   }
 
   async prepare(): Promise<void> {
@@ -124,7 +124,7 @@ export class FileStore implements Store {
   }
 
   /** The ETag is the part's size, from which `completeUpload` knows the file's. */
-  uploadPart(upload: Upload, part: Part): Promise<string> {
+  uploadPart(upload: Upload, part: UploadPart): Promise<string> {
     return this.call(async () => {
       const writing = this.parts.write(this.staged(upload.uploadId, 'open'), part).then(() => true);
       this.writes.set(writing, upload.uploadId);

@@ -5,7 +5,7 @@ import { errnoOf, PenstockError } from '../../base/errors.js';
 import { sum } from '../../base/collections.js';
 import { KiB, MiB } from '../../base/units.js';
 import { copyShared } from '../../base/bytes/byte-writer.js';
-import type { Part } from '../store.js';
+import type { UploadPart } from '../store.js';
 import { withFile } from './disk.js';
 
 /** The largest page size, so that a direct write and a cached one never share a page. */
@@ -26,7 +26,7 @@ export class PartWriter {
   private readonly inTurn = pLimit(DIRECT_WRITES_AT_ONCE);
   private mayWriteDirectly = constants.O_DIRECT !== undefined;
 
-  async write(path: string, part: Part): Promise<void> {
+  async write(path: string, part: UploadPart): Promise<void> {
     const isAligned = part.position % DIRECT_ALIGNMENT === 0 && part.size % DIRECT_ALIGNMENT === 0;
     if (isAligned && this.mayWriteDirectly) {
       try {
@@ -40,7 +40,7 @@ export class PartWriter {
     await withFile(path, 'r+', (file) => writeAll(path, file, part.buffers, part.position));
   }
 
-  private async writeDirectly(path: string, { buffers, position }: Part): Promise<void> {
+  private async writeDirectly(path: string, { buffers, position }: UploadPart): Promise<void> {
     const buffer = spareBuffers.pop() ?? alignedBuffer();
     await withFile(path, constants.O_WRONLY | constants.O_DIRECT, async (file) => {
       for (const filled of gathered(buffers, buffer)) {

@@ -4,7 +4,7 @@ import { SECOND } from '../../base/units.js';
 import { formatLocation, type BucketLocation } from '../location.js';
 import type { StoreSettings } from '../settings.js';
 import { Connections } from './connections.js';
-import { Exchange } from './exchange.js';
+import { HttpExchange } from './exchange.js';
 import { networkError } from './failures.js';
 
 export const MAX_PAGE = 1000;
@@ -42,12 +42,12 @@ export abstract class Bucket {
     this.connections = new Connections(MAX_SOCKETS, ca);
   }
 
-  exchange(action: string, timeoutMs = this.timeoutMs): Exchange {
+  exchange(action: string, timeoutMs = this.timeoutMs): HttpExchange {
     if (this.connections.isClosed) {
       throw new PenstockError('store.closed', `cannot ${action}: the store is closed`);
     }
     const explain = (failure: Error): Error => networkError(action, this.endpoint, failure);
-    return new Exchange(this.connections.agents, timeoutMs, this.idHeader, explain);
+    return new HttpExchange(this.connections.agents, timeoutMs, this.idHeader, explain);
   }
 
   /** A part is durable once the server has acknowledged it. */

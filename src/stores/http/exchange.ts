@@ -25,7 +25,7 @@ export interface Reply {
 }
 
 /** One HTTP request and what came of it, kept because an SDK's errors lose most of that. */
-export class Exchange {
+export class HttpExchange {
   reply?: Reply;
   /** Why there is no whole reply. */
   failure?: Error;

@@ -9,7 +9,7 @@ interface Refusal {
   requestId?: string;
 }
 
-export type Diagnosis = [code: ErrorCode, problem: string, retryable?: boolean];
+export type FailureMeaning = [code: ErrorCode, problem: string, retryable?: boolean];
 
 /** A store's own words for what its failures mention. */
 interface Terms {
@@ -27,7 +27,7 @@ export class RefusalError extends PenstockError {
   constructor(
     lead: string,
     readonly refusal: Refusal,
-    [code, problem, retryable]: Diagnosis,
+    [code, problem, retryable]: FailureMeaning,
   ) {
     const { status, requestId } = refusal;
     const facts = [status, refusal.code, requestId && `request ${requestId}`].filter(Boolean);
@@ -44,7 +44,11 @@ export function unlessRefused<T>(call: Promise<T>, ...codes: string[]): Promise<
 }
 
 /** What OSS and S3 mean alike, under the names that either gives it. */
-export function diagnoseCommon(status: number, code: string, terms: Terms): Diagnosis | undefined {
+export function diagnoseCommon(
+  status: number,
+  code: string,
+  terms: Terms,
+): FailureMeaning | undefined {
   const { bucket, server, keyId, secret, token, hint } = terms;
   switch (code) {
     case 'InvalidAccessKeyId':

@@ -1,14 +1,14 @@
 import type { ClientRequest } from 'node:http';
 import { Readable } from 'node:stream';
 import { KiB, MiB } from '../../base/units.js';
-import type { Part } from '../store.js';
+import type { UploadPart } from '../store.js';
 
 /** A part gets the usual timeout once more for each of these. */
 const BYTES_PER_TIMEOUT = 4 * MiB;
 /** TLS encrypts all of a write into buffers of its own, which each socket then keeps. */
 const TLS_WRITE_BYTES = 256 * KiB;
 
-export function timeoutFor({ size }: Part, usualMs: number): number {
+export function timeoutFor({ size }: UploadPart, usualMs: number): number {
   return usualMs * (1 + size / BYTES_PER_TIMEOUT);
 }
 

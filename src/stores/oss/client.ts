@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
 import { PenstockError, messageOf } from '../../base/errors.js';
 import { Bucket, type SocketOptions } from '../http/bucket.js';
-import type { Exchange, Reply } from '../http/exchange.js';
+import type { HttpExchange, Reply } from '../http/exchange.js';
 import { RefusalError, unlessRefused } from '../http/failures.js';
 import { objectName } from '../keys.js';
 import type { BucketLocation } from '../location.js';
@@ -19,11 +19,11 @@ type Send<T> = (sdk: Sdk) => Promise<T>;
 
 interface Answer<T> extends Reply {
   result: T;
-  exchange: Exchange;
+  exchange: HttpExchange;
 }
 
 /** Signed calls on the objects under one URL, with every failure turned into a `store.*` error. */
-export class Client extends Bucket {
+export class OssClient extends Bucket {
   protected readonly idHeader = 'x-oss-request-id';
 
   constructor(

@@ -3,7 +3,7 @@ import { SECOND } from '../../base/units.js';
 import { notCreateOnly } from '../errors.js';
 import { unlessRefused } from '../http/failures.js';
 import { isCreateOnly } from '../probe.js';
-import { FORBID_OVERWRITE, KEY_TAKEN, type Client } from './client.js';
+import { FORBID_OVERWRITE, KEY_TAKEN, type OssClient } from './client.js';
 
 const PROBE_BUDGET_MS = 8 * SECOND;
 
@@ -19,7 +19,7 @@ export class CreateOnly {
   private method: Method | 'unknown' | 'outdated' = 'unknown';
   private probing?: Promise<void>;
 
-  constructor(private readonly client: Client) {}
+  constructor(private readonly client: OssClient) {}
 
   prepare(): Promise<void> {
     return (this.probing ??= this.chooseMethod().finally(() => (this.probing = undefined)));

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { diagnoseCommon, type Diagnosis } from '../http/failures.js';
+import { diagnoseCommon, type FailureMeaning } from '../http/failures.js';
 import { hostOf } from './hosts.js';
 import type { Endpoint } from './sdk.js';
 
@@ -18,7 +18,7 @@ export function diagnose(
   { Code = '', EC = '', Endpoint, Message = '' }: z.output<typeof errorDocument>,
   { bucket, region, addressing }: Endpoint,
   keySource: string,
-): Diagnosis {
+): FailureMeaning {
   if (Endpoint && Code !== 'SecondLevelDomainForbidden' && Code !== 'PublicEndpointForbidden') {
     return ['store.wrong-region', `the bucket is at ${Endpoint}; set the region to match`];
   }

@@ -8,8 +8,8 @@ import { unlessRefused } from '../http/failures.js';
 import { isDataKey } from '../keys.js';
 import type { BucketLocation } from '../location.js';
 import { storageClassOn, type StoreSettings } from '../settings.js';
-import type { ListOptions, ObjectInfo, Part, Store, StoredObject, Upload } from '../store.js';
-import { FORBID_OVERWRITE, KEY_TAKEN, Client, present } from './client.js';
+import type { ListOptions, ObjectInfo, UploadPart, Store, StoredObject, Upload } from '../store.js';
+import { FORBID_OVERWRITE, KEY_TAKEN, OssClient, present } from './client.js';
 import { CreateOnly } from './create-only.js';
 import { Credentials } from './credentials.js';
 import { chooseKeySource, type KeySource } from './key-sources.js';
@@ -37,7 +37,7 @@ export async function openOssStore(
   return new OssStore(location, settings, target, credentials, options);
 }
 
-class OssStore extends Client implements Store {
+class OssStore extends OssClient implements Store {
   readonly minPartBytes = 100 * KiB;
   readonly partBytes = 4 * MiB;
   private readonly createOnly = new CreateOnly(this);
@@ -114,7 +114,7 @@ class OssStore extends Client implements Store {
     return result.uploadId;
   }
 
-  async uploadPart(upload: Upload, part: Part): Promise<string> {
+  async uploadPart(upload: Upload, part: UploadPart): Promise<string> {
     const body = new PartBody(part.buffers);
     const sending = this.call(
       'upload',

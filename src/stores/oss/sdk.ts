@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import type OSS from 'ali-oss';
-import type { Exchange, SdkRequest } from '../http/exchange.js';
+import type { HttpExchange, SdkRequest } from '../http/exchange.js';
 import type { Addressing } from '../settings.js';
 
 export interface Keys {
@@ -33,7 +33,7 @@ export interface Endpoint {
 const Client = createRequire(import.meta.url)('ali-oss') as new (options: object) => Sdk;
 
 /** For one request, so that it has the newest keys and its own exchange. */
-export function createSdk(target: Endpoint, keys: Keys, exchange: Pick<Exchange, 'send'>): Sdk {
+export function createSdk(target: Endpoint, keys: Keys, exchange: Pick<HttpExchange, 'send'>): Sdk {
   const { bucket, region, endpoint, addressing, cloudBoxId } = target;
   const sdk = new Client({
     accessKeyId: keys.accessKeyId,

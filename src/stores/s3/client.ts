@@ -5,7 +5,7 @@ import type { AwsCredentialIdentity, HttpRequest } from '@smithy/types';
 import { messageOf, PenstockError } from '../../base/errors.js';
 import { asShortage } from '../errors.js';
 import { Bucket, type SocketOptions } from '../http/bucket.js';
-import { type Exchange, inTime, type Reply } from '../http/exchange.js';
+import { type HttpExchange, inTime, type Reply } from '../http/exchange.js';
 import { RefusalError } from '../http/failures.js';
 import { PartBody } from '../http/part-body.js';
 import { objectName } from '../keys.js';
@@ -32,7 +32,7 @@ export interface S3Options extends SocketOptions {
 
 /** The SDK hands a call's options on to its request handler. */
 interface Via {
-  exchange: Exchange;
+  exchange: HttpExchange;
   streamed?: boolean;
   /** What the SDK made of the call. */
   request?: HttpRequest;
@@ -45,7 +45,7 @@ type Input<Name extends keyof S3> = S3[Name] extends WithCallback<infer In, unkn
 type Output<Name extends keyof S3> = S3[Name] extends WithCallback<never, infer Out> ? Out : never;
 
 /** Signed calls on the objects under one URL, with every failure turned into a `store.*` error. */
-export class Client extends Bucket {
+export class S3Caller extends Bucket {
   protected readonly idHeader = 'x-amz-request-id';
   /** What the SDK takes for the bucket: its name, or the endpoint that stands for it. */
   readonly bucket: string;

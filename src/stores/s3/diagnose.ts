@@ -1,5 +1,5 @@
 import type { Reply } from '../http/exchange.js';
-import { diagnoseCommon, type Diagnosis } from '../http/failures.js';
+import { diagnoseCommon, type FailureMeaning } from '../http/failures.js';
 
 const WRONG_REGION = ['AuthorizationHeaderMalformed', 'IllegalLocationConstraintException'];
 const TERMS = {
@@ -10,7 +10,7 @@ const TERMS = {
   hint: '',
 };
 
-export function diagnose({ name, message }: Error, reply: Reply, bucket: string): Diagnosis {
+export function diagnose({ name, message }: Error, reply: Reply, bucket: string): FailureMeaning {
   const { status, headers } = reply;
   if (status === 301 || status === 307 || WRONG_REGION.includes(name)) {
     const region = String(headers['x-amz-bucket-region'] ?? 'another region');

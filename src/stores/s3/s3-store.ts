@@ -11,8 +11,8 @@ import { isDataKey } from '../keys.js';
 import type { BucketLocation } from '../location.js';
 import { isCreateOnly } from '../probe.js';
 import { storageClassOn, type StoreSettings } from '../settings.js';
-import type { ListOptions, ObjectInfo, Part, Store, StoredObject, Upload } from '../store.js';
-import { Client, configuredEndpoint, type S3Options } from './client.js';
+import type { ListOptions, ObjectInfo, UploadPart, Store, StoredObject, Upload } from '../store.js';
+import { S3Caller, configuredEndpoint, type S3Options } from './client.js';
 
 const PROBE_TIMEOUT_MS = 8 * SECOND;
 const ENCRYPTIONS = { AES256: 'AES256', KMS: 'aws:kms', SM4: undefined } as const;
@@ -28,7 +28,7 @@ export async function openS3Store(
   return new S3Store(location, { ...settings, endpoint }, options);
 }
 
-class S3Store extends Client implements Store {
+class S3Store extends S3Caller implements Store {
   readonly minPartBytes = 5 * MiB;
   readonly partBytes = 5 * MiB;
 
@@ -116,7 +116,7 @@ class S3Store extends Client implements Store {
   }
 
   /** Complete wants each part's checksum again, so it follows the ETag, after a space. */
-  async uploadPart(upload: Upload, part: Part): Promise<string> {
+  async uploadPart(upload: Upload, part: UploadPart): Promise<string> {
     const [action, object] = this.about('upload', upload.key);
     const { buffers } = part;
     const checksum = crc32Of(buffers);

@@ -1,6 +1,6 @@
 import { PenstockError } from '../../base/errors.js';
 import { isSpace, OPEN_BRACE, OPEN_BRACKET } from '../../base/json/chars.js';
-import { Editor, type Change, type PathEdit } from '../../base/json/edit.js';
+import { Editor, type NodeEdit, type PathEdit } from '../../base/json/edit.js';
 import type { NameSegment } from '../../base/json/names.js';
 import { depthOf, JsonPath } from '../../base/json/path.js';
 import { PutAll } from '../../base/json/put-all.js';
@@ -137,10 +137,10 @@ export function refuseNullValue({ json }: Scope, node: JsonNode, step: string): 
 
 interface Editing {
   reach: Reach;
-  changeOf?: (field: string) => Change;
+  changeOf?: (field: string) => NodeEdit;
   /** Replaces the usual check that each path has one meaning. */
   guard?: Edit | undefined;
-  editorOf?: (targets: PathEdit[]) => { apply: Change };
+  editorOf?: (targets: PathEdit[]) => { apply: NodeEdit };
 }
 
 /** Changes each field that is there: any number in the value, or one other part of the record. */
@@ -172,7 +172,7 @@ export function fieldsEditor(paths: readonly FieldPath[], scope: Scope, editing:
   };
 }
 
-function valueEditor(editor: { apply: Change }, scope: Scope): Edit {
+function valueEditor(editor: { apply: NodeEdit }, scope: Scope): Edit {
   const readWhole = wholeReader(scope);
   return (row) => {
     if (row.form === 'tombstone') return;

@@ -3,7 +3,7 @@ import { hasCode, messageOf, PenstockError } from '../../base/errors.js';
 import { visibleValue } from '../../kafka/batches/header.js';
 import type { JsonDocument } from '../../base/json/document.js';
 import { afterRegistryHeader } from '../../base/json/documents.js';
-import type { Change } from '../../base/json/edit.js';
+import type { NodeEdit } from '../../base/json/edit.js';
 import { JsonPath } from '../../base/json/path.js';
 import { jsonName, Kind, MISSING, type JsonNode } from '../../base/json/view.js';
 import { notInValue, type FieldPath } from './field-path.js';
@@ -108,7 +108,7 @@ export function partWriter(path: FieldPath, scope: Scope): (row: Row, node: Json
 }
 
 /** Does nothing where the part is missing. */
-export function partEditor(path: FieldPath, change: Change, scope: Scope, reach: Reach): Edit {
+export function partEditor(path: FieldPath, change: NodeEdit, scope: Scope, reach: Reach): Edit {
   checkEditable(path, scope);
   const { json } = scope;
   const bytesOf = bytesOrNull(json);

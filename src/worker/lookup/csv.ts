@@ -2,7 +2,7 @@ import { CsvError, parse, type Options } from 'csv-parse/sync';
 import { excerpt } from '../../formats/columns/values.js';
 import { CONVERSIONS } from '../steps/convert.js';
 import type { LookupSettings } from './settings.js';
-import type { Entry, Refuse } from './table.js';
+import type { LookupRow, Refuse } from './table.js';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 /** A title, a note or Excel's `sep=;` may come before the header. */
@@ -28,7 +28,7 @@ export function readCsv(
   text: string,
   column: string,
   types: NonNullable<LookupSettings['types']>,
-  add: (entry: Entry) => void,
+  add: (entry: LookupRow) => void,
   refuse: Refuse,
 ): void {
   const header = DELIMITERS.map((one) => findHeader(text, one, column)).find(Boolean);
@@ -75,7 +75,7 @@ export function readCsv(
     if (ROUNDED_ID.test(key)) {
       throw refuse(line, `a spreadsheet has rounded the key to ${key}. Format its column as text`);
     }
-    const members: Entry['members'] = [];
+    const members: LookupRow['members'] = [];
     names.forEach((name, at) => {
       if (name !== '' && at !== keyAt) members.push([name, jsonOf(cells[at] ?? '', name, line)]);
     });

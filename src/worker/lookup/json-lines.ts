@@ -2,20 +2,20 @@ import { isRecordError } from '../../base/record-limits.js';
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { JsonDocument } from '../../base/json/document.js';
 import { jsonName, Kind } from '../../base/json/view.js';
-import type { Entry, Refuse } from './table.js';
+import type { LookupRow, Refuse } from './table.js';
 
 /** Calls `add` for each line, whose values keep their digits. */
 export function readJsonLines(
   text: string,
   column: string,
-  add: (entry: Entry) => void,
+  add: (entry: LookupRow) => void,
   refuse: Refuse,
 ): void {
   const json = new JsonDocument();
   const keyName = jsonName(column);
   const out = new ByteWriter();
 
-  function entryOf(source: string, line: number): Entry {
+  function entryOf(source: string, line: number): LookupRow {
     const root = json.parse(Buffer.from(source));
     if (!json.isObject(root)) throw refuse(line, 'expected a JSON object on each line');
     const key = json.member(root, keyName);

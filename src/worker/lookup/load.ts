@@ -9,7 +9,7 @@ import { parseFieldPath } from '../fields/field-path.js';
 import { readCsv } from './csv.js';
 import { readJsonLines } from './json-lines.js';
 import type { LookupSettings } from './settings.js';
-import type { Entry, LookupTable, Refuse } from './table.js';
+import type { LookupRow, LookupTable, Refuse } from './table.js';
 
 /** Every worker holds a copy. */
 const MAX_FILE_BYTES = 32 * MiB;
@@ -40,7 +40,7 @@ export async function loadTable(
   }
 
   const builder = new TableBuilder(refuse);
-  const add = (entry: Entry): void => builder.add(entry);
+  const add = (entry: LookupRow): void => builder.add(entry);
   if (!/\.(nd)?jsonl?$/i.test(file) && !/^\s*\{/.test(text)) {
     readCsv(text, column, types ?? {}, add, refuse);
   } else if (types) {
@@ -69,7 +69,7 @@ class TableBuilder {
 
   constructor(private readonly refuse: Refuse) {}
 
-  add({ line, key, members }: Entry): void {
+  add({ line, key, members }: LookupRow): void {
     const { places, rows, starts, columns, refuse } = this;
     const row = `{${members.map(([name, json]) => `${JSON.stringify(name)}:${json}`).join()}}`;
     const earlier = places.get(key);

@@ -15,7 +15,7 @@ export interface LookupTable {
 }
 
 /** A row as it is read. `members` has each value as JSON. */
-export interface Entry {
+export interface LookupRow {
   line: number;
   key: string;
   members: [name: string, json: string][];

@@ -2,7 +2,13 @@ import { KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { areEqual } from '../../base/bytes/views.js';
 import { bytesOfBase64, writeBase64 } from '../../formats/opencdc/base64.js';
-import { malformed, operationOf, Parts, Place, unknownField } from '../../formats/opencdc/parts.js';
+import {
+  malformed,
+  operationOf,
+  RecordParts,
+  Place,
+  unknownField,
+} from '../../formats/opencdc/parts.js';
 import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
 import type { Row, Rows } from '../row.js';
 import { emptyObject } from './plain-object.js';
@@ -14,7 +20,7 @@ import type { AnyRecord } from './types.js';
  * record's shape, it leaves only metadata and structured data to the general reader and splicer.
  */
 export class JobExchange {
-  private readonly parts = new Parts();
+  private readonly parts = new RecordParts();
   private readonly newNodes = this.parts.nodes.slice();
   private readonly base64 = new ByteWriter();
   /** What the closures were given. */

@@ -4,7 +4,7 @@ import { isInArea, PenstockError } from '../../base/errors.js';
 import { keepVariableUnlessOrdinary } from '../../base/secrets.js';
 import type { JsonDocument } from '../../base/json/document.js';
 import { isThenable } from '../../base/promises.js';
-import type { ModuleCall, Reader, Reading } from '../../formats/format.js';
+import type { ModuleCall, Reader, Decoding } from '../../formats/format.js';
 import type { Row, Rows } from '../row.js';
 import type { Step } from '../steps/step.js';
 import { Exchange } from './exchange.js';
@@ -27,7 +27,7 @@ export interface CompiledModule {
 
 interface ModuleContext extends Pick<Reader, 'aroundModule'> {
   json: JsonDocument;
-  reading: Reading;
+  reading: Decoding;
   baseDir: string;
 }
 

@@ -4,7 +4,7 @@ import { shortNumberOf } from '../../base/json/numbers.js';
 import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
 import { exactValue, longId } from './exact-number.js';
 import { emptyObject, setOwn, WideShapes } from './plain-object.js';
-import { Shapes, type Shape } from './shapes.js';
+import { ObjectShapes, type ObjectShape } from './shapes.js';
 import { shortText } from '../../base/json/short-text.js';
 
 // Local constants compile to immediates, where imported ones are loaded on every use.
@@ -39,7 +39,7 @@ export class ObjectBuilder {
   private readonly origins = new Map<unknown, JsonNode>();
   /** By id. */
   private readonly knownNames: (string | undefined)[] = [];
-  private readonly shapes = new Shapes();
+  private readonly shapes = new ObjectShapes();
   private readonly wideShapes = new WideShapes();
   /** The root's bytes, one character each, unless an edit built it. Slices of it are cheap. */
   private text = '';
@@ -125,7 +125,7 @@ export class ObjectBuilder {
     return shape.make(values, json, list);
   }
 
-  private fillObject(node: JsonNode, shape: Shape | undefined): object {
+  private fillObject(node: JsonNode, shape: ObjectShape | undefined): object {
     const { json } = this;
     const count = json.count(node);
     const object = emptyObject(count);

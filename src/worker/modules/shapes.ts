@@ -12,40 +12,40 @@ const SEEN_BEFORE_MAKER = 100;
 type Maker = (values: unknown[], json: Pick<JsonDocument, 'listed'>, list: number) => object;
 
 /** The names of an object, in order. */
-export class Shape {
+export class ObjectShape {
   names: readonly string[] = [];
   make: Maker | undefined = undefined;
   seen = 0;
   /** The shapes with one more name: the first two that were met, and the others by id. */
-  next: Shape | undefined = undefined;
-  second: Shape | undefined = undefined;
-  others: Map<number, Shape> | undefined = undefined;
+  next: ObjectShape | undefined = undefined;
+  second: ObjectShape | undefined = undefined;
+  others: Map<number, ObjectShape> | undefined = undefined;
 
   /** `id` is that of its last name. */
   constructor(readonly id: number) {}
 }
 
 /** Knows the shapes that come often, since V8 fills one that it has compiled several times faster. */
-export class Shapes {
-  private readonly empty = new Shape(0);
+export class ObjectShapes {
+  private readonly empty = new ObjectShape(0);
   private count = 0;
   private makers = 0;
 
   /** Undefined if a name has no id, or there are too many shapes. */
-  of(json: JsonDocument, object: JsonNode): Shape | undefined {
+  of(json: JsonDocument, object: JsonNode): ObjectShape | undefined {
     const count = json.count(object);
     if (count > MAX_FIELDS) return undefined;
-    let shape: Shape | undefined = this.empty;
+    let shape: ObjectShape | undefined = this.empty;
     for (let at = json.listOf(object), end = at + 2 * count; shape && at < end; at += 2) {
       const id = json.idOf(json.listed(at));
-      const next: Shape | undefined = shape.next;
+      const next: ObjectShape | undefined = shape.next;
       shape = next !== undefined && next.id === id ? next : this.after(shape, id);
     }
     return shape;
   }
 
   /** Call for each object that had to be made without a maker. */
-  notice(shape: Shape, names: readonly string[]): void {
+  notice(shape: ObjectShape, names: readonly string[]): void {
     if (++shape.seen !== SEEN_BEFORE_MAKER || this.makers === MAX_MAKERS) return;
     // The one cannot be assigned, and only its node knows the bytes of the other.
     if (names.some((name) => name === '__proto__' || name.includes('\uFFFD'))) return;
@@ -54,11 +54,11 @@ export class Shapes {
     shape.make = makerOf(names);
   }
 
-  private after(shape: Shape, id: number): Shape | undefined {
+  private after(shape: ObjectShape, id: number): ObjectShape | undefined {
     const known = shape.second?.id === id ? shape.second : shape.others?.get(id);
     if (known || id === 0 || this.count === MAX_SHAPES) return known;
     this.count++;
-    const longer = new Shape(id);
+    const longer = new ObjectShape(id);
     if (shape.second) (shape.others ??= new Map()).set(id, longer);
     else if (shape.next) shape.second = longer;
     else shape.next = longer;

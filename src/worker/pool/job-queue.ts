@@ -4,10 +4,10 @@ import type { Result, Work } from './task.js';
 /** Asked before a chunk starts. A chunk that is dropped resolves to undefined. */
 export type Gate = () => 'start' | 'wait' | 'drop';
 
-export interface Job {
+export interface QueuedWork {
   work: Exclude<Work, { kind: 'samples' }>;
   gate: Gate;
-  resolve: (result: Result<Job['work']>) => void;
+  resolve: (result: Result<QueuedWork['work']>) => void;
   reject: (error: unknown) => void;
 }
 
@@ -17,9 +17,9 @@ export interface Job {
  * sink's limit on files the seals.
  */
 export class JobQueue {
-  private readonly urgent: Job[] = [];
+  private readonly urgent: QueuedWork[] = [];
   /** The partition whose turn is next comes first. */
-  private readonly partitions = new Map<string, Job[]>();
+  private readonly partitions = new Map<string, QueuedWork[]>();
 
   /** Jobs that lack only a worker, not room for their output. */
   get startable(): number {
@@ -27,7 +27,7 @@ export class JobQueue {
     return this.urgent.length + chunks.filter(({ gate }) => gate() === 'start').length;
   }
 
-  add(job: Job): void {
+  add(job: QueuedWork): void {
     if (job.work.kind !== 'chunk') return void this.urgent.push(job);
     const { request } = job.work;
     const chunks = this.partitions.get(nameOf(request)) ?? [];
@@ -36,13 +36,13 @@ export class JobQueue {
     chunks.splice(chunks.findLastIndex((other) => fromOf(other) <= request.from) + 1, 0, job);
   }
 
-  takeAll(): Job[] {
+  takeAll(): QueuedWork[] {
     const chunks = [...this.partitions.values()].flat();
     this.partitions.clear();
     return [...this.urgent.splice(0), ...chunks];
   }
 
-  take(): Job | undefined {
+  take(): QueuedWork | undefined {
     if (this.urgent.length > 0) return this.urgent.shift();
     for (const [name, chunks] of this.partitions) {
       const job = takeStartable(chunks);
@@ -55,11 +55,11 @@ export class JobQueue {
   }
 }
 
-function fromOf({ work }: Job): number {
+function fromOf({ work }: QueuedWork): number {
   return work.kind === 'chunk' ? work.request.from : -1;
 }
 
-function takeStartable(chunks: Job[]): Job | undefined {
+function takeStartable(chunks: QueuedWork[]): QueuedWork | undefined {
   for (let index = 0; index < chunks.length;) {
     const answer = chunks[index]!.gate();
     if (answer === 'start') return chunks.splice(index, 1)[0];

@@ -3,7 +3,7 @@ import { PenstockError } from '../../base/errors.js';
 import { SECOND } from '../../base/units.js';
 import type { ChunkOutput, Seal } from '../contract.js';
 import type { RecordPlan } from '../plan.js';
-import { type Gate, type Job, JobQueue } from './job-queue.js';
+import { type Gate, type QueuedWork, JobQueue } from './job-queue.js';
 import { assign, type Assignment, type ChunkRequest, type Result } from './task.js';
 import type { Threads } from './threads.js';
 
@@ -101,20 +101,20 @@ export class Pool {
     client.jobs.takeAll().forEach(turnAway);
   }
 
-  private submit<Of extends Job['work']>(
+  private submit<Of extends QueuedWork['work']>(
     client: Client,
     work: Of,
     gate: Gate = () => 'start',
   ): Promise<Result<Of>> {
     return new Promise((resolve, reject) => {
-      const job = { work, gate, resolve: resolve as Job['resolve'], reject };
+      const job = { work, gate, resolve: resolve as QueuedWork['resolve'], reject };
       if (!this.clients.includes(client)) return turnAway(job);
       client.jobs.add(job);
       this.wake();
     });
   }
 
-  private start(client: Client, { work, resolve, reject }: Job): void {
+  private start(client: Client, { work, resolve, reject }: QueuedWork): void {
     const task = { startedAt: performance.now() };
     client.running.add(task);
     this.busy++;
@@ -137,7 +137,7 @@ export class Pool {
   }
 }
 
-function turnAway({ work, resolve, reject }: Job): void {
+function turnAway({ work, resolve, reject }: QueuedWork): void {
   if (work.kind === 'chunk') resolve(undefined);
   else reject(new PenstockError('log.abandoned', 'the pipeline has closed'));
 }

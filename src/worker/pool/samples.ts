@@ -4,7 +4,7 @@ import type { ChunkOutput } from '../contract.js';
 import type { RecordPlan } from '../plan.js';
 import { createProcessor } from '../processor.js';
 import { processWhole } from '../whole-chunk.js';
-import { assign, type Sample } from './task.js';
+import { assign, type SampleChunk } from './task.js';
 import { Threads } from './threads.js';
 
 const MAX_BATCH = 256;
@@ -18,10 +18,10 @@ interface Options {
 /** Processes samples in order, with no daemon. Modules run under the limits of a daemon's worker. */
 export async function processSamples(
   plan: RecordPlan,
-  samples: Sample[],
+  samples: SampleChunk[],
   { timeoutMs, warn, onOutput }: Options,
 ): Promise<void> {
-  const report = (outputs: ChunkOutput[], { place }: Sample): void =>
+  const report = (outputs: ChunkOutput[], { place }: SampleChunk): void =>
     outputs.forEach((output) => onOutput(output, place));
   if (!plan.runsUserCode) {
     const processor = await createProcessor(plan);
@@ -53,7 +53,7 @@ export async function processSamples(
   }
 }
 
-function failAt({ place }: Sample, cause: unknown): never {
+function failAt({ place }: SampleChunk, cause: unknown): never {
   const { code, message } = toFailure(cause);
   throw new PenstockError(code, `${place}: ${message}`, { cause });
 }

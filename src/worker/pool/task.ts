@@ -12,11 +12,13 @@ export type ChunkRequest = Omit<ChunkInput, 'bytes' | 'progress'> & {
 };
 
 /** A chunk of one record, and how messages name it. */
-export type Sample = Pick<ChunkInput, 'topic' | 'partition' | 'bytes' | 'now'> & { place: string };
+export type SampleChunk = Pick<ChunkInput, 'topic' | 'partition' | 'bytes' | 'now'> & {
+  place: string;
+};
 
 export type Work =
   /** `inHand` shows which sample it was, if the task fails. */
-  | { kind: 'samples'; samples: Sample[]; inHand: Int32Array }
+  | { kind: 'samples'; samples: SampleChunk[]; inHand: Int32Array }
   | { kind: 'load' }
   | { kind: 'chunk'; request: ChunkRequest }
   | { kind: 'seal'; request: SealJob };

@@ -3,7 +3,7 @@ import { MAX_FOLDER_BYTES, MAX_SEGMENT_BYTES } from '../../base/record-limits.js
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { EMPTY_FOLDER, escapeValue, NULL_FOLDER, unhide } from '../../formats/folder-names.js';
 import type { SourceTable } from '../../formats/change.js';
-import type { Tables } from '../../formats/format.js';
+import type { TableSupport } from '../../formats/format.js';
 import { compareBytes } from '../../base/json/strings.js';
 import { Kind } from '../../base/json/view.js';
 import { routingReader, type ReadField, type Scope } from '../fields/fields.js';
@@ -54,7 +54,7 @@ export class Router {
     private readonly zone: Zone,
     scope: Scope,
     /** Set if the template names tables. */
-    private readonly tables?: Tables,
+    private readonly tables?: TableSupport,
   ) {
     this.parts = parsePathTemplate(template);
     this.resolution = resolutionOf(this.parts.flatMap((part) => ('time' in part ? part.time : [])));

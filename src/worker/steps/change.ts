@@ -1,4 +1,4 @@
-import type { Change } from '../../base/json/edit.js';
+import type { NodeEdit } from '../../base/json/edit.js';
 import { parseFieldPath, type FieldPath } from '../fields/field-path.js';
 import { fieldsEditor } from '../fields/fields.js';
 import { stepsOf, type Reach, type Scope } from '../fields/scope.js';
@@ -10,7 +10,7 @@ export function changeStep(
   fields: readonly string[],
   scope: Scope,
   reach: Reach,
-  changeOf: (field: string) => Change,
+  changeOf: (field: string) => NodeEdit,
 ): Step {
   const paths = fields.map((field) => parseFieldPath(field));
   const runs = runsOf(reach === 'any' ? onceEach(paths) : paths, (path) => ({

@@ -4,7 +4,7 @@ import { KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { viewsOf, type Views } from '../../base/bytes/views.js';
 import type { JsonDocument } from '../../base/json/document.js';
-import type { Change } from '../../base/json/edit.js';
+import type { NodeEdit } from '../../base/json/edit.js';
 import { asJsonBoolean, asJsonNumber } from '../../base/json/from-text.js';
 import { parseDecimal } from '../../base/json/numbers.js';
 import { Kind, type JsonNode } from '../../base/json/view.js';
@@ -29,7 +29,7 @@ export const CONVERSIONS = {
   boolean: asJsonBoolean,
 };
 
-export function cast(json: JsonDocument, field: string, type: CastType): Change {
+export function cast(json: JsonDocument, field: string, type: CastType): NodeEdit {
   const misfit = (cause?: unknown): PenstockError =>
     new PenstockError('record.bad-cast', `${field} cannot be cast to ${type} without loss`, {
       cause,
@@ -61,7 +61,7 @@ export function cast(json: JsonDocument, field: string, type: CastType): Change 
   };
 }
 
-export function mask(json: JsonDocument, { with: cover, keepLast }: MaskSettings): Change {
+export function mask(json: JsonDocument, { with: cover, keepLast }: MaskSettings): NodeEdit {
   const covered = json.addText(cover);
   const text = new ByteWriter(SHORT_BYTES);
   text.text(cover);
@@ -85,7 +85,7 @@ export function mask(json: JsonDocument, { with: cover, keepLast }: MaskSettings
   };
 }
 
-export function hash(json: JsonDocument, { secret }: HashSettings): Change {
+export function hash(json: JsonDocument, { secret }: HashSettings): NodeEdit {
   const input = new ByteWriter(SHORT_BYTES);
   const hmac = secret === undefined ? undefined : hmacPads(secret);
   return (node) => {

@@ -1,5 +1,5 @@
 import { errorMaker, PenstockError } from '../../base/errors.js';
-import { Editor, type Change, type Place, type PathEdit } from '../../base/json/edit.js';
+import { Editor, type NodeEdit, type PathNode, type PathEdit } from '../../base/json/edit.js';
 import type { NameSegment } from '../../base/json/names.js';
 import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
 import { parseFieldPath, type FieldPath } from '../fields/field-path.js';
@@ -60,7 +60,7 @@ function remover(
   const { json } = scope;
   return (['exact', 'under'] as const).map((reach) => {
     const changeOf =
-      (field: string): Change =>
+      (field: string): NodeEdit =>
       (node) => {
         const moved = movedOf(field);
         // An object was read with the members such as "from.more" in it, so those move too.
@@ -148,7 +148,7 @@ class Renamer extends Editor<Role> {
   private readonly indexes: number[] = [];
   private readonly fates: (Role | Buffer | undefined)[] = [];
 
-  protected override visit(node: JsonNode, place: Place<Role>): JsonNode {
+  protected override visit(node: JsonNode, place: PathNode<Role>): JsonNode {
     if (place.target) return node;
     const isObject = this.json.kind(node) === Kind.Object;
     const isParent = place.members.entries[0]?.target !== undefined;
@@ -156,7 +156,7 @@ class Renamer extends Editor<Role> {
     return isObject ? this.rename(inside, place) : inside;
   }
 
-  private rename(object: JsonNode, place: Place<Role>): JsonNode {
+  private rename(object: JsonNode, place: PathNode<Role>): JsonNode {
     const { json, cursor, indexes, fates } = this;
     const visit = ++this.visits;
     const count = json.count(object);

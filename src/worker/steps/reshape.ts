@@ -1,5 +1,5 @@
 import { PenstockError } from '../../base/errors.js';
-import { Editor, type Change, type PathEdit } from '../../base/json/edit.js';
+import { Editor, type NodeEdit, type PathEdit } from '../../base/json/edit.js';
 import { Kind, MISSING } from '../../base/json/view.js';
 import { badField, notInValue, parseFieldPath, type FieldPath } from '../fields/field-path.js';
 import { fieldReader, fieldsEditor, plainWriter, refuseNullValue } from '../fields/fields.js';
@@ -31,7 +31,7 @@ export function keepStep(names: readonly string[], scope: Scope): Step {
   const outermost = [...byPlace.values()].filter(
     ({ steps }) => !steps.some((_, depth) => byPlace.has(JSON.stringify(steps.slice(0, depth)))),
   );
-  const editorOf = (targets: PathEdit[]): { apply: Change } => {
+  const editorOf = (targets: PathEdit[]): { apply: NodeEdit } => {
     const pruner = new Editor(scope.json, targets, true);
     return {
       apply(root) {
@@ -48,7 +48,7 @@ export function keepStep(names: readonly string[], scope: Scope): Step {
 export function flattenStep({ field, separator }: FlattenSettings, scope: Scope): Step {
   const path = jsonPath(field, scope);
   const flattener = new Flattener(scope.json, separator);
-  const flatten: Change = (node) => flattener.flatten(node);
+  const flatten: NodeEdit = (node) => flattener.flatten(node);
   const guard = guardObject(path, scope);
   return inPlace([fieldsEditor([path], scope, { reach: 'exact', changeOf: () => flatten, guard })]);
 }

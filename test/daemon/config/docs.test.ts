@@ -5,12 +5,12 @@ import t from 'tap';
 import { parseDocument } from 'yaml';
 import { PAGE, withReference } from '../../../scripts/config-reference.js';
 import { loadConfig } from '../../../src/daemon/config/load.js';
-import { Shape } from '../../../src/daemon/config/shape.js';
+import { SettingShape } from '../../../src/daemon/config/shape.js';
 import { pipelineSettings } from '../../../src/daemon/settings.js';
 import { pipeline } from './fixtures.js';
 
 const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
-const PIPELINE_KEYS = Shape.of(pipelineSettings).keys;
+const PIPELINE_KEYS = SettingShape.of(pipelineSettings).keys;
 
 const read = (file: string) => readFileSync(join(ROOT, file), 'utf8');
 const isConfig = (text: string) => /^pipelines:/m.test(text);

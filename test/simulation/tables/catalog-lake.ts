@@ -1,6 +1,6 @@
 // A stand-in for a REST catalog. It checks a commit's requirements and nothing else, so it refuses
 // no more than any real one does. Each table has a bucket of its own.
-import type { Change } from '../../../src/formats/iceberg/updates.js';
+import type { TableUpdate } from '../../../src/formats/iceberg/updates.js';
 import type {
   Catalog,
   LoadedTable,
@@ -88,7 +88,7 @@ export class ServedTable extends MemoryStore {
     return uri.slice(`s3://${this.name}/`.length);
   }
 
-  async commit(change: Change) {
+  async commit(change: TableUpdate) {
     const { scenario, checker } = this.lake;
     const metadata = nextMetadata(this.current, change, scenario.pacedNow(), 0);
     if (!metadata) return undefined;

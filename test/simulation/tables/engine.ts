@@ -4,7 +4,11 @@ import { termsOf } from '../../../src/formats/iceberg/file-terms.js';
 import type { DataFile } from '../../../src/formats/iceberg/data-file.js';
 import { encodeList } from '../../../src/formats/iceberg/manifest-list.js';
 import { partitioningOf, partitionOf } from '../../../src/formats/iceberg/manifest-partitions.js';
-import { addedEntry, encodeManifest, type Entry } from '../../../src/formats/iceberg/manifest.js';
+import {
+  addedEntry,
+  encodeManifest,
+  type ManifestEntry,
+} from '../../../src/formats/iceberg/manifest.js';
 import {
   currentSchema,
   currentSnapshot,
@@ -15,7 +19,7 @@ import { CHECKPOINT_MS, type Scenario } from '../scenario.js';
 import type { ServedTable } from './catalog-lake.js';
 import { noPause } from './reader.js';
 
-const isData = ({ content }: Entry) => content === 'data';
+const isData = ({ content }: ManifestEntry) => content === 'data';
 
 /**
  * Another engine, which knows nothing of Penstock. It compacts a partition, and it expires all but
@@ -72,7 +76,7 @@ export class Engine {
     this.later(CHECKPOINT_MS / 3, () => this.swap(inputs, output));
   }
 
-  private async swap(inputs: Entry[], output: DataFile) {
+  private async swap(inputs: ManifestEntry[], output: DataFile) {
     const { table, scenario } = this;
     const { metadata } = table.current;
     const files = await this.liveFiles();
@@ -89,7 +93,7 @@ export class Engine {
     const sequence = metadata['last-sequence-number'] + 1;
     const entries = [
       addedEntry(output, id, sequence),
-      ...kept.map((entry): Entry => ({ ...entry, status: 'existing' })),
+      ...kept.map((entry): ManifestEntry => ({ ...entry, status: 'existing' })),
     ];
     const manifests = [];
     for (const own of groupBy(entries, isData).values()) {

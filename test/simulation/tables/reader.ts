@@ -1,6 +1,6 @@
 import { decodeList, type ManifestFile } from '../../../src/formats/iceberg/manifest-list.js';
 import { partitioningOf } from '../../../src/formats/iceberg/manifest-partitions.js';
-import { decodeManifest, type Entry } from '../../../src/formats/iceberg/manifest.js';
+import { decodeManifest, type ManifestEntry } from '../../../src/formats/iceberg/manifest.js';
 import {
   currentSchema,
   currentSnapshot,
@@ -15,7 +15,7 @@ export const noPause = async () => {};
 
 interface View {
   manifests: ManifestFile[];
-  files: Entry[];
+  files: ManifestEntry[];
   /** The list, the manifests and the data files. */
   paths: string[];
 }
@@ -29,7 +29,7 @@ export class TableReader {
   private readonly ids = new Map<string, number>();
   /** By path. No file ever changes. */
   private readonly views = new Map<string, View>();
-  private readonly manifests = new Map<string, Entry[]>();
+  private readonly manifests = new Map<string, ManifestEntry[]>();
   private readonly contents = new Map<string, Contents>();
 
   constructor(
@@ -69,7 +69,7 @@ export class TableReader {
     const known = this.views.get(list);
     if (known) return known;
     const manifests = await decodeList(this.bytesOf(list), snapshot, noPause);
-    const files: Entry[] = [];
+    const files: ManifestEntry[] = [];
     for (const one of manifests) {
       const entries =
         this.manifests.get(one.path) ??
@@ -123,7 +123,7 @@ export class TableReader {
     return [...lines].filter((line) => !before.has(line));
   }
 
-  private async read({ path, size, records, partition: [value] }: Entry) {
+  private async read({ path, size, records, partition: [value] }: ManifestEntry) {
     const bytes = this.bytesOf(path);
     const contents = await this.encoders.read(bytes);
     const { rows } = contents;

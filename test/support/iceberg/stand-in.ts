@@ -8,7 +8,7 @@ import type { Test } from 'tap';
 import { systemClock } from '../../../src/base/clock.js';
 import { parseExactly, stringifyExactly } from '../../../src/formats/iceberg/metadata-json.js';
 import type { PartitionSpec, Schema } from '../../../src/formats/iceberg/metadata.js';
-import type { Change } from '../../../src/formats/iceberg/updates.js';
+import type { TableUpdate } from '../../../src/formats/iceberg/updates.js';
 import type { LoadedTable } from '../../../src/sink/targets/table/catalog/catalog.js';
 import {
   firstMetadata,
@@ -189,7 +189,7 @@ export class StandInCatalog {
     return [200, { 'metadata-location': metadataUri, metadata, ...vended }];
   }
 
-  private commit(name: string, change: Change): Reply {
+  private commit(name: string, change: TableUpdate): Reply {
     const table = this.tables.get(name);
     if (!table) return refusal(404, 'NoSuchTableException');
     // A small id was parsed as a number.

@@ -53,7 +53,7 @@ export function totalsOf(bodies: Body[]): { size: number; crc64: bigint } {
 }
 
 /** The state of the one bucket. Every change is synchronous, and so atomic. */
-export class Bucket {
+export class EmulatedBucket {
   readonly objects = new SortedMap<EmulatedObject>([], compareKeys);
   /** By `uploadKey`. */
   readonly uploads = new SortedMap<EmulatedUpload>([], compareKeys);

@@ -8,7 +8,7 @@ import { md5 } from '../../../base/bytes/checksums.js';
 import { messageOf } from '../../../base/errors.js';
 import { GiB, MINUTE } from '../../../base/units.js';
 import { Bodies, type Body, concat } from './bodies.js';
-import { Bucket, type EmulatedObject, type Versioning } from './bucket.js';
+import { EmulatedBucket, type EmulatedObject, type Versioning } from './bucket.js';
 import { findObject } from './object-calls.js';
 import { type OssReply, type OssRequest, Refusal } from './protocol.js';
 import { parseRequest, type RoutedRequest } from './routing.js';
@@ -38,14 +38,14 @@ export class OssEmulator {
   readonly keys: AccessKey = { accessKeyId: 'emulator', accessKeySecret: 'emulator-secret' };
   /** Known once it listens. */
   endpoint = '';
-  protected readonly state: Bucket;
+  protected readonly state: EmulatedBucket;
   private readonly server: http.Server;
 
   protected constructor(private readonly options: EmulatorOptions = {}) {
     const { directory, versioning, worm, tls } = options;
     this.bucket = options.bucket ?? 'penstock';
     this.region = options.region ?? 'cn-hangzhou';
-    this.state = new Bucket(this.bucket, new Bodies(directory), versioning, worm);
+    this.state = new EmulatedBucket(this.bucket, new Bodies(directory), versioning, worm);
     this.server = tls ? https.createServer(tls) : http.createServer();
     this.server.keepAliveTimeout = MINUTE;
     this.server.on('request', (message, response) => void this.handle(message, response));

@@ -1,6 +1,6 @@
 import { MAX_PAGE } from '../../../stores/http/bucket.js';
 import { LAST_CHARACTER } from '../../../stores/keys.js';
-import { uploadKey, type Bucket, type EmulatedObject } from './bucket.js';
+import { uploadKey, type EmulatedBucket, type EmulatedObject } from './bucket.js';
 import { MAX_PART_NUMBER, findUpload } from './multipart-calls.js';
 import {
   Refusal,
@@ -11,7 +11,7 @@ import {
   type OssRequest,
 } from './protocol.js';
 
-export function listObjects(bucket: Bucket, request: OssRequest): OssReply {
+export function listObjects(bucket: EmulatedBucket, request: OssRequest): OssReply {
   const { query } = request;
   const maxKeys = wholeNumber(request, 'max-keys', { min: 1, max: MAX_PAGE, fallback: 100 });
   const [prefix, delimiter] = [query.get('prefix') ?? '', query.get('delimiter') ?? ''];
@@ -44,7 +44,7 @@ export function listObjects(bucket: Bucket, request: OssRequest): OssReply {
   });
 }
 
-export function listUploads(bucket: Bucket, request: OssRequest): OssReply {
+export function listUploads(bucket: EmulatedBucket, request: OssRequest): OssReply {
   const { query } = request;
   if (query.get('delimiter')) {
     throw new Refusal(501, 'NotImplemented', 'The emulator does not group uploads.');
@@ -72,7 +72,7 @@ export function listUploads(bucket: Bucket, request: OssRequest): OssReply {
   });
 }
 
-export function listParts(bucket: Bucket, request: OssRequest): OssReply {
+export function listParts(bucket: EmulatedBucket, request: OssRequest): OssReply {
   const { key, uploadId, initiatedAt, parts } = findUpload(bucket, request);
   const limit = wholeNumber(request, 'max-parts', { min: 1, max: MAX_PAGE, fallback: MAX_PAGE });
   const after = wholeNumber(request, 'part-number-marker', {
@@ -100,7 +100,7 @@ export function listParts(bucket: Bucket, request: OssRequest): OssReply {
 
 /** Objects in order, with all those of one folder as a single entry. */
 function* entries(
-  bucket: Bucket,
+  bucket: EmulatedBucket,
   prefix: string,
   delimiter: string,
   after = '',

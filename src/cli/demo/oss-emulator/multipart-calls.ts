@@ -5,7 +5,7 @@ import { md5 } from '../../../base/bytes/checksums.js';
 import { unlessThrown } from '../../../base/errors.js';
 import { KiB } from '../../../base/units.js';
 import { concat, type Body } from './bodies.js';
-import { uploadKey, type Bucket, type EmulatedUpload } from './bucket.js';
+import { uploadKey, type EmulatedBucket, type EmulatedUpload } from './bucket.js';
 import {
   ENCRYPTION,
   attributesOf,
@@ -32,7 +32,7 @@ const completion = z.object({
   }),
 });
 
-export function initiateUpload(bucket: Bucket, request: OssRequest): OssReply {
+export function initiateUpload(bucket: EmulatedBucket, request: OssRequest): OssReply {
   checkOverwrite(bucket, request);
   const { key } = request;
   const uploadId = randomBytes(16).toString('hex').toUpperCase();
@@ -47,7 +47,7 @@ export function initiateUpload(bucket: Bucket, request: OssRequest): OssReply {
   return xmlReply('InitiateMultipartUploadResult', fields);
 }
 
-export function uploadPart(bucket: Bucket, request: OssRequest, body: Body): OssReply {
+export function uploadPart(bucket: EmulatedBucket, request: OssRequest, body: Body): OssReply {
   const number = wholeNumber(request, 'partNumber', { min: 1, max: MAX_PART_NUMBER });
   if (request.headers[ENCRYPTION]) throw invalidArgument(ENCRYPTION);
   const { parts } = findUpload(bucket, request);
@@ -57,7 +57,7 @@ export function uploadPart(bucket: Bucket, request: OssRequest, body: Body): Oss
   return { status: 200, headers: checksumHeaders(body) };
 }
 
-export function completeUpload(bucket: Bucket, request: OssRequest, body: Body): OssReply {
+export function completeUpload(bucket: EmulatedBucket, request: OssRequest, body: Body): OssReply {
   const upload = findUpload(bucket, request);
   const document = unlessThrown(() => completion.parse(parser.parse(concat([body]))));
   if (!document) throw new Refusal(400, 'MalformedXML', 'The body is not a list of parts.');
@@ -89,12 +89,12 @@ export function completeUpload(bucket: Bucket, request: OssRequest, body: Body):
   return xmlReply('CompleteMultipartUploadResult', fields, identityOf(bucket, key));
 }
 
-export function abortUpload(bucket: Bucket, request: OssRequest): OssReply {
+export function abortUpload(bucket: EmulatedBucket, request: OssRequest): OssReply {
   bucket.endUpload(findUpload(bucket, request));
   return { status: 204 };
 }
 
-export function findUpload(bucket: Bucket, { key, query }: OssRequest): EmulatedUpload {
+export function findUpload(bucket: EmulatedBucket, { key, query }: OssRequest): EmulatedUpload {
   const upload = bucket.uploads.get(uploadKey(key, query.get('uploadId') ?? ''));
   if (!upload) throw new Refusal(404, 'NoSuchUpload', 'The upload does not exist, or has ended.');
   return upload;

@@ -1,5 +1,5 @@
 import { stream, type Body } from './bodies.js';
-import { totalsOf, type Attributes, type Bucket, type EmulatedObject } from './bucket.js';
+import { totalsOf, type Attributes, type EmulatedBucket, type EmulatedObject } from './bucket.js';
 import {
   Refusal,
   invalidArgument,
@@ -13,7 +13,7 @@ export const ENCRYPTION = 'x-oss-server-side-encryption';
 const KEY_ID = `${ENCRYPTION}-key-id`;
 const CONDITIONS = ['if-match', 'if-none-match', 'if-modified-since', 'if-unmodified-since'];
 
-export function putObject(bucket: Bucket, request: OssRequest, body: Body): OssReply {
+export function putObject(bucket: EmulatedBucket, request: OssRequest, body: Body): OssReply {
   const condition = CONDITIONS.find((name) => name in request.headers);
   if (condition) {
     throw new Refusal(400, 'NotImplemented', 'A header is not supported.', { Header: condition });
@@ -25,7 +25,7 @@ export function putObject(bucket: Bucket, request: OssRequest, body: Body): OssR
   return { status: 200, headers: identityOf(bucket, key) };
 }
 
-export function appendObject(bucket: Bucket, request: OssRequest, body: Body): OssReply {
+export function appendObject(bucket: EmulatedBucket, request: OssRequest, body: Body): OssReply {
   const { key } = request;
   const position = wholeNumber(request, 'position', { min: 0, max: Number.MAX_SAFE_INTEGER });
   if (request.headers[KEY_ID]) throw invalidArgument(KEY_ID);
@@ -51,7 +51,7 @@ export function appendObject(bucket: Bucket, request: OssRequest, body: Body): O
   return { status: 200, headers: { ...identityOf(bucket, key), ...next } };
 }
 
-export function headObject(bucket: Bucket, { key }: OssRequest): OssReply {
+export function headObject(bucket: EmulatedBucket, { key }: OssRequest): OssReply {
   const object = findObject(bucket, key);
   const headers = {
     ...object.attributes,
@@ -63,7 +63,7 @@ export function headObject(bucket: Bucket, { key }: OssRequest): OssReply {
   return { status: 200, headers };
 }
 
-export function getObject(bucket: Bucket, request: OssRequest): OssReply {
+export function getObject(bucket: EmulatedBucket, request: OssRequest): OssReply {
   const { bodies, size, attributes } = findObject(bucket, request.key);
   if (attributes[CLASS]?.endsWith('Archive')) {
     throw new Refusal(403, 'InvalidObjectState', 'The object must be restored first.');
@@ -77,12 +77,12 @@ export function getObject(bucket: Bucket, request: OssRequest): OssReply {
   return { status: 206, headers, body: stream(bodies, first, last + 1) };
 }
 
-export function deleteObject(bucket: Bucket, { key, query }: OssRequest): OssReply {
+export function deleteObject(bucket: EmulatedBucket, { key, query }: OssRequest): OssReply {
   checkRetention(bucket, key);
   return { status: 204, headers: bucket.delete(key, query.get('versionId')) };
 }
 
-export function checkOverwrite(bucket: Bucket, request: OssRequest): void {
+export function checkOverwrite(bucket: EmulatedBucket, request: OssRequest): void {
   const name = 'x-oss-forbid-overwrite';
   const forbid = request.headers[name]?.toLowerCase() ?? 'false';
   if (forbid !== 'true' && forbid !== 'false') throw invalidArgument(name);
@@ -92,7 +92,7 @@ export function checkOverwrite(bucket: Bucket, request: OssRequest): void {
   }
 }
 
-function checkRetention(bucket: Bucket, key: string): void {
+function checkRetention(bucket: EmulatedBucket, key: string): void {
   if (bucket.worm && bucket.objects.get(key)) {
     throw new Refusal(409, 'FileImmutable', 'A retention policy protects the object.');
   }
@@ -115,7 +115,7 @@ export function attributesOf(request: OssRequest): Attributes {
 }
 
 /** The headers that tell a key's current object from any other. */
-export function identityOf(bucket: Bucket, key: string): Record<string, string> {
+export function identityOf(bucket: EmulatedBucket, key: string): Record<string, string> {
   return { ...checksumHeaders(findObject(bucket, key)), ...bucket.versionHeader(key) };
 }
 
@@ -123,7 +123,7 @@ export function checksumHeaders({ etag, crc64 }: Omit<Body, 'source'>): Record<s
   return { etag: `"${etag}"`, 'x-oss-hash-crc64ecma': `${crc64}` };
 }
 
-export function findObject(bucket: Bucket, key: string): EmulatedObject {
+export function findObject(bucket: EmulatedBucket, key: string): EmulatedObject {
   const object = bucket.objects.get(key);
   if (!object) throw new Refusal(404, 'NoSuchKey', 'The specified key does not exist.');
   return object;

@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { isIP } from 'node:net';
 import { unlessThrown } from '../../../base/errors.js';
 import type { Body } from './bodies.js';
-import type { Bucket } from './bucket.js';
+import type { EmulatedBucket } from './bucket.js';
 import { listObjects, listParts, listUploads } from './listing-calls.js';
 import { abortUpload, completeUpload, initiateUpload, uploadPart } from './multipart-calls.js';
 import { appendObject, deleteObject, getObject, headObject, putObject } from './object-calls.js';
@@ -27,7 +27,7 @@ const ROUTES = [
 
 export interface RoutedRequest extends OssRequest {
   operation: (typeof ROUTES)[number][3] | 'Unsupported';
-  call?: (bucket: Bucket, request: OssRequest, body: Body) => OssReply;
+  call?: (bucket: EmulatedBucket, request: OssRequest, body: Body) => OssReply;
 }
 
 const BUCKET_HOST = /^([^.]+)\.oss-([^.]+?)(?:-internal)?\.aliyuncs\.com$/;

@@ -1,12 +1,12 @@
 // Deletes that come while files are being merged must follow their rows into the new file.
 import { sum } from '../../../base/collections.js';
 import { bitsFor, hasBit, rowsOf, setBit } from '../row-bits.js';
-import { type DeleteList, Masks, type Target } from './delete-lists.js';
+import { type DeleteList, Masks, type DeleteTarget } from './delete-lists.js';
 import type { Drawer } from './drawer.js';
 
 export interface Merging {
   /** In the new file's order, each with the rows that were left out of it. */
-  inputs: (Target & { mask: Uint8Array })[];
+  inputs: (DeleteTarget & { mask: Uint8Array })[];
 }
 
 /**

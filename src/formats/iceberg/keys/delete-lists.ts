@@ -6,7 +6,7 @@ import type { Decompressors } from '../../parquet/read/codecs.js';
 import type { ParquetFile } from '../../parquet/read/file.js';
 import type { DataFile } from '../data-file.js';
 import { POSITION_DELETES, readDeletes } from '../file-rows.js';
-import { type Encoding, FileWriter, type Written } from '../file-writer.js';
+import { type FileEncoding, FileWriter, type Written } from '../file-writer.js';
 import { bitsFor, hasBit, setBit } from '../row-bits.js';
 import type { Drawer } from './drawer.js';
 
@@ -27,7 +27,7 @@ export interface NewDeletes {
   list: DeleteList;
 }
 
-export type Target = Pick<DataFile, 'path' | 'records'>;
+export type DeleteTarget = Pick<DataFile, 'path' | 'records'>;
 
 export function listDeletes(
   drawer: Drawer,
@@ -58,7 +58,7 @@ export class Masks {
   /** For each list, how many of its rows are of these files. */
   readonly uses: number[];
 
-  constructor(drawer: Drawer, files: Target[], lists: DeleteList[]) {
+  constructor(drawer: Drawer, files: DeleteTarget[], lists: DeleteList[]) {
     const places = new Map(files.map(({ path }, place) => [path, place]));
     const bytes = new ByteWriter();
     this.bits = files.map(({ records }) => bitsFor(records));
@@ -98,7 +98,7 @@ export class Masks {
 /** Undefined if there are no rows. The files are of one partition, and their rows ascend. */
 export function writeDeletes(
   drawer: Drawer,
-  encoding: Encoding,
+  encoding: FileEncoding,
   name: string,
   files: { path: string; rows: Uint32Array }[],
 ): NewDeletes | undefined {

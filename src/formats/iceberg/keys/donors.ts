@@ -2,8 +2,8 @@
 import { PlainValues } from '../../columns/plain.js';
 import { hasBit, rowsOf, setBit } from '../row-bits.js';
 import type { KeyEntry } from './key-index.js';
-import { Entries, KeySet } from './key-set.js';
-import { type Lookup, type Part, slicesOf } from './lookup.js';
+import { KeyEntries, KeySet } from './key-set.js';
+import { type Lookup, type IndexPart, slicesOf } from './lookup.js';
 
 /** How often a value is followed from a key to the one before, within one commit. */
 const MAX_MOVES = 16;
@@ -97,7 +97,7 @@ export function findDonors(
 
 class Search {
   moved: Moved[] = [];
-  private readonly all: Part[];
+  private readonly all: IndexPart[];
 
   constructor(
     private readonly lookup: Lookup,
@@ -110,9 +110,9 @@ class Search {
   ofSlice(keys: KeySet, findsOf: (file: number) => Finds): void {
     const { lookup } = this;
     const lacksOf = (id: number): number[] => lookup.files[keys.get(id).file]!.lacks!;
-    const byColumn = new Map<number, Entries>();
-    const donorsOf = (column: number): Entries =>
-      byColumn.get(column) ?? byColumn.set(column, new Entries(keys.size)).get(column)!;
+    const byColumn = new Map<number, KeyEntries>();
+    const donorsOf = (column: number): KeyEntries =>
+      byColumn.get(column) ?? byColumn.set(column, new KeyEntries(keys.size)).get(column)!;
     lookup.match(this.all, this.absent, keys, (entry, id) => {
       for (const column of lacksOf(id)) this.offer(donorsOf(column), id, column, entry);
     });
@@ -135,7 +135,7 @@ class Search {
       if (!byChange.get(by)?.push(place)) byChange.set(by, [place]);
     }
     const keys = new KeySet(moved.length);
-    const [moves, donors] = [new Entries(moved.length), new Entries(moved.length)];
+    const [moves, donors] = [new KeyEntries(moved.length), new KeyEntries(moved.length)];
     const byKey: number[][] = [];
     const oldKeys = lookup.partsOf(({ removes, isMove }) => removes && isMove);
     lookup.each(oldKeys, [], (entry, hash) => {
@@ -164,7 +164,7 @@ class Search {
     }
   }
 
-  private offer(donors: Entries, id: number, column: number, entry: KeyEntry): void {
+  private offer(donors: KeyEntries, id: number, column: number, entry: KeyEntry): void {
     const { lacks, isMove } = this.lookup.files[entry.file]!;
     if (!isMove && lacks?.includes(column)) return;
     if (!donors.has(id) || this.isBetter(entry, donors.get(id), column)) donors.set(id, entry);
@@ -185,7 +185,7 @@ class Search {
     return bits !== undefined && hasBit(bits, row);
   }
 
-  private settle(need: Need, donors: Entries, id: number): void {
+  private settle(need: Need, donors: KeyEntries, id: number): void {
     const { own, row, column } = need;
     const donor = donors.has(id) ? donors.get(id) : undefined;
     const file = donor && this.lookup.files[donor.file]!;

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync, writeFileSync } from 'node:fs';
 import { PenstockError } from '../../../base/errors.js';
-import type { Source } from '../../parquet/read/file.js';
+import type { RandomAccess } from '../../parquet/read/file.js';
 
 /** The scratch files of a task, by name. */
 export interface Drawer {
@@ -10,7 +10,7 @@ export interface Drawer {
   append(name: string, bytes: Uint8Array): void;
 }
 
-export function sourceIn(drawer: Drawer, name: string): Source {
+export function sourceIn(drawer: Drawer, name: string): RandomAccess {
   return (offset, length) => {
     const bytes = Buffer.allocUnsafe(length);
     drawer.read(name, offset, bytes);

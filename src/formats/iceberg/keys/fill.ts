@@ -7,7 +7,7 @@ import { Table } from '../../columns/table.js';
 import type { StructType } from '../../columns/types.js';
 import type { RowReader } from '../../parquet/read/rows.js';
 import { withoutRequired } from '../types.js';
-import { type Encoding, FileWriter, type Written } from '../file-writer.js';
+import { type FileEncoding, FileWriter, type Written } from '../file-writer.js';
 import { bitsFor, hasBit } from '../row-bits.js';
 import type { Drawer } from './drawer.js';
 import { ValueMover } from './values.js';
@@ -22,7 +22,7 @@ export interface Values {
   bytes: number;
 }
 
-export interface Request {
+export interface FillRequest {
   /** Of the scratch file that takes the values. */
   name: string;
   /** By the column's id: a row and its donor's, again and again. */
@@ -35,7 +35,7 @@ export function gather(
   open: OpenRows,
   records: number,
   columns: StructType,
-  requests: Request[],
+  requests: FillRequest[],
 ): number[] {
   return requests.map(({ name, wanted }) => {
     const [out, value] = [new PlainValues(), new ByteWriter()];
@@ -80,7 +80,7 @@ export function gather(
 /** Writes the rows that stay to the file `name`, but for those that lack a required value. */
 export function fill(
   drawer: Drawer,
-  encoding: Encoding,
+  encoding: FileEncoding,
   open: OpenRows,
   task: { columns: StructType; mask: Uint8Array; values: Values; name: string },
 ): Written {

@@ -23,7 +23,7 @@ const OFFSET = 16;
 const SOURCE = 24;
 const KEY = 28;
 
-export interface Segment {
+export interface IndexSegment {
   /** Its first row. */
   first: number;
   rows: number;
@@ -34,7 +34,7 @@ export interface Segment {
 
 export interface KeyIndex {
   name: string;
-  segments: Segment[];
+  segments: IndexSegment[];
   /** How many rows have an exact position. */
   exact: number;
 }
@@ -135,7 +135,7 @@ export function writeIndex(
 ): KeyIndex {
   const index: KeyIndex = { name, segments: [], exact: 0 };
   const [hashes, blocks, entries] = [new ByteWriter(), new ByteWriter(), new ByteWriter()];
-  let segment: Segment = { first: 0, rows: 0, at: 0, entryBytes: 0 };
+  let segment: IndexSegment = { first: 0, rows: 0, at: 0, entryBytes: 0 };
   function endSegment(): void {
     if (segment.rows === 0) return;
     putWord(blocks, (segment.entryBytes = entries.length));
@@ -193,11 +193,11 @@ export class IndexReader {
   private readonly bytes = new ByteWriter();
   private readonly entry = new KeyEntry();
   private name = '';
-  private segment!: Segment;
+  private segment!: IndexSegment;
 
   constructor(private readonly drawer: Drawer) {}
 
-  load(file: number, { name }: KeyIndex, segment: Segment): void {
+  load(file: number, { name }: KeyIndex, segment: IndexSegment): void {
     [this.name, this.segment, this.entry.file] = [name, segment, file];
     this.drawer.read(name, segment.at, new Uint8Array(this.hashes.buffer, 0, this.headBytes));
   }

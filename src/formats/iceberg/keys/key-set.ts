@@ -3,7 +3,7 @@ import { areEqual } from '../../../base/bytes/views.js';
 import { KeyEntry } from './key-index.js';
 
 /** Copies of entries, each under a number. */
-export class Entries {
+export class KeyEntries {
   private readonly bytes = new ByteWriter();
   private readonly entry = new KeyEntry();
   /** For each: where it lies plus 1, its file and its row. */
@@ -44,7 +44,7 @@ export class Entries {
 }
 
 /** One entry for each key, numbered from 0. */
-export class KeySet extends Entries {
+export class KeySet extends KeyEntries {
   size = 0;
   private readonly hashes: Int32Array;
   /** Numbers plus 1. */

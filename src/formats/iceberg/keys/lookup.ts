@@ -2,16 +2,16 @@
 import { sum } from '../../../base/collections.js';
 import { KiB, MiB } from '../../../base/units.js';
 import { hasBit } from '../row-bits.js';
-import type { Target } from './delete-lists.js';
+import type { DeleteTarget } from './delete-lists.js';
 import type { Drawer } from './drawer.js';
-import { IndexReader, type KeyEntry, type KeyIndex, type Segment } from './key-index.js';
+import { IndexReader, type KeyEntry, type KeyIndex, type IndexSegment } from './key-index.js';
 import { KeySet } from './key-set.js';
 
 /** These bound a task's memory. Each slice costs one more pass over the table's hashes. */
 const SLICE_ROWS = 512 * KiB;
 const SLICE_BYTES = 16 * MiB;
 
-export interface IndexedFile extends Target {
+export interface IndexedFile extends DeleteTarget {
   index: KeyIndex;
   /** 0 if the table has it. New files count up, and those of one log entry have the same. */
   rank: number;
@@ -23,16 +23,16 @@ export interface IndexedFile extends Target {
   isMove?: boolean | undefined;
 }
 
-export interface Part {
+export interface IndexPart {
   file: number;
-  segment: Segment;
+  segment: IndexSegment;
 }
 
 /** By the file's place, the rows to pass over. */
 type Skipped = Uint8Array[];
 
-export function slicesOf(parts: Part[]): Part[][] {
-  const slices: Part[][] = [];
+export function slicesOf(parts: IndexPart[]): IndexPart[][] {
+  const slices: IndexPart[][] = [];
   let [rows, bytes] = [Infinity, Infinity];
   for (const part of parts) {
     rows += part.segment.rows;
@@ -73,7 +73,7 @@ export class Lookup {
     this.reader = new IndexReader(drawer);
   }
 
-  partsOf(isWanted: (file: IndexedFile) => unknown): Part[] {
+  partsOf(isWanted: (file: IndexedFile) => unknown): IndexPart[] {
     return this.files.flatMap((one, file) =>
       isWanted(one) ? one.index.segments.map((segment) => ({ file, segment })) : [],
     );
@@ -98,7 +98,7 @@ export class Lookup {
     return order > 0;
   }
 
-  each(parts: Part[], skipped: Skipped, take: (entry: KeyEntry, hash: number) => void): void {
+  each(parts: IndexPart[], skipped: Skipped, take: (entry: KeyEntry, hash: number) => void): void {
     for (const part of parts) {
       const { rows } = part.segment;
       const { wanted } = this.load(part);
@@ -109,7 +109,7 @@ export class Lookup {
 
   /** The latest of each key. `lose` is given the others. */
   latestIn(
-    slice: Part[],
+    slice: IndexPart[],
     skipped: Skipped,
     lose: (entry: KeyEntry) => void,
     isWanted?: (entry: KeyEntry) => boolean,
@@ -129,7 +129,7 @@ export class Lookup {
 
   /** Gives out each row that has one of the keys, with that key's number. */
   match(
-    parts: Part[],
+    parts: IndexPart[],
     skipped: Skipped,
     keys: KeySet,
     take: (entry: KeyEntry, id: number) => void,
@@ -145,13 +145,13 @@ export class Lookup {
     }
   }
 
-  private load({ file, segment }: Part): IndexReader {
+  private load({ file, segment }: IndexPart): IndexReader {
     this.reader.load(file, this.files[file]!.index, segment);
     return this.reader;
   }
 
   private visit(
-    { file, segment }: Part,
+    { file, segment }: IndexPart,
     count: number,
     skipped: Skipped,
     take: (entry: KeyEntry, hash: number) => void,

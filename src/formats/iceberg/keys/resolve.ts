@@ -1,12 +1,12 @@
 // Decides which rows stay when changes meet a table: the latest of each key, unless it is a delete.
 import { groupBy, sum } from '../../../base/collections.js';
-import type { Encoding } from '../file-writer.js';
+import type { FileEncoding } from '../file-writer.js';
 import { rowsOf } from '../row-bits.js';
 import { type DeleteList, Masks, type NewDeletes, writeDeletes } from './delete-lists.js';
 import type { Drawer } from './drawer.js';
 import { findDonors, type Needs } from './donors.js';
 import type { KeyEntry } from './key-index.js';
-import { Entries } from './key-set.js';
+import { KeyEntries } from './key-set.js';
 import { areComparable, type IndexedFile, Lookup, placeInLog, slicesOf } from './lookup.js';
 
 /** Changes from before it are passed over. */
@@ -35,7 +35,7 @@ export interface ResolveTask {
   prefix: string;
 }
 
-export interface Resolution {
+export interface ResolvedKeys {
   /** The stored files that a truncate or a replay has left no row in, by their place. */
   emptied: number[];
   /** By group. They name none of those. */
@@ -50,7 +50,7 @@ export interface Resolution {
   takenOut: number;
 }
 
-export function resolve(drawer: Drawer, encoding: Encoding, task: ResolveTask): Resolution {
+export function resolve(drawer: Drawer, encoding: FileEncoding, task: ResolveTask): ResolvedKeys {
   const { files, lists, prefix, taken } = task;
   const lookup = new Lookup(drawer, files, taken !== undefined);
   const masks = new Masks(drawer, files, lists);
@@ -133,10 +133,10 @@ function oldKeys(lookup: Lookup, masks: Masks, { moved }: Marks): Marks['moved']
 
 /** Removes what each source table had before its last truncate. */
 function truncate(lookup: Lookup, masks: Masks): Marks['truncated'] {
-  const bySource = new Map<number, Entries>();
+  const bySource = new Map<number, KeyEntries>();
   const truncates = lookup.partsOf(({ removes }) => removes === 'all');
   lookup.each(truncates, masks.bits, (entry) => {
-    const last = bySource.get(entry.source) ?? new Entries(1);
+    const last = bySource.get(entry.source) ?? new KeyEntries(1);
     if (!last.has(0) || lookup.isLater(entry, last.get(0))) last.set(0, entry);
     bySource.set(entry.source, last);
   });

@@ -14,13 +14,13 @@ import {
   listDeletes,
   Masks,
   type NewDeletes,
-  type Target,
+  type DeleteTarget,
   writeDeletes,
 } from './delete-lists.js';
 import { type Drawer, sourceIn } from './drawer.js';
-import { fill, gather, type OpenRows, type Request, type Values } from './fill.js';
+import { fill, gather, type OpenRows, type FillRequest, type Values } from './fill.js';
 import { type KeyIndex, writeIndex } from './key-index.js';
-import { type Resolution, resolve, type ResolveTask } from './resolve.js';
+import { type ResolvedKeys, resolve, type ResolveTask } from './resolve.js';
 
 /** A scratch copy of a table's file. */
 export interface Copy extends Input {
@@ -34,7 +34,7 @@ interface Reading {
 }
 
 interface Deleted {
-  files: Target[];
+  files: DeleteTarget[];
   lists: DeleteList[];
 }
 
@@ -42,8 +42,8 @@ interface Deleted {
 export interface KeyTasks {
   index(task: Reading & { name: string; seed: number }): KeyIndex;
   list(task: { copy: Copy; name: string }): DeleteList;
-  resolve(task: ResolveTask): Resolution;
-  gather(task: Reading & { requests: Request[] }): number[];
+  resolve(task: ResolveTask): ResolvedKeys;
+  gather(task: Reading & { requests: FillRequest[] }): number[];
   fill(task: Reading & { mask: Uint8Array; values: Values; name: string }): Written;
   count(task: Deleted): Pick<Masks, 'counts' | 'uses'>;
   masks(task: Deleted): Uint8Array[];

@@ -3,8 +3,8 @@ import type { CompressionCodec } from 'hyparquet';
 import { loadAddon } from '../../../base/addons.js';
 
 /** @param size What the page's header says of the result. */
-export type Decompress = (bytes: Buffer, size: number) => Buffer;
-export type Decompressors = Partial<Record<CompressionCodec, Decompress>>;
+export type DecompressPage = (bytes: Buffer, size: number) => Buffer;
+export type Decompressors = Partial<Record<CompressionCodec, DecompressPage>>;
 
 export async function openDecompressors(): Promise<Decompressors> {
   const { uncompressSync } = await loadAddon(() => import('snappy'));

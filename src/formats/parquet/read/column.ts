@@ -1,11 +1,11 @@
 import type { PlainValues } from '../../columns/plain.js';
 import type { Vector } from '../../columns/table.js';
-import type { Leaf, Levels } from './leaf.js';
+import type { Leaf, LeafLevels } from './leaf.js';
 import type { DataPage, PageReader } from './pages.js';
 import { WINDOW } from './values.js';
 
 /** A vector on the way from a table's root to a leaf. */
-export interface Step extends Levels {
+export interface Ancestor extends LeafLevels {
   vector: Vector;
 }
 
@@ -28,7 +28,7 @@ export class ColumnReader {
   constructor(
     private readonly pages: PageReader,
     private readonly leaf: Leaf,
-    private readonly steps: Step[],
+    private readonly steps: Ancestor[],
     cells: number,
   ) {
     this.counts = steps.map(() => 0);

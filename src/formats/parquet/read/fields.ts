@@ -3,25 +3,25 @@ import type { SchemaTree } from 'hyparquet';
 import { getSchemaPath } from 'hyparquet/src/schema.js';
 import type { ColumnType, StructType } from '../../columns/types.js';
 import type { ParquetFile } from './file.js';
-import { type Leaf, type Levels, scalarOf } from './leaf.js';
+import { type Leaf, type LeafLevels, scalarOf } from './leaf.js';
 
 const WIDTHS = { BOOLEAN: 1, INT32: 4, FLOAT: 4, INT64: 8, DOUBLE: 8, INT96: 12, BYTE_ARRAY: 0 };
 
-export interface StoredField extends Levels {
+export interface StoredField extends LeafLevels {
   kind: 'struct' | 'list' | 'map' | 'scalar';
   /** `element`, `key` or `value` in a list or a map. */
   name: string;
   id: number | undefined;
   children: StoredField[];
   /** Of a list or a map. */
-  entry?: Levels;
+  entry?: LeafLevels;
   leaf?: Leaf;
 }
 
 export function fieldsOf(file: ParquetFile): StoredField {
   let leaves = 0;
 
-  function below(parent: Levels, { element }: SchemaTree): Levels {
+  function below(parent: LeafLevels, { element }: SchemaTree): LeafLevels {
     const presence = element.repetition_type;
     return {
       definition: parent.definition + Number(presence !== 'REQUIRED'),
@@ -29,7 +29,7 @@ export function fieldsOf(file: ParquetFile): StoredField {
     };
   }
 
-  function fieldOf(tree: SchemaTree, parent: Levels, name = tree.element.name): StoredField {
+  function fieldOf(tree: SchemaTree, parent: LeafLevels, name = tree.element.name): StoredField {
     const levels = below(parent, tree);
     if (levels.repetition === parent.repetition) return valueOf(tree, levels, name);
     const children = [valueOf(tree, levels, 'element')];
@@ -38,7 +38,11 @@ export function fieldsOf(file: ParquetFile): StoredField {
     return { kind: 'list', name, id, definition, repetition, entry: levels, children };
   }
 
-  function valueOf({ element, children }: SchemaTree, levels: Levels, name: string): StoredField {
+  function valueOf(
+    { element, children }: SchemaTree,
+    levels: LeafLevels,
+    name: string,
+  ): StoredField {
     const { type, field_id: id } = element;
     const { definition, repetition } = levels;
     const own = { name, id, definition, repetition };

@@ -10,13 +10,13 @@ const TAIL_BYTES = 8;
 const SMALL_FILE_BYTES = 256 * KiB;
 
 /** Bytes that can be read in any order. What it returns stays valid. */
-export type Source = (offset: number, length: number) => Buffer;
+export type RandomAccess = (offset: number, length: number) => Buffer;
 
-export function sourceOfBytes(bytes: Buffer): Source {
+export function sourceOfBytes(bytes: Buffer): RandomAccess {
   return (offset, length) => bytes.subarray(offset, offset + length);
 }
 
-export function sourceOfDescriptor(descriptor: number): Source {
+export function sourceOfDescriptor(descriptor: number): RandomAccess {
   return (offset, length) => {
     const bytes = Buffer.allocUnsafe(length);
     for (let at = 0, count; at < length; at += count) {
@@ -35,7 +35,7 @@ export class ParquetFile {
   constructor(
     readonly name: string,
     private readonly size: number,
-    private source: Source,
+    private source: RandomAccess,
   ) {
     if (size <= SMALL_FILE_BYTES) this.source = sourceOfBytes(source(0, size));
     try {

@@ -4,14 +4,14 @@ import { MAX_DECIMAL_DIGITS, type ScalarType } from '../../columns/types.js';
 
 const UNIT_DIGITS = { MILLIS: 3, MICROS: 6, NANOS: 9 };
 
-export interface Levels {
+export interface LeafLevels {
   /** From this level on, a cell has the field. */
   definition: number;
   /** Up to this level, a cell begins a new value of it. */
   repetition: number;
 }
 
-export interface Leaf extends Levels {
+export interface Leaf extends LeafLevels {
   /** Among the chunks of a row group. */
   index: number;
   element: SchemaElement;

@@ -2,11 +2,11 @@ import type { ColumnMetaData, Encoding } from 'hyparquet';
 import { parquetHeader } from 'hyparquet/src/column.js';
 import type { DataReader } from 'hyparquet/src/types.js';
 import { bitWidth } from '../write/pages.js';
-import type { Decompress, Decompressors } from './codecs.js';
+import type { DecompressPage, Decompressors } from './codecs.js';
 import type { Leaf } from './leaf.js';
 import type { ParquetFile } from './file.js';
 import { RunReader } from './runs.js';
-import { Dictionary, pageValues, type PageValues } from './values.js';
+import { DictionaryPage, pageValues, type PageValues } from './values.js';
 
 export interface DataPage {
   cells: number;
@@ -17,10 +17,10 @@ export interface DataPage {
 
 /** Decompresses the pages of a column chunk, of either version, one at a time. */
 export class PageReader {
-  dictionary: Dictionary | undefined;
+  dictionary: DictionaryPage | undefined;
   private readonly bytes: Buffer;
   private readonly input: DataReader;
-  private readonly decompress: Decompress;
+  private readonly decompress: DecompressPage;
   private cellsLeft: number;
 
   constructor(
@@ -51,7 +51,7 @@ export class PageReader {
       } = header;
       if (dictionary_page_header) {
         const { num_values } = dictionary_page_header;
-        this.dictionary = new Dictionary(this.unpack(body, size), num_values, this.leaf.width);
+        this.dictionary = new DictionaryPage(this.unpack(body, size), num_values, this.leaf.width);
       } else if (first) {
         let rest = this.unpack(body, size);
         const take = (greatest: number, encoding: Encoding): Buffer => {

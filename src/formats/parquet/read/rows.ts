@@ -6,7 +6,7 @@ import type { Table, Vector } from '../../columns/table.js';
 import { isScalar, typeName } from '../../columns/types.js';
 import { type Cast, castOf } from './casts.js';
 import type { Decompressors } from './codecs.js';
-import { ColumnReader, type Step } from './column.js';
+import { ColumnReader, type Ancestor } from './column.js';
 import type { StoredField } from './fields.js';
 import type { ParquetFile } from './file.js';
 import { type Leaf, scalarOf } from './leaf.js';
@@ -17,7 +17,7 @@ const BATCH_BYTES = 128 * KiB;
 const MAX_BATCH_BYTES = 16 * MiB;
 const MAX_BATCH_ROWS = 2048;
 
-export interface Projection {
+export interface ColumnChoice {
   /** The file's fields. A table's are found among them by id. */
   root: StoredField;
   /** The id of each widened column's next one. */
@@ -31,7 +31,7 @@ export interface Projection {
 /** A column of the file that is read. With no `cast`, only for the levels of its parents. */
 interface Wanted {
   leaf: Leaf;
-  steps: Step[];
+  steps: Ancestor[];
   cast?: Cast | 'same';
 }
 
@@ -48,7 +48,7 @@ export class RowReader {
   constructor(
     private readonly file: ParquetFile,
     private readonly table: Table,
-    private readonly projection: Projection,
+    private readonly projection: ColumnChoice,
     private readonly decompressors: Decompressors,
   ) {
     this.matchFields(table.root, projection.root, []);
@@ -142,7 +142,7 @@ export class RowReader {
     return runs;
   }
 
-  private matchFields(struct: Vector, stored: StoredField, steps: Step[]): void {
+  private matchFields(struct: Vector, stored: StoredField, steps: Ancestor[]): void {
     const { successors = {}, constants } = this.projection;
     const byId = new Map<number | undefined, StoredField>();
     for (const field of stored.children) if (field.id !== undefined) byId.set(field.id, field);
@@ -161,7 +161,7 @@ export class RowReader {
     }
   }
 
-  private match(vector: Vector, field: StoredField, above: Step[]): void {
+  private match(vector: Vector, field: StoredField, above: Ancestor[]): void {
     const { type } = vector;
     const { kind, leaf, definition, repetition } = field;
     const steps = [...above, { vector, definition, repetition }];

@@ -15,7 +15,7 @@ export type PageValues = (count: number, out: PlainValues | undefined) => void;
 
 const indexes = new Int32Array(WINDOW);
 
-export class Dictionary {
+export class DictionaryPage {
   readonly views: Views;
   /** Where each value begins, and where the last ends. */
   readonly starts: Int32Array;
@@ -33,7 +33,7 @@ export class Dictionary {
   }
 }
 
-const BOOLEANS = new Dictionary(Buffer.of(0, 1), 2, 1);
+const BOOLEANS = new DictionaryPage(Buffer.of(0, 1), 2, 1);
 
 /** Undefined for an encoding that it does not know. The page has at most `cells` values. */
 export function pageValues(
@@ -41,7 +41,7 @@ export function pageValues(
   encoding: Encoding,
   cells: number,
   { element, width }: Leaf,
-  dictionary: Dictionary | undefined,
+  dictionary: DictionaryPage | undefined,
 ): PageValues | undefined {
   if (bytes.length === 0) return plain(bytes, width);
   if (element.type === 'BOOLEAN') {
@@ -77,7 +77,7 @@ function plain(bytes: Buffer, width: number): PageValues {
   };
 }
 
-function indexed(runs: RunReader, { views, starts }: Dictionary): PageValues {
+function indexed(runs: RunReader, { views, starts }: DictionaryPage): PageValues {
   return (count, out) => {
     runs.read(indexes, count);
     for (let i = 0; out && i < count; i++) {

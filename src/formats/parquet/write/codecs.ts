@@ -5,7 +5,7 @@ import type { ByteWriter } from '../../../base/bytes/byte-writer.js';
 import type { Compression } from '../../format.js';
 import { writeVarint } from './runs.js';
 
-export interface Codec {
+export interface PageCodec {
   name: CompressionCodec;
   /** Appends the page, compressed. */
   compress: (page: Uint8Array, out: ByteWriter) => void;
@@ -32,7 +32,7 @@ function append(bytes: Uint8Array, out: ByteWriter): void {
   out.length += bytes.length;
 }
 
-export async function openCodec(compression: Compression, level: number): Promise<Codec> {
+export async function openCodec(compression: Compression, level: number): Promise<PageCodec> {
   switch (compression) {
     case 'none':
       return { name: 'UNCOMPRESSED', compress: append };

@@ -4,7 +4,7 @@ import { MiB } from '../../../base/units.js';
 import { NO_VALUES, type PlainValues } from '../../columns/plain.js';
 import { Bounds } from './bounds.js';
 import type { Dictionary } from './dictionary.js';
-import type { Cells, Place } from './levels.js';
+import type { Cells, SchemaPlace } from './levels.js';
 import { bitWidth, DICTIONARY_ENCODING, type Page } from './pages.js';
 import { BOOLEAN, type PhysicalType } from './physical.js';
 import type { Workspace } from './workspace.js';
@@ -46,7 +46,7 @@ export class ColumnWriter {
 
   /** @param isOrdered Whether the least and the greatest value mean anything. */
   constructor(
-    readonly place: Place,
+    readonly place: SchemaPlace,
     readonly type: PhysicalType,
     private readonly isOrdered: boolean,
     private readonly workspace: Workspace,

@@ -2,7 +2,7 @@ import { KEPT_BUFFER_BYTES } from '../../../base/record-limits.js';
 import { MiB } from '../../../base/units.js';
 import { Table } from '../../columns/table.js';
 import type { StructType } from '../../columns/types.js';
-import type { Codec } from './codecs.js';
+import type { PageCodec } from './codecs.js';
 import { RowGroupWriter } from './row-group.js';
 import { Workspace } from './workspace.js';
 
@@ -16,7 +16,7 @@ const KEPT_WORKSPACE_BYTES = 48 * MiB;
 let idle: { columns: string; writer: RowGroupWriter } | undefined;
 
 /** @param columns A `StructType`, as JSON. */
-export function takeWriter(columns: string, isInt96: boolean, codec: Codec): RowGroupWriter {
+export function takeWriter(columns: string, isInt96: boolean, codec: PageCodec): RowGroupWriter {
   const last = idle;
   idle = undefined;
   const workspace = last?.writer.workspace ?? new Workspace(codec);

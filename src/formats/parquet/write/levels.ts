@@ -13,7 +13,7 @@ export interface Cells {
 }
 
 /** Where a vector is in the schema. */
-export interface Place {
+export interface SchemaPlace {
   path: string[];
   /** How many of the fields on the path may be null or empty. */
   definition: number;
@@ -30,7 +30,7 @@ export class Leveller {
     return sum(this.buffers.flat(), ({ byteLength }) => byteLength);
   }
 
-  optional(parent: Cells, vector: Vector, { definition }: Place): Cells {
+  optional(parent: Cells, vector: Vector, { definition }: SchemaPlace): Cells {
     const { count, definitions: above } = parent;
     const { slots, count: present } = vector;
     if (present === 0) return parent;
@@ -50,7 +50,7 @@ export class Leveller {
     return { ...parent, definitions };
   }
 
-  repeated(parent: Cells, entry: Vector, { definition, repetition }: Place): Cells {
+  repeated(parent: Cells, entry: Vector, { definition, repetition }: SchemaPlace): Cells {
     const { slots, count: entries } = entry;
     if (entries === 0) return parent;
     const most = parent.count + entries;

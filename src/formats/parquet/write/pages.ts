@@ -3,7 +3,7 @@ import { ByteWriter as FormatWriter } from 'hyparquet-writer/src/bytewriter.js';
 import { writePageHeader } from 'hyparquet-writer/src/datapage.js';
 import { ByteWriter } from '../../../base/bytes/byte-writer.js';
 import { MiB } from '../../../base/units.js';
-import type { Codec } from './codecs.js';
+import type { PageCodec } from './codecs.js';
 import type { Levels } from './levels.js';
 import { writeHybrid, writeRun } from './runs.js';
 
@@ -36,7 +36,7 @@ export class PageBuilder {
   /** The finished pages, in the order that they filled. */
   private readonly finished = new ByteWriter(USUAL_GROUP_BYTES);
 
-  constructor(public codec: Codec) {}
+  constructor(public codec: PageCodec) {}
 
   capacity(): number {
     return this.finished.buffer.length + this.body.buffer.length;

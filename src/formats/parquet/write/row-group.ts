@@ -2,11 +2,11 @@ import type { SchemaElement } from 'hyparquet';
 import { KiB } from '../../../base/units.js';
 import type { Table, Vector } from '../../columns/table.js';
 import { isScalar } from '../../columns/types.js';
-import type { Group } from '../../format.js';
+import type { EncodedGroup } from '../../format.js';
 import { schemaChanged } from '../../schema/changed.js';
 import { ColumnWriter } from './column.js';
 import type { Note } from './footer.js';
-import type { Cells, Place } from './levels.js';
+import type { Cells, SchemaPlace } from './levels.js';
 import type { Page } from './pages.js';
 import { storageOf } from './storage.js';
 import type { Workspace } from './workspace.js';
@@ -28,7 +28,7 @@ type Presence = 'OPTIONAL' | 'REQUIRED' | 'REPEATED';
 interface Field {
   vector: Vector;
   presence: Presence;
-  place: Place;
+  place: SchemaPlace;
   children: Field[];
   column: ColumnWriter | undefined;
 }
@@ -71,7 +71,7 @@ export class RowGroupWriter {
   }
 
   /** The finished groups, which are valid until the next page. */
-  drain(): Group & { note: Note } {
+  drain(): EncodedGroup & { note: Note } {
     const { note, pages } = this;
     this.note = [];
     this.pages = [];
@@ -88,7 +88,7 @@ export class RowGroupWriter {
     for (const child of children) this.addPagesOf(child, cells);
   }
 
-  private addField(vector: Vector, presence: Presence, parent: Place): Field {
+  private addField(vector: Vector, presence: Presence, parent: SchemaPlace): Field {
     const { name, type, entry } = vector;
     const place = {
       path: [...parent.path, name],

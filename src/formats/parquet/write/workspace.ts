@@ -1,6 +1,6 @@
 import { sum } from '../../../base/collections.js';
 import { PlainValues } from '../../columns/plain.js';
-import type { Codec } from './codecs.js';
+import type { PageCodec } from './codecs.js';
 import { Dictionary } from './dictionary.js';
 import { Leveller } from './levels.js';
 import { PageBuilder } from './pages.js';
@@ -13,7 +13,7 @@ export class Workspace {
   private readonly spareDictionaries: Dictionary[] = [];
   private indexCells = new Int32Array(0);
 
-  constructor(codec: Codec) {
+  constructor(codec: PageCodec) {
     this.builder = new PageBuilder(codec);
   }
 

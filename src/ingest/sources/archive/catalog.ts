@@ -10,11 +10,11 @@ import { nextRun } from './runs.js';
 const LOGS_AT_ONCE = 8;
 export const ENVELOPE_EXTENSION = /\.jsonl(\.gz|\.zst)?$/;
 
-export type PartFile = FileName & Pick<StoredObject, 'key' | 'size'>;
+export type ArchiveFile = FileName & Pick<StoredObject, 'key' | 'size'>;
 
 interface Catalog {
   /** By partition name. Each one's files are in the order of their first offsets. */
-  partitions: Map<string, TopicPartition & { files: PartFile[] }>;
+  partitions: Map<string, TopicPartition & { files: ArchiveFile[] }>;
   /** Files that no sink of JSON lines wrote. */
   strangers: { count: number; first?: string };
 }
@@ -25,7 +25,7 @@ export async function catalogOf(
   objects: AsyncIterable<StoredObject>,
 ): Promise<Catalog> {
   const strangers: Catalog['strangers'] = { count: 0 };
-  const logs = new Map<string, PartFile[]>();
+  const logs = new Map<string, ArchiveFile[]>();
   for await (const { key, size } of objects) {
     const name = ENVELOPE_EXTENSION.test(key) ? parseFileKey(key) : undefined;
     if (!name) {
@@ -52,9 +52,9 @@ export async function catalogOf(
 }
 
 /** Those that may hold offsets from `from` on. One claim's files in one folder never overlap. */
-export function filesFrom(files: PartFile[], from: number): PartFile[] {
-  const lastBefore = new Map<string, PartFile>();
-  const seriesOf = ({ key, logId, claim }: PartFile): string =>
+export function filesFrom(files: ArchiveFile[], from: number): ArchiveFile[] {
+  const lastBefore = new Map<string, ArchiveFile>();
+  const seriesOf = ({ key, logId, claim }: ArchiveFile): string =>
     `${posix.dirname(key)}/${logId}-${claim}`;
   for (const file of files) if (file.firstOffset <= from) lastBefore.set(seriesOf(file), file);
   return files.filter((file) => file.firstOffset > from || lastBefore.get(seriesOf(file)) === file);

@@ -4,12 +4,12 @@ import type { Access } from '../../../sink/commit/access.js';
 import type { FileRecord } from '../../../sink/commit/entry.js';
 import { type FileName, parseFileKey } from '../../../sink/commit/file-name.js';
 import { historyOf } from '../../../sink/commit/history.js';
-import { ENVELOPE_EXTENSION, type PartFile } from './catalog.js';
+import { ENVELOPE_EXTENSION, type ArchiveFile } from './catalog.js';
 import { storedEnvelopes } from './envelope-file.js';
 
 /** What the archive holds of one partition. */
 export interface Holding extends TopicPartition {
-  files: PartFile[];
+  files: ArchiveFile[];
   /** From here on, files may have been listed while others of their checkpoint were not. */
   until: number;
   /** The log's newest entry before the files were listed. Absent if they have no log. */
@@ -68,7 +68,7 @@ async function* loggedFiles(
 async function faultOf(
   access: Access,
   { size, records }: FileRecord,
-  found: PartFile | undefined,
+  found: ArchiveFile | undefined,
 ): Promise<string | undefined> {
   if (!found) return 'is missing';
   if (found.size === size) return undefined;

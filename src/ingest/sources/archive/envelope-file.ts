@@ -5,7 +5,7 @@ import { type Access, resuming } from '../../../sink/commit/access.js';
 import { type Envelope, parseEnvelope } from '../../../formats/envelope/parse.js';
 import { LF } from '../../../base/json/chars.js';
 import { readDecompressed } from '../../../stores/read-decompressed.js';
-import type { Run, Runs } from './runs.js';
+import type { ReadyItems, Runs } from './runs.js';
 
 /** Four times the largest record, and half of the longest string. */
 const MAX_LINE_BYTES = 256 * MiB;
@@ -46,7 +46,7 @@ export async function* linesIn<Line>(
   let lineNumber = 1;
   const begun: Buffer[] = [];
   let begunBytes = 0;
-  function* linesEndingIn(piece: Buffer): Run<Line> {
+  function* linesEndingIn(piece: Buffer): ReadyItems<Line> {
     let start = 0;
     for (let end; (end = piece.indexOf(LF, start)) >= 0; start = end + 1, lineNumber++) {
       let bytes = piece.subarray(start, end);

@@ -9,9 +9,9 @@ import { nameOf, type TopicPartition } from '../../../base/partition.js';
 import { MAX_OUTPUTS_PER_RECORD } from '../../../base/record-limits.js';
 import { type Access, mapAhead } from '../../../sink/commit/access.js';
 import { type Envelope, parseEnvelope } from '../../../formats/envelope/parse.js';
-import type { PartFile } from './catalog.js';
+import type { ArchiveFile } from './catalog.js';
 import { damaged, type EnvelopeLine, linesIn, storedEnvelopes } from './envelope-file.js';
-import { nextRun, type Run, type Runs } from './runs.js';
+import { nextRun, type ReadyItems, type Runs } from './runs.js';
 
 /** Each open file holds a connection and a decompressor. More than this are merged on disk first. */
 const MAX_OPEN_FILES = 32;
@@ -28,18 +28,18 @@ interface MergeRequest {
   access: Access;
   partition: TopicPartition;
   /** In the order of their first offsets. */
-  files: PartFile[];
+  files: ArchiveFile[];
   from: number;
   scratchDir: string;
   signal: AbortSignal;
   /** Sees each line before it is merged, repeats too. */
-  onRead?: (envelope: Envelope, file: PartFile) => void;
+  onRead?: (envelope: Envelope, file: ArchiveFile) => void;
 }
 
 /** A file that is being read, and its next line. */
 interface Cursor {
   item: Line;
-  run: Run<Line>;
+  run: ReadyItems<Line>;
   rest: Lines;
   /** How often its lines have been merged on disk. */
   level: number;
@@ -53,10 +53,10 @@ interface Cursor {
 export async function* mergeFiles(request: MergeRequest): Runs<Envelope> {
   const merge = new Merge(request);
   let alike: Line[] = [];
-  function* settled(): Run<Envelope> {
+  function* settled(): ReadyItems<Envelope> {
     for (const { envelope } of withoutRepeats(alike, request)) yield envelope;
   }
-  function* distinct(run: Run<Line>): Run<Envelope> {
+  function* distinct(run: ReadyItems<Line>): ReadyItems<Envelope> {
     for (const line of run) {
       if (line.envelope.offset === alike[0]?.envelope.offset) {
         alike.push(line);
@@ -99,7 +99,7 @@ class Merge {
     const { key, firstOffset } = files[file]!;
     let least = firstOffset;
     let alike = 0;
-    function* wanted(run: Run<EnvelopeLine>): Run<Line> {
+    function* wanted(run: ReadyItems<EnvelopeLine>): ReadyItems<Line> {
       for (const line of run) {
         const { envelope, text } = line;
         if (envelope.topic !== partition.topic || envelope.partition !== partition.partition) {
@@ -144,7 +144,7 @@ class Merge {
   /** The lines below `limit`, least first. A run ends when that of some cursor is spent. */
   private async *takeBelow(cursors: Set<Cursor>, limit: number): Lines {
     let least: Cursor | undefined;
-    function* atHand(): Run<Line> {
+    function* atHand(): ReadyItems<Line> {
       for (;;) {
         least = undefined;
         for (const cursor of cursors) {

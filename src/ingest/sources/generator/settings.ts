@@ -10,14 +10,14 @@ const operations = conduitList(z.enum(['create', 'update', 'delete', 'snapshot']
 const formatType = z.enum(['raw', 'structured', 'file']);
 const fieldType = z.enum(['int', 'string', 'bool', 'time', 'duration']);
 
-export type Operation = z.output<typeof operations>[number];
+export type GeneratedOperation = z.output<typeof operations>[number];
 export type FieldType = z.output<typeof fieldType>;
 
 /** One kind of record. */
 export interface Collection {
   /** Empty for the one that is described at the top level. */
   name: string;
-  operations: Operation[];
+  operations: GeneratedOperation[];
   format:
     | { type: 'raw' | 'structured'; fields: [name: string, type: FieldType][] }
     | { type: 'file'; path: string };

@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { messageOf, PenstockError } from '../../../base/errors.js';
 import { sum } from '../../../base/collections.js';
 import { MiB } from '../../../base/units.js';
-import type { Collection, FieldType, Operation } from './settings.js';
+import type { Collection, FieldType, GeneratedOperation } from './settings.js';
 
 /** An update holds it twice, as base64, and must stay under the limit for a record. */
 const MAX_PAYLOAD_FILE_BYTES = 16 * MiB;
@@ -14,7 +14,7 @@ const MAX_SLOT_BYTES = 32;
 type Slot = FieldType | 'position' | 'key' | 'now' | 'mark' | 'encode' | 'end';
 
 /** Fixed text, as words that are padded to a whole number, and the slot after it. */
-export interface Step {
+export interface TemplatePiece {
   words: Int32Array;
   length: number;
   slot: Slot;
@@ -22,7 +22,7 @@ export interface Step {
 
 /** The OpenCDC JSON of one collection and operation. */
 export interface Template {
-  steps: Step[];
+  steps: TemplatePiece[];
   maxBytes: number;
 }
 
@@ -34,7 +34,7 @@ export async function templatesOf(collection: Collection, baseDir: string): Prom
   return collection.operations.map((operation) => compile(recordOf(collection, operation, data)));
 }
 
-function recordOf({ name }: Collection, operation: Operation, data: Part[]): Part[] {
+function recordOf({ name }: Collection, operation: GeneratedOperation, data: Part[]): Part[] {
   const hasBefore = operation === 'update' || operation === 'delete';
   return [
     '{"position":"',
@@ -83,7 +83,7 @@ async function readPayload(path: string): Promise<Buffer> {
 }
 
 function compile(parts: Part[]): Template {
-  const steps: Step[] = [];
+  const steps: TemplatePiece[] = [];
   let text = '';
   for (const part of parts) {
     if (typeof part === 'string') {

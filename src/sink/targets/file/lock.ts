@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { getSystemErrorName } from 'node:util';
 import { loadAddon } from '../../../base/addons.js';
 import { PenstockError } from '../../../base/errors.js';
-import { Folders } from '../../../stores/file/disk.js';
+import { DurableFolders } from '../../../stores/file/disk.js';
 
 const EXCLUSIVE_WITHOUT_WAITING = 2 | 4;
 
@@ -47,7 +47,7 @@ export class FolderLock {
     if (this.fd !== undefined && fstatSync(this.fd).ino === inode) return;
     this.release();
     const folder = dirname(this.path);
-    await new Folders(dirname(folder)).ensure(folder);
+    await new DurableFolders(dirname(folder)).ensure(folder);
     this.fd = this.take();
     lockedHere.add(this.path);
   }

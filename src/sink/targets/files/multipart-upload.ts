@@ -1,7 +1,7 @@
 import type { LimitFunction } from 'p-limit';
 import { combineCrc64, crc64OfAll } from '../../../base/bytes/checksums.js';
 import type { Access } from '../../commit/access.js';
-import type { Part, Store, Upload } from '../../../stores/store.js';
+import type { UploadPart, Store, Upload } from '../../../stores/store.js';
 
 /** Stores take 10,000 parts; the rest are for what is on its way when a file is told to end. */
 const MAX_PARTS = 9_900;
@@ -58,7 +58,7 @@ export class MultipartUpload implements FileUpload {
   }
 
   async write(buffers: Uint8Array[], size: number): Promise<void> {
-    const part: Part = {
+    const part: UploadPart = {
       number: this.etags.length + 1,
       position: this.size,
       buffers,

@@ -54,7 +54,7 @@ export interface StoreSinkOptions {
 }
 
 /** One pipeline's sink: plain logic over a store and a clock, with no thread or socket. */
-export class StoreSink implements Sink, OpenTarget {
+export class FilesSink implements Sink, OpenTarget {
   readonly clock: Clock;
   readonly policy: FilesPolicy;
   readonly tables: Tables | undefined;

@@ -4,18 +4,18 @@ import { Frame, frameEnd, NO_KEY } from '../../../kafka/produce/frame.js';
 import { keyHash } from '../../../formats/messages/key-hash.js';
 import type { MessagePlan } from '../../../formats/messages/plan.js';
 import { LF } from '../../../base/json/chars.js';
-import { type Messages, ownFrames } from '../../../kafka/produce/batch.js';
+import { type PartitionMessages, ownFrames } from '../../../kafka/produce/batch.js';
 
 /** Sorts one source partition's output by the partition that it goes to. */
 export class Outbox {
-  private readonly byTopic = new Map<string, Messages[]>();
+  private readonly byTopic = new Map<string, PartitionMessages[]>();
 
   constructor(
     private readonly source: TopicPartition,
     private readonly partitioner: MessagePlan['partitioner'],
   ) {}
 
-  get messages(): Messages[] {
+  get messages(): PartitionMessages[] {
     return [...this.byTopic.values()].flat();
   }
 

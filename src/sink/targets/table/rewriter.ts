@@ -45,7 +45,7 @@ export type Rewrite = (
 ) => Promise<DataFile | undefined>;
 
 /** Carries out a plan on the bytes of its inputs, and writes the result if it has rows. */
-export type Merger = (
+export type RunRewrite = (
   plan: RewritePlan,
   inputs: AsyncIterable<Buffer>,
   upload: MultipartUpload,
@@ -62,7 +62,7 @@ export function rewriter(scratch: Scratch): Rewrite {
   return rewriterOf((...job) => inTurn(() => mergeInWorker(scratch, ...job)));
 }
 
-export function rewriterOf(merge: Merger): Rewrite {
+export function rewriterOf(merge: RunRewrite): Rewrite {
   return async (table, files, deletes, schema, successors, masks) => {
     const [first] = files;
     if (!first) return undefined;

@@ -1,6 +1,6 @@
 import { tableSettingsOf } from '../../../formats/iceberg/settings.js';
 import { isTemplate, sampleName } from '../../../formats/iceberg/names.js';
-import type { Change } from '../../../formats/iceberg/updates.js';
+import type { TableUpdate } from '../../../formats/iceberg/updates.js';
 import { writingOf } from '../../../formats/settings.js';
 import { proveUpload } from '../../../stores/probe.js';
 import type { Access } from '../../commit/access.js';
@@ -14,7 +14,7 @@ import { isKeptUp } from './upkeep-queue.js';
 const MAX_TABLES = 20;
 const TOPIC = '{record:topic}';
 /** A catalog checks the right to commit, and then finds that no table has this UUID. */
-const IMPOSSIBLE: Change = {
+const IMPOSSIBLE: TableUpdate = {
   requirements: [{ type: 'assert-table-uuid', uuid: '00000000-0000-0000-0000-000000000000' }],
   updates: [{ action: 'set-properties', updates: {} }],
 };

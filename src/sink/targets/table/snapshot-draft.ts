@@ -3,7 +3,7 @@ import { groupBy } from '../../../base/collections.js';
 import { MiB } from '../../../base/units.js';
 import type { ManifestFile } from '../../../formats/iceberg/manifest-list.js';
 import { partitioningOf } from '../../../formats/iceberg/manifest-partitions.js';
-import { encodeManifest, type Entry } from '../../../formats/iceberg/manifest.js';
+import { encodeManifest, type ManifestEntry } from '../../../formats/iceberg/manifest.js';
 import type { Schema, TableMetadata } from '../../../formats/iceberg/metadata.js';
 import { mapAhead } from '../../commit/access.js';
 import { Attempts } from './snapshot-attempts.js';
@@ -38,7 +38,7 @@ export class Draft {
   }
 
   /** Writes a manifest for each spec and content among the entries, and leaves it to be listed. */
-  async write(entries: readonly Entry[], shelf: Shelf): Promise<ManifestFile[]> {
+  async write(entries: readonly ManifestEntry[], shelf: Shelf): Promise<ManifestFile[]> {
     const { table, metadata, sequence } = this;
     const manifests: ManifestFile[] = [];
     const groups = groupBy(entries, ({ specId, content }) => `${specId} ${content === 'data'}`);
@@ -59,9 +59,9 @@ export class Draft {
   }
 
   /** The entries that a manifest passes on to one of this snapshot's. */
-  async carry(manifests: readonly ManifestFile[]): Promise<Entry[]> {
-    const carried: Entry[] = [];
-    const read = (one: ManifestFile): Promise<Entry[]> => readManifest(this.table, one);
+  async carry(manifests: readonly ManifestFile[]): Promise<ManifestEntry[]> {
+    const carried: ManifestEntry[] = [];
+    const read = (one: ManifestFile): Promise<ManifestEntry[]> => readManifest(this.table, one);
     for await (const entries of mapAhead(manifests, WIDTH, read)) {
       for (const entry of entries) {
         if (entry.snapshotId !== this.id) {

@@ -6,7 +6,7 @@ import { KiB, MiB } from '../../../base/units.js';
 import type { Pause } from '../../../formats/iceberg/manifest-avro.js';
 import { decodeList, type ManifestFile } from '../../../formats/iceberg/manifest-list.js';
 import { partitioningOf } from '../../../formats/iceberg/manifest-partitions.js';
-import { decodeManifest, type Entry } from '../../../formats/iceberg/manifest.js';
+import { decodeManifest, type ManifestEntry } from '../../../formats/iceberg/manifest.js';
 import type { Snapshot } from '../../../formats/iceberg/metadata.js';
 import { mapAhead, readObject } from '../../commit/access.js';
 import type { IcebergTable } from './table.js';
@@ -76,7 +76,10 @@ export async function readList(
   return read(table, path, (bytes) => decodeList(bytes, snapshot['snapshot-id'], pauseOf(table)));
 }
 
-export async function readManifest(table: IcebergTable, manifest: ManifestFile): Promise<Entry[]> {
+export async function readManifest(
+  table: IcebergTable,
+  manifest: ManifestFile,
+): Promise<ManifestEntry[]> {
   const partitioning = partitioningOf(table.metadata, manifest.specId);
   return read(table, manifest.path, (bytes) =>
     decodeManifest(bytes, manifest, partitioning, pauseOf(table)),
@@ -94,7 +97,7 @@ export function readLive(
   table: IcebergTable,
   manifests: readonly ManifestFile[],
   onError?: (error: unknown) => undefined,
-): AsyncGenerator<[ManifestFile, Entry[]]> {
+): AsyncGenerator<[ManifestFile, ManifestEntry[]]> {
   const width = manifests.some(({ size }) => size > MiB) ? 1 : WIDTH;
   return mapAhead(manifests, width, async (manifest) => {
     const entries = await readManifest(table, manifest).catch(onError);

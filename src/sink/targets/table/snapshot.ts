@@ -8,7 +8,7 @@ import {
   type ManifestFile,
   mayHaveLiveFiles,
 } from '../../../formats/iceberg/manifest-list.js';
-import { addedEntry, countsOf, type Entry } from '../../../formats/iceberg/manifest.js';
+import { addedEntry, countsOf, type ManifestEntry } from '../../../formats/iceberg/manifest.js';
 import {
   currentSchema,
   currentSnapshot,
@@ -16,7 +16,7 @@ import {
   type Snapshot,
   type TableMetadata,
 } from '../../../formats/iceberg/metadata.js';
-import type { Change } from '../../../formats/iceberg/updates.js';
+import type { TableUpdate } from '../../../formats/iceberg/updates.js';
 import { Attempts } from './snapshot-attempts.js';
 import { Draft, manifestTargetOf, numberIn } from './snapshot-draft.js';
 import { metadataPath, shelfOf } from './snapshot-names.js';
@@ -40,7 +40,7 @@ export interface SnapshotPlan extends Heading {
 }
 
 export interface SnapshotChange {
-  change: Change;
+  change: TableUpdate;
   snapshot: Snapshot;
 }
 
@@ -72,7 +72,7 @@ export async function snapshotChange(
   const { id, sequence } = draft;
   const gone = await removeFiles(draft, removed);
   await mergeSmall(draft);
-  const entries: Entry[] = [];
+  const entries: ManifestEntry[] = [];
   for await (const file of paced(table, reuses ? [] : added))
     entries.push(addedEntry(file, id, sequence));
   const fresh = reuses
@@ -101,7 +101,7 @@ export async function closeDraft(
   { table, metadata, id, sequence, manifests, written }: Draft,
   { operation, summary, schema = currentSchema(metadata) }: Heading,
   added: readonly Omit<DataFile, 'columns'>[],
-  removed: readonly Entry[],
+  removed: readonly ManifestEntry[],
 ): Promise<SnapshotChange> {
   const parent = currentSnapshot(metadata);
   // Clocks differ, and Java refuses a history that is out of order.
@@ -118,7 +118,7 @@ export async function closeDraft(
   };
   await writeNew(table, list, await encodeList(manifests, snapshot, pauseOf(table)));
   Attempts.of(table).add({ snapshot, files: written });
-  const change: Change = {
+  const change: TableUpdate = {
     requirements: [assertMain(metadata)],
     updates: [
       { action: 'add-snapshot', snapshot },
@@ -134,7 +134,7 @@ export async function closeDraft(
   return { change, snapshot };
 }
 
-export function assertMain(metadata: TableMetadata): Change['requirements'][number] {
+export function assertMain(metadata: TableMetadata): TableUpdate['requirements'][number] {
   const id = metadata['current-snapshot-id'] ?? null;
   return { type: 'assert-ref-snapshot-id', ref: 'main', 'snapshot-id': id };
 }
@@ -144,9 +144,9 @@ export async function removeFiles(
   draft: Draft,
   paths: ReadonlySet<string>,
   only?: ManifestFile['content'],
-): Promise<Entry[]> {
+): Promise<ManifestEntry[]> {
   const left = new Set(paths);
-  const gone: Entry[] = [];
+  const gone: ManifestEntry[] = [];
   const isOpen = (manifest: ManifestFile): number => Number(shelfOf(manifest) === 'open');
   for (const manifest of draft.manifests.toSorted((a, b) => isOpen(b) - isOpen(a))) {
     if (left.size === 0) break;

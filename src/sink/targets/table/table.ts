@@ -4,7 +4,7 @@ import { hasCode, PenstockError } from '../../../base/errors.js';
 import { backoffMs } from '../../../base/retry.js';
 import { SECOND } from '../../../base/units.js';
 import type { TableMetadata } from '../../../formats/iceberg/metadata.js';
-import type { Change } from '../../../formats/iceberg/updates.js';
+import type { TableUpdate } from '../../../formats/iceberg/updates.js';
 import type { Access } from '../../commit/access.js';
 import type { Catalog, LoadedTable } from './catalog/catalog.js';
 
@@ -16,7 +16,9 @@ export const SEEK_CURE =
   'Run `penstock seek --to table` to write them again, or `penstock seek --to current` to go on without them';
 
 /** Looks at a table, and returns what is still to change in it, if anything. */
-export type Plan = (metadata: TableMetadata) => Promise<Change | undefined> | Change | undefined;
+export type Plan = (
+  metadata: TableMetadata,
+) => Promise<TableUpdate | undefined> | TableUpdate | undefined;
 
 /** One table, as this daemon last saw it. Another under the same name is not this one. */
 export class IcebergTable {
@@ -84,7 +86,7 @@ export class IcebergTable {
       for (let conflicts = 1; ; conflicts++) {
         if (this.isStale) await this.reload();
         const base = this.loaded;
-        let change: Change | undefined;
+        let change: TableUpdate | undefined;
         try {
           change = await plan(base.metadata);
         } catch (error) {
@@ -95,7 +97,7 @@ export class IcebergTable {
           continue;
         }
         if (!change) return;
-        const requirements: Change['requirements'] = [
+        const requirements: TableUpdate['requirements'] = [
           { type: 'assert-table-uuid', uuid: this.uuid },
           ...change.requirements,
         ];

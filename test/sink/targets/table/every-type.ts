@@ -1,8 +1,8 @@
 import type { TableMetadata } from '../../../../src/formats/iceberg/metadata.js';
-import { serialize, type Value } from '../../../../src/formats/iceberg/values.js';
+import { serialize, type IcebergValue } from '../../../../src/formats/iceberg/values.js';
 
 /** Values in ascending order. */
-export const EVERY_TYPE: [string, Value[]][] = [
+export const EVERY_TYPE: [string, IcebergValue[]][] = [
   ['boolean', [false, true]],
   ['int', [-(2 ** 31), 0, 2 ** 31 - 1]],
   ['long', [-(2n ** 63n), 2n ** 53n + 1n, 2n ** 63n - 1n]],

@@ -7,7 +7,7 @@ import {
   type Schema,
   type TableMetadata,
 } from '../../../../src/formats/iceberg/metadata.js';
-import type { Change } from '../../../../src/formats/iceberg/updates.js';
+import type { TableUpdate } from '../../../../src/formats/iceberg/updates.js';
 import { serialize } from '../../../../src/formats/iceberg/values.js';
 import { retryUntilAborted } from '../../../../src/sink/commit/retry.js';
 import type { Catalog, LoadedTable } from '../../../../src/sink/targets/table/catalog/catalog.js';
@@ -85,7 +85,7 @@ export class Rig implements Catalog {
   async create() {}
 
   /** As a REST catalog does, it looks only at the requirements. */
-  async commit(_name: string, _base: LoadedTable, change: Change) {
+  async commit(_name: string, _base: LoadedTable, change: TableUpdate) {
     const base = { metadata: this.metadata, metadataUri: '' };
     const next = nextMetadata(base, change, this.clock.now(), 0);
     if (!next) return undefined;

@@ -1,5 +1,5 @@
 import type { PartitionSpec, Schema, TableMetadata } from '../../../../formats/iceberg/metadata.js';
-import type { Change } from '../../../../formats/iceberg/updates.js';
+import type { TableUpdate } from '../../../../formats/iceberg/updates.js';
 import type { Store } from '../../../../stores/store.js';
 
 /** One version of a table. */
@@ -28,7 +28,7 @@ export interface Catalog {
    * Applies a change that was made for `base`, whole or not at all. After undefined, which is for a
    * rival's commit, or a rejection, only `load` tells whether it is in force.
    */
-  commit(name: string, base: LoadedTable, change: Change): Promise<LoadedTable | undefined>;
+  commit(name: string, base: LoadedTable, change: TableUpdate): Promise<LoadedTable | undefined>;
   /** For a table that has been loaded: its files, with whole URIs as keys. */
   storeOf(name: string): Promise<Store>;
   /** Undefined unless the service merges files and expires snapshots itself. */

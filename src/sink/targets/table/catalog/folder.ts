@@ -1,7 +1,7 @@
 import type { Clock } from '../../../../base/clock.js';
 import { hasCode, PenstockError } from '../../../../base/errors.js';
 import { formatMetadata, parseMetadata } from '../../../../formats/iceberg/metadata-json.js';
-import type { Change } from '../../../../formats/iceberg/updates.js';
+import type { TableUpdate } from '../../../../formats/iceberg/updates.js';
 import type { Store } from '../../../../stores/store.js';
 import type { Catalog, LoadedTable, NewTable } from './catalog.js';
 import { badName, checkName } from './names.js';
@@ -61,7 +61,11 @@ export class FolderCatalog implements Catalog {
     await versions.mendHint(await versions.look());
   }
 
-  async commit(name: string, base: LoadedTable, change: Change): Promise<LoadedTable | undefined> {
+  async commit(
+    name: string,
+    base: LoadedTable,
+    change: TableUpdate,
+  ): Promise<LoadedTable | undefined> {
     const versions = this.versionsOf(name);
     const version = Number(/(\d+)\.metadata\.json$/.exec(base.metadataUri)![1]) + 1;
     const metadata = nextMetadata(base, change, this.clock.now(), this.keep - 1);

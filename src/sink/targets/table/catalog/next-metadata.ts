@@ -1,7 +1,7 @@
 // What a catalog's server would work out: a table's first metadata, and that after a change.
 import type { Clock } from '../../../../base/clock.js';
 import type { IcebergType, TableMetadata } from '../../../../formats/iceberg/metadata.js';
-import type { Change, Requirement, Update } from '../../../../formats/iceberg/updates.js';
+import type { TableUpdate, Requirement, Update } from '../../../../formats/iceberg/updates.js';
 import type { LoadedTable, NewTable } from './catalog.js';
 
 /** Partition fields are numbered from the next. */
@@ -38,7 +38,7 @@ export function firstMetadata(
  */
 export function nextMetadata(
   { metadata: base, metadataUri }: LoadedTable,
-  { requirements, updates }: Change,
+  { requirements, updates }: TableUpdate,
   now: number,
   logged: number,
 ): TableMetadata | undefined {

@@ -4,7 +4,7 @@ import type { Location } from '../../../../stores/location.js';
 import type {
   ListOptions,
   ObjectInfo,
-  Part,
+  UploadPart,
   Store,
   StoredObject,
   Upload,
@@ -96,7 +96,7 @@ export class TableStore implements Store {
     return store.beginUpload(key);
   }
 
-  async uploadPart({ key: uri, uploadId }: Upload, part: Part): Promise<string> {
+  async uploadPart({ key: uri, uploadId }: Upload, part: UploadPart): Promise<string> {
     const { store, key } = await this.find(uri);
     return store.uploadPart({ key, uploadId }, part);
   }

@@ -9,7 +9,7 @@ import { partitionOf } from '../../../../formats/iceberg/manifest-partitions.js'
 import { currentSchema, type TableMetadata } from '../../../../formats/iceberg/metadata.js';
 import { isPositionColumn } from '../../../../formats/iceberg/positions.js';
 import { columnsOf } from '../../../../formats/iceberg/types.js';
-import type { Change } from '../../../../formats/iceberg/updates.js';
+import type { TableUpdate } from '../../../../formats/iceberg/updates.js';
 import type { SnapshotPlan } from '../snapshot.js';
 import { mayShareKeys } from './key-range.js';
 import { marksOf, withMarks } from './marks.js';
@@ -28,7 +28,7 @@ export interface Incoming {
 
 export interface Applied {
   plan: SnapshotPlan;
-  requirements: Change['requirements'];
+  requirements: TableUpdate['requirements'];
   properties: Record<string, string>;
   late: number;
   orphans: number;

@@ -6,7 +6,7 @@ import type { DataFile } from '../../../../formats/iceberg/data-file.js';
 import { partitionOf } from '../../../../formats/iceberg/manifest-partitions.js';
 import type { LiveFile } from '../../../../formats/iceberg/manifest.js';
 import { currentSchema, type TableMetadata } from '../../../../formats/iceberg/metadata.js';
-import type { Change } from '../../../../formats/iceberg/updates.js';
+import type { TableUpdate } from '../../../../formats/iceberg/updates.js';
 import type { Rewrite } from '../rewriter.js';
 import { Attempts } from '../snapshot-attempts.js';
 import { MAX_UNCOMMITTED_MS, snapshotChange } from '../snapshot.js';
@@ -170,7 +170,7 @@ export class Compactor implements Merges<Round> {
     { data, deletes, hasEqualityDeletes }: Live,
     merged: Merged[],
     summary: Record<string, string>,
-  ): Promise<Change | undefined> {
+  ): Promise<TableUpdate | undefined> {
     const { keys } = this;
     // Found anew, since a promotion changes how partitions are spelt.
     const live = new Map(data.map((file) => [file.path, file]));

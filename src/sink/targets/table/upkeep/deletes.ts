@@ -1,6 +1,6 @@
 // The delete files of some partitions, as merging needs them.
 import type { ManifestFile } from '../../../../formats/iceberg/manifest-list.js';
-import { type Entry, fileOf } from '../../../../formats/iceberg/manifest.js';
+import { type ManifestEntry, fileOf } from '../../../../formats/iceberg/manifest.js';
 import { specOf } from '../../../../formats/iceberg/metadata.js';
 import { DeleteIndex, holding, type LiveFile, referencedBy } from '../snapshot-files.js';
 import { paced, readLive } from '../snapshot-store.js';
@@ -10,7 +10,7 @@ import type { IcebergTable } from '../table.js';
 export async function readDeletes(
   table: IcebergTable,
   list: readonly ManifestFile[],
-  files: readonly Entry[],
+  files: readonly ManifestEntry[],
 ): Promise<DeleteIndex> {
   const { metadata } = table;
   const all = list.filter(({ content }) => content === 'deletes');
@@ -30,7 +30,7 @@ export async function spentDeletes(
   table: IcebergTable,
   list: readonly ManifestFile[],
   deletes: DeleteIndex,
-  removed: readonly Entry[],
+  removed: readonly ManifestEntry[],
 ): Promise<LiveFile[]> {
   const paths = new Set(removed.map(({ path }) => path));
   const spent = new Set(

@@ -6,7 +6,7 @@ import {
   type Snapshot,
   type TableMetadata,
 } from '../../../../formats/iceberg/metadata.js';
-import type { Change } from '../../../../formats/iceberg/updates.js';
+import type { TableUpdate } from '../../../../formats/iceberg/updates.js';
 import { Cursor } from '../cursor.js';
 import { numberIn } from '../snapshot-draft.js';
 import type { IcebergTable } from '../table.js';
@@ -63,7 +63,7 @@ export async function expire(
 ): Promise<void> {
   const record = await trash.announce(batch);
   const chosen = new Set(batch.map((one) => one['snapshot-id']));
-  await table.change((metadata): Change | undefined => {
+  await table.change((metadata): TableUpdate | undefined => {
     const ids = expirable(metadata, keep, table.access.clock.now())
       .map((one) => one['snapshot-id'])
       .filter((id) => chosen.has(id));

@@ -8,7 +8,7 @@ import { fileOf } from '../../../../formats/iceberg/manifest.js';
 import { currentSchema } from '../../../../formats/iceberg/metadata.js';
 import { cannotRewrite, type Rewrite } from '../rewriter.js';
 import type { IcebergTable } from '../table.js';
-import { type Merge, planRound, type Refusal, type Round } from './round.js';
+import { type MergedFiles, planRound, type FailedRewrites, type Round } from './round.js';
 import { commitSwap, type Merged } from './swap.js';
 import { successorsOf } from './widened.js';
 
@@ -33,7 +33,7 @@ export class Refusals {
 
   constructor(private readonly clock: Clock) {}
 
-  readonly of: Refusal = (path) => {
+  readonly of: FailedRewrites = (path) => {
     const until = this.until?.get(path) ?? -Infinity;
     return until === Infinity ? 'never' : until > this.clock.now() ? 'later' : undefined;
   };
@@ -66,7 +66,7 @@ export class Merger implements Merges<Round> {
     const [schema, successors] = [currentSchema(round.metadata), successorsOf(round.metadata)];
     const merged: Merged[] = [];
     const failures: unknown[] = [];
-    const rewrite = async (merge: Merge): Promise<void> => {
+    const rewrite = async (merge: MergedFiles): Promise<void> => {
       if (signal.aborted) return;
       try {
         const files = merge.inputs.map(fileOf);
@@ -77,7 +77,8 @@ export class Merger implements Merges<Round> {
         failures.push(error);
       }
     };
-    const isLight = ({ inputs }: Merge): boolean => sum(inputs, ({ size }) => size) < LIGHT_BYTES;
+    const isLight = ({ inputs }: MergedFiles): boolean =>
+      sum(inputs, ({ size }) => size) < LIGHT_BYTES;
     const limit = pLimit(LIGHT_AT_ONCE);
     await Promise.all(round.merges.filter(isLight).map((merge) => limit(rewrite, merge)));
     for (const merge of round.merges) if (!isLight(merge)) await rewrite(merge);

@@ -3,7 +3,7 @@ import { groupBy, sum } from '../../../../base/collections.js';
 import { MiB } from '../../../../base/units.js';
 import { type ManifestFile, mayHaveLiveFiles } from '../../../../formats/iceberg/manifest-list.js';
 import { partitioningOf, partitionOf } from '../../../../formats/iceberg/manifest-partitions.js';
-import type { Entry } from '../../../../formats/iceberg/manifest.js';
+import type { ManifestEntry } from '../../../../formats/iceberg/manifest.js';
 import { currentSnapshot, type TableMetadata } from '../../../../formats/iceberg/metadata.js';
 import { holding, type LiveFile } from '../snapshot-files.js';
 import { paced, readList, readLive } from '../snapshot-store.js';
@@ -21,8 +21,8 @@ const MAX_FILES = 4000;
 /** In files of the target size. */
 const MAX_TARGETS = 8;
 
-export interface Merge {
-  inputs: Entry[];
+export interface MergedFiles {
+  inputs: ManifestEntry[];
   deletes: LiveFile[];
 }
 
@@ -30,7 +30,7 @@ export interface Round {
   metadata: TableMetadata;
   /** By path, each manifest of the snapshot, and whether it was read. */
   manifests: Map<string, boolean>;
-  merges: Merge[];
+  merges: MergedFiles[];
   /** The partitions with no merge due. */
   idle: Set<string>;
   /** A merge is, or enough files belong in other manifests to commit for that alone. */
@@ -39,7 +39,7 @@ export interface Round {
 }
 
 /** Files that a rewrite has failed on: `never` again, or not for now. */
-export type Refusal = (path: string) => 'never' | 'later' | undefined;
+export type FailedRewrites = (path: string) => 'never' | 'later' | undefined;
 
 /** Bounds the work of a round. */
 export class RoundLimit {
@@ -69,7 +69,7 @@ export function isWritable(metadata: TableMetadata, specId: number): boolean {
 export async function planRound(
   table: IcebergTable,
   targetBytes: number,
-  refusalOf: Refusal,
+  refusalOf: FailedRewrites,
 ): Promise<Round> {
   const { metadata } = table;
   const quiet = quietSequence(table);
@@ -85,11 +85,12 @@ export async function planRound(
   const writable = metadata['partition-specs']
     .map((spec) => spec['spec-id'])
     .filter((id) => isWritable(metadata, id));
-  const canMerge = (file: Entry): boolean =>
+  const canMerge = (file: ManifestEntry): boolean =>
     writable.includes(file.specId) && !refusalOf(file.path) && deletes.of([file]).every(canApply);
-  const due = (files: Entry[]): Entry[] | undefined => dueMerge(files, quiet, targetBytes);
+  const due = (files: ManifestEntry[]): ManifestEntry[] | undefined =>
+    dueMerge(files, quiet, targetBytes);
 
-  const merges: Merge[] = [];
+  const merges: MergedFiles[] = [];
   const idle = new Set<string>();
   const limit = new RoundLimit(targetBytes);
   const fullestFirst = [...partitions].sort(([, a], [, b]) => b.length - a.length);
@@ -131,8 +132,8 @@ function newest(manifests: ManifestFile[]): ManifestFile[] {
   return manifests.slice(0, Math.min(MAX_MANIFESTS, last < 0 ? Infinity : last + 1));
 }
 
-async function liveIn(table: IcebergTable, manifests: ManifestFile[]): Promise<Entry[]> {
-  const all: Entry[][] = [];
+async function liveIn(table: IcebergTable, manifests: ManifestFile[]): Promise<ManifestEntry[]> {
+  const all: ManifestEntry[][] = [];
   for await (const [, entries] of readLive(table, manifests)) all.push(entries);
   return all.flat();
 }

@@ -8,7 +8,7 @@ import {
   partitioningOf,
   partitionOf,
 } from '../../../../formats/iceberg/manifest-partitions.js';
-import type { Entry } from '../../../../formats/iceberg/manifest.js';
+import type { ManifestEntry } from '../../../../formats/iceberg/manifest.js';
 import { type Draft, manifestTargetOf } from '../snapshot-draft.js';
 import { holding } from '../snapshot-files.js';
 import { mergedAt, type Shelf, shelfOf } from '../snapshot-names.js';
@@ -45,7 +45,7 @@ export function quietSequence({ metadata, access }: IcebergTable): number {
 
 export function isSettled(
   table: IcebergTable,
-  file: Pick<Entry, 'format' | 'size' | 'path'>,
+  file: Pick<ManifestEntry, 'format' | 'size' | 'path'>,
   targetBytes: number,
 ): boolean {
   if (file.format.toLowerCase() !== 'parquet') return true;
@@ -56,12 +56,12 @@ export function isSettled(
 /** Where the files of open manifests belong. `idle` partitions have no merge due. */
 export function sortOut(
   table: IcebergTable,
-  files: Entry[],
+  files: ManifestEntry[],
   idle: ReadonlySet<string>,
   targetBytes: number,
-): Map<Shelf, Entry[]> {
+): Map<Shelf, ManifestEntry[]> {
   const quiet = quietSequence(table);
-  const isSmall = (file: Entry): boolean => !isSettled(table, file, targetBytes);
+  const isSmall = (file: ManifestEntry): boolean => !isSettled(table, file, targetBytes);
   const busy = new Set(
     files.filter((one) => one.sequence > quiet && isSmall(one)).map(partitionOf),
   );
@@ -75,7 +75,7 @@ export function sortOut(
 }
 
 /** Lists the entries in new manifests, each of a narrow range of partitions. */
-export async function shelve(draft: Draft, shelf: Shelf, entries: Entry[]): Promise<void> {
+export async function shelve(draft: Draft, shelf: Shelf, entries: ManifestEntry[]): Promise<void> {
   if (entries.length === 0) return;
   const most = shelf === 'settled' ? FILES_IN_SETTLED_MANIFEST : FILES_IN_MANIFEST;
   for (const [specId, files] of groupBy(entries, (one) => one.specId)) {
@@ -91,7 +91,7 @@ export async function shelve(draft: Draft, shelf: Shelf, entries: Entry[]): Prom
 }
 
 /** The resting manifests to write again with `files`, so that ranges stay apart and few. */
-export function neighboursOf(draft: Draft, files: Entry[]): ManifestFile[] {
+export function neighboursOf(draft: Draft, files: ManifestEntry[]): ManifestFile[] {
   const resting = onShelf(draft.manifests, 'resting');
   const specs = new Set(files.map(({ specId }) => specId));
   const sparse = resting.find(

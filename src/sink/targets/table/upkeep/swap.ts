@@ -1,9 +1,9 @@
 // Commits a round: merged files take the place of their inputs, if the table still allows it.
 import type { DataFile } from '../../../../formats/iceberg/data-file.js';
 import type { ManifestFile } from '../../../../formats/iceberg/manifest-list.js';
-import { addedEntry, type Entry } from '../../../../formats/iceberg/manifest.js';
+import { addedEntry, type ManifestEntry } from '../../../../formats/iceberg/manifest.js';
 import type { TableMetadata } from '../../../../formats/iceberg/metadata.js';
-import type { Change } from '../../../../formats/iceberg/updates.js';
+import type { TableUpdate } from '../../../../formats/iceberg/updates.js';
 import { Attempts } from '../snapshot-attempts.js';
 import type { Draft } from '../snapshot-draft.js';
 import { holding } from '../snapshot-files.js';
@@ -12,11 +12,11 @@ import { readLive } from '../snapshot-store.js';
 import { closeDraft, MAX_UNCOMMITTED_MS, openDraft, removeFiles } from '../snapshot.js';
 import type { IcebergTable } from '../table.js';
 import { readDeletes, spentDeletes } from './deletes.js';
-import type { Merge, Round } from './round.js';
+import type { MergedFiles, Round } from './round.js';
 import { mergeSettled, neighboursOf, shelve, sortOut } from './shelves.js';
 import { successorsOf } from './widened.js';
 
-export interface Merged extends Merge {
+export interface Merged extends MergedFiles {
   /** Undefined if no row was left. */
   output: DataFile | undefined;
 }
@@ -53,14 +53,15 @@ async function changeFor(
   table: IcebergTable,
   metadata: TableMetadata,
   { round, merged, targetBytes, summary }: Swap,
-): Promise<Change | undefined> {
+): Promise<TableUpdate | undefined> {
   const heading = { operation: 'replace', summary } as const;
   const draft = await openDraft(table, metadata, heading);
   const inputs = merged.flatMap((one) => one.inputs);
   const read = await readAgain(draft, round, inputs);
   // Read anew, since a promotion changes how partitions are spelt.
   const live = new Map([...read.values()].flat().map((entry) => [entry.path, entry]));
-  const liveOf = (files: Entry[]): Entry[] => files.flatMap(({ path }) => live.get(path) ?? []);
+  const liveOf = (files: ManifestEntry[]): ManifestEntry[] =>
+    files.flatMap(({ path }) => live.get(path) ?? []);
   const deletes = await readDeletes(table, draft.manifests, liveOf(inputs));
   const pathsOf = (files: DataFile[]): string =>
     JSON.stringify(files.map(({ path }) => path).sort());
@@ -76,9 +77,9 @@ async function changeFor(
   const added = valid.flatMap(({ output }) => output ?? []);
   const kept = {
     open: added.map((file) => addedEntry(file, draft.id, draft.sequence)),
-    resting: [] as Entry[],
+    resting: [] as ManifestEntry[],
   };
-  const gone: Entry[] = [];
+  const gone: ManifestEntry[] = [];
   const old: ManifestFile[] = [];
   for (const [manifest, entries] of read) {
     const shelf = shelfOf(manifest) === 'open' ? 'open' : 'resting';
@@ -111,15 +112,15 @@ async function changeFor(
 async function readAgain(
   { table, metadata, manifests }: Draft,
   round: Round,
-  inputs: Entry[],
-): Promise<Map<ManifestFile, Entry[]>> {
+  inputs: ManifestEntry[],
+): Promise<Map<ManifestFile, ManifestEntry[]>> {
   const data = manifests.filter((one) => one.content === 'data' && shelfOf(one) !== 'settled');
   const fresh = data.filter(({ path }) => !round.manifests.has(path));
   const wanted = [
     ...holding(metadata, fresh, inputs),
     ...data.filter(({ path }) => round.manifests.get(path)),
   ];
-  const read = new Map<ManifestFile, Entry[]>();
+  const read = new Map<ManifestFile, ManifestEntry[]>();
   for await (const [manifest, entries] of readLive(table, wanted)) read.set(manifest, entries);
   return read;
 }

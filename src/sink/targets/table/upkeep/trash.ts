@@ -8,7 +8,7 @@ import { OWN_FOLDER } from '../../../../stores/keys.js';
 import { type Access, listObjects, mapAhead, readObject } from '../../../commit/access.js';
 import { WIDTH } from '../snapshot-store.js';
 import type { IcebergTable } from '../table.js';
-import { deleteFilesOf, type Link, mayDeleteFiles } from './unnamed.js';
+import { deleteFilesOf, type ExpiredSnapshot, mayDeleteFiles } from './unnamed.js';
 
 const MAX_EMPTIED_AT_ONCE = 8;
 const NAME = /\/(expiring|gone)-(\d{15})-\w+\.json$/;
@@ -33,7 +33,7 @@ export interface TrashRecord {
   key: string;
   isGone: boolean;
   at: number;
-  snapshots: Link[];
+  snapshots: ExpiredSnapshot[];
 }
 
 export function ownFolderOf(table: IcebergTable): string {
@@ -51,7 +51,7 @@ export class Trash {
     private readonly graceMs: number,
   ) {}
 
-  announce(snapshots: Link[]): Promise<TrashRecord> {
+  announce(snapshots: ExpiredSnapshot[]): Promise<TrashRecord> {
     return this.write(false, snapshots);
   }
 
@@ -127,7 +127,7 @@ export class Trash {
     return `${ownFolderOf(this.table)}trash/`;
   }
 
-  private async write(isGone: boolean, links: Link[]): Promise<TrashRecord> {
+  private async write(isGone: boolean, links: ExpiredSnapshot[]): Promise<TrashRecord> {
     const { store, retry, clock } = this.sink;
     const at = Math.floor(clock.now());
     const name = [isGone ? 'gone' : 'expiring', String(at).padStart(15, '0'), clock.token(16)];
@@ -148,7 +148,7 @@ export class Trash {
 }
 
 /** A snapshot that is newer than `metadata` is not in it either. */
-function goneOf({ snapshots }: TrashRecord, metadata: TableMetadata): Link[] {
+function goneOf({ snapshots }: TrashRecord, metadata: TableMetadata): ExpiredSnapshot[] {
   const kept = new Set(metadata.snapshots.map((one) => one['snapshot-id']));
   const last = metadata['last-sequence-number'];
   return snapshots.filter((one) => !kept.has(one['snapshot-id']) && one['sequence-number'] <= last);

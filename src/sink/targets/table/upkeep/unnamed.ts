@@ -1,7 +1,7 @@
 // Deletes the files that only expired snapshots name, without reading the whole table.
 import { PenstockError } from '../../../../base/errors.js';
 import type { ManifestFile } from '../../../../formats/iceberg/manifest-list.js';
-import type { Entry } from '../../../../formats/iceberg/manifest.js';
+import type { ManifestEntry } from '../../../../formats/iceberg/manifest.js';
 import { type Snapshot, specOf, type TableMetadata } from '../../../../formats/iceberg/metadata.js';
 import { mapAhead } from '../../../commit/access.js';
 import { plainUri } from '../catalog/uris.js';
@@ -11,7 +11,7 @@ import { deleteAll, ignoreMissing, readList, readLive, WIDTH } from '../snapshot
 import type { IcebergTable } from '../table.js';
 
 /** What is needed of a snapshot once it has expired. */
-export type Link = Pick<
+export type ExpiredSnapshot = Pick<
   Snapshot,
   'snapshot-id' | 'parent-snapshot-id' | 'sequence-number' | 'manifest-list'
 >;
@@ -32,15 +32,16 @@ export function mayDeleteFiles({ properties }: TableMetadata): boolean {
 export async function deleteFilesOf(
   table: IcebergTable,
   metadata: TableMetadata,
-  snapshots: Link[],
-  spared: Link[],
+  snapshots: ExpiredSnapshot[],
+  spared: ExpiredSnapshot[],
 ): Promise<void> {
   const others = [...metadata.snapshots, ...spared];
   const needed = new Set(others.map((one) => plainUri(one['manifest-list'])));
   const expired = snapshots.filter((one) => !needed.has(plainUri(one['manifest-list'])));
   if (expired.length === 0) return;
   const own = await manifestsOf(table, expired, true);
-  const witnessesIn = (links: Link[]): Link[] => witnesses(table, links, expired);
+  const witnessesIn = (links: ExpiredSnapshot[]): ExpiredSnapshot[] =>
+    witnesses(table, links, expired);
   const kept = await manifestsOf(table, witnessesIn(metadata.snapshots), false);
   let waiting = await manifestsOf(table, witnessesIn(spared), true);
 
@@ -48,7 +49,7 @@ export async function deleteFilesOf(
   for (let asksAll = false; ; asksAll = true) {
     const isNamed = (path: string): boolean => kept.all.has(path) || waiting.all.has(path);
     const manifests = [...own.all].flatMap(([path, one]) => (isNamed(path) ? [] : one));
-    const files: Named<Pick<Entry, 'path' | 'specId' | 'partition'>> = new Map();
+    const files: Named<Pick<ManifestEntry, 'path' | 'specId' | 'partition'>> = new Map();
     for await (const [, entries] of readLive(table, manifests, ignoreMissing)) {
       for (const { path, specId, partition } of entries) {
         files.set(plainUri(path), { path, specId, partition });
@@ -82,7 +83,11 @@ export async function deleteFilesOf(
  * Enough of `links` to name all that they have in common with `expired`. A later snapshot that
  * Penstock made has no older file that its parent lacks. Another engine's may, by a cherry-pick.
  */
-function witnesses(table: IcebergTable, links: Link[], expired: Link[]): Link[] {
+function witnesses(
+  table: IcebergTable,
+  links: ExpiredSnapshot[],
+  expired: ExpiredSnapshot[],
+): ExpiredSnapshot[] {
   const ids = new Set<unknown>(links.map((one) => one['snapshot-id']));
   const last = Math.max(...expired.map((one) => one['sequence-number']));
   return links.filter(
@@ -103,10 +108,10 @@ interface Manifests {
 
 export async function manifestsOf(
   table: IcebergTable,
-  snapshots: Link[],
+  snapshots: ExpiredSnapshot[],
   areExpired: boolean,
 ): Promise<Manifests> {
-  const read = (one: Link): Promise<ManifestFile[] | undefined> =>
+  const read = (one: ExpiredSnapshot): Promise<ManifestFile[] | undefined> =>
     readList(table, one).catch(areExpired ? ignoreMissing : undefined);
   const seen = new Map<string, { manifest: ManifestFile; times: number }>();
   let lists = 0;

@@ -15,7 +15,7 @@ import {
   type TableMetadata,
 } from '../../../../formats/iceberg/metadata.js';
 import { scalarOf } from '../../../../formats/iceberg/types.js';
-import type { Change } from '../../../../formats/iceberg/updates.js';
+import type { TableUpdate } from '../../../../formats/iceberg/updates.js';
 import { deserialize } from '../../../../formats/iceberg/values.js';
 import { countingOfType, countWriter } from '../../../../formats/parquet/read/casts.js';
 import { parseFileKey } from '../../../commit/file-name.js';
@@ -33,7 +33,7 @@ const PACK_BYTES = 64 * MiB;
 const PACK_FILES = 500;
 
 /** `outdated`: a rival changed the schema first. */
-export type Outcome = 'done' | 'outdated' | Refusal;
+export type WideningOutcome = 'done' | 'outdated' | Refusal;
 
 /** Nothing was widened, because of the columns with these old ids. That is all of them, unless it is known. */
 interface Refusal {
@@ -65,7 +65,7 @@ export async function widen(
   successors: Record<number, number>,
   rewrite: Rewrite,
   maxBytes: number,
-): Promise<Outcome> {
+): Promise<WideningOutcome> {
   const widening = new Widening(table, schema, lastId, successors, rewrite, maxBytes);
   try {
     return await widening.run();
@@ -97,7 +97,7 @@ class Widening {
     this.chain = { ...successorsOf(this.base), ...successors };
   }
 
-  async run(): Promise<Outcome> {
+  async run(): Promise<WideningOutcome> {
     const { table } = this;
     await table.refresh();
     // Most of the work is done before the table's turn is taken.
@@ -120,7 +120,7 @@ class Widening {
   }
 
   /** Makes the packs cover a version of the table, unless there is an outcome already. */
-  private async catchUp(metadata: TableMetadata): Promise<Outcome | undefined> {
+  private async catchUp(metadata: TableMetadata): Promise<WideningOutcome | undefined> {
     if (this.hasOtherSchema(metadata)) {
       const isOwn = this.attempts.some(({ snapshot }) => !this.hasFailed(snapshot));
       return isOwn ? 'done' : 'outdated';
@@ -188,7 +188,7 @@ class Widening {
   }
 
   /** It moves `main` even with no file to swap, so that a rival's fold of an old file conflicts. */
-  private async changeOf(metadata: TableMetadata): Promise<Change> {
+  private async changeOf(metadata: TableMetadata): Promise<TableUpdate> {
     const { table, schema, base, packs } = this;
     const copies = packs.flatMap(({ copy }) => copy ?? []);
     const isSame =

@@ -1,6 +1,6 @@
 import type { Test } from 'tap';
 import { currentSchema, type Schema } from '../../../../../src/formats/iceberg/metadata.js';
-import type { Change } from '../../../../../src/formats/iceberg/updates.js';
+import type { TableUpdate } from '../../../../../src/formats/iceberg/updates.js';
 import type {
   Catalog,
   LoadedTable,
@@ -32,7 +32,7 @@ export const TABLE: NewTable = {
 };
 
 /** A snapshot with this id, on top of the current one. */
-export function append({ metadata }: LoadedTable, id: bigint, at = Date.now()): Change {
+export function append({ metadata }: LoadedTable, id: bigint, at = Date.now()): TableUpdate {
   const parent = metadata['current-snapshot-id'];
   const snapshot = {
     'snapshot-id': id,
@@ -125,7 +125,7 @@ const CASES: Record<string, (t: Test, catalog: Catalog, name: string) => Promise
 
   async 'a schema changes only from the one that was read'(t, catalog, name) {
     const base = await made(catalog, name);
-    const adding = (column: string): Change => {
+    const adding = (column: string): TableUpdate => {
       const fields = [...SCHEMA.fields, { id: 4, name: column, required: false, type: 'long' }];
       return {
         requirements: [

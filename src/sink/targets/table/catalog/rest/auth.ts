@@ -3,15 +3,18 @@ import type { Clock } from '../../../../../base/clock.js';
 import { keepPassingSecret } from '../../../../../base/secrets.js';
 import { SECOND } from '../../../../../base/units.js';
 import type { CatalogSettings } from '../../../../../formats/iceberg/catalog-settings.js';
-import { type Lease, Renewing } from '../../../../../base/renewing.js';
-import type { Request, Transport } from './transport.js';
+import { type Expiring, Renewing } from '../../../../../base/renewing.js';
+import type { CatalogRequest, Transport } from './transport.js';
 
 /** Says who sends a request. */
 export interface Auth {
   /** What to do when the catalog does not accept it. */
   cure: string;
   /** `fresh`: the catalog has refused the last. */
-  headersFor(request: Request, options: { fresh: boolean }): Promise<Request['headers']>;
+  headersFor(
+    request: CatalogRequest,
+    options: { fresh: boolean },
+  ): Promise<CatalogRequest['headers']>;
 }
 
 const grant = z.object({
@@ -43,7 +46,10 @@ export function oauth(settings: CatalogSettings, transport: Transport, clock: Cl
   };
 }
 
-async function fetchToken(settings: CatalogSettings, transport: Transport): Promise<Lease<string>> {
+async function fetchToken(
+  settings: CatalogSettings,
+  transport: Transport,
+): Promise<Expiring<string>> {
   const { uri, tokenUrl, clientId, clientSecret = '', scope = 'catalog' } = settings;
   const form = new URLSearchParams({
     grant_type: 'client_credentials',

@@ -8,9 +8,9 @@ import { thisMachine } from '../../../../../stores/oss/machine.js';
 import { anonymous, type Auth, bearer, oauth } from './auth.js';
 import { type Service, serviceOf } from './services.js';
 import { sigv4 } from './sigv4.js';
-import { type Answer, type Request, Transport } from './transport.js';
+import { type CatalogResponse, type CatalogRequest, Transport } from './transport.js';
 
-export type Properties = Partial<Record<string, string>>;
+export type CatalogProperties = Partial<Record<string, string>>;
 
 /** 419 is Iceberg's own status for a token that has expired. */
 const UNAUTHENTICATED = [401, 419];
@@ -23,7 +23,7 @@ const ABOUT_A_WAREHOUSE = /warehouse|bucket|\barn\b/i;
 export const properties = z
   .record(z.string(), z.string().optional().catch(undefined))
   .nullish()
-  .transform((given): Properties => given ?? {});
+  .transform((given): CatalogProperties => given ?? {});
 
 const configuration = z
   .object({ defaults: properties, overrides: properties })
@@ -33,11 +33,11 @@ const configuration = z
 interface Configured {
   /** What every path starts with. */
   base: string;
-  properties: Properties;
+  properties: CatalogProperties;
 }
 
 /** Authenticated calls on one warehouse of a REST catalog. */
-export class Client {
+export class CatalogClient {
   readonly service: Service | undefined;
   private readonly transport: Transport;
   private readonly auth: Auth;
@@ -69,7 +69,7 @@ export class Client {
   }
 
   /** A GET, or with a body a POST. Rejects for an outage, and if the sender is refused. */
-  async call(action: string, path: string, body?: object): Promise<Answer> {
+  async call(action: string, path: string, body?: object): Promise<CatalogResponse> {
     const { base } = await this.configured();
     return this.send(action, new URL(`${base}/${path}`), body);
   }
@@ -93,7 +93,7 @@ export class Client {
     return { base: `${root}v1/${properties.prefix ?? ''}`.replace(/\/+$/, ''), properties };
   }
 
-  private misdirected(answer: Answer): PenstockError {
+  private misdirected(answer: CatalogResponse): PenstockError {
     const { uri, warehouse } = this.settings;
     if (ABOUT_A_WAREHOUSE.test(answer.reason)) {
       const cure = warehouse ? `check the warehouse ${warehouse}` : 'give its `warehouse`';
@@ -105,8 +105,8 @@ export class Client {
     return answer.failure('catalog.bad-address', problem);
   }
 
-  private async send(action: string, url: URL, body?: object): Promise<Answer> {
-    const request: Request = {
+  private async send(action: string, url: URL, body?: object): Promise<CatalogResponse> {
+    const request: CatalogRequest = {
       method: body ? 'POST' : 'GET',
       url,
       headers: {
@@ -132,6 +132,6 @@ export class Client {
   }
 }
 
-function isRefused({ status }: Answer): boolean {
+function isRefused({ status }: CatalogResponse): boolean {
   return status === FORBIDDEN || UNAUTHENTICATED.includes(status);
 }

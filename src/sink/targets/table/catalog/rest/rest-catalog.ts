@@ -3,7 +3,7 @@ import { PenstockError } from '../../../../../base/errors.js';
 import { keepSettingsSecret } from '../../../../../base/secrets.js';
 import type { CatalogSettings } from '../../../../../formats/iceberg/catalog-settings.js';
 import { metadataOf } from '../../../../../formats/iceberg/metadata-json.js';
-import type { Change } from '../../../../../formats/iceberg/updates.js';
+import type { TableUpdate } from '../../../../../formats/iceberg/updates.js';
 import type { Location } from '../../../../../stores/location.js';
 import { openStoreAt } from '../../../../../stores/open.js';
 import type { KeySource } from '../../../../../stores/oss/key-sources.js';
@@ -13,10 +13,10 @@ import type { Store } from '../../../../../stores/store.js';
 import type { Catalog, LoadedTable, NewTable } from '../catalog.js';
 import { badName, checkName } from '../names.js';
 import { type Places, TableStore } from '../table-store.js';
-import { Client, type Properties } from './client.js';
-import { type Lease, Renewing } from '../../../../../base/renewing.js';
+import { CatalogClient, type CatalogProperties } from './client.js';
+import { type Expiring, Renewing } from '../../../../../base/renewing.js';
 import { apiFor, settingsFor } from './storage.js';
-import type { Answer } from './transport.js';
+import type { CatalogResponse } from './transport.js';
 import { keysIn, propertiesFor, type Vended, vendedIn } from './vended.js';
 
 const NOT_FOUND = 404;
@@ -34,7 +34,7 @@ interface View extends Places {
 /** Tables in a catalog that speaks Iceberg's REST protocol. */
 export class RestCatalog implements Catalog {
   readonly keepsUp: true | undefined;
-  private readonly client: Client;
+  private readonly client: CatalogClient;
   private readonly views = new Map<View, Store>();
 
   constructor(
@@ -43,7 +43,7 @@ export class RestCatalog implements Catalog {
     private readonly clock: Clock,
   ) {
     keepSettingsSecret(settings);
-    this.client = new Client(settings, clock);
+    this.client = new CatalogClient(settings, clock);
     this.keepsUp = this.client.service?.isManaged || undefined;
   }
 
@@ -54,7 +54,7 @@ export class RestCatalog implements Catalog {
   async create(name: string, { schema, spec, properties }: NewTable): Promise<void> {
     const { namespace, table } = split(name);
     const path = `${await this.pathOf(namespace)}/tables`;
-    const send = (): Promise<Answer> =>
+    const send = (): Promise<CatalogResponse> =>
       this.client.call(`create the table ${name}`, path, {
         name: table,
         schema,
@@ -65,7 +65,11 @@ export class RestCatalog implements Catalog {
     await this.createWithin(namespace, send, name);
   }
 
-  async commit(name: string, _base: LoadedTable, change: Change): Promise<LoadedTable | undefined> {
+  async commit(
+    name: string,
+    _base: LoadedTable,
+    change: TableUpdate,
+  ): Promise<LoadedTable | undefined> {
     const { namespace, table } = split(name);
     const body = { identifier: { namespace, name: table }, ...change };
     const answer = await this.callOn(name, 'commit to', body);
@@ -75,7 +79,7 @@ export class RestCatalog implements Catalog {
   }
 
   async storeOf(name: string): Promise<Store> {
-    const reload = async (): Promise<{ table: LoadedTable; lease: Lease<Vended> }> => {
+    const reload = async (): Promise<{ table: LoadedTable; lease: Expiring<Vended> }> => {
       const found = await this.fetch(name);
       if (found) return found;
       throw new PenstockError('table.replaced', `the table ${name} was dropped`);
@@ -102,7 +106,7 @@ export class RestCatalog implements Catalog {
 
   private async fetch(
     name: string,
-  ): Promise<{ table: LoadedTable; lease: Lease<Vended> } | undefined> {
+  ): Promise<{ table: LoadedTable; lease: Expiring<Vended> } | undefined> {
     const answer = await this.callOn(name, 'load');
     if (isAbsent(answer)) return undefined;
     if (!answer.isOk) throw refusal(answer, name);
@@ -113,7 +117,7 @@ export class RestCatalog implements Catalog {
     return { table, lease };
   }
 
-  private tableIn(answer: Answer, name: string): LoadedTable {
+  private tableIn(answer: CatalogResponse, name: string): LoadedTable {
     const reply = answer.json as { metadata?: unknown; 'metadata-location'?: string } | undefined;
     if (!reply?.metadata) throw answer.failure('catalog.unavailable', 'the reply is not a table');
     const metadata = metadataOf(reply.metadata, `the table ${name}`);
@@ -124,14 +128,14 @@ export class RestCatalog implements Catalog {
   /** Makes the namespace only if `send` finds none, since that takes a further right. */
   private async createWithin(
     namespace: string[],
-    send: () => Promise<Answer>,
+    send: () => Promise<CatalogResponse>,
     name: string,
   ): Promise<void> {
     let answer = await send();
     if (isAbsent(answer) && namespace.length > 0) {
       const action = `create the namespace ${namespace.join('.')}`;
       const body = { namespace, properties: {} };
-      const sendOwn = (): Promise<Answer> => this.client.call(action, 'namespaces', body);
+      const sendOwn = (): Promise<CatalogResponse> => this.client.call(action, 'namespaces', body);
       await this.createWithin(namespace.slice(0, -1), sendOwn, name);
       answer = await send();
     }
@@ -144,7 +148,7 @@ export class RestCatalog implements Catalog {
     const folder = `${location.scheme}://${location.bucket}/${location.prefix}`;
     const first = propertiesFor(await vended.get(), folder);
     const api = apiFor(location, first, client);
-    const keysOf = (given: Properties): Keys | undefined =>
+    const keysOf = (given: CatalogProperties): Keys | undefined =>
       keysIn(given, api) ?? keysIn(given, 'oss');
     let keySource: KeySource | undefined;
     if (keysOf(first)) {
@@ -165,7 +169,7 @@ export class RestCatalog implements Catalog {
     return openStoreAt(place, settings, { keySource, isTableBucket: true });
   }
 
-  private async callOn(name: string, verb: string, body?: object): Promise<Answer> {
+  private async callOn(name: string, verb: string, body?: object): Promise<CatalogResponse> {
     const { namespace, table } = split(name);
     const path = `${await this.pathOf(namespace)}/tables/${encodeURIComponent(table)}`;
     return this.client.call(`${verb} the table ${name}`, path, body);
@@ -190,11 +194,11 @@ function split(name: string): { namespace: string[]; table: string } {
 }
 
 /** A commit to another branch took the sequence number, which many catalogs call a bad request. */
-function isOutnumbered({ isOk, reason }: Answer): boolean {
+function isOutnumbered({ isOk, reason }: CatalogResponse): boolean {
   return !isOk && reason.includes('older than last sequence number');
 }
 
-function isAbsent({ status, isCatalogs, reason }: Answer): boolean {
+function isAbsent({ status, isCatalogs, reason }: CatalogResponse): boolean {
   return status === NOT_FOUND && isCatalogs && !isAboutWarehouse(reason);
 }
 
@@ -203,7 +207,7 @@ function isAboutWarehouse(reason: string): boolean {
 }
 
 /** @param name Given if it may be at fault. */
-function refusal(answer: Answer, name?: string): PenstockError {
+function refusal(answer: CatalogResponse, name?: string): PenstockError {
   const { status, isCatalogs, reason } = answer;
   if (isAboutWarehouse(reason)) return answer.failure('catalog.no-warehouse', 'check `warehouse`');
   // The address was right at the start, so something now stands before the catalog.

@@ -10,18 +10,18 @@ import { hostOf, readHost } from '../../../../../stores/oss/hosts.js';
 import { addressingOf } from '../../../../../stores/oss/target.js';
 import { findTarget } from '../../../../../stores/s3/hosts.js';
 import type { StoreSettings } from '../../../../../stores/settings.js';
-import type { Client, Properties } from './client.js';
+import type { CatalogClient, CatalogProperties } from './client.js';
 import { keysIn } from './vended.js';
 
 type Route = Pick<StoreSettings, 'endpoint' | 'region' | 'addressing'>;
-type Catalog = Pick<Client, 'service' | 'settings'>;
+type Catalog = Pick<CatalogClient, 'service' | 'settings'>;
 
 const VENDED_ENCRYPTIONS: Partial<Record<string, 'AES256' | 'KMS'>> = { s3: 'AES256', kms: 'KMS' };
 
 /** OSS also speaks S3's API, and the buckets of OSS Tables speak no other. */
 export function apiFor(
   { scheme }: BucketLocation,
-  vended: Properties,
+  vended: CatalogProperties,
   { service }: Catalog,
 ): 'oss' | 's3' {
   const hasOnlyS3Keys = keysIn(vended, 's3') && !keysIn(vended, 'oss');
@@ -31,7 +31,7 @@ export function apiFor(
 /** @param location Its scheme is the API. */
 export function settingsFor(
   location: BucketLocation,
-  vended: Properties,
+  vended: CatalogProperties,
   { service, settings: { storage = {} } }: Catalog,
   sink: StoreSettings,
 ): StoreSettings {
@@ -61,7 +61,7 @@ export function settingsFor(
   };
 }
 
-function vendedRoute({ scheme }: BucketLocation, vended: Properties): Route {
+function vendedRoute({ scheme }: BucketLocation, vended: CatalogProperties): Route {
   const [s3, oss] = [vended['s3.endpoint'], vended['oss.endpoint'] ?? vended['fs.oss.endpoint']];
   const endpoint = scheme === 's3' ? s3 || oss : oss;
   const isPathStyle = vended[`${scheme}.path-style-access`]?.toLowerCase();
@@ -74,7 +74,7 @@ function vendedRoute({ scheme }: BucketLocation, vended: Properties): Route {
   };
 }
 
-function vendedEncryption(vended: Properties): Partial<StoreSettings> {
+function vendedEncryption(vended: CatalogProperties): Partial<StoreSettings> {
   const encryption = VENDED_ENCRYPTIONS[vended['s3.sse.type']?.toLowerCase() ?? ''];
   return { encryption, encryptionKeyId: encryption === 'KMS' ? vended['s3.sse.key'] : undefined };
 }

@@ -9,7 +9,7 @@ import { conceal } from '../../../../../base/secrets.js';
 import { MiB, SECOND } from '../../../../../base/units.js';
 import { parseExactly } from '../../../../../formats/iceberg/metadata-json.js';
 import { Connections } from '../../../../../stores/http/connections.js';
-import { Exchange } from '../../../../../stores/http/exchange.js';
+import { HttpExchange } from '../../../../../stores/http/exchange.js';
 import { isOutageStatus, networkError } from '../../../../../stores/http/failures.js';
 
 const MAX_SOCKETS = 8;
@@ -17,7 +17,7 @@ const MAX_SOCKETS = 8;
 const MAX_REPLY_BYTES = 64 * MiB;
 const MAX_REASON_LENGTH = 300;
 
-export interface Request {
+export interface CatalogRequest {
   method: 'GET' | 'POST';
   url: URL;
   headers: Record<string, string>;
@@ -38,7 +38,7 @@ const errorDocument = z
   })
   .catch({});
 
-export class Answer {
+export class CatalogResponse {
   /** Undefined if the body is not JSON. */
   readonly json: unknown;
 
@@ -83,11 +83,14 @@ export class Transport {
   constructor(readonly timeoutMs = 30 * SECOND) {}
 
   /** Rejects for an outage. `action` is for messages, such as `load the table a.b`. */
-  async send(action: string, { method, url, headers, body }: Request): Promise<Answer> {
+  async send(
+    action: string,
+    { method, url, headers, body }: CatalogRequest,
+  ): Promise<CatalogResponse> {
     const { agents, isClosed } = this.connections;
     if (isClosed)
       throw new PenstockError('store.closed', `cannot ${action}: the catalog is closed`);
-    const exchange = new Exchange(agents, this.timeoutMs, '', (e) => e, MAX_REPLY_BYTES);
+    const exchange = new HttpExchange(agents, this.timeoutMs, '', (e) => e, MAX_REPLY_BYTES);
     const { status, data } = await exchange
       .send(url.href, { method, headers, content: body })
       .catch((failure: Error) => {
@@ -96,7 +99,7 @@ export class Transport {
           ? new PenstockError('catalog.bad-address', message)
           : new PenstockError('catalog.unavailable', message, { retryable: true });
       });
-    const answer = new Answer(`cannot ${action} at ${url.origin}`, status, data);
+    const answer = new CatalogResponse(`cannot ${action} at ${url.origin}`, status, data);
     if (isOutageStatus(status))
       throw answer.failure('catalog.unavailable', 'the service is failing');
     return answer;

@@ -3,8 +3,8 @@ import { z } from 'zod';
 import { keepPassingSecret } from '../../../../../base/secrets.js';
 import type { Keys } from '../../../../../stores/oss/sdk.js';
 import { plainUri } from '../uris.js';
-import { type Properties, properties } from './client.js';
-import type { Lease } from '../../../../../base/renewing.js';
+import { type CatalogProperties, properties } from './client.js';
+import type { Expiring } from '../../../../../base/renewing.js';
 
 /** The names of an id, its secret and its token: Iceberg's for OSS, Hadoop's, and others'. */
 const KEY_NAMES = {
@@ -25,7 +25,7 @@ const vending = z.object({
 export type Vended = z.output<typeof vending>;
 
 /** @param common What the catalog says for all its tables. */
-export function vendedIn(reply: unknown, common: Properties, now: number): Lease<Vended> {
+export function vendedIn(reply: unknown, common: CatalogProperties, now: number): Expiring<Vended> {
   const value = vending.parse(reply);
   value.config = { ...common, ...value.config };
   const expiries = [value, ...value['storage-credentials']]
@@ -35,7 +35,7 @@ export function vendedIn(reply: unknown, common: Properties, now: number): Lease
 }
 
 /** @param folder A plain URI. Of the credentials that cover it, the most specific win. */
-export function propertiesFor(vended: Vended, folder: string): Properties {
+export function propertiesFor(vended: Vended, folder: string): CatalogProperties {
   // A table on OSS may be called by either scheme, and a prefix may be just a scheme.
   const bare = (uri: string): string => plainUri(uri).replace(/^(s3|oss)(:\/*|$)/, '');
   const [best] = vended['storage-credentials']
@@ -48,7 +48,7 @@ export function propertiesFor(vended: Vended, folder: string): Properties {
   return { ...Object.fromEntries(rest), ...best.config };
 }
 
-export function keysIn(given: Properties, api: 'oss' | 's3'): Keys | undefined {
+export function keysIn(given: CatalogProperties, api: 'oss' | 's3'): Keys | undefined {
   for (const names of KEY_NAMES[api]) {
     const [accessKeyId, accessKeySecret, token] = names.map((name) => given[name]);
     if (!accessKeyId || !accessKeySecret) continue;
