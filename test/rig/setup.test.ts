@@ -30,7 +30,7 @@ function checkout(t: Test, programs: Record<string, string | undefined> = {}) {
     node_modules: {
       'node-rdkafka': {
         ...manifest,
-        'index.js': "exports.features = ['ssl', 'gzip'];",
+        'index.js': "exports.features = ['ssl', 'gzip', 'oidc', 'sasl_gssapi'];",
         deps: { librdkafka: { configure: t.fixture('symlink', '/bin/true') } },
       },
       'zstd-napi': { ...manifest, 'index.js': '' },
