@@ -17,15 +17,16 @@ export default job<Employee>('employees-to-table', {
   .source('postgres', { url: env('DATABASE_URL'), tables: 'employees' })
   .map((record) => {
     const { before, after } = record.payload;
-    const row = after && {
-      ...after,
-      // Conduit gives the numeric(12,2) 1234.50 as "2469/2".
-      pay: fractionToDecimal(after.pay, 2),
-      // It gives null for a large value that did not change. This mends that for a NOT NULL
-      // column, if the table has REPLICA IDENTITY FULL.
-      bio: after.bio ?? before?.bio ?? null,
-    };
-    return { ...record, payload: { before, after: row } };
+    const mended = (row: Employee | null) =>
+      row && {
+        ...row,
+        // Conduit gives the numeric(12,2) 1234.50 as "2469/2".
+        pay: fractionToDecimal(row.pay, 2),
+        // It gives null for a large value that did not change. This mends that for a NOT NULL
+        // column, if the table has REPLICA IDENTITY FULL.
+        bio: row.bio ?? before?.bio ?? null,
+      };
+    return { ...record, payload: { before: mended(before), after: mended(after) } };
   })
   .sink({
     url: env('SINK_URL'),
