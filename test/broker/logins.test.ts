@@ -34,6 +34,10 @@ t.teardown(() => kafka.stop());
 const { brokers, properties: plain } = kafka.listener('SASL_SSL');
 const tls = { 'security.protocol': 'sasl_ssl', 'ssl.ca.location': plain['ssl.ca.location']! };
 
+await kafka.createTopic('small');
+await kafka.produce('small', ['a', 'b']);
+const user = await kdc.addPrincipal('operator');
+
 /** Returns a function that makes a new connection. All of them share the login, as a pipeline's do. */
 function connector(login: Properties) {
   const options = connectionOptions({ ...tls, ...login });
@@ -159,10 +163,7 @@ await t.test('a mistake is named, and is final', async (t) => {
     [{ ...login, 'sasl.kerberos.keytab': kdc.path('none') }, /keytab .*none cannot be read/],
     [{ ...login, 'sasl.kerberos.service.name': 'other' }, /other\/127.0.0.1.*not found/],
     [outdated, /log in as outdated/],
-    [
-      { ...issuer.properties('a'), 'sasl.oauthbearer.scope': 'other' },
-      /did not accept the token.*invalid_token/,
-    ],
+    [issuer.properties('nameless'), /did not accept the token.*invalid_token/],
   ];
   for (const [properties, message] of mistakes) {
     await t.rejects(connector(properties)(), {
@@ -194,10 +195,6 @@ await t.test('with client.rack, only the broker in that rack serves', async (t) 
   t.strictSame([lanes, new Set(lines).size], [{ express: records, librdkafka: 0 }, records]);
   t.ok(far! < near! / 5, `the far broker sent ${far} bytes, and the near one ${near}`);
 });
-
-await kafka.createTopic('small');
-await kafka.produce('small', ['a', 'b']);
-const user = await kdc.addPrincipal('operator');
 
 await sideBySide(t, {
   async 'a source reads with a ticket from kinit'(t) {

@@ -14,7 +14,7 @@ import type { Authority } from './security.js';
 export const CLIENT_SECRET = 'client/Secret+7d21';
 const AUDIENCE = 'kafka';
 
-/** An OIDC token endpoint over HTTPS on loopback. Brokers check its tokens against its key. */
+/** An OIDC token endpoint over HTTPS on loopback. Brokers refuse the tokens of the client `nameless`. */
 export class Issuer implements Authority {
   readonly mechanism = 'OAUTHBEARER';
   readonly javaFlag: string;
@@ -38,8 +38,6 @@ export class Issuer implements Authority {
     this.listenerProperties = {
       'sasl.jaas.config': `${classes}.OAuthBearerLoginModule required;`,
       'sasl.server.callback.handler.class': `${classes}.OAuthBearerValidatorCallbackHandler`,
-      // The default one of Kafka 4.1.1 takes a token for any audience.
-      'sasl.oauthbearer.jwt.validator.class': `${classes}.BrokerJwtValidator`,
       'sasl.oauthbearer.jwks.endpoint.url': keySetUrl,
       'sasl.oauthbearer.expected.audience': AUDIENCE,
       'sasl.oauthbearer.clock.skew.seconds': '0',
@@ -87,7 +85,8 @@ export class Issuer implements Authority {
     if (this.answer) return this.answer;
     if (!form.assertion && secret !== CLIENT_SECRET) return [401, { error: 'invalid_client' }];
     const iat = Math.floor(Date.now() / 1000);
-    const claims = { sub: client ?? 'asserted', aud: form.scope, iat, exp: iat + this.lifeSeconds };
+    const sub = client === 'nameless' ? undefined : (client ?? 'asserted');
+    const claims = { sub, aud: form.scope, iat, exp: iat + this.lifeSeconds };
     const signed = [
       { alg: 'RS256', kid: 'only' },
       { ...claims, jti: `${this.tokens.length}` },
