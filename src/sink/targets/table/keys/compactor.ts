@@ -8,11 +8,11 @@ import type { LiveFile } from '../../../../formats/iceberg/manifest.js';
 import { currentSchema, type TableMetadata } from '../../../../formats/iceberg/metadata.js';
 import type { TableUpdate } from '../../../../formats/iceberg/updates.js';
 import type { Rewrite } from '../rewriter.js';
-import { Attempts } from '../snapshot-attempts.js';
-import { MAX_UNCOMMITTED_MS, snapshotChange } from '../snapshot.js';
+import { snapshotChange } from '../snapshot.js';
 import { type Merges, Refusals } from '../upkeep/merger.js';
 import { isWritable, RoundLimit } from '../upkeep/round.js';
 import { isSettled, quietSequence } from '../upkeep/shelves.js';
+import { commitMerged } from '../upkeep/swap.js';
 import { BUSY, dueMerge, nextMerge } from '../upkeep/tiers.js';
 import { successorsOf } from '../upkeep/widened.js';
 import { type Live, settledAll, type TableKeys } from './table-keys.js';
@@ -85,10 +85,9 @@ export class Compactor implements Merges<Round> {
           failures.push(error);
         }
       });
-      await this.commit(merged, summary, (now) => {
-        const isWidened = JSON.stringify(successorsOf(now)) !== JSON.stringify(successors);
-        return isWidened || keys.table.access.clock.now() - startedAt > MAX_UNCOMMITTED_MS;
-      });
+      await commitMerged(keys.table, { round, merged, startedAt }, (now, usable) =>
+        keys.withLive(now, (live) => this.changeFor(now, live, usable, summary)),
+      );
     } finally {
       keys.coming.clear();
     }
@@ -139,30 +138,6 @@ export class Compactor implements Merges<Round> {
       const many = nextMerge(own, BUSY, this.targetBytes) ?? [];
       return [...new Set([...stale, ...many])].map(({ place }) => place);
     });
-  }
-
-  /** Outputs that are surely not committed are deleted. */
-  private async commit(
-    merged: Merged[],
-    summary: Record<string, string>,
-    isOutdated: (metadata: TableMetadata) => boolean,
-  ): Promise<void> {
-    const { table } = this.keys;
-    const attempts = Attempts.of(table);
-    const outputs = merged.flatMap(({ output }) => output?.path ?? []);
-    let isFirst = true;
-    await table.change(async (metadata) => {
-      if (isFirst) for (const path of outputs) attempts.adopt(path);
-      isFirst = false;
-      await attempts.clear(outputs);
-      const usable = merged.filter(
-        ({ output }) => !isOutdated(metadata) && (!output || attempts.isUncommitted(output.path)),
-      );
-      return this.keys.withLive(metadata, (live) =>
-        this.changeFor(metadata, live, usable, summary),
-      );
-    });
-    await table.change(async () => void (await attempts.clear()));
   }
 
   private async changeFor(

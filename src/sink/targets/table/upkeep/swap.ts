@@ -29,24 +29,39 @@ export interface Swap {
   summary: Record<string, string>;
 }
 
-/** Outputs that are surely not committed are deleted. */
-export async function commitSwap(table: IcebergTable, swap: Swap): Promise<void> {
+/**
+ * Commits what `change` makes of the merges that can still be used. Outputs that are surely not
+ * committed are deleted.
+ */
+export async function commitMerged<One extends Pick<Merged, 'output'>>(
+  table: IcebergTable,
+  {
+    round,
+    merged,
+    startedAt,
+  }: { round: Pick<Round, 'metadata'>; merged: One[]; startedAt: number },
+  change: (metadata: TableMetadata, usable: One[]) => Promise<TableUpdate | undefined>,
+): Promise<void> {
   const attempts = Attempts.of(table);
-  const outputs = swap.merged.flatMap(({ output }) => output?.path ?? []);
+  const outputs = merged.flatMap(({ output }) => output?.path ?? []);
   let isFirst = true;
   await table.change(async (metadata) => {
     if (isFirst) for (const path of outputs) attempts.adopt(path);
     isFirst = false;
     await attempts.clear(outputs);
     const isOutdated =
-      table.access.clock.now() - swap.startedAt > MAX_UNCOMMITTED_MS ||
-      JSON.stringify(successorsOf(metadata)) !== JSON.stringify(successorsOf(swap.round.metadata));
-    const merged = swap.merged.filter(
+      table.access.clock.now() - startedAt > MAX_UNCOMMITTED_MS ||
+      JSON.stringify(successorsOf(metadata)) !== JSON.stringify(successorsOf(round.metadata));
+    const usable = merged.filter(
       ({ output }) => !isOutdated && (!output || attempts.isUncommitted(output.path)),
     );
-    return changeFor(table, metadata, { ...swap, merged });
+    return change(metadata, usable);
   });
   await table.change(async () => void (await attempts.clear()));
+}
+
+export function commitSwap(table: IcebergTable, swap: Swap): Promise<void> {
+  return commitMerged(table, swap, (now, merged) => changeFor(table, now, { ...swap, merged }));
 }
 
 async function changeFor(
