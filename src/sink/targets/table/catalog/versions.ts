@@ -39,7 +39,7 @@ export class Versions {
   }
 
   async look(): Promise<Look> {
-    const hint = Number((await readObject(this.store, this.hintKey))?.toString()) || 0;
+    const hint = await this.readHint();
     const listed = await this.list();
     // A listing is not made in an instant, so it may lack the newest.
     let newest = listed.at(-1) ?? 0;
@@ -47,6 +47,8 @@ export class Versions {
     while (await this.has(newest + 1)) newest++;
     // Pruning goes oldest first: had it taken the next, it would have taken this one.
     if (newest > 0 && !(await this.has(newest))) throw this.stale();
+    // While this slept, all that it knew of may have been pruned. The hint moves before that.
+    if (newest === 0 && (await this.readHint()) !== hint) throw this.stale();
     return { newest, listed, hint };
   }
 
@@ -92,6 +94,10 @@ export class Versions {
 
   private get hintKey(): string {
     return `${this.folder}version-hint.text`;
+  }
+
+  private async readHint(): Promise<number> {
+    return Number((await readObject(this.store, this.hintKey))?.toString()) || 0;
   }
 
   private async list(): Promise<number[]> {

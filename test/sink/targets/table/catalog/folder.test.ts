@@ -83,6 +83,23 @@ await t.test('a listing that lacks the newest is stepped up from', async (t) => 
   t.strictSame(idsOf(await catalog.load('')), [1n, 2n]);
 });
 
+await t.test(
+  'a reader that slept past pruning, with a listing that lags, sees a table',
+  async (t) => {
+    const store = new MemoryStore();
+    const catalog = catalogOn(store);
+    await made(catalog, '');
+    const list = store.list.bind(store);
+    store.list = async function* () {
+      store.list = list;
+      await appendAll(catalog, '', [1n, 2n]);
+      yield* [];
+    };
+    await t.rejects(catalog.load(''), { code: 'store.stale', retryable: true });
+    t.strictSame(idsOf(await catalog.load('')), [1n, 2n]);
+  },
+);
+
 await t.test('a refusal that answers our own request is a success', async (t) => {
   const store = new MemoryStore();
   const catalog = catalogOn(store);
