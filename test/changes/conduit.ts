@@ -53,11 +53,12 @@ function changingTables(random: Random, round: number): Changing[] {
 
 /** The example, with more tables and partitions, a catalog, and shorter waits. */
 function jobText(catalog: string) {
-  const session = "kafka: { properties: { 'session.timeout.ms': 10_000 } }";
   const edits = {
     "tables: 'employees'": `tables: '${NAMES.join()}'`,
-    "brokers: env('BROKERS'),": `$& partitions: 3, checkpoint: '3s', ${session},`,
+    "brokers: env('BROKERS'),": "$& partitions: 3, checkpoint: '3s',",
     "format: 'iceberg',": `$& table: { catalog: { uri: '${catalog}' } },`,
+    // Conduit gives an empty string for a null uuid.
+    '...row,': '$& token: row.token || null,',
     "pay: 'decimal(12,2)'": "$&, hired: 'timestamp'",
   };
   let text = readFileSync(example('postgres-to-table'), 'utf8');
@@ -106,7 +107,7 @@ t.test('the tables equal the database', { timeout: 0 }, async (t) => {
 
   // The snapshot is taken while rows change.
   const isStreaming = "SELECT count(*) FROM pg_stat_replication WHERE state <> 'startup'";
-  do await change(0, Number(process.env.S1 ?? 2));
+  do await change(0);
   while (postgres.sql(isStreaming) === '0');
   await caughtUp();
 
@@ -118,12 +119,10 @@ t.test('the tables equal the database', { timeout: 0 }, async (t) => {
     await Promise.all([change(made), daemons.killOne(), lake.compact(Object.keys(sources))]);
     if (round % 3 === 2) {
       await caughtUp();
-      await Promise.all([
-        change(made, Number(process.env.S2 ?? 1)),
-        delay(3000).then(conduit.restart),
-      ]);
+      await Promise.all([change(made, 1), delay(3000).then(conduit.restart)]);
     }
     await Promise.all([change(made), delay(15_000)]);
+    daemons.check();
     t.comment(`round ${round + 1}`);
   }
 
