@@ -29,6 +29,7 @@ const STEPS: Record<string, (count: number) => Step> = {
   templates: (count) => ({
     set: fieldsOf(count, (i) => [`n${i}`, { template: `{topic}-{o${i}.x}` }]),
   }),
+  expressions: (count) => ({ set: fieldsOf(count, (i) => [`n${i}`, { expr: `k${i} * 2` }]) }),
   moves: (count) => ({ rename: fieldsOf(count, (i) => [`k${i}`, `o${i}.moved`]) }),
   'moves of objects': (count) => ({ rename: fieldsOf(count, (i) => [`o${i}`, `all.o${i}`]) }),
   'nested renames': (count) => ({ rename: fieldsOf(count, (i) => [`o${i}.x`, `o${i}.y`]) }),
@@ -78,9 +79,13 @@ t.test(
 );
 
 t.test('a later field sees what an earlier one set', async (t) => {
-  const set = { ...STEPS['new constants']!(40).set, last: { from: 'n39' } };
+  const set = {
+    ...STEPS['new constants']!(40).set,
+    last: { from: 'n39' },
+    sum: { expr: 'last + n1' },
+  };
   const [line] = await (await open([{ set }]))('{}');
-  t.equal(JSON.parse(line!).last, 39);
+  t.match(JSON.parse(line!), { last: 39, sum: 40 });
 });
 
 t.test('four times the fields take about four times the work', async (t) => {

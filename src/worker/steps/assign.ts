@@ -4,7 +4,7 @@ import { ByteWriter } from '../../base/bytes/byte-writer.js';
 import { MISSING } from '../../base/json/view.js';
 import { inSetting } from '../../base/setting-error.js';
 import { compileExpression } from '../expressions/compile.js';
-import { shown } from '../expressions/tree.js';
+import { fieldsIn, shown } from '../expressions/tree.js';
 import { parseFieldPath, type FieldPath } from '../fields/field-path.js';
 import {
   fieldReader,
@@ -32,10 +32,10 @@ export function setStep(assignments: Record<string, Assigned>, scope: Scope): St
     const isBare = typeof assigned !== 'object' || assigned === null || Array.isArray(assigned);
     return { path: parseFieldPath(name), source: isBare ? { literal: assigned } : assigned };
   });
-  const runs = runsOf(entries, ({ path, source }) => ({
-    kind: isPlainTarget(path) && !('expr' in source) ? 'plain' : undefined,
-    changes: [path],
-    reads: fieldsIn(source).map((field) => parseFieldPath(field)),
+  const runs = runsOf(entries, (entry) => ({
+    kind: isPlainTarget(entry.path) ? 'plain' : undefined,
+    changes: [entry.path],
+    reads: inEntry(entry, (source) => fieldsRead(source, scope).map((one) => parseFieldPath(one))),
   }));
   return inPlace(
     runs.flatMap((run) =>
@@ -44,16 +44,23 @@ export function setStep(assignments: Record<string, Assigned>, scope: Scope): St
   );
 }
 
-function fieldsIn(source: Source): string[] {
+/** A mistake gets the entry's place in the config. */
+function inEntry<Result>({ path, source }: Assignment, use: (source: Source) => Result): Result {
+  return inSetting(['set', path.text, ...Object.keys(source)], () => use(source));
+}
+
+function fieldsRead(source: Source, scope: Scope): string[] {
   if ('from' in source) return [source.from];
+  if ('expr' in source) return fieldsIn(scope.treeOf(source.expr));
   const parts = 'template' in source ? parseTemplate(source.template) : [];
   return parts.flatMap((part) => ('placeholder' in part ? part.placeholder : []));
 }
 
-function assign({ path, source }: Assignment, scope: Scope): Edit {
+function assign(entry: Assignment, scope: Scope): Edit {
+  const { path } = entry;
   const put = fieldWriter(path, scope);
   const isWholeValue = path.root === 'value' && path.steps.length === 0;
-  const read = inSetting(['set', path.text, ...Object.keys(source)], () =>
+  const read = inEntry(entry, (source) =>
     (isWholeValue ? wholeValueReader : readerOf)(source, scope),
   );
   return (row) => {
@@ -67,7 +74,7 @@ function assignAll(run: readonly Assignment[], scope: Scope): Edit {
     run.map(({ path }) => path),
     scope,
   );
-  const readers = run.map(({ source }) => readerOf(source, scope));
+  const readers = run.map((entry) => inEntry(entry, (source) => readerOf(source, scope)));
   return (row) =>
     put(
       row,
