@@ -104,12 +104,6 @@ function sectionsOf(results: Results): Section[] {
   };
   const usual = [...RATES, againstFlink, RSS, OUTPUT];
   const alone = [WORKLOAD, RECORDS, ...usual];
-  const verdicts = verdictsOf(results).map(({ subject, target, measured, met }) => [
-    subject,
-    target,
-    measured,
-    met ? 'met' : 'MISSED',
-  ]);
   return [
     section('Side by side', ['main', 'tutorial'], [WORKLOAD, PROGRAM, ...usual]),
     section('Both into MinIO', ['minio'], [WORKLOAD, PROGRAM, ...usual]),
@@ -139,8 +133,7 @@ function sectionsOf(results: Results): Section[] {
       [['Pipeline', (row) => row.variation], RECORDS, ...RATES, RSS],
     ),
     ...threadRows(results).map(threadSection),
-    { title: 'Targets', cells: [['What', 'Target', 'Measured', 'Result'], ...verdicts] },
-  ].filter(({ cells }) => cells.length > 1);
+  ];
 }
 
 function threadSection(row: Row): Section {
@@ -161,8 +154,24 @@ function threadSection(row: Row): Section {
   };
 }
 
-function render(results: Results, heading: string, layOut: (cells: string[][]) => string) {
-  const sections = sectionsOf(results).flatMap(({ title, note, cells }) => [
+function targetSection(results: Results): Section {
+  const verdicts = verdictsOf(results).map(({ subject, target, measured, met }) => [
+    subject,
+    target,
+    measured,
+    met ? 'met' : 'MISSED',
+  ]);
+  return { title: 'Targets', cells: [['What', 'Target', 'Measured', 'Result'], ...verdicts] };
+}
+
+function render(
+  results: Results,
+  heading: string,
+  layOut: (cells: string[][]) => string,
+  ...more: Section[]
+) {
+  const filled = [...sectionsOf(results), ...more].filter(({ cells }) => cells.length > 1);
+  const sections = filled.flatMap(({ title, note, cells }) => [
     `${heading} ${title}`,
     ...(note ? [note] : []),
     layOut(cells),
@@ -171,5 +180,7 @@ function render(results: Results, heading: string, layOut: (cells: string[][]) =
   return [`${results.machine}. ${results.software}.`, ...caveat, ...sections].join('\n\n');
 }
 
-export const textReport = (results: Results) => render(results, '==', table);
+/** Targets are for whoever runs the benchmark, so the manual leaves them out. */
+export const textReport = (results: Results) =>
+  render(results, '==', table, targetSection(results));
 export const markdownReport = (results: Results) => render(results, '###', markdownTable);

@@ -1,6 +1,6 @@
 import t from 'tap';
 import { chartOf } from '../../bench/chart.js';
-import { markdownReport } from '../../bench/report.js';
+import { textReport } from '../../bench/report.js';
 import { record, type Results, type Row } from '../../bench/results.js';
 import { verdictsOf } from '../../bench/targets.js';
 import { warmCost } from '../../bench/warm-cost.js';
@@ -37,7 +37,7 @@ t.test('targets are met or missed, and a later row replaces an earlier one', asy
   t.same(met(), [true, false, true]);
   record(results, row('Penstock', 125, 50));
   t.same(met(), [false, true, true]);
-  t.match(markdownReport(results), '| at least 4x | 3.20x | MISSED |');
+  t.match(textReport(results), /at least 4x +3\.20x +MISSED/);
   t.match(chartOf(results), '(3.20x)');
   record(results, { ...row('Flink', 4000, 100), reduced: true });
   t.same(met(), [], 'nor against a cold one');

@@ -155,7 +155,7 @@ function slowTransform({ workersHeld }: PipelineFacts, daemon: DaemonFacts): Fin
     return {
       bottleneck,
       cause: 'The transforms are slow: they spend their time awaiting something, not computing.',
-      advice: 'Cache or speed up what the module awaits. More `workers` help even without cores.',
+      advice: 'Give the module `concurrency`, or cache or speed up what it awaits.',
     };
   }
   const isComputing = daemon.workersActive - othersHeld > workersHeld / 2;
