@@ -11,6 +11,8 @@ const WORD_LOOP_MAX = 128;
 const SHARED_WORD_LOOP_MAX = 600;
 /** The word loop copies this many bytes a turn, and so runs past the end. */
 const STRIDE = 16;
+/** A source with so many bytes after a range is copied from fastest. */
+export const COPY_SLACK = STRIDE;
 
 /** A source this long is likely to be copied from again, so views of it are worth keeping. */
 const LONG_SOURCE = 4096;

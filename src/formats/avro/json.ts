@@ -1,7 +1,7 @@
 import { PenstockError } from '../../base/errors.js';
 import { MAX_NESTING, MAX_RECORD_BYTES, tooDeep } from '../../base/record-limits.js';
 import { KiB, MiB } from '../../base/units.js';
-import type { ByteWriter } from '../../base/bytes/byte-writer.js';
+import { type ByteWriter, COPY_SLACK } from '../../base/bytes/byte-writer.js';
 import { Views } from '../../base/bytes/views.js';
 import { writeLatin1 } from '../latin1.js';
 import { floatingJson, textOrCount } from '../value-json.js';
@@ -14,8 +14,6 @@ import { AvroInput, invalidAvro } from './input.js';
 import { writeInteger, writeShortDouble, writeTimestamp } from '../json-numbers.js';
 import type { AvroRecord, AvroType } from './schema.js';
 
-/** Bytes that have this many after them are copied a word at a time. */
-const COPY_SLACK = 16;
 const MAX_DECIMAL_BYTES = 8 * KiB;
 
 // Nulls and empty records take no bytes, so a few bytes can claim billions of them.

@@ -41,7 +41,7 @@ export async function openMerge(
     function next(input: Input): ParquetFile {
       const start = offset;
       offset += input.size;
-      return openFile(input, (at, length) => source(start + at, length));
+      return openFile(input, (at, length, room) => source(start + at, length, room));
     }
 
     const deleted = new DeletedRows(files);

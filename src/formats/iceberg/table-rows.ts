@@ -35,6 +35,7 @@ export class TableRows implements Stamp {
   private role: Role | undefined;
   private position = NaN;
   private source: SourceTable | undefined;
+  private named: { source: SourceTable; name: PlainValues } | undefined;
   /** By slot, the rows that have a role. */
   private readonly roles = new Map<Table, Map<number, Role>>();
 
@@ -161,6 +162,14 @@ export class TableRows implements Stamp {
     return !role.has?.includes(column);
   }
 
+  private plainName(source: SourceTable): PlainValues {
+    if (this.named?.source !== source) {
+      this.named = { source, name: new PlainValues() };
+      putText(this.named.name, textOf(source));
+    }
+    return this.named.name;
+  }
+
   private keyedRow(layout: Layout, slot: number): PenstockError | undefined {
     const { table, sourcePosition, sourceTable } = layout;
     const { role, position, roles } = this;
@@ -177,7 +186,8 @@ export class TableRows implements Stamp {
     }
     if (sourceTable && this.source) {
       sourceTable.add(slot);
-      putText(sourceTable.values, textOf(this.source));
+      const name = this.plainName(this.source);
+      sourceTable.values.append(name.views, 0, name.length);
     }
     if (!role) roles.get(table)?.delete(slot);
     else if (!roles.get(table)?.set(slot, role)) roles.set(table, new Map([[slot, role]]));

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync, writeFileSync } from 'node:fs';
 import { PenstockError } from '../../../base/errors.js';
-import type { RandomAccess } from '../../parquet/read/file.js';
+import { NEW_MEMORY, type RandomAccess } from '../../parquet/read/file.js';
 
 /** The scratch files of a task, by name. */
 export interface Drawer {
@@ -11,8 +11,8 @@ export interface Drawer {
 }
 
 export function sourceIn(drawer: Drawer, name: string): RandomAccess {
-  return (offset, length) => {
-    const bytes = Buffer.allocUnsafe(length);
+  return (offset, length, room = NEW_MEMORY) => {
+    const bytes = room(length);
     drawer.read(name, offset, bytes);
     return bytes;
   };

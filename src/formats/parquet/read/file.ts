@@ -9,16 +9,21 @@ const TAIL_BYTES = 8;
 /** A smaller file is read at once, since a call costs more than its bytes. */
 const SMALL_FILE_BYTES = 256 * KiB;
 
-/** Bytes that can be read in any order. What it returns stays valid. */
-export type RandomAccess = (offset: number, length: number) => Buffer;
+/** Bytes that can be read in any order. What it returns stays valid, unless it lies in `room`. */
+export type RandomAccess = (offset: number, length: number, room?: Room) => Buffer;
+
+/** Gives memory of exactly this length. */
+export type Room = (length: number) => Buffer;
+
+export const NEW_MEMORY: Room = (length) => Buffer.allocUnsafe(length);
 
 export function sourceOfBytes(bytes: Buffer): RandomAccess {
   return (offset, length) => bytes.subarray(offset, offset + length);
 }
 
 export function sourceOfDescriptor(descriptor: number): RandomAccess {
-  return (offset, length) => {
-    const bytes = Buffer.allocUnsafe(length);
+  return (offset, length, room = NEW_MEMORY) => {
+    const bytes = room(length);
     for (let at = 0, count; at < length; at += count) {
       count = readSync(descriptor, bytes, at, length - at, offset + at);
       if (count === 0) throw new PenstockError('system.scratch', 'a scratch file was cut short');
@@ -52,10 +57,10 @@ export class ParquetFile {
   }
 
   /** The pages of a column chunk, and where they start in the file. */
-  chunk(meta: ColumnMetaData): { start: number; bytes: Buffer } {
+  chunk(meta: ColumnMetaData, room?: Room): { start: number; bytes: Buffer } {
     const { data_page_offset: data, dictionary_page_offset: dictionary } = meta;
     const start = Number(dictionary && dictionary < data ? dictionary : data);
-    return { start, bytes: this.read(start, Number(meta.total_compressed_size)) };
+    return { start, bytes: this.read(start, Number(meta.total_compressed_size), room) };
   }
 
   unreadable(why: string): PenstockError {
@@ -70,9 +75,9 @@ export class ParquetFile {
     return new PenstockError('format.damaged', message, { cause });
   }
 
-  private read(offset: number, length: number): Buffer {
+  private read(offset: number, length: number, room?: Room): Buffer {
     if (offset >= 0 && length >= 0 && offset + length <= this.size) {
-      return this.source(offset, length);
+      return this.source(offset, length, room);
     }
     throw new Error('its footer points outside it');
   }

@@ -4,8 +4,9 @@ import type { DataReader } from 'hyparquet/src/types.js';
 import { bitWidth } from '../write/pages.js';
 import type { DecompressPage, Decompressors } from './codecs.js';
 import type { Leaf } from './leaf.js';
-import type { ParquetFile } from './file.js';
+import { NEW_MEMORY, type ParquetFile, type Room } from './file.js';
 import { RunReader } from './runs.js';
+import { keepBuffer, takeBuffer } from './spare-buffers.js';
 import { DictionaryPage, pageValues, type PageValues } from './values.js';
 
 export interface DataPage {
@@ -22,6 +23,7 @@ export class PageReader {
   private readonly input: DataReader;
   private readonly decompress: DecompressPage;
   private cellsLeft: number;
+  private readonly borrowed: { chunk?: Buffer; page?: Buffer } = {};
 
   constructor(
     private readonly file: ParquetFile,
@@ -32,11 +34,15 @@ export class PageReader {
     const decompress = decompressors[meta.codec];
     if (!decompress) throw file.unreadable(`it is compressed with ${meta.codec}`);
     this.decompress = decompress;
-    const { buffer, byteOffset, length } = (this.bytes = file.chunk(meta).bytes);
+    const { buffer, byteOffset, length } = (this.bytes = file.chunk(
+      meta,
+      this.room('chunk'),
+    ).bytes);
     this.input = { view: new DataView(buffer, byteOffset, length), offset: 0 };
     this.cellsLeft = Number(meta.num_values);
   }
 
+  /** A page is good until the next. */
   next(): DataPage | undefined {
     const { input } = this;
     while (this.cellsLeft > 0) {
@@ -51,7 +57,11 @@ export class PageReader {
       } = header;
       if (dictionary_page_header) {
         const { num_values } = dictionary_page_header;
-        this.dictionary = new DictionaryPage(this.unpack(body, size), num_values, this.leaf.width);
+        this.dictionary = new DictionaryPage(
+          this.unpack(body, size, NEW_MEMORY),
+          num_values,
+          this.leaf.width,
+        );
       } else if (first) {
         let rest = this.unpack(body, size);
         const take = (greatest: number, encoding: Encoding): Buffer => {
@@ -75,6 +85,20 @@ export class PageReader {
     return undefined;
   }
 
+  close(): void {
+    for (const buffer of Object.values(this.borrowed)) keepBuffer(buffer);
+  }
+
+  private room(use: 'chunk' | 'page'): Room {
+    return (length) => {
+      const last = this.borrowed[use];
+      if (last && last.length >= length) return last.subarray(0, length);
+      const next = (this.borrowed[use] = takeBuffer(length));
+      if (last) keepBuffer(last);
+      return next.subarray(0, length);
+    };
+  }
+
   private pageOf(
     { num_values: cells, encoding }: { num_values: number; encoding: Encoding },
     repetitions: Buffer,
@@ -94,8 +118,8 @@ export class PageReader {
     };
   }
 
-  private unpack(body: Buffer, size: number): Buffer {
-    const page = size === 0 ? body.subarray(0, 0) : this.decompress(body, size);
+  private unpack(body: Buffer, size: number, room = this.room('page')): Buffer {
+    const page = size === 0 ? body.subarray(0, 0) : this.decompress(body, size, room);
     if (page.length !== size) throw new Error('a page is not as long as its header says');
     return page;
   }

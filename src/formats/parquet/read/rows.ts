@@ -69,6 +69,7 @@ export class RowReader {
   /** Appends a group's rows to the table, and gives it out after each batch. It may then be cleared. */
   *read(group: number): Generator<Table> {
     const { file } = this;
+    const opened: PageReader[] = [];
     try {
       const [start, end] = this.starts.slice(group) as [number, number];
       if (!this.keepsAny(start, end)) return;
@@ -79,6 +80,7 @@ export class RowReader {
         if (!meta) throw file.unreadable('it is encrypted');
         bytes += Number(meta.total_uncompressed_size);
         const pages = new PageReader(file, leaf, meta, this.decompressors);
+        opened.push(pages);
         return new ColumnReader(pages, leaf, steps, Number(meta.num_values));
       });
       const usual = (BATCH_BYTES * (end - start)) / bytes;
@@ -90,6 +92,8 @@ export class RowReader {
       }
     } catch (cause) {
       throw file.explain(cause);
+    } finally {
+      for (const pages of opened) pages.close();
     }
   }
 

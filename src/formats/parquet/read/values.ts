@@ -2,6 +2,7 @@
 import type { Encoding } from 'hyparquet';
 import { deltaBinaryUnpack, deltaByteArray, deltaLengthByteArray } from 'hyparquet/src/delta.js';
 import { readVarInt } from 'hyparquet/src/thrift.js';
+import { COPY_SLACK } from '../../../base/bytes/byte-writer.js';
 import { Views } from '../../../base/bytes/views.js';
 import { LENGTH_BYTES, PlainValues } from '../../columns/plain.js';
 import type { Leaf } from './leaf.js';
@@ -22,11 +23,13 @@ export class DictionaryPage {
   readonly longest: number = 0;
 
   constructor(bytes: Buffer, count: number, width: number) {
-    this.views = new Views(bytes);
+    const exact = new Views(bytes);
+    // With room after it, the last value is copied as fast as the others.
+    this.views = new Views(Buffer.concat([bytes], bytes.length + COPY_SLACK));
     if (count > bytes.length) throw cutShort();
     this.starts = new Int32Array(count + 1);
     for (let index = 0, at = 0; index < count; index++) {
-      const end = endOf(this.views, at, 1, width);
+      const end = endOf(exact, at, 1, width);
       this.longest = Math.max(this.longest, end - at);
       this.starts[index + 1] = at = end;
     }

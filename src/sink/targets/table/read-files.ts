@@ -1,3 +1,4 @@
+import { discard } from '../../../base/bytes/collect.js';
 import { hasCode, PenstockError } from '../../../base/errors.js';
 import type { DataFile } from '../../../formats/iceberg/data-file.js';
 import type { StoredObject } from '../../../stores/store.js';
@@ -23,6 +24,7 @@ export async function* readFiles(
       for await (const piece of bytes) {
         if ((found += piece.length) > size) break;
         yield piece;
+        discard(piece.length);
       }
     } catch (error) {
       throw explain(error);

@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import pLimit from 'p-limit';
+import { discard } from '../../../base/bytes/collect.js';
 import { sum } from '../../../base/collections.js';
 import { type ErrorCode, hasCode, PenstockError } from '../../../base/errors.js';
 import { MiB } from '../../../base/units.js';
@@ -155,8 +156,10 @@ async function mergeInWorker(
       await rm(spool.path);
       if (result.records === 0) return result;
       const parts = createReadStream(spool.outputPath, { highWaterMark: upload.parts.partBytes });
-      for await (const part of parts as AsyncIterable<Buffer>)
+      for await (const part of parts as AsyncIterable<Buffer>) {
         await upload.write([part], part.length);
+        discard(part.length);
+      }
       return result;
     });
   } catch (error) {
