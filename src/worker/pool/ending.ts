@@ -3,6 +3,7 @@ import type { Worker } from 'node:worker_threads';
 import { SECOND } from '../../base/units.js';
 import { exitAbruptlyWhile, returnFreedMemory } from './libc.js';
 import { MAX_STUCK_THREADS } from './limits.js';
+import { terminateBetweenProbes } from './memory-watch.js';
 
 /** A thread that has not gone by then is in a system call or an add-on, where nothing can end it. */
 const GRACE_MS = SECOND;
@@ -18,7 +19,7 @@ export async function endThread(thread: Worker): Promise<void> {
   if (threadId === -1) return;
   const state = ending.get(threadId) ?? {
     isStuck: false,
-    gone: thread.terminate().finally(() => {
+    gone: terminateBetweenProbes(thread).finally(() => {
       ending.delete(threadId);
       returnFreedMemory();
     }),

@@ -1,4 +1,5 @@
 import type { Session } from 'node:inspector';
+import { setTimeout as delay } from 'node:timers/promises';
 import type { Worker } from 'node:worker_threads';
 import { unlessThrown } from '../../base/errors.js';
 import { MiB } from '../../base/units.js';
@@ -9,6 +10,8 @@ const POLL_MS = 50;
 const QUIET_POLL_MS = 250;
 /** The workers are asked each time the process has grown by this. */
 const STEP_BYTES = 32 * MiB;
+/** A thread that takes longer to answer is in a system call, or far over its limit. */
+const ANSWER_MS = 500;
 const QUESTION = JSON.stringify({
   id: 1,
   method: 'Runtime.evaluate',
@@ -18,12 +21,15 @@ const QUESTION = JSON.stringify({
 interface Notice {
   sessionId: string;
   message: string;
+  workerInfo: { title: string };
 }
 
 /** By thread ID. */
 const watched = new Map<number, () => void>();
 /** The inspector's sessions that have no question open. */
 const listening = new Set<string>();
+/** By thread ID. */
+const sessions = new Map<number, string>();
 let inspector: Session | undefined;
 let timer: NodeJS.Timeout | undefined;
 let lowestBytes = 0;
@@ -36,7 +42,10 @@ let lastBytes = 0;
 export function watchMemory(thread: Worker, onFull: () => void): void {
   const { threadId } = thread;
   watched.set(threadId, onFull);
-  thread.once('exit', () => watched.delete(threadId));
+  thread.once('exit', () => {
+    watched.delete(threadId);
+    sessions.delete(threadId);
+  });
   timer ??= setTimeout(poll, POLL_MS).unref();
 }
 
@@ -58,6 +67,14 @@ export function probeMemory(): void {
   for (const sessionId of [...listening]) ask(sessionId);
 }
 
+/** Ended amid a probe, a thread in `Atomics.wait` goes on waiting, or V8 aborts the process. */
+export async function terminateBetweenProbes(thread: Worker): Promise<number> {
+  const sessionId = sessions.get(thread.threadId);
+  const isAsked = (): boolean => sessionId !== undefined && !listening.has(sessionId);
+  for (let waited = 0; isAsked() && waited < ANSWER_MS; waited += 5) await delay(5);
+  return thread.terminate();
+}
+
 function ask(sessionId: string): void {
   listening.delete(sessionId);
   inspector?.post('NodeWorker.sendMessageToWorker', { sessionId, message: QUESTION });
@@ -71,7 +88,10 @@ function connect(): Session {
     session.on(`NodeWorker.${event}`, ({ params }: { params: Notice }) => {
       void Promise.resolve(params).then(handle);
     });
-  on('attachedToWorker', ({ sessionId }) => ask(sessionId));
+  on('attachedToWorker', ({ sessionId, workerInfo }) => {
+    sessions.set(Number(/\d+/.exec(workerInfo.title)), sessionId);
+    ask(sessionId);
+  });
   on('detachedFromWorker', ({ sessionId }) => listening.delete(sessionId));
   on('receivedMessageFromWorker', ({ sessionId, message }) => {
     listening.add(sessionId);

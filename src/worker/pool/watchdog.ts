@@ -32,11 +32,13 @@ export function startWatchdog(
     stillMs = progress === seen ? stillMs + TICK_MS : 0;
     seen = progress;
     const limitMs = limitAt(progress);
-    // Buffers that are never written to do not show in the size of the process.
-    if (progress !== -1 && stillMs > 0 && stillMs % SECOND === 0) probeMemory();
-    if (stillMs < limitMs) return;
-    clearInterval(timer);
-    onExpiry(limitMs);
+    if (stillMs >= limitMs) {
+      clearInterval(timer);
+      onExpiry(limitMs);
+    } else if (progress !== -1 && stillMs > 0 && stillMs % SECOND === 0) {
+      // Buffers that are never written to do not show in the size of the process.
+      probeMemory();
+    }
   }, TICK_MS);
   return timer;
 }
