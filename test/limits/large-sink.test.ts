@@ -8,6 +8,7 @@ import { parseFileKey } from '../../src/sink/commit/file-name.js';
 import { historyOf } from '../../src/sink/commit/history.js';
 import { readInOrder } from '../../src/sink/commit/read-in-order.js';
 import { type Finding, LogAudit } from '../../src/cli/verify/log-audit.js';
+import { TableLedger } from '../../src/cli/verify/table-ledger.js';
 import { selectObjects } from '../../src/stores/select.js';
 import { largeSink } from '../support/large-sink.js';
 import { MemoryStore } from '../support/memory-store.js';
@@ -61,7 +62,7 @@ await t.test('what cat, files and verify keep does not grow with the sink', asyn
     }),
     verify: await growthOver((onFile) => {
       store.head = (key) => onFile().then(() => head(key));
-      audit = new LogAudit(PARTITION, access, report);
+      audit = new LogAudit(PARTITION, access, report, new TableLedger(FILES));
       return audit.checkEntries();
     }),
   };

@@ -27,7 +27,8 @@ await t.test('a scratch directory that shrinks gives smaller files', { skip }, a
   const { bottleneck } = await pipelineWhen(daemon, 'events', (one) => one.bottleneck);
   t.equal(bottleneck, 'scratch');
   for (const age of ['checkpoint_age_seconds', 'last_commit_age_seconds']) {
-    t.ok((await figure(age)) > 4, `${age} outlasts the writers`);
+    // No single writer lasts so long.
+    await daemon.until(`${age} to outlast the writers`, async () => (await figure(age)) > 4);
   }
   const { stdout } = await penstock(t, ['status', '--http', await addressOf(daemon)]);
   t.match(stdout, /BEHIND.*nothing committed for \d+s\n +Bottleneck: scratch\./);

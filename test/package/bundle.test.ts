@@ -23,6 +23,8 @@ symlinkSync('/bin/readlink', join(path, 'readlink'));
 const CLEAN = [
   '-i',
   `PATH=${path}`,
+  // Cyrus SASL would load the system's modules, which only Kerberos needs.
+  `SASL_PATH=${path}`,
   'LD_DEBUG=libs',
   'ALIBABA_CLOUD_ECS_METADATA_DISABLED=true',
   'AWS_EC2_METADATA_DISABLED=true',
