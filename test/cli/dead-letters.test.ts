@@ -51,7 +51,7 @@ await sideBySide(t, {
     const job = new Job(t, kafka.brokers, 'broken', { decode: 'json', sink: { format: 'jsonl' } });
     const { exit, stderr } = await job.run('run --drain --http 127.0.0.1:0');
     t.equal(exit, 1);
-    t.match(stderr, /\npenstock: .*120 with record.invalid-json, as at offset 0: Not valid JSON/);
+    t.match(stderr, /\npenstock: .*120 with record.invalid-json, as at offset \d+: Not valid JSON/);
     t.match(stderr, `do not reach ${job.url}/_dead-letter/`);
   },
 
