@@ -59,9 +59,7 @@ export class TableRows implements Stamp {
     const layout = this.layout?.table === table ? this.layout : (this.layout = layoutOf(table));
     const { positions, required } = layout;
     const slot = table.rows - 1;
-    for (const { count, slots, name } of positions) {
-      if (count > 0 && slots[count - 1] === slot) return ownField(name);
-    }
+    for (const vector of positions) if (hasValue(vector, slot)) return ownField(vector.name);
     const offsets = positions[2]!;
     offsets.add(slot);
     offsets.values.long(offset);

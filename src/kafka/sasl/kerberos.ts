@@ -11,7 +11,7 @@ import { AUTHORITY_TIMEOUT_MS, type Login, loginDelayed, loginFailed } from './l
 const SERVICE = 'sasl.kerberos.service.name';
 const PRINCIPAL = 'sasl.kerberos.principal';
 export const KEYTAB = 'sasl.kerberos.keytab';
-export const COMMAND = 'sasl.kerberos.kinit.cmd';
+const COMMAND = 'sasl.kerberos.kinit.cmd';
 export const RELOGIN_MS = 'sasl.kerberos.min.time.before.relogin';
 export const KERBEROS_PROPERTIES = [SERVICE, PRINCIPAL, KEYTAB, COMMAND, RELOGIN_MS];
 
