@@ -13,7 +13,7 @@ import { until } from '../support/daemon.js';
 import { startKafka } from '../support/kafka.js';
 import { startPostgres } from '../support/postgres.js';
 import { Daemons, deadLettersIn, PATIENCE_MS, ROUNDS, SEED } from './daemons.js';
-import { changeAtRandom, type Changing, KEYS, valuesOf } from './database.js';
+import { changeAtRandom, type Changing, KEYS, untilSent, valuesOf } from './database.js';
 import { Lake } from './lake.js';
 
 const APP = 'employees-to-table';
@@ -97,13 +97,8 @@ t.test('the tables equal the database', { timeout: 0 }, async (t) => {
     SINK_URL: `file://${directory}/job`,
   });
 
-  /** Waits until Conduit has sent all so far, and then a change of its own. */
-  async function caughtUp() {
-    const lsn = postgres.sql('SELECT pg_current_wal_lsn()');
-    const isSent = `SELECT confirmed_flush_lsn >= '${lsn}' FROM pg_replication_slots`;
-    const nudge = 'UPDATE alumni SET name = name WHERE id = (SELECT min(id) FROM alumni)';
-    await until('Conduit', () => postgres.sql(nudge) && postgres.sql(isSent) === 't', PATIENCE_MS);
-  }
+  const nudge = 'UPDATE alumni SET name = name WHERE id = (SELECT min(id) FROM alumni)';
+  const caughtUp = () => untilSent(postgres, 'Conduit', nudge);
 
   // The snapshot is taken while rows change.
   const isStreaming = "SELECT count(*) FROM pg_stat_replication WHERE state <> 'startup'";

@@ -1,7 +1,9 @@
 // Three tables in PostgreSQL, random changes to them, and their rows as the engines print them.
 import type { Random } from '../chaos/random.js';
+import { until } from '../support/daemon.js';
 import type { Row } from '../support/iceberg/engines.js';
 import type { startPostgres } from '../support/postgres.js';
+import { PATIENCE_MS } from './daemons.js';
 
 type Postgres = Awaited<ReturnType<typeof startPostgres>>;
 
@@ -131,6 +133,13 @@ export function changeAtRandom(
   };
   const script = () => Array.from({ length: TRANSACTIONS }, transaction).join('\n');
   return Promise.all(Array.from({ length: sessions }, () => session(script())));
+}
+
+/** Waits until `reader` has sent all so far. It says so only after a later change, the `nudge`. */
+export async function untilSent({ sql }: Postgres, reader: string, nudge: string) {
+  const lsn = sql('SELECT pg_current_wal_lsn()');
+  const isSent = `SELECT confirmed_flush_lsn >= '${lsn}' FROM pg_replication_slots`;
+  await until(reader, () => sql(nudge) && sql(isSent) === 't', PATIENCE_MS);
 }
 
 const FORMS: Record<string, (column: string) => string> = {

@@ -12,7 +12,14 @@ import { startKafka } from '../support/kafka.js';
 import { startPostgres } from '../support/postgres.js';
 import { FakeRegistry } from '../support/schema-registry.js';
 import { Daemons, deadLettersIn, PATIENCE_MS, ROUNDS, SEED } from './daemons.js';
-import { ALTERATIONS, changeAtRandom, changingTables, CREATE, TABLES } from './database.js';
+import {
+  ALTERATIONS,
+  changeAtRandom,
+  changingTables,
+  CREATE,
+  TABLES,
+  untilSent,
+} from './database.js';
 import { Lake } from './lake.js';
 
 t.setTimeout(0);
@@ -91,14 +98,9 @@ t.test('the tables equal the database', { timeout: 0 }, async (t) => {
   t.teardown(() => debezium.end('SIGKILL'));
   const daemons = new Daemons(t, random, directory, config);
 
-  /** Waits until Debezium has sent all so far. It says so only as it handles later changes. */
-  async function caughtUp() {
-    const lsn = postgres.sql('SELECT pg_current_wal_lsn()');
-    const isSent = `SELECT confirmed_flush_lsn >= '${lsn}' FROM pg_replication_slots`;
-    const nudge =
-      'UPDATE sales.notes SET title = title WHERE code = (SELECT min(code) FROM sales.notes)';
-    await until('Debezium', () => postgres.sql(nudge) && postgres.sql(isSent) === 't', PATIENCE_MS);
-  }
+  const nudge =
+    'UPDATE sales.notes SET title = title WHERE code = (SELECT min(code) FROM sales.notes)';
+  const caughtUp = () => untilSent(postgres, 'Debezium', nudge);
 
   // The snapshot is taken while rows change.
   do await change(0);
