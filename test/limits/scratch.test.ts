@@ -23,10 +23,14 @@ await t.test('a scratch directory that shrinks gives smaller files', { skip }, a
   const sent = numbered(3000, 0, 'x'.repeat(1000));
   await site.kafka.produce('events', sent);
   const claims = daemon.logs('claimed').length;
+  await daemon.until('a first try', () => daemon.logs('claimed').length > claims);
+  const firstTry = Date.now();
   await daemon.until('a second try', () => daemon.logs('claimed').length > claims + 1);
   const { bottleneck } = await pipelineWhen(daemon, 'events', (one) => one.bottleneck);
   t.equal(bottleneck, 'scratch');
   for (const age of ['checkpoint_age_seconds', 'last_commit_age_seconds']) {
+    const seconds = (Date.now() - firstTry) / 1000;
+    t.ok((await figure(age)) >= seconds, `${age} does not start again with a writer`);
     // No single writer lasts so long.
     await daemon.until(`${age} to outlast the writers`, async () => (await figure(age)) > 4);
   }
