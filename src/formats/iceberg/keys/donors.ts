@@ -3,7 +3,7 @@ import { PlainValues } from '../../columns/plain.js';
 import { hasBit, rowsOf, setBit } from '../row-bits.js';
 import type { KeyEntry } from './key-index.js';
 import { KeyEntries, KeySet } from './key-set.js';
-import { type Lookup, type IndexPart, slicesOf } from './lookup.js';
+import { isOfOldKeys, type Lookup, type IndexPart, slicesOf } from './lookup.js';
 
 /** How often a value is followed from a key to the one before, within one commit. */
 const MAX_MOVES = 16;
@@ -137,8 +137,7 @@ class Search {
     const keys = new KeySet(moved.length);
     const [moves, donors] = [new KeyEntries(moved.length), new KeyEntries(moved.length)];
     const byKey: number[][] = [];
-    const oldKeys = lookup.partsOf(({ removes, isMove }) => removes && isMove);
-    lookup.each(oldKeys, [], (entry, hash) => {
+    lookup.each(lookup.partsOf(isOfOldKeys), [], (entry, hash) => {
       const places = byChange.get(changeOf(entry));
       if (!places) return;
       byChange.delete(changeOf(entry));

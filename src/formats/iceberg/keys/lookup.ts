@@ -31,6 +31,10 @@ export interface IndexPart {
 /** By the file's place, the rows to pass over. */
 type Skipped = Uint8Array[];
 
+export function isOfOldKeys({ removes, isMove }: IndexedFile): boolean {
+  return Boolean(removes && isMove);
+}
+
 export function slicesOf(parts: IndexPart[]): IndexPart[][] {
   const slices: IndexPart[][] = [];
   let [rows, bytes] = [Infinity, Infinity];

@@ -7,7 +7,14 @@ import type { Drawer } from './drawer.js';
 import { findDonors, type Needs } from './donors.js';
 import type { KeyEntry } from './key-index.js';
 import { KeyEntries } from './key-set.js';
-import { areComparable, type IndexedFile, Lookup, placeInLog, slicesOf } from './lookup.js';
+import {
+  areComparable,
+  type IndexedFile,
+  isOfOldKeys,
+  Lookup,
+  placeInLog,
+  slicesOf,
+} from './lookup.js';
 
 /** Changes from before it are passed over. */
 type Mark = Pick<KeyEntry, 'position' | 'origin'>;
@@ -64,6 +71,7 @@ export function resolve(drawer: Drawer, encoding: FileEncoding, task: ResolveTas
   for (const [place, bits] of taken ?? []) {
     for (const row of rowsOf(bits)) takenOut += Number(masks.delete(place, row));
   }
+  passMoved(lookup, masks);
   passRough(lookup, masks);
   const late = early + keepLatest(lookup, masks);
 
@@ -92,6 +100,15 @@ function isBefore(entry: Mark, mark: Mark | undefined): boolean {
   );
 }
 
+/**
+ * In the move's own partition a row is a repeat, and the move will come again. Where moves have
+ * positions, a row with none is of the snapshot that they follow.
+ */
+function isEndedBy(row: Mark, move: Mark | undefined): boolean {
+  if (!move || move.origin === row.origin || Number.isNaN(move.position)) return false;
+  return Number.isNaN(row.position) || isBefore(row, move);
+}
+
 function keyText({ views, keyStart, end }: KeyEntry): string {
   return Buffer.from(views.range(keyStart, end)).toString('base64');
 }
@@ -102,10 +119,8 @@ function passMarked(lookup: Lookup, masks: Masks, { truncated, moved }: Marks): 
   const ofAll = truncated.get(String(ANY_SOURCE));
   const lastMove = Math.max(...[...moved.values()].map(({ position }) => placeInLog(position)));
   const isMovedAway = (entry: KeyEntry): boolean => {
-    if (!(placeInLog(entry.position) < lastMove) || lookup.files[entry.file]!.removes) return false;
-    const mark = moved.get(keyText(entry));
-    // In the move's own partition it is a repeat, and the move will come again.
-    return mark?.origin !== entry.origin && isBefore(entry, mark);
+    if (placeInLog(entry.position) >= lastMove || lookup.files[entry.file]!.removes) return false;
+    return isEndedBy(entry, moved.get(keyText(entry)));
   };
   let late = 0;
   const changes = lookup.partsOf(({ rank }) => rank > 0);
@@ -119,8 +134,7 @@ function passMarked(lookup: Lookup, masks: Masks, { truncated, moved }: Marks): 
 /** The keys that rows have left, unless the table knows of a later time. */
 function oldKeys(lookup: Lookup, masks: Masks, { moved }: Marks): Marks['moved'] {
   const fresh: Marks['moved'] = new Map();
-  const parts = lookup.partsOf(({ removes, isMove }) => removes && isMove);
-  lookup.each(parts, masks.bits, (entry) => {
+  lookup.each(lookup.partsOf(isOfOldKeys), masks.bits, (entry) => {
     const [key, { position, origin }] = [keyText(entry), entry];
     if (Number.isNaN(position) || isBefore(entry, fresh.get(key) ?? moved.get(key))) return;
     fresh.set(key, { position, origin });
@@ -150,6 +164,19 @@ function truncate(lookup: Lookup, masks: Masks): Marks['truncated'] {
   });
   const placed = all.filter(({ position }) => !Number.isNaN(position));
   return new Map(placed.map(({ source, position, origin }) => [`${source}`, { position, origin }]));
+}
+
+/** Otherwise arrival would decide between a move and a snapshot's row that has no position. */
+function passMoved(lookup: Lookup, masks: Masks): void {
+  const unplaced = lookup.partsOf(
+    ({ rank, removes, index, records }) => rank > 0 && !removes && index.exact < records,
+  );
+  for (const slice of slicesOf(lookup.partsOf(isOfOldKeys))) {
+    const moves = lookup.latestIn(slice, masks.bits, () => {});
+    lookup.match(unplaced, masks.bits, moves, (entry, id) => {
+      if (isEndedBy(entry, moves.get(id))) masks.delete(entry.file, entry.row);
+    });
+  }
 }
 
 /**

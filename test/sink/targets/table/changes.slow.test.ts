@@ -227,6 +227,21 @@ for (const [decode, change] of Object.entries(KEY_CHANGES)) {
   });
 }
 
+t.test('a snapshot with no positions does not bring back a changed key', async (t) => {
+  const lake = new Lake(t);
+  const { write } = await lake.daemon({ decode: 'opencdc' });
+  const snapshot = (id: number) => ({
+    ...KEY_CHANGES.opencdc(0, id),
+    ...{ position: btoa('{"type":1}'), operation: 'snapshot', payload: { after: { id } } },
+  });
+  const ids = async () => String((await lake.rows(NAME)).map(({ id }) => id).sort());
+  await write([KEY_CHANGES.opencdc(20, 2, 1)], 0);
+  await write([snapshot(1), snapshot(3)], 1);
+  t.equal(await ids(), '2,3');
+  await write([snapshot(1)], 0);
+  t.equal(await ids(), '1,2,3', 'unless it follows the change in one partition');
+});
+
 t.test('a table that is made for a delete is partitioned like any other', async (t) => {
   const lake = new Lake(t);
   const { write } = await lake.daemon({

@@ -55,3 +55,29 @@ t.test('of 700,000 rows, exactly the last of each key stay', async (t) => {
   }
   t.equal(wrong, 0);
 });
+
+t.test('in one commit, a row with no position loses to a move in another partition', async (t) => {
+  const drawer = new MemoryDrawer();
+  const fileOf = (rank: number, partition: number, position?: number) => {
+    const table = new Table(columnsOf(schemaOf(COLUMNS)), false);
+    const [, partitions, , positions, , keys] = table.root.children;
+    partitions!.add(table.addRow());
+    partitions!.values.int32(partition);
+    keys!.add(0);
+    keys!.values.long(1);
+    if (position) positions!.add(0);
+    if (position) positions!.values.long(position);
+    const path = `file-${rank}-${partition}-${position}`;
+    return { path, records: 1, index: writeIndex(drawer, path, 7, [table]), rank, group: 0 };
+  };
+  const encoding = { codec: await openCodec('none', 1), groupBytes: 1e6 };
+  const stays = (partition: number, position?: number) => {
+    const move = { ...fileOf(1, 0, position), removes: 'keys' as const, isMove: true };
+    const marks = { truncated: new Map(), moved: new Map() };
+    const task = { files: [move, fileOf(2, partition)], lists: [], marks, prefix: 'out' };
+    return resolve(drawer, encoding, task).deletes.size === 0;
+  };
+  t.equal(stays(1, 20), false);
+  t.equal(stays(0, 20), true, 'in the same partition, the later stays');
+  t.equal(stays(1), true, 'as it does if the source has no positions at all');
+});
