@@ -1,4 +1,5 @@
 import { fileURLToPath } from 'node:url';
+import { stringify } from 'yaml';
 import { SettingShape } from '../src/daemon/config/shape.js';
 import { destinationSettings } from '../src/sink/targets/list.js';
 import { daemonSettings } from '../src/daemon/settings.js';
@@ -7,14 +8,13 @@ export const PAGE = fileURLToPath(new URL('../docs/configuration.md', import.met
 
 const MARKER = '<!-- `npm run docs` writes the rest of this page from the settings schemas. -->';
 const HAVE_OWN_TABLES = ['source', 'transforms', 'sink'];
-const QUANTITIES = ['size', 'duration'];
-const TYPE_NAMES: Record<string, string> = {
-  string: 'text',
-  integer: 'whole number',
-  boolean: '`true`, `false`',
-  array: 'list',
-  object: 'mapping',
-};
+
+interface Setting {
+  /** Its path from the mapping that its table describes. */
+  name: string;
+  shape: SettingShape;
+  isRequired: boolean;
+}
 
 /** The page with its reference brought up to date. */
 export function withReference(page: string) {
@@ -24,70 +24,95 @@ export function withReference(page: string) {
   const sink = pipeline.child('sink');
   const destinations: string[] = destinationSettings.keyof().options;
   const ofStore = sink.keys.filter((key) => !destinations.includes(key));
-  const plugin = (title: string, parent: SettingShape, key: string) =>
-    table(`${title}: ${key}`, rows(parent, key, `${title.toLowerCase()}.${key}`));
+  const ofPipeline = pipeline.keys.filter((key) => !HAVE_OWN_TABLES.includes(key));
+  const sinkSettings = settingsIn(sink, ofStore);
+  const plugin = (side: string, parent: SettingShape, key: string) =>
+    table(`\`${side}.${key}\``, settingsIn(parent.child(key)), sinkSettings);
   const sections = [
     table(
-      'Daemon',
-      daemon.keys.map((key) => row(daemon, key, key)),
+      'The daemon',
+      daemon.keys.map((key) => setting(daemon, key, key)),
     ),
-    table(
-      'Pipeline',
-      pipeline.keys.flatMap((key) =>
-        HAVE_OWN_TABLES.includes(key) ? row(pipeline, key, key) : rows(pipeline, key),
-      ),
-    ),
-    ...source.keys.map((key) => plugin('Source', source, key)),
-    table('Transforms', rows(pipeline, 'transforms').slice(1)),
-    table(
-      'Sink: url, and formats',
-      ofStore.flatMap((key) => rows(sink, key, `sink.${key}`)),
-    ),
-    ...destinations.map((key) => plugin('Sink', sink, key)),
+    table('A pipeline', settingsIn(pipeline, ofPipeline)),
+    ...source.keys.map((key) => plugin('source', source, key)),
+    table('`transforms`', settingsIn(pipeline.child('transforms').item)),
+    table('`sink`', sinkSettings),
+    ...destinations.map((key) => plugin('sink', sink, key)),
   ];
   return [page.split(MARKER)[0] + MARKER, ...sections].join('\n\n') + '\n';
 }
 
-function table(title: string, lines: string[]) {
-  const head = ['| Setting | Takes | Default | Meaning |', '|---|---|---|---|'];
-  return [`### ${title}`, '', ...head, ...lines].join('\n');
-}
-
-/** A setting and all those inside it. `above` stops a schema that contains itself. */
-function rows(parent: SettingShape, key: string, name = key, above: unknown[] = []): string[] {
-  const shape = parent.child(key);
-  const insides = [
-    { inside: shape, prefix: name },
-    { inside: shape.item, prefix: `${name}[]` },
-    { inside: shape.entry, prefix: `${name}.<name>` },
-  ].filter(({ inside }) => !inside.branches.some((branch) => above.includes(branch)));
-  return [
-    row(parent, key, name),
-    ...insides.flatMap(({ inside, prefix }) =>
-      inside.keys.flatMap((child) =>
-        rows(inside, child, `${prefix}.${child}`, [...above, ...inside.branches]),
-      ),
-    ),
-  ];
-}
-
-function row(parent: SettingShape, key: string, name: string) {
+function setting(parent: SettingShape, key: string, name: string): Setting {
   const shape = parent.child(key);
   if (!shape.description) throw new Error(`The setting ${name} has no description.`);
-  const fallback = parent.requires(key) ? 'required' : formatDefault(shape.default);
-  const cells = [`\`${name}\``, formatTypes(shape), fallback, shape.description];
-  return `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
+  return { name, shape, isRequired: isMapping(parent) && parent.requires(key) };
 }
 
-function formatTypes({ branches }: SettingShape) {
-  const names = branches.flatMap(
-    ({ type = 'anything', format = '', const: only, enum: choices }) =>
-      (only !== undefined ? [only] : choices)?.map((choice) => `\`${choice}\``) ??
-      [QUANTITIES.includes(format) ? format : type].flat().map((name) => TYPE_NAMES[name] ?? name),
+/**
+ * The settings in a mapping, at any depth. One that only groups others is shown by their names.
+ * `above` stops a schema that contains itself.
+ */
+function settingsIn(
+  parent: SettingShape,
+  keys = parent.keys,
+  prefix = '',
+  above: unknown[] = [],
+): Setting[] {
+  return keys.flatMap((key) => {
+    const own = setting(parent, key, prefix + key);
+    const { name, shape } = own;
+    const inner = [
+      { inside: shape, path: `${name}.` },
+      { inside: shape.item, path: `${name}[].` },
+      { inside: shape.entry, path: `${name}.<name>.` },
+    ]
+      .filter(({ inside }) => !inside.branches.some((branch) => above.includes(branch)))
+      .flatMap(({ inside, path }) =>
+        settingsIn(inside, inside.keys, path, [...above, ...inside.branches]),
+      );
+    return isGroup(shape) ? inner : [own, ...inner];
+  });
+}
+
+function isMapping({ branches }: SettingShape) {
+  return branches.every(({ type }) => type === 'object');
+}
+
+/** A description of several sentences says more than the settings inside do. */
+function isGroup(shape: SettingShape) {
+  return isMapping(shape) && shape.keys.length > 0 && !shape.description!.includes('. ');
+}
+
+/** Settings that read the same share a row, and those that `ofSink` describes point there. */
+function table(title: string, settings: Setting[], ofSink: Setting[] = []) {
+  const rows = new Map<string, string[]>();
+  for (const setting of settings) {
+    const text = meaningOf(setting);
+    const isRepeat = ofSink.some(
+      (other) => other.name === setting.name && meaningOf(other) === text,
+    );
+    const meaning = isRepeat ? 'As in [`sink`](#sink).' : text;
+    rows.set(meaning, [...(rows.get(meaning) ?? []), `\`${setting.name}${defaultOf(setting)}\``]);
+  }
+  const lines = [...rows].map(
+    ([meaning, names]) => `| ${names.join(', ')} | ${meaning.replaceAll('|', '\\|')} |`,
   );
-  return [...new Set(names)].join(', ');
+  return [`### ${title}`, '', '| Setting | Meaning |', '|---|---|', ...lines].join('\n');
 }
 
-function formatDefault(value: unknown) {
-  return value === undefined || value === '' || typeof value === 'object' ? '' : `\`${value}\``;
+function meaningOf({ shape, isRequired }: Setting) {
+  const description = shape.description!;
+  const choices = shape.branches
+    .flatMap(({ const: only, enum: all = [] }) => (only === undefined ? all : [only]))
+    .map((choice) => `\`${choice}\``);
+  const areNamed = choices.every((choice) => description.includes(choice));
+  return [isRequired && 'Required.', description, !areNamed && `Takes ${choices.join(', ')}.`]
+    .filter(Boolean)
+    .join(' ');
+}
+
+function defaultOf({ shape: { default: value } }: Setting) {
+  return value === undefined || value === '' || typeof value === 'object'
+    ? ''
+    : `: ${stringify(value).trim()}`;
 }
