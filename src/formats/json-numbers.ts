@@ -11,6 +11,12 @@ const SAFE_DIGITS = 16;
 const DECIMALS = 4;
 const SCALE = 10 ** DECIMALS;
 const SECONDS_A_DAY = 86_400;
+/** `T08:59:37.`, and the byte more that its last word takes. */
+const CLOCK_BYTES = 11;
+
+/** Two digits, as a little-endian word has them. */
+const pairOf = (value: number): number =>
+  (ZERO + ((value / 10) | 0)) | ((ZERO + (value % 10)) << 8);
 
 function appendDigits(value: number, count: number, out: ByteWriter): void {
   out.length = writeDigits(out.reserve(count), out.length, value, count);
@@ -49,16 +55,17 @@ export function writeTimestamp(
   const day = Math.floor(seconds / SECONDS_A_DAY);
   const date = count >= 0 && dateText(day);
   if (!date) return false;
-  const second = seconds - day * SECONDS_A_DAY;
+  // With `| 0`, the divisions below are of integers.
+  const second = (seconds - day * SECONDS_A_DAY) | 0;
   out.byte(QUOTE);
   writeLatin1(date, out);
-  out.byte(UPPER_T);
-  appendDigits(second / 3600, 2, out);
-  out.byte(COLON);
-  appendDigits((second % 3600) / 60, 2, out);
-  out.byte(COLON);
-  appendDigits(second % 60, 2, out);
-  out.byte(DOT);
+  const at = out.length;
+  out.reserve(CLOCK_BYTES);
+  const { words } = out;
+  words.setInt32(at, UPPER_T | (pairOf((second / 3600) | 0) << 8) | (COLON << 24), true);
+  words.setInt32(at + 4, pairOf(((second / 60) | 0) % 60) | (COLON << 16), true);
+  words.setInt32(at + 7, pairOf(second % 60) | (DOT << 16), true);
+  out.length = at + CLOCK_BYTES - 1;
   appendDigits(count - seconds * perSecond, digits, out);
   if (!local) out.byte(UPPER_Z);
   out.byte(QUOTE);

@@ -147,6 +147,29 @@ t.test('a widened column is followed through its successors', async (t) => {
   });
 });
 
+t.test('columns with one value to a file merge with any others', async (t) => {
+  const schema = schemaOf({ text: 'string', n: 'long', x: 'double', price: 'decimal(9,2)' });
+  const rows = [
+    { text: 'a', n: 1, x: 'NaN', price: 1.5 },
+    { text: 'bb', n: 1, x: 2, price: -7 },
+    { text: 'a', n: 2 },
+    {},
+  ];
+  const random = new Random(2);
+  for (let round = 0; round < 20; round++) {
+    const parts = Array.from({ length: 4 }, () => {
+      const [usual, odd] = [random.pick(rows), random.pick(rows)];
+      const length = random.pick([1, 2, 1500]);
+      const oddAt = random.pick([-1, -1, 0, length - 1]);
+      return Array.from({ length }, (_, at) => (at === oddAt ? odd : usual));
+    });
+    const files = parts.map((part) => buildFile(schema, part).bytes);
+    const result = merged(schema, files);
+    t.equal(String(await textsOf(result.bytes)), String(await textsOf(files)));
+    t.strictSame(bare(result), bare(buildFile(schema, parts.flat()).metrics));
+  }
+});
+
 t.test('row groups end at their size, also where dictionaries hide it', async (t) => {
   const schema = schemaOf({ text: 'string' });
   const { bytes } = buildFile(schema, Array<unknown>(100).fill({ text: 'x'.repeat(100_000) }));

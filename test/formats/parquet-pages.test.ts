@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import fc from 'fast-check';
 import t from 'tap';
 import { writingOf } from '../../src/formats/settings.js';
@@ -117,6 +118,28 @@ t.test('a column has a dictionary while that pays', async (t) => {
   );
   const read = await rowsOf(bytes, 'SELECT id::INT, few, many, late::INT FROM read_parquet($file)');
   t.ok(JSON.stringify(read) === JSON.stringify(rows.map(Object.values)));
+});
+
+t.test('zstd stops searching only in columns that have no repeats', async (t) => {
+  const rows = times(60_000, (id) => ({
+    id,
+    trace: hash('md5', `${id}`),
+    text: `row number ${id}`,
+  }));
+  const lines = rows.map((row) => JSON.stringify(row));
+  const sizesAt = async (compressionLevel: number) => {
+    const bytes = await fileOf({ compression: 'zstd', compressionLevel }, lines);
+    const read = await rowsOf(bytes, 'SELECT id::INT, trace, text FROM read_parquet($file)');
+    t.ok(JSON.stringify(read) === JSON.stringify(rows.map(Object.values)));
+    const sql = 'SELECT total_compressed_size::INT FROM parquet_metadata($file)';
+    return (await rowsOf(bytes, sql)).flat() as number[];
+  };
+  const [quick, full] = [await sizesAt(1), await sizesAt(2)];
+  t.ok(quick[1]! > 1.03 * full[1]!, 'random text is only given shorter codes');
+  t.ok(
+    quick.every((size, column) => size < 1.2 * full[column]!),
+    `${String(quick)} against ${String(full)}`,
+  );
 });
 
 t.test('nulls do not fill a row group', async (t) => {

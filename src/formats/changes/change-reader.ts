@@ -87,7 +87,7 @@ class EditedChange implements Change {
     for (let i = 0; isSame && i < count; i++) isSame = json.equals(json.nameAt(key, i), keys[i]!);
     if (isSame) return this.keyTexts;
     this.keyTexts = Array.from({ length: count }, (_, i) => json.text(json.nameAt(key, i)));
-    this.keys = this.keyTexts.map(jsonName);
+    this.keys = this.keyTexts.map((text) => nameSegment(json, text));
     return this.keyTexts;
   }
 
@@ -103,7 +103,7 @@ class EditedChange implements Change {
       throw badChange(`payload.${side} has no fields${cure}`);
     }
     const whole = this.withKey(row, isDelete);
-    const source = this.root === MISSING ? whole : origin[side]();
+    const source = this.root === MISSING ? whole : this.original(side);
     return this.rowRecord.of(this.record, whole, origin.rowSchema, source);
   }
 
@@ -143,8 +143,12 @@ class EditedChange implements Change {
   }
 
   private side(name: 'before' | 'after'): JsonNode {
-    if (this.root === MISSING) return this.origin[name]();
+    if (this.root === MISSING) return this.original(name);
     return this.payload === MISSING ? this.root : partOf(this.json, this.payload, this.names[name]);
+  }
+
+  private original(name: 'before' | 'after'): JsonNode {
+    return name === 'after' ? this.origin.after() : this.origin.before();
   }
 
   /** A key may have more than its row, such as the name of a shard. For a delete, it decides. */

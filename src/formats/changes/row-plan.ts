@@ -21,12 +21,12 @@ export interface PlannedField extends Conversion {
 /** The types of a source's rows, and how their values are read. */
 export class RowPlan implements SourceSchema {
   readonly type: ColumnType;
-  private readonly converted: (PlannedField & { member: JsonName })[];
+  private readonly converted: { field: PlannedField; member: JsonName }[];
 
   constructor(readonly fields: PlannedField[]) {
     this.type = { kind: 'struct', fields: fields.map(({ name, type }) => ({ name, type })) };
     this.converted = fields.flatMap((field, lastIndex) =>
-      field.convert ? [{ ...field, member: { ...jsonName(field.name), lastIndex } }] : [],
+      field.convert ? [{ field, member: Object.assign(jsonName(field.name), { lastIndex }) }] : [],
     );
   }
 
@@ -37,7 +37,7 @@ export class RowPlan implements SourceSchema {
     let row = object;
     let mark = json.open();
     let last = -1;
-    for (const { member, convert, name, wanted } of this.converted) {
+    for (const { field, member } of this.converted) {
       let index = member.lastIndex;
       if (index >= count || !json.equals(json.nameAt(object, index), member)) {
         if ((index = json.lastIndexOf(object, member, count)) < 0) continue;
@@ -45,9 +45,10 @@ export class RowPlan implements SourceSchema {
       }
       const value = json.valueAt(object, index);
       if (json.kind(value) === Kind.Null) continue;
-      const result = convert!(json, value);
+      const result = field.convert!(json, value);
       if (result === undefined) {
         const text = JSON.stringify(excerpt(json.text(value)));
+        const { name, wanted } = field;
         throw invalidChange(`the column "${excerpt(name)}" is ${text}, and must be ${wanted}`);
       }
       // A patch takes its changes in order.

@@ -190,8 +190,12 @@ export class TextReader {
       const word = words.getInt32(at, true);
       const stops = stringStops(word);
       out.setInt32(to, word, true);
-      highBits |= word;
-      if (stops === 0) continue;
+      if (stops === 0) {
+        highBits |= word;
+        continue;
+      }
+      // What follows the record is no text, and must not cost it a check of its UTF-8.
+      highBits |= word & (stops ^ (stops - 1));
       const stop = at + firstStop(stops);
       if (words.getUint8(stop) !== QUOTE) break;
       out.setInt32(mark, stop - first, true);

@@ -11,7 +11,7 @@ const WORD = 4;
 const SPOOL_PIECE_BYTES = 256 * KiB;
 
 /** The place of its parent in the header, its key, its count, and the bytes of its values. */
-type Described = [parent: number, key: string, count: number, bytes: number];
+type Described = [parent: number, key: string, count: number, bytes: number, isAlike: boolean];
 
 /** Begins a row of JSON. Append it, then give the result to `closeText`. */
 export function openText(out: ByteWriter): number {
@@ -35,8 +35,8 @@ export function rowsOfText(text: Buffer): Buffer[] {
 export function columnPieces(table: Table): Uint8Array[] {
   const vectors = table.used.filter(({ count }) => count > 0);
   const places = new Map<Vector | undefined, number>(vectors.map((one, place) => [one, place]));
-  const header = vectors.map(({ parent, key, count, values }): Described => {
-    return [places.get(parent) ?? -1, key, count, values.length];
+  const header = vectors.map(({ parent, key, count, values, isAlike }): Described => {
+    return [places.get(parent) ?? -1, key, count, values.length, isAlike];
   });
   const head = Buffer.from(' '.repeat(WORD) + JSON.stringify(header));
   head.writeInt32LE(head.length - WORD);
@@ -107,11 +107,16 @@ export class BlockReader {
     const text = this.bytes.toString('utf8', this.at - headerLength, this.at);
     const header = JSON.parse(text) as Described[];
     const vectors: Vector[] = [];
-    for (const [place, key, count, bytes] of header) {
+    for (const [place, key, count, bytes, isAlike] of header) {
       const parent = vectors[place];
       const vector = parent ? this.childOf(parent, key) : table.root;
       if (!vector) return false;
       vectors.push(vector);
+      if (isAlike) {
+        this.take(bytes);
+        vector.fillWith(this.bytes.subarray(this.at - bytes, this.at));
+        continue;
+      }
       vector.reserve(count);
       const { slots, values, count: first } = vector;
       const parentCount = header[place]?.[2];

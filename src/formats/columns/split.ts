@@ -58,6 +58,7 @@ function copy({ from, to, starts, children }: Cut, runs: number[], parent?: Int3
   let count = 0;
   for (const run of runs) count += starts[run + 1]! - starts[run]!;
   if (count === 0) return;
+  if (from.isAlike) return to.fillWith(from.values.view());
   to.reserve(count);
   to.count = count;
   // Nothing reads the slots of a vector that has a value in each.

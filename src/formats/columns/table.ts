@@ -23,6 +23,8 @@ export class Vector {
   count = 0;
   slots = NO_SLOTS;
   values = NO_VALUES;
+  /** `fillWith` gave all the same value. `values` then has it once, and `slots` says nothing. */
+  isAlike = false;
   /** Where each value begins in `values`, by which it is taken back. */
   private starts = NO_SLOTS;
   /** 0 until the table knows that it is in use. */
@@ -110,9 +112,11 @@ export class Vector {
 
   reserve(more: number): void {
     const { table } = this;
+    if (this.isAlike && more === 0) return;
+    this.spellOut();
     if (this.room === 0) table.used.push(this);
     if (this.values === NO_VALUES && isScalar(this.type)) this.values = new PlainValues();
-    const needed = this.count + more;
+    const needed = Math.max(1, this.count + more);
     if (needed > this.slots.length) {
       const length = Math.max(FIRST_SLOTS, needed, 2 * this.slots.length);
       this.slots = longer(this.slots, length);
@@ -121,10 +125,29 @@ export class Vector {
     this.room = this.slots.length;
   }
 
-  /** Gives the same value to each of the parent's slots after its last. Each before has one. */
-  fillWith(value: Uint8Array): void {
-    const more = this.parent!.count - this.count;
+  /** Gives the same value to each of the parent's next slots. Each before has one. */
+  fillWith(value: Uint8Array, more = this.parent!.count - this.count): void {
     if (more === 0) return;
+    if (this.count === 0) {
+      this.reserve(0);
+      this.values.copy(value);
+      this.isAlike = true;
+    }
+    if (this.isAlike && this.values.view().equals(value)) this.room = this.count += more;
+    else this.repeat(value, more);
+  }
+
+  /** Gives each slot a copy of the value that they share. */
+  spellOut(): void {
+    if (!this.isAlike) return;
+    const { count } = this;
+    const value = Buffer.from(this.values.view());
+    this.isAlike = false;
+    this.count = this.values.length = 0;
+    this.repeat(value, count);
+  }
+
+  private repeat(value: Uint8Array, more: number): void {
     this.reserve(more);
     const { slots, starts, values } = this;
     let at = values.extend(more * value.length);
@@ -143,6 +166,7 @@ export class Vector {
 
   /** Drops the values in the parent's slots from `slot` on. */
   cutAt(slot: number): void {
+    this.spellOut();
     let { count } = this;
     while (count > 0 && this.slots[count - 1]! >= slot) count--;
     if (count < this.count) this.values.length = this.starts[count]!;
@@ -154,6 +178,7 @@ export class Vector {
     this.table.capacity += capacity - this.capacity;
     this.capacity = capacity;
     this.count = this.room = this.values.length = 0;
+    this.isAlike = false;
   }
 }
 

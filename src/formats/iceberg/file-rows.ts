@@ -8,7 +8,7 @@ import type { StructType } from '../columns/types.js';
 import type { Decompressors } from '../parquet/read/codecs.js';
 import { fieldsOf, type StoredField } from '../parquet/read/fields.js';
 import { ParquetFile, type RandomAccess } from '../parquet/read/file.js';
-import { RowReader } from '../parquet/read/rows.js';
+import { type ColumnChoice, RowReader } from '../parquet/read/rows.js';
 import type { DataFile } from './data-file.js';
 import { type FileTerms, NAME_MAPPING } from './file-terms.js';
 import { bitsFor, setBit } from './row-bits.js';
@@ -39,7 +39,7 @@ export function openFile({ path, size, records }: Input, source: RandomAccess): 
 export function openRows(
   file: ParquetFile,
   table: Table,
-  { nameMapping, ...terms }: FileTerms,
+  { nameMapping, ...terms }: FileTerms & Pick<ColumnChoice, 'keepsAlike'>,
   deleted: Uint8Array | undefined,
   decompressors: Decompressors,
 ): RowReader {

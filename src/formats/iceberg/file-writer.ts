@@ -1,6 +1,6 @@
 // Writes one of a table's files from rows in columns, a row group at a time.
 import { sum } from '../../base/collections.js';
-import type { Table } from '../columns/table.js';
+import type { Table, Vector } from '../columns/table.js';
 import { GroupCopier } from '../parquet/read/copy.js';
 import type { ParquetFile } from '../parquet/read/file.js';
 import type { PageCodec } from '../parquet/write/codecs.js';
@@ -81,7 +81,9 @@ export class FileWriter {
   }
 }
 
-/** As a block would hold its rows. */
+/** As a block would hold its rows, with alike values spelt out: the next row may differ. */
 function bytesOf({ used, rows }: Table): number {
-  return rows + sum(used, ({ values, count }) => values.length + (count === rows ? 0 : 4 * count));
+  const bytesIn = ({ values, count, isAlike }: Vector): number =>
+    values.length * (isAlike ? count : 1) + (count === rows ? 0 : 4 * count);
+  return rows + sum(used, bytesIn);
 }

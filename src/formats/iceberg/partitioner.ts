@@ -68,6 +68,7 @@ export class Partitioner {
     const count = table.rows - first;
     const branches = new Array<Branch>(count).fill(this.root);
     for (const { vector, transform } of this.sourcesIn(table)) {
+      vector?.spellOut();
       let index = (vector?.count ?? 0) - 1;
       let from: Branch | undefined;
       let to = this.root;

@@ -50,7 +50,13 @@ export async function openMerge(
     for (const [place, input] of files.entries()) {
       const file = next(input);
       const mask = masks?.[place] ?? deleted.of(input.path);
-      const reader = openRows(file, writer.table, terms, mask, decompressors);
+      const reader = openRows(
+        file,
+        writer.table,
+        { ...terms, keepsAlike: true },
+        mask,
+        decompressors,
+      );
       const copy = input.size >= COPIED_GROUP_BYTES ? writer.copierOf(file) : undefined;
       for (const [group, { columns: chunks }] of file.metadata.row_groups.entries()) {
         const size = sum(chunks, ({ meta_data }) => Number(meta_data?.total_compressed_size));

@@ -36,8 +36,10 @@ export class TableRows implements Stamp {
   private position = NaN;
   private source: SourceTable | undefined;
   private named: { source: SourceTable; name: PlainValues } | undefined;
-  /** By slot, the rows that have a role. */
-  private readonly roles = new Map<Table, Map<number, Role>>();
+  /** By table and slot, in a keyed table. */
+  private readonly rolesIn = new Map<Table, (Role | undefined)[]>();
+  /** Of the last row's table. */
+  private roles: (Role | undefined)[] = [];
 
   /** @param key Set if the rows replace those of their key. */
   constructor(
@@ -56,7 +58,7 @@ export class TableRows implements Stamp {
   }
 
   row(table: Table, offset: number): PenstockError | undefined {
-    const layout = this.layout?.table === table ? this.layout : (this.layout = layoutOf(table));
+    const layout = this.layout?.table === table ? this.layout : this.turnTo(table);
     const { positions, required } = layout;
     const slot = table.rows - 1;
     for (const vector of positions) if (hasValue(vector, slot)) return ownField(vector.name);
@@ -134,6 +136,11 @@ export class TableRows implements Stamp {
     for (const group of waiting.keys()) yield partOf(group);
   }
 
+  private turnTo(table: Table): Layout {
+    this.rolesIn.set(table, (this.roles = this.rolesIn.get(table) ?? []));
+    return (this.layout = layoutOf(table));
+  }
+
   /** What all rows share is filled in only now, at once. */
   private groupsOf(table: Table, first = 0): Int32Array {
     const [topics, partitions] = layoutOf(table).positions as [Vector, Vector];
@@ -146,9 +153,9 @@ export class TableRows implements Stamp {
     else shared.long(this.chunk.partition);
     partitions.fillWith(shared.view());
     const groups = this.partitioner.groupsOf(table, first);
-    const roles = this.roles.get(table);
-    for (let row = first; roles && row < table.rows; row++) {
-      const role = roles.get(row);
+    const roles = this.rolesIn.get(table) ?? [];
+    for (let row = first, end = Math.min(roles.length, table.rows); row < end; row++) {
+      const role = roles[row];
       if (role) groups[row - first] = this.partitioner.withRole(groups[row - first]!, role);
     }
     return groups;
@@ -170,7 +177,7 @@ export class TableRows implements Stamp {
 
   private keyedRow(layout: Layout, slot: number): PenstockError | undefined {
     const { table, sourcePosition, sourceTable } = layout;
-    const { role, position, roles } = this;
+    const { role, position } = this;
     if (hasValue(sourcePosition, slot)) return ownField(SOURCE_POSITION.name);
     if (hasValue(sourceTable, slot)) return ownField(SOURCE_TABLE.name);
     const source = role?.has && this.partitioner.columnsIn(table).find((one) => this.mayLack(one));
@@ -187,8 +194,7 @@ export class TableRows implements Stamp {
       const name = this.plainName(this.source);
       sourceTable.values.append(name.views, 0, name.length);
     }
-    if (!role) roles.get(table)?.delete(slot);
-    else if (!roles.get(table)?.set(slot, role)) roles.set(table, new Map([[slot, role]]));
+    this.roles[slot] = role;
     return undefined;
   }
 }
@@ -207,7 +213,8 @@ function layoutOf(table: Table): Layout {
 }
 
 function hasValue(vector: Vector | undefined, slot: number): boolean {
-  return vector !== undefined && vector.count > 0 && vector.slots[vector.count - 1] === slot;
+  if (vector === undefined || vector.count === 0) return false;
+  return (vector.isAlike ? vector.count - 1 : vector.slots[vector.count - 1]) === slot;
 }
 
 function putText(values: PlainValues, text: string): void {

@@ -2,6 +2,7 @@
 import { ByteWriter } from '../../../base/bytes/byte-writer.js';
 import { KiB } from '../../../base/units.js';
 import { PlainValues } from '../../columns/plain.js';
+import type { Vector } from '../../columns/table.js';
 import type { Decompressors } from '../../parquet/read/codecs.js';
 import type { ParquetFile } from '../../parquet/read/file.js';
 import type { DataFile } from '../data-file.js';
@@ -111,16 +112,12 @@ export function writeDeletes(
   const writer = new FileWriter(COLUMNS, encoding, (pieces) => {
     drawer.append(name, Buffer.concat(pieces));
   });
-  const { table } = writer;
-  const [paths, positions] = table.root.children;
+  const [paths, positions] = writer.table.root.children;
   for (const { bytes, rows } of sorted) {
     const value = Buffer.concat([new Uint8Array(WORD), bytes]);
     value.writeInt32LE(bytes.length);
     for (let first = 0; first < rows.length; first += ROWS_AT_ONCE) {
-      for (const row of rows.subarray(first, first + ROWS_AT_ONCE)) {
-        positions!.add(table.addRow());
-        positions!.values.long(row);
-      }
+      addPositions(positions!, rows.subarray(first, first + ROWS_AT_ONCE));
       paths!.fillWith(value);
       writer.relieve();
     }
@@ -134,4 +131,12 @@ export function writeDeletes(
     list.parts.push([path, rows.length]);
   }
   return { name, written, list };
+}
+
+/** Apart from its caller, which V8 would otherwise compile whole, and often. */
+function addPositions(positions: Vector, rows: Uint32Array): void {
+  for (let at = 0; at < rows.length; at++) {
+    positions.add(positions.table.addRow());
+    positions.values.long(rows[at]!);
+  }
 }

@@ -98,6 +98,7 @@ class Cells {
   start = 0;
   end = 0;
   private index = 0;
+  private hash = 0;
   private readonly width: number;
 
   constructor(readonly vector: Vector) {
@@ -106,8 +107,12 @@ class Cells {
 
   /** Moves on to a row's value. False if it is null. */
   next(row: number): boolean {
-    const { slots, count, values } = this.vector;
-    if (row === 0) this.index = this.end = 0;
+    const { slots, count, values, isAlike } = this.vector;
+    if (row === 0) this.index = this.start = this.end = 0;
+    if (isAlike) {
+      this.end = values.length;
+      return row < count;
+    }
     if (this.index === count || slots[this.index] !== row) return false;
     this.index++;
     this.start = this.end;
@@ -116,7 +121,10 @@ class Cells {
   }
 
   nextHash(row: number): number {
-    return this.next(row) ? hashOf(this.vector.values.views, this.start, this.end, 0) : 0;
+    const { values, isAlike } = this.vector;
+    if (!this.next(row)) return 0;
+    if (row === 0 || !isAlike) this.hash = hashOf(values.views, this.start, this.end, 0);
+    return this.hash;
   }
 
   nextNumber(row: number, otherwise: number): number {
@@ -126,6 +134,11 @@ class Cells {
   }
 }
 
+/** Of the segment that is being written. Kept, since new buffers set off full collections. */
+const PARTS = [new ByteWriter(), new ByteWriter(), new ByteWriter()] as const;
+const [hashes, blocks, entries] = PARTS;
+const KEY_COLUMN = 5;
+
 /** @param batches Have the topic, partition, offset, position and source table, and then the key's columns. */
 export function writeIndex(
   drawer: Drawer,
@@ -134,48 +147,56 @@ export function writeIndex(
   batches: Iterable<Table>,
 ): KeyIndex {
   const index: KeyIndex = { name, segments: [], exact: 0 };
-  const [hashes, blocks, entries] = [new ByteWriter(), new ByteWriter(), new ByteWriter()];
-  let segment: IndexSegment = { first: 0, rows: 0, at: 0, entryBytes: 0 };
+  let [first, at] = [0, 0];
   function endSegment(): void {
-    if (segment.rows === 0) return;
-    putWord(blocks, (segment.entryBytes = entries.length));
-    let { at } = segment;
-    for (const part of [hashes, blocks, entries]) {
+    const rows = hashes.length / 4;
+    if (rows === 0) return;
+    index.segments.push({ first, rows, at, entryBytes: entries.length });
+    putWord(blocks, entries.length);
+    for (const part of PARTS) {
       drawer.append(name, part.view());
       at += part.length;
       part.reset();
     }
-    index.segments.push(segment);
-    segment = { first: segment.first + segment.rows, rows: 0, at, entryBytes: 0 };
+    first += rows;
   }
 
-  for (const table of batches) {
-    const [topics, partitions, offsets, positions, sources, ...key] = table.root.children.map(
-      (vector) => new Cells(vector),
-    ) as [Cells, Cells, Cells, Cells, Cells, ...Cells[]];
-    for (let row = 0; row < table.rows; row++) {
-      if (segment.rows % (1 << BLOCK_BITS) === 0) putWord(blocks, entries.length);
-      const at = entries.length;
-      entries.reserve(KEY);
-      entries.length += KEY;
-      for (const cells of key) {
-        if (cells.next(row)) entries.append(cells.vector.values.views, cells.start, cells.end);
+  try {
+    for (const table of batches) {
+      const columns = table.root.children.map((vector) => new Cells(vector));
+      for (let row = 0; row < table.rows; row++) {
+        index.exact += Number(addEntry(columns, row, seed) >= 0);
+        if (hashes.length === 4 * SEGMENT_ROWS || entries.length >= SEGMENT_BYTES) endSegment();
       }
-      const { words, views, length: end } = entries;
-      const position = positions.nextNumber(row, NaN);
-      words.setInt32(at, end - at - KEY, true);
-      words.setInt32(at + ORIGIN, topics.nextHash(row) + partitions.nextNumber(row, -1), true);
-      words.setFloat64(at + POSITION, position, true);
-      words.setFloat64(at + OFFSET, offsets.nextNumber(row, -1), true);
-      words.setInt32(at + SOURCE, sources.nextHash(row), true);
-      putWord(hashes, hashOf(views, at + KEY, end, seed));
-      if (position >= 0) index.exact++;
-      if (++segment.rows === SEGMENT_ROWS || end >= SEGMENT_BYTES) endSegment();
+      table.clear();
     }
-    table.clear();
+    endSegment();
+  } finally {
+    for (const part of PARTS) part.reset(2 * SEGMENT_BYTES);
   }
-  endSegment();
   return index;
+}
+
+/** Returns the row's position. */
+function addEntry(columns: Cells[], row: number, seed: number): number {
+  const at = entries.length;
+  if (hashes.length % (4 << BLOCK_BITS) === 0) putWord(blocks, at);
+  entries.reserve(KEY);
+  entries.length += KEY;
+  for (let place = KEY_COLUMN; place < columns.length; place++) {
+    const cells = columns[place]!;
+    if (cells.next(row)) entries.append(cells.vector.values.views, cells.start, cells.end);
+  }
+  const { words, views, length: end } = entries;
+  const origin = columns[0]!.nextHash(row) + columns[1]!.nextNumber(row, -1);
+  const position = columns[3]!.nextNumber(row, NaN);
+  words.setInt32(at, end - at - KEY, true);
+  words.setInt32(at + ORIGIN, origin, true);
+  words.setFloat64(at + POSITION, position, true);
+  words.setFloat64(at + OFFSET, columns[2]!.nextNumber(row, -1), true);
+  words.setInt32(at + SOURCE, columns[4]!.nextHash(row), true);
+  putWord(hashes, hashOf(views, at + KEY, end, seed));
+  return position;
 }
 
 function putWord(out: ByteWriter, value: number): void {

@@ -68,14 +68,15 @@ export async function openKeyTasks(
   const decompressors = await openDecompressors();
 
   return (drawer, [kind, input]) => {
-    function rowsIn(copy: Copy): OpenRows {
+    function rowsIn(copy: Copy, keepsAlike = false): OpenRows {
       const file = openFile(copy, sourceIn(drawer, copy.name));
-      return (table, mask) => openRows(file, table, copy.terms, mask, decompressors);
+      return (table, mask) =>
+        openRows(file, table, { ...copy.terms, keepsAlike }, mask, decompressors);
     }
 
     const tasks: KeyTasks = {
       index: ({ copy, columns, name, seed }) =>
-        writeIndex(drawer, name, seed, rowsIn(copy)(new Table(columns, false)).readAll()),
+        writeIndex(drawer, name, seed, rowsIn(copy, true)(new Table(columns, false)).readAll()),
       list: ({ copy, name }) =>
         listDeletes(drawer, name, openFile(copy, sourceIn(drawer, copy.name)), decompressors),
       resolve: (task) => resolve(drawer, encoding, task),

@@ -67,13 +67,24 @@ export class ColumnReader {
       let values = 0;
       const { definition } = this.leaf;
       for (let cell = at; cell < to; cell++) values += Number(definitions[cell] === definition);
-      if (isKept && !isRepeated && this.steps.length === 1) this.addFlat(at, to);
-      else if (isKept) this.addNested(at, to);
-      if (values > 0) this.page!.values(values, isKept ? out : undefined);
+      const isFlat = !isRepeated && this.steps.length === 1;
+      const isAdded = !isKept || (isFlat && values === to - at && this.addAlike(values, out));
+      if (!isAdded && isFlat) this.addFlat(at, to);
+      else if (!isAdded) this.addNested(at, to);
+      if (values > 0) this.page!.values(values, isAdded ? undefined : out);
       this.at = to;
       if (to < end) break;
     }
     if (rows > 0) throw new Error('a column has fewer rows than its group');
+  }
+
+  private addAlike(rows: number, out: PlainValues | undefined): boolean {
+    const { vector } = this.steps[0]!;
+    const { only } = this.page!;
+    if (!only || out !== vector.values || vector.count !== this.row) return false;
+    vector.fillWith(only, rows);
+    this.counts[0] = this.row += rows;
+    return true;
   }
 
   private addFlat(from: number, to: number): void {

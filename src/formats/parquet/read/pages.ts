@@ -14,6 +14,8 @@ export interface DataPage {
   repetitions: RunReader;
   definitions: RunReader;
   values: PageValues;
+  /** Set if its dictionary has no other value. */
+  only: Uint8Array | undefined;
 }
 
 /** Decompresses the pages of a column chunk, of either version, one at a time. */
@@ -115,6 +117,7 @@ export class PageReader {
       repetitions: new RunReader(repetitions, bitWidth(leaf.repetition)),
       definitions: new RunReader(definitions, bitWidth(leaf.definition)),
       values,
+      only: encoding.endsWith('_DICTIONARY') ? this.dictionary?.only : undefined,
     };
   }
 

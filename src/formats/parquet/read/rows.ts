@@ -26,6 +26,8 @@ export interface ColumnChoice {
   constants?: Map<number, Uint8Array>;
   /** A bit for each row of the file, which is set if it is to be left out. */
   deleted?: Uint8Array | undefined;
+  /** The table's reader knows of `isAlike`. */
+  keepsAlike?: boolean;
 }
 
 /** A column of the file that is read. With no `cast`, only for the levels of its parents. */
@@ -118,12 +120,8 @@ export class RowReader {
       throw new PenstockError('table.lossy-cast', message);
     }
     if (!readers.every((reader) => reader.agrees)) throw new Error('its columns disagree');
-    for (const [vector, value] of this.constants) {
-      while (vector.count < vector.parent!.count) {
-        vector.add(vector.count);
-        vector.values.copy(value);
-      }
-    }
+    for (const [vector, value] of this.constants) vector.fillWith(value);
+    if (!this.projection.keepsAlike) for (const vector of table.used) vector.spellOut();
     const missing = this.required.find(({ count, parent }) => count < parent!.count);
     if (missing) throw file.unreadable(`a row lacks ${missing.path}, which is required`);
   }

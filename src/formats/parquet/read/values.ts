@@ -21,6 +21,8 @@ export class DictionaryPage {
   /** Where each value begins, and where the last ends. */
   readonly starts: Int32Array;
   readonly longest: number = 0;
+  /** Set if it has one value. */
+  readonly only: Uint8Array | undefined;
 
   constructor(bytes: Buffer, count: number, width: number) {
     const exact = new Views(bytes);
@@ -33,6 +35,7 @@ export class DictionaryPage {
       this.longest = Math.max(this.longest, end - at);
       this.starts[index + 1] = at = end;
     }
+    this.only = count === 1 ? bytes.subarray(0, this.longest) : undefined;
   }
 }
 

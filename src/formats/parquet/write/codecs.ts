@@ -1,5 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import type { CompressionCodec } from 'hyparquet';
+import type { CParameter } from 'zstd-napi/binding.js';
 import { loadAddon } from '../../../base/addons.js';
 import type { ByteWriter } from '../../../base/bytes/byte-writer.js';
 import type { Compression } from '../../format.js';
@@ -9,14 +10,17 @@ export interface PageCodec {
   name: CompressionCodec;
   /** Appends the page, compressed. */
   compress: (page: Uint8Array, out: ByteWriter) => void;
-  /** Appends it as it is, in the codec's format. Set for one that is chosen for its speed. */
-  store?: (page: Uint8Array, out: ByteWriter) => void;
+  /** The same with no search for repeats. Set for a codec that is chosen for its speed. */
+  quick?: PageCodec['compress'] | undefined;
 }
 
 /** Snappy's tag for a literal whose length, less one, follows in four bytes. */
 const LONG_LITERAL = 63 << 2;
 /** Up to here the tag itself holds it. */
 const SHORT_LITERAL_BYTES = 60;
+
+/** `ZSTD_c_literalCompressionMode`, for which the add-on has no name. */
+const ZSTD_HUFFMAN_MODE = 1002 as CParameter;
 
 function storeAsSnappy(page: Uint8Array, out: ByteWriter): void {
   writeVarint(page.length, out);
@@ -42,20 +46,24 @@ export async function openCodec(compression: Compression, level: number): Promis
       const { compressSync } = await loadAddon(() => import('snappy'));
       return {
         name: 'SNAPPY',
-        store: storeAsSnappy,
+        quick: storeAsSnappy,
         compress: (page, out) => out.take(compressSync(page, { copyOutputData: true })),
       };
     }
     case 'zstd': {
       const { default: zstd } = await loadAddon(() => import('zstd-napi/binding.js'));
-      const context = new zstd.CCtx();
-      return {
-        name: 'ZSTD',
-        compress(page, out) {
+      const atLevel = (own: number): PageCodec['compress'] => {
+        const context = new zstd.CCtx();
+        context.setParameter(zstd.CParameter.compressionLevel, own);
+        // Levels below 1 would leave the bytes as they are.
+        context.setParameter(ZSTD_HUFFMAN_MODE, 1);
+        return (page, out) => {
           const room = out.reserve(zstd.compressBound(page.length)).subarray(out.length);
-          out.length += context.compress(room, page, level);
-        },
+          out.length += context.compress2(room, page);
+        };
       };
+      const quick = level === 1 ? atLevel(zstd.minCLevel()) : undefined;
+      return { name: 'ZSTD', compress: atLevel(level), quick };
     }
   }
 }

@@ -2,6 +2,7 @@ import type { ColumnMetaData, Encoding } from 'hyparquet';
 import { sum } from '../../../base/collections.js';
 import { MiB } from '../../../base/units.js';
 import { NO_VALUES, type PlainValues } from '../../columns/plain.js';
+import type { Vector } from '../../columns/table.js';
 import { Bounds } from './bounds.js';
 import type { Dictionary } from './dictionary.js';
 import type { Cells, SchemaPlace } from './levels.js';
@@ -17,8 +18,8 @@ const TELLING_VALUES = 1024;
 const HOPELESS_SHARE = 0.98;
 /** And if more than this share of a page are, unless it pays already. */
 const PROMISING_SHARE = 0.8;
-/** A page that shrinks by less than an eighth spares this many after it the try. */
-const PAGES_UNTRIED = 7;
+/** A page that gains less than a sixth on the codec's quick way spares this many the try. */
+const PAGES_UNTRIED = 15;
 
 /** What a column has in the row group that is being written. */
 class Chunk {
@@ -54,7 +55,10 @@ export class ColumnWriter {
     this.chunk = new Chunk(type);
   }
 
-  addPage(cells: Cells, values: PlainValues, count: number): void {
+  addPage(cells: Cells, vector: Vector): void {
+    const { values, count } = vector;
+    // Only a dictionary can do with one value for all.
+    if (count === 1 || !this.chunk.isIndexing || this.type.nans) vector.spellOut();
     const { nulls } = this;
     const { definitions, repetitions } = cells;
     // Levels that vary lie in buffers which the next column writes over.
@@ -84,8 +88,10 @@ export class ColumnWriter {
     const encoding = this.addIndexes(values, count, cells.count)
       ? DICTIONARY_ENCODING
       : this.addValues(values);
+    const quickSize =
+      this.untried === 0 && count >= TELLING_VALUES ? builder.quickSize() : Infinity;
     const page = builder.finishData(cells.count, encoding, this.untried > 0);
-    const isDense = count >= TELLING_VALUES && page.size > (page.uncompressedSize * 7) / 8;
+    const isDense = page.size > (quickSize * 5) / 6;
     this.untried = this.untried > 0 ? this.untried - 1 : isDense ? PAGES_UNTRIED : 0;
     chunk.pages.push(page);
     chunk.encodings.add(encoding);

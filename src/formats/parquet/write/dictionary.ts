@@ -99,8 +99,9 @@ export class Dictionary {
   ): boolean {
     const { buffer, length } = page;
     const step = width || LENGTH_BYTES + page.words.getInt32(0, true);
-    if (length !== step * count || buffer.compare(buffer, step, length, 0, length - step))
-      return false;
+    // A vector whose values are alike has just the one.
+    if (length !== step && length !== step * count) return false;
+    if (buffer.compare(buffer, step, length, 0, length - step) !== 0) return false;
     this.encode(page, width, 0, indexes, 0, 1);
     indexes.fill(indexes[0]!, 1, count);
     return true;

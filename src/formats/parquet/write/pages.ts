@@ -2,7 +2,7 @@ import type { Encoding, PageHeader } from 'hyparquet';
 import { ByteWriter as FormatWriter } from 'hyparquet-writer/src/bytewriter.js';
 import { writePageHeader } from 'hyparquet-writer/src/datapage.js';
 import { ByteWriter } from '../../../base/bytes/byte-writer.js';
-import { MiB } from '../../../base/units.js';
+import { KiB, MiB } from '../../../base/units.js';
 import type { PageCodec } from './codecs.js';
 import type { Levels } from './levels.js';
 import { writeHybrid, writeRun } from './runs.js';
@@ -12,6 +12,7 @@ export const DICTIONARY_ENCODING = 'PLAIN_DICTIONARY';
 
 /** A codec has nothing to gain here, and a call to it costs more than all else. */
 const TINY_PAGE_BYTES = 48;
+const SAMPLE_BYTES = 8 * KiB;
 
 /** Memory costs nothing until it is written to, and growing would leave copies behind. */
 const USUAL_GROUP_BYTES = 20 * MiB;
@@ -32,6 +33,7 @@ export function bitWidth(greatest: number): number {
 /** Puts one page together at a time, for all the columns of a file. Data pages are version 1. */
 export class PageBuilder {
   private readonly body = new ByteWriter();
+  private readonly sample = new ByteWriter();
   private readonly header = new FormatWriter();
   /** The finished pages, in the order that they filled. */
   private readonly finished = new ByteWriter(USUAL_GROUP_BYTES);
@@ -86,7 +88,17 @@ export class PageBuilder {
     }
   }
 
-  /** @param isDense Compressing it is unlikely to pay. */
+  /** About what the open page would take by the codec's quick way, to judge by its start. */
+  quickSize(): number {
+    const { body, sample, codec } = this;
+    if (!codec.quick) return Infinity;
+    const length = Math.min(body.length, SAMPLE_BYTES);
+    sample.reset();
+    codec.quick(body.buffer.subarray(0, length), sample);
+    return (sample.length * body.length) / length;
+  }
+
+  /** @param isDense A search for repeats is unlikely to pay. */
   finishData(count: number, encoding: Encoding, isDense: boolean): Page {
     const data_page_header = {
       num_values: count,
@@ -105,8 +117,8 @@ export class PageBuilder {
   private finish(type: PageHeader['type'], own: Partial<PageHeader>, isDense: boolean): Page {
     const { body, header, finished, codec } = this;
     const start = finished.length;
-    const isStored = isDense || body.length < TINY_PAGE_BYTES;
-    (isStored && codec.store ? codec.store : codec.compress)(body.view(), finished);
+    const isQuick = isDense || body.length < TINY_PAGE_BYTES;
+    (isQuick && codec.quick ? codec.quick : codec.compress)(body.view(), finished);
     const headerAt = finished.length;
     const sizes = { uncompressed_page_size: body.length, compressed_page_size: headerAt - start };
     writePageHeader(header, { type, ...sizes, ...own });

@@ -84,7 +84,7 @@ export class RowGroupWriter {
     if (presence === 'OPTIONAL') cells = leveller.optional(parent, vector, place);
     else if (presence === 'REPEATED') cells = leveller.repeated(parent, vector, place);
     else if (vector.count < vector.parent!.count) throw schemaChanged();
-    column?.addPage(cells, vector.values, vector.count);
+    column?.addPage(cells, vector);
     for (const child of children) this.addPagesOf(child, cells);
   }
 
