@@ -241,7 +241,7 @@ program
   .argument('<samples>', 'a file with one record on each line')
   .option('--expect <file>', 'the lines that should come out (default: print them)')
   .option('--pipeline <name>', 'which pipeline, if there are several')
-  .option('--envelopes', 'the samples are envelopes or dead letters')
+  .option('--envelopes', 'the samples are envelopes or dead letters; binary values need it')
   .option('--folders', 'start each line with its folder')
   .option('--topic <name>', "the samples' topic")
   .option('--now <time>', 'the processing time, as ISO text')

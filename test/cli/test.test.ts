@@ -59,6 +59,45 @@ t.test("samples are read in the pipeline's charset, and envelopes in UTF-8", asy
   }
 });
 
+t.test('binary samples that are not in envelopes are told of the flag', async (t) => {
+  const schemas = {
+    'a.avsc': '{"type":"record","name":"A","fields":[{"name":"n","type":"int"}]}',
+    'a.proto': 'syntax = "proto3"; message A { int32 n = 1; }',
+  };
+  for (const [decode, section, hex] of [
+    ['avro', '{ schema: a.avsc }', 'ac02'],
+    ['protobuf', '{ schema: a.proto, message: A }', '089601'],
+  ] as const) {
+    const yaml = `pipelines:${pipeline('orders', `decode: ${decode}\n    ${decode}: ${section}`)}`;
+    const bytes = Buffer.from(hex, 'hex');
+    const on = (t: Test, samples: string | Buffer, envelopes = false) =>
+      run(t, { ...schemas, 'p.yaml': yaml, 'in.jsonl': samples }, { envelopes });
+    await t.test(`${decode} as bytes`, async (t) => {
+      const { error } = await on(t, bytes);
+      t.match(error, { code: 'usage.samples', message: /need --envelopes.*valueBase64/ });
+    });
+    const envelope = `{"valueBase64":"${bytes.toString('base64')}"}\n`;
+    await t.test(`${decode} without the flag`, async (t) => {
+      const { out, notes } = await on(t, envelope.repeat(2));
+      t.match(out, `dead letter: record.invalid-${decode}`);
+      t.equal(notes.match(/--envelopes/g)?.length, 1);
+    });
+    await t.test(`${decode} with it`, async (t) => {
+      t.strictSame(await on(t, envelope, true), {
+        error: undefined,
+        out: '{"n":150}\n',
+        notes: '',
+      });
+    });
+  }
+  await t.test('changes in JSON need none', async (t) => {
+    const yaml = `pipelines:${pipeline('orders', 'decode: debezium')}`;
+    const { notes } = await run(t, { 'p.yaml': yaml }, {});
+    t.match(notes, 'dead letter');
+    t.notMatch(notes, '--envelopes');
+  });
+});
+
 t.test('a quoted field may span lines in a .csv file of samples', async (t) => {
   const rest = 'decode: csv\n    csv: { columns: { a: string, b: int } }';
   const yaml = `pipelines:${pipeline('orders', rest, 'format: jsonl')}`;

@@ -65,12 +65,23 @@ function jsonValues(text: string, path: string): string[] | undefined {
   }
 }
 
+export const NEEDS_ENVELOPES =
+  'binary samples need --envelopes, with a line such as {"valueBase64":"CAE="} for each';
+
+/** Changes are JSON, unless a registry has their schemas. */
+export function hasBinaryValues({ isBinary, hasChanges, registry }: Decoding = {}): boolean {
+  return isBinary === true && (!hasChanges || registry !== undefined);
+}
+
 export async function readSamples(
   path: string,
   { areEnvelopes, topic, now, reading }: SampleOptions,
 ): Promise<Sample[]> {
   // Envelopes are UTF-8, and hold their values' own bytes.
-  const entries = await readEntries(path, areEnvelopes ? {} : reading);
+  const entries = await readEntries(path, areEnvelopes ? {} : reading).catch((cause: unknown) => {
+    if (!hasCode(cause, 'config.encoding') || !hasBinaryValues(reading)) throw cause;
+    throw new PenstockError('usage.samples', `${path}: not text; ${NEEDS_ENVELOPES}`, { cause });
+  });
   if (entries.length === 0) throw new PenstockError('usage.samples', `${path}: has no records`);
   return entries.map(({ text, place }, offset) => {
     const defaults = { topic, partition: 0, offset, timestamp: now, key: null, headers: [] };

@@ -16,7 +16,13 @@ import { UnseenFields } from '../../daemon/telemetry/unseen-fields.js';
 import type { Block, ChunkOutput } from '../../worker/contract.js';
 import { QUOTED } from '../../worker/fields/field-path.js';
 import { openTimeReader } from '../../formats/time/reader.js';
-import { readEntries, readSamples, type SampleText } from './samples.js';
+import {
+  hasBinaryValues,
+  NEEDS_ENVELOPES,
+  readEntries,
+  readSamples,
+  type SampleText,
+} from './samples.js';
 
 export interface TestOptions {
   /** The file of expected outputs. Without it, the outputs are printed. */
@@ -90,11 +96,12 @@ async function runSamples(
 ): Promise<SampleText[]> {
   const { topics = [] } = topicChoiceOf(pipeline.source);
   const now = await instantOf(options.now ?? DEFAULT_NOW);
+  const reading = readingOf(pipeline);
   const samples = await readSamples(path, {
     areEnvelopes: options.envelopes ?? false,
     topic: options.topic ?? topics[0] ?? pipeline.name,
     now,
-    reading: readingOf(pipeline),
+    reading,
   });
 
   return withTemporaryFolder('test', async (scratchDir) => {
@@ -115,6 +122,9 @@ async function runSamples(
       onOutput: (output, place) => report.add(output, place),
     });
     for (const sentence of report.unseenFields.all()) notes.write(`note: ${sentence}\n`);
+    if (report.hasDeadLetters && !options.envelopes && hasBinaryValues(reading)) {
+      notes.write(`note: ${NEEDS_ENVELOPES}\n`);
+    }
     return report.lines;
   });
 }
@@ -123,6 +133,7 @@ async function runSamples(
 class Report {
   readonly lines: SampleText[] = [];
   readonly unseenFields = new UnseenFields();
+  hasDeadLetters = false;
   private header = '';
 
   constructor(
@@ -144,6 +155,7 @@ class Report {
     let text = Buffer.from((lease as { bytes: Uint8Array }).bytes).toString();
     if (kind === 'dead-letter') {
       const { code, reason } = parseEnvelope(text);
+      this.hasDeadLetters = true;
       this.notes.write(`${place}: dead letter: ${printable(String(reason))}\n`);
       return [`dead letter: ${code}`];
     }
