@@ -14,6 +14,7 @@ import type { NewTopic } from '../kafka/wire/topics.js';
 import { pipelineSettings, type Config, type PipelineConfig } from '../daemon/settings.js';
 import { kafkaSettings, type KafkaSettings } from '../kafka/settings.js';
 import { asText, builtInName, needsConduit, onConduit } from './connectors.js';
+import { forConsumers, forProducers } from './kafka-properties.js';
 import {
   appIdSettings,
   builtInSources,
@@ -187,7 +188,7 @@ class Planner {
       brokers: options.brokers,
       topics: [`${appId}-${topic}`],
       group: `${appId}-${topic === 'source' ? 'map' : 'sink'}`,
-      properties: librdkafkaProperties(options.kafka),
+      properties: librdkafkaProperties(forConsumers(options.kafka)),
     });
   }
 
@@ -198,7 +199,12 @@ class Planner {
 
   private writing(topic: 'source' | 'sink', opencdc = { forConduit: false }): Fragment {
     const { brokers: servers, kafka } = this.options;
-    const destination = { ...kafka, servers, topic: `${this.appId}-${topic}`, partitioner: 'key' };
+    const destination = {
+      ...forProducers(kafka),
+      servers,
+      topic: `${this.appId}-${topic}`,
+      partitioner: 'key',
+    };
     return { sink: { kafka: destination, opencdc } };
   }
 

@@ -2,6 +2,7 @@ import t from 'tap';
 import { conceal } from '../../src/base/secrets.js';
 import { fractionToDecimal, job, type Job } from '../../src/index.js';
 import { planJob } from '../../src/job/plan.js';
+import { connectionOf } from '../../src/sink/targets/kafka/properties.js';
 
 const GENERATOR = { 'format.type': 'raw' } as const;
 const BRIDGED = { brokers: 'kafka:9092', conduit: 'http://conduit:8080' };
@@ -101,6 +102,26 @@ t.test('other plugins go to Conduit, with its own address of the brokers', async
     ],
   );
   t.equal(conceal('hunter2 and sesame'), '*** and ***');
+});
+
+t.test("each of a job's Kafka properties reaches the clients that it is for", async (t) => {
+  const mapOf = (properties: Record<string, string | number>) =>
+    planOf(
+      job('app', { ...BRIDGED, kafka: { properties } })
+        .source('postgres', {})
+        .sink('conduit:log'),
+    ).config.pipelines[0]!;
+  const shared = { 'socket.timeout.ms': '9000' };
+  const ofConsumers = { 'session.timeout.ms': '6000', 'max.partition.fetch.bytes': '65536' };
+  const ofProducers = { 'compression.type': 'zstd', 'delivery.timeout.ms': 5000, acks: -1 };
+  const { source, sink } = mapOf({ ...shared, ...ofConsumers, ...ofProducers });
+  t.strictSame(source.kafka!.properties, { 'client.id': 'penstock', ...shared, ...ofConsumers });
+  t.strictSame(sink.kafka!.properties, shared);
+  t.hasStrict(sink.kafka, { compression: 'zstd', deliveryTimeout: 5000, acks: 'all' });
+  t.doesNotThrow(() => connectionOf(sink.kafka!));
+
+  t.throws(() => mapOf({ acks: 1 }), /expected all/);
+  t.throws(() => connectionOf(mapOf({ 'linger.ms': 5 }).sink.kafka!), /linger.ms has no effect/);
 });
 
 t.test("a job's topics keep old records, and take records as large as it allows", async (t) => {
