@@ -1,26 +1,16 @@
 import { posix } from 'node:path';
-import pLimit from 'p-limit';
 import { PenstockError } from '../../base/errors.js';
 import type { TopicPartition } from '../../base/partition.js';
 import { sum } from '../../base/collections.js';
-import type { Access } from '../../sink/commit/access.js';
 import type { Entry, FileRecord } from '../../sink/commit/entry.js';
 import type { PartitionLog } from '../../sink/commit/partition-log.js';
-import type { PipelineContext } from '../../daemon/lifecycle/context.js';
-import { fileLayout } from '../../formats/layout.js';
-import { writingOf } from '../../formats/settings.js';
-import type { Keepers } from '../../sink/schema/keeper.js';
-import { TopicKeeper } from '../../sink/schema/topic-keeper.js';
 import { PartitionReader, type ReaderTools } from '../../ingest/partition-reader.js';
-import { FileFactory, type FileSetup } from '../../sink/targets/files/file-factory.js';
-import type { SinkAccount } from '../../sink/targets/files/pressure.js';
+import { FileFactory } from '../../sink/targets/files/file-factory.js';
 import { folderOf, OpenFiles, variantId } from '../../sink/targets/files/open-files.js';
 import type { Block } from '../../worker/contract.js';
 import type { SinkParts } from '../tables/writer.js';
 import { type Stretch, stretchesOf } from './stretches.js';
 import { counted, offsetSpan } from '../../base/terminal.js';
-
-const UPLOADS_AT_ONCE = 8;
 
 /** The files of a log's newest entry that never became visible. */
 export interface Loss {
@@ -37,36 +27,21 @@ interface Rebuilt {
 
 /** Makes lost files again from the source, one at a time, with the sink's parts on this thread. */
 export class Rebuilder {
-  private readonly access: Access;
-  private readonly account: SinkAccount;
-  private readonly setup: FileSetup;
-  private readonly keepers = new Map<string, Keepers>();
-
   constructor(
-    private readonly context: PipelineContext,
+    private readonly parts: SinkParts,
     private readonly tools: ReaderTools,
-    { access, account, tables }: SinkParts,
-  ) {
-    const { plan } = context;
-    this.access = access;
-    this.account = account;
-    this.setup = {
-      layouts: { data: fileLayout(plan, 'data'), 'dead-letter': fileLayout(plan, 'dead-letter') },
-      account,
-      tables,
-    };
-  }
+  ) {}
 
   /** Files of 0.2.0 may have columns that the schema lacks, and all of them choose those types. */
   async survey({ log: { partition }, lost }: Loss): Promise<void> {
-    const schema = await this.loadSchema(partition.topic);
-    if (!schema || this.setup.tables) return;
+    const schema = await this.parts.loadSchema(partition.topic);
+    if (!schema || this.parts.tables) return;
     const from = Math.min(...lost.map(({ firstOffset }) => firstOffset));
     const range = { from, until: 1 + Math.max(...lost.map(({ lastOffset }) => lastOffset)) };
     await new PartitionReader(partition, range, this.tools, ({ blocks, shape }) => {
       if (shape) schema.keeperOf('').learn(shape);
-      this.context.share.handToSink(blocks);
-      this.account.drop(blocks);
+      this.tools.share.handToSink(blocks);
+      this.parts.account.drop(blocks);
     }).done;
   }
 
@@ -78,11 +53,8 @@ export class Rebuilder {
     const empty = { from: to, until: to, last };
     if (last) await new PartitionReader(partition, empty, this.tools, () => {}).done;
 
-    const { store, retry } = this.access;
-    const uploads = { store, retry, limit: pLimit(UPLOADS_AT_ONCE), rollBytes: Infinity };
     const next = { logId, claim: claim + 1 };
-    const schema = await this.loadSchema(partition.topic);
-    const factory = new FileFactory(partition.partition, next, this.setup, uploads, schema);
+    const factory = await this.parts.factoryOf(partition, next, this.parts.access, Infinity);
     const stages: OpenFiles[] = [];
     const discard = (): Promise<unknown> => Promise.all(stages.map((stage) => stage.discard()));
     const files: FileRecord[] = [];
@@ -101,19 +73,6 @@ export class Rebuilder {
       throw error;
     }
     return { files, discard };
-  }
-
-  private async loadSchema(topic: string): Promise<Keepers | undefined> {
-    const { plan, onSchema } = this.context;
-    const { grouping } = writingOf(plan.output);
-    if (!grouping) return undefined;
-    const keeper =
-      this.keepers.get(topic) ??
-      this.setup.tables?.keepersOf(topic, () => Promise.resolve()) ??
-      new TopicKeeper(this.access, topic, grouping, (news) => onSchema(topic, news));
-    this.keepers.set(topic, keeper);
-    await keeper.load();
-    return keeper;
   }
 
   private async stage(
@@ -139,8 +98,8 @@ export class Rebuilder {
       this.tools,
       (delivery) => {
         const { blocks } = delivery;
-        this.context.share.handToSink(blocks);
-        this.account.drop(blocks.filter((block) => !isWanted(block)));
+        this.tools.share.handToSink(blocks);
+        this.parts.account.drop(blocks.filter((block) => !isWanted(block)));
         stage.append({ ...delivery, blocks: blocks.filter(isWanted) });
       },
     );

@@ -7,14 +7,11 @@ import { checkClaimable, finishEntry, unpublishedFiles } from '../../sink/commit
 import { urlOf } from '../../sink/commit/entry.js';
 import { PartitionLog } from '../../sink/commit/partition-log.js';
 import { nextEntry } from '../../sink/commit/succession.js';
-import { Runtime } from '../../daemon/lifecycle/runtime.js';
-import { type PipelineContext, openContext } from '../../daemon/lifecycle/context.js';
 import { groupOf } from '../../daemon/settings.js';
-import { createLogger } from '../../base/log.js';
 import { fractionDone, withProgress } from '../../base/progress.js';
 import { type Loss, Rebuilder } from './rebuild.js';
 import { requireStore, selectLogs, selectPipeline, type JobFlags } from '../selection.js';
-import { openSinkParts, type SinkParts } from '../tables/writer.js';
+import { openAlone, openSinkParts, type SinkParts } from '../tables/writer.js';
 import { confirm, counted, offsetSpan, print } from '../../base/terminal.js';
 import { connectReader, openSourceOf } from '../../daemon/lifecycle/open-source.js';
 import type { Source } from '../../ingest/source.js';
@@ -36,16 +33,11 @@ export interface RepairOptions extends JobFlags {
 export async function runRepair(path: string | undefined, options: RepairOptions): Promise<void> {
   const { config, pipeline } = await selectPipeline(path, options);
   const store = requireStore(pipeline);
-  const runtime = await Runtime.start({ ...config, pipelines: [pipeline] }, createLogger('warn'));
-  const context = await openContext(runtime, pipeline);
+  const context = await openAlone(config, pipeline);
   const access = await openAccess(store);
   const partitions = await selectLogs(access, pipeline, options);
-  const repairer = new Repairer(
-    context,
-    await openSinkParts(context, access),
-    await openSourceOf(pipeline),
-  );
-  await Promise.race([repairer.run(partitions, options), runtime.failure]);
+  const repairer = new Repairer(await openSinkParts(context, access), await openSourceOf(pipeline));
+  await Promise.race([repairer.run(partitions, options), context.runtime.failure]);
 }
 
 class Repairer {
@@ -53,7 +45,6 @@ class Repairer {
   private refused = 0;
 
   constructor(
-    private readonly context: PipelineContext,
     private readonly parts: SinkParts,
     private readonly source: Source,
   ) {
@@ -68,8 +59,8 @@ class Repairer {
     if (losses.length > 0) {
       await confirm(yes);
       await retryBriefly(() => this.access.store.prepare());
-      const tools = await connectReader(this.context, this.source);
-      const rebuilder = new Rebuilder(this.context, tools, this.parts);
+      const tools = await connectReader(this.parts.context, this.source);
+      const rebuilder = new Rebuilder(this.parts, tools);
       const surveyed: Loss[] = [];
       for (const loss of losses) {
         if (await this.unlessRefused(loss, rebuilder.survey(loss))) surveyed.push(loss);
@@ -93,7 +84,7 @@ class Repairer {
     const groupOffset = await this.source.group?.offset(partition);
     const head = await log.newest();
     if (!head) return undefined;
-    const group = groupOf(this.context.config);
+    const group = groupOf(this.parts.context.config);
     checkClaimable(log, head, { groupOffset: undefined, start: undefined }, group);
     try {
       const lost = await unpublishedFiles(log, head, groupOffset);
@@ -128,7 +119,7 @@ class Repairer {
     }
     const { name, isRandom } = this.source;
     if (isRandom) refuse(`${name} cannot make the same records again`);
-    const { hash } = this.context.plan;
+    const { hash } = this.parts.context.plan;
     if (head.config !== hash) {
       refuse(`config ${head.config} wrote its files, and this is ${hash}; repair with that one`);
     }

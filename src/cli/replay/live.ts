@@ -3,12 +3,10 @@
 import { systemClock } from '../../base/clock.js';
 import { sum } from '../../base/collections.js';
 import { hasCode, PenstockError } from '../../base/errors.js';
-import { createLogger } from '../../base/log.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { counted, offsetSpan, print } from '../../base/terminal.js';
-import { openContext, type PipelineContext } from '../../daemon/lifecycle/context.js';
+import type { PipelineContext } from '../../daemon/lifecycle/context.js';
 import { connectReader, openSourceOf } from '../../daemon/lifecycle/open-source.js';
-import { Runtime } from '../../daemon/lifecycle/runtime.js';
 import { isPassing } from '../../formats/iceberg/keyed.js';
 import { partitionIn } from '../../formats/iceberg/partitioner.js';
 import { schemaChanged } from '../../formats/schema/changed.js';
@@ -31,7 +29,7 @@ import { checkOffsetsHaveOnePartition } from '../bound.js';
 import { type JobFlags, requireStore, selectLogs, selectPipeline } from '../selection.js';
 import { refuse } from '../usage.js';
 import { withReplayed } from '../tables/replayed.js';
-import { openSinkParts, type SinkParts } from '../tables/writer.js';
+import { openAlone, openSinkParts, type SinkParts } from '../tables/writer.js';
 import { openDeadLetters } from './dead-letters.js';
 import { refuseUnknownConfig, type ReplayRange, spanOf } from './range.js';
 import { Stager } from './stager.js';
@@ -67,14 +65,12 @@ export async function replayLive(
   if (whyNoReplay && !options.deadLetters) {
     refuse(`${whyNoReplay}, so only --dead-letters can be replayed`);
   }
-  const log = createLogger(options.logLevel);
-  const runtime = await Runtime.start({ ...config, pipelines: [pipeline] }, log);
-  const context = await openContext(runtime, pipeline);
-  const parts = (await openSinkParts(context, await openAccess(sink))) as Required<SinkParts>;
+  const context = await openAlone(config, pipeline, options.logLevel);
+  const parts = await openSinkParts(context, await openAccess(sink));
   const url = `${sink.url.replace(/\/+$/, '')}/_replay/${systemClock.token(8)}`;
   const letters = await openAccess({ ...sink, url });
   const replay = new LiveReplay(context, parts, letters, options, shutdown);
-  await Promise.race([replay.run(), runtime.failure]).catch((error: unknown) => {
+  await Promise.race([replay.run(), context.runtime.failure]).catch((error: unknown) => {
     if (!shutdown.aborted) throw error;
     throw new PenstockError('system.unfinished', 'interrupted; the same command starts over');
   });
@@ -90,12 +86,12 @@ class LiveReplay {
 
   constructor(
     private readonly context: PipelineContext,
-    private readonly sink: Required<SinkParts>,
+    private readonly sink: SinkParts,
     private readonly letters: Access,
     private readonly range: ReplayRange,
     private readonly shutdown: AbortSignal,
   ) {
-    this.stager = new Stager(context, sink, letters, shutdown);
+    this.stager = new Stager(sink, letters, shutdown);
   }
 
   async run(): Promise<void> {
@@ -173,7 +169,7 @@ class LiveReplay {
     ];
     const byUuid = new Map<string, IcebergTable>();
     for (const name of new Set(names)) {
-      const table = await this.sink.tables.find(name);
+      const table = await this.sink.tables!.find(name);
       if (table) byUuid.set(table.uuid, table);
     }
     for (const table of byUuid.values()) await this.commit(table);
@@ -224,7 +220,7 @@ class LiveReplay {
         // Another replay may have set the property since an earlier try was committed.
         const isThere = incoming.some(({ file }) => stored.has(file.path));
         if (isThere || incoming.length + stored.size === 0) return void (isDone = true);
-        applied = await applyChanges(this.sink.tables.keysOf(table), metadata, incoming, stored);
+        applied = await applyChanges(this.sink.tables!.keysOf(table), metadata, incoming, stored);
         const { change } = await snapshotChange(table, metadata, applied.plan);
         const replayed = withReplayed(metadata, taken.offsets);
         const updates = { ...applied.properties, ...replayed, [RUN_PROPERTY]: run };

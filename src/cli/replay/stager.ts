@@ -1,37 +1,28 @@
-import pLimit from 'p-limit';
 import { systemClock, unlessAborted } from '../../base/clock.js';
 import type { TopicPartition } from '../../base/partition.js';
-import type { PipelineContext } from '../../daemon/lifecycle/context.js';
-import { fileLayout } from '../../formats/layout.js';
 import { PartitionReader, type Range, type ReaderTools } from '../../ingest/partition-reader.js';
 import type { Access } from '../../sink/commit/access.js';
 import type { FileRecord } from '../../sink/commit/entry.js';
 import { LOG_ID_DIGITS } from '../../sink/commit/succession.js';
-import type { Keepers } from '../../sink/schema/keeper.js';
 import type { Delivery } from '../../sink/sink.js';
-import { FileFactory } from '../../sink/targets/files/file-factory.js';
 import { OpenFiles } from '../../sink/targets/files/open-files.js';
 import { type Filler, Pressure } from '../../sink/targets/files/pressure.js';
 import type { Block } from '../../worker/contract.js';
 import { requireStore } from '../selection.js';
 import type { SinkParts } from '../tables/writer.js';
 
-const UPLOADS_AT_ONCE = 8;
-
 /** Makes a range's files for the live tables. No log names them, and no reader sees them yet. */
 export class Stager {
   private readonly stages: OpenFiles[] = [];
-  private readonly keepers = new Map<string, Keepers>();
   private readonly pressure: Pressure;
 
   /** @param letters Where its dead letters go. */
   constructor(
-    private readonly context: PipelineContext,
-    private readonly parts: Required<SinkParts>,
+    private readonly parts: SinkParts,
     private readonly letters: Access,
     private readonly signal: AbortSignal,
   ) {
-    this.pressure = new Pressure(context.runtime.budget.limits.filling);
+    this.pressure = new Pressure(parts.context.runtime.budget.limits.filling);
     this.pressure.accounts.add(parts.account);
     parts.account.weight = 2;
   }
@@ -44,8 +35,10 @@ export class Stager {
     /** If set, the other blocks are dropped, and the schemas learn nothing. */
     isWanted?: (block: Block) => boolean,
   ): Promise<FileRecord[]> {
-    const { account } = this.parts;
-    const factory = await this.factoryOf(partition);
+    const { account, context } = this.parts;
+    const claim = { logId: systemClock.token(LOG_ID_DIGITS), claim: 0 };
+    const { roll } = requireStore(context.config);
+    const factory = await this.parts.factoryOf(partition, claim, this.letters, roll.size);
     let fail!: (error: unknown) => void;
     const failed = new Promise<never>((_, reject) => (fail = reject));
     const closed: Promise<FileRecord[]>[] = [];
@@ -64,7 +57,7 @@ export class Stager {
 
     const take = (delivery: Delivery): void => {
       const { blocks } = delivery;
-      this.context.share.handToSink(blocks);
+      context.share.handToSink(blocks);
       if (isWanted) account.drop(blocks.filter((block) => !isWanted(block)));
       const own = isWanted && { blocks: blocks.filter(isWanted), tableShapes: new Map() };
       filler.filling.append({ ...delivery, ...own });
@@ -82,22 +75,6 @@ export class Stager {
   /** Ends the uploads that have not been completed. */
   async discard(): Promise<void> {
     await Promise.all(this.stages.splice(0).map((stage) => stage.discard()));
-  }
-
-  private async factoryOf({ topic, partition }: TopicPartition): Promise<FileFactory> {
-    const { plan, config } = this.context;
-    const { account, tables } = this.parts;
-    const keepers = this.keepers.get(topic) ?? tables.keepersOf(topic, () => Promise.resolve());
-    this.keepers.set(topic, keepers);
-    await keepers.load();
-    const layouts = {
-      data: fileLayout(plan, 'data'),
-      'dead-letter': fileLayout(plan, 'dead-letter'),
-    };
-    const rollBytes = requireStore(config).roll.size;
-    const uploads = { ...this.letters, limit: pLimit(UPLOADS_AT_ONCE), rollBytes };
-    const claim = { logId: systemClock.token(LOG_ID_DIGITS), claim: 0 };
-    return new FileFactory(partition, claim, { layouts, account, tables }, uploads, keepers);
   }
 }
 

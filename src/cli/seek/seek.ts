@@ -1,6 +1,5 @@
 import { systemClock } from '../../base/clock.js';
 import { hasCode, messageOf, PenstockError } from '../../base/errors.js';
-import { createLogger } from '../../base/log.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { withProgress } from '../../base/progress.js';
 import { retry, retryBriefly } from '../../base/retry.js';
@@ -76,16 +75,13 @@ export async function runSeek(path: string | undefined, options: SeekOptions): P
   if (!hasTables) return new Seeker(pipeline, access, source, to, takeOver).run(partitions, yes);
 
   // A file from before a column was widened is written again as it is folded, which takes a worker.
-  const { Runtime } = await import('../../daemon/lifecycle/runtime.js');
-  const { openContext } = await import('../../daemon/lifecycle/context.js');
-  const { openSinkParts } = await import('../tables/writer.js');
+  const { openAlone, openSinkParts } = await import('../tables/writer.js');
   const { givingUp } = await import('./seek-tables.js');
-  const own = { ...config, workers: 1, pipelines: [pipeline] };
-  const runtime = await Runtime.start(own, createLogger('warn'));
-  const parts = await openSinkParts(await openContext(runtime, pipeline), access);
+  const context = await openAlone({ ...config, workers: 1 }, pipeline);
+  const parts = await openSinkParts(context, access);
   const tables = givingUp(parts.access.tables!);
   const seeker = new Seeker(pipeline, { ...access, tables }, source, to, takeOver);
-  await Promise.race([seeker.run(partitions, yes), runtime.failure]);
+  await Promise.race([seeker.run(partitions, yes), context.runtime.failure]);
 }
 
 function parsePlace(text: string): Place {
