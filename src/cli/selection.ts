@@ -4,6 +4,7 @@ import { type Access, openAccess } from '../sink/commit/access.js';
 import { logsIn } from '../sink/commit/find-logs.js';
 import { isTemplate } from '../formats/iceberg/names.js';
 import { readingOf, writingOf } from '../formats/settings.js';
+import type { Source } from '../ingest/source.js';
 import { hasSeveralTopics, type SourceSettings, topicChoiceOf } from '../ingest/sources/list.js';
 import { type Config, groupOf, type PipelineConfig, storeOf } from '../daemon/settings.js';
 import { includesTopic } from '../kafka/topic-choice.js';
@@ -96,14 +97,15 @@ export function tableOfTopic(
   return name === undefined || isTemplate(name) ? undefined : name;
 }
 
-export function selectPartitions(
-  holder: string,
-  all: TopicPartition[],
+export async function selectPartitions(
+  source: Source,
   selection: Selection,
-): TopicPartition[] {
-  const chosen = all.filter((partition) => isSelected(partition, selection));
+): Promise<TopicPartition[]> {
+  const chosen = (await source.partitions()).filter((partition) =>
+    isSelected(partition, selection),
+  );
   if (chosen.length > 0) return chosen;
-  refuse(`${holder} has no ${describe(selection)}`);
+  refuse(`${source.name} has no ${describe(selection)}`);
 }
 
 /** The selected partitions that have a log. None is an error, since the URL may be mistyped. */
@@ -135,8 +137,10 @@ export interface PipelineLogs {
 export async function* selectAllLogs(
   path: string | undefined,
   options: JobFlags,
+  { onlyOne = false } = {},
 ): AsyncGenerator<PipelineLogs> {
   const pipelines = selectPipelines(await loadJob(path, options), options);
+  if (onlyOne && pipelines.length > 1) throw whichPipeline(pipelines);
   let absent = 0;
   for (const pipeline of pipelines) {
     try {

@@ -15,12 +15,12 @@ import { readOriginals } from './originals.js';
 import { counted, print } from '../../base/terminal.js';
 import { visibleEnd } from '../../sink/commit/find-logs.js';
 import { PartitionLog } from '../../sink/commit/partition-log.js';
-import type { ReaderTools } from '../../ingest/partition-reader.js';
 import { describeSource } from '../../ingest/sources/list.js';
-import { connectReader, openSourceOf } from '../../daemon/lifecycle/open-source.js';
+import { type ConnectedSource, connectSource } from '../../daemon/lifecycle/open-source.js';
 import { requireStore, selectLogs } from '../selection.js';
 import { removed, type ReplayRange } from './range.js';
 import { type FileProof, proofOf } from './same-file.js';
+import { refuse } from '../usage.js';
 
 /** The records of this many letters are looked for together. */
 const LETTERS_AT_ONCE = 10_000;
@@ -37,7 +37,7 @@ export async function openDeadLetters(
   const fromTime = range.from.kind === 'time' ? range.from.time : -Infinity;
   const untilTime = range.to.kind === 'time' ? range.to.time : Infinity;
   /** Opened only for a letter that does not hold its whole record. */
-  let live: Promise<[Source, ReaderTools]> | undefined;
+  let live: Promise<ConnectedSource> | undefined;
 
   async function send(outlet: Outlet): Promise<void> {
     const { reading: partition, signal, scratchDir } = outlet;
@@ -76,7 +76,9 @@ export async function openDeadLetters(
     { reading, signal }: Outlet,
     proof: FileProof | undefined,
   ): Runs<Envelope> {
-    const [source, tools] = await (live ??= connect());
+    if (isRandom)
+      refuse(`these dead letters do not hold their records, which ${name} cannot make again`);
+    const { source, tools } = await (live ??= connectSource(context));
     const { first, end } = await source.extent(reading);
     const covered = proof?.covered(letters) ?? letters;
     let left = covered.filter(({ offset }) => offset >= first && offset < end);
@@ -101,15 +103,6 @@ export async function openDeadLetters(
         }))
         .values();
     }
-  }
-
-  async function connect(): Promise<[Source, ReaderTools]> {
-    if (isRandom) {
-      const message = `these dead letters do not hold their records, which ${name} cannot make again`;
-      throw new PenstockError('usage.invalid', message);
-    }
-    const source = await openSourceOf(config);
-    return [source, await connectReader(context, source)];
   }
 
   async function noteGone(letters: Envelope[]): Promise<void> {

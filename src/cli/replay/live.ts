@@ -6,14 +6,13 @@ import { hasCode, PenstockError } from '../../base/errors.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { counted, offsetSpan, print } from '../../base/terminal.js';
 import type { PipelineContext } from '../../daemon/lifecycle/context.js';
-import { connectReader, openSourceOf } from '../../daemon/lifecycle/open-source.js';
+import { type ConnectedSource, connectSource } from '../../daemon/lifecycle/open-source.js';
 import { isPassing } from '../../formats/iceberg/keyed.js';
 import { partitionIn } from '../../formats/iceberg/partitioner.js';
 import { schemaChanged } from '../../formats/schema/changed.js';
 import { readingOf, writingOf } from '../../formats/settings.js';
 import type { ReaderTools } from '../../ingest/partition-reader.js';
 import type { Source } from '../../ingest/source.js';
-import { describeSource } from '../../ingest/sources/list.js';
 import { type Access, openAccess } from '../../sink/commit/access.js';
 import { finishEntry } from '../../sink/commit/claim.js';
 import type { Entry, FileRecord } from '../../sink/commit/entry.js';
@@ -31,7 +30,7 @@ import { refuse } from '../usage.js';
 import { withReplayed } from '../tables/replayed.js';
 import { openAlone, openSinkParts, type SinkParts } from '../tables/writer.js';
 import { openDeadLetters } from './dead-letters.js';
-import { refuseUnknownConfig, type ReplayRange, spanOf } from './range.js';
+import { checkReplayable, refuseUnknownConfig, type ReplayRange, spanOf } from './range.js';
 import { Stager } from './stager.js';
 import { type Offsets, TakenRows } from './taken-rows.js';
 
@@ -48,11 +47,6 @@ interface Part extends Offsets {
   checkedTo: number;
 }
 
-interface Reading {
-  source: Source;
-  tools: ReaderTools;
-}
-
 export async function replayLive(
   path: string | undefined,
   options: Options,
@@ -61,10 +55,7 @@ export async function replayLive(
   const { config, pipeline } = await selectPipeline(path, options);
   const sink = requireStore(pipeline);
   if (!writingOf(sink).tables) refuse('only a table takes rows again in place; give --into');
-  const { whyNoReplay } = describeSource(pipeline.source);
-  if (whyNoReplay && !options.deadLetters) {
-    refuse(`${whyNoReplay}, so only --dead-letters can be replayed`);
-  }
+  checkReplayable(pipeline, options);
   const context = await openAlone(config, pipeline, options.logLevel);
   const parts = await openSinkParts(context, await openAccess(sink));
   const url = `${sink.url.replace(/\/+$/, '')}/_replay/${systemClock.token(8)}`;
@@ -78,7 +69,7 @@ export async function replayLive(
 
 class LiveReplay {
   private readonly stager: Stager;
-  private live: Promise<Reading> | undefined;
+  private live: Promise<ConnectedSource> | undefined;
   private parts: Part[] = [];
   private files: FileRecord[] = [];
   /** The keys of the staged files that have been made visible. */
@@ -97,7 +88,7 @@ class LiveReplay {
   async run(): Promise<void> {
     const { context, range, stager } = this;
     const { source, tools } = await (range.deadLetters
-      ? this.connect(openDeadLetters(context, range))
+      ? connectSource(context, openDeadLetters(context, range))
       : this.liveSource());
     this.parts = await this.findParts(source);
     if (this.parts.length === 0) {
@@ -269,13 +260,8 @@ class LiveReplay {
     }
   }
 
-  private liveSource(): Promise<Reading> {
-    return (this.live ??= this.connect(openSourceOf(this.context.config)));
-  }
-
-  private async connect(opening: Promise<Source>): Promise<Reading> {
-    const source = await opening;
-    return { source, tools: await connectReader(this.context, source) };
+  private liveSource(): Promise<ConnectedSource> {
+    return (this.live ??= connectSource(this.context));
   }
 }
 

@@ -1,7 +1,9 @@
 import { PenstockError } from '../../base/errors.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { offsetSpan } from '../../base/terminal.js';
+import type { PipelineConfig } from '../../daemon/settings.js';
 import type { Extent, Source } from '../../ingest/source.js';
+import { describeSource } from '../../ingest/sources/list.js';
 import type { Access } from '../../sink/commit/access.js';
 import { historyOf } from '../../sink/commit/history.js';
 import { type Bound, offsetOf } from '../bound.js';
@@ -18,6 +20,11 @@ export interface ReplayRange extends Selection {
   config?: string;
   /** No --from was given, so none of that config's offsets may be gone. */
   needsAll?: boolean;
+}
+
+export function checkReplayable({ source }: PipelineConfig, { deadLetters }: ReplayRange): void {
+  const { whyNoReplay } = describeSource(source);
+  if (whyNoReplay && !deadLetters) refuse(`${whyNoReplay}, so only --dead-letters can be replayed`);
 }
 
 /** `resumeAt` is how far an earlier run got. Rejects if part of what is left is gone. */

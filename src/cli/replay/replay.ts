@@ -31,11 +31,10 @@ import { counted, offsetSpan, print } from '../../base/terminal.js';
 import { storeFromFlags } from '../store-flags.js';
 import { hasPlaceholder, URL_TAKES_NO_TEMPLATE } from '../../base/fixed-text.js';
 import type { Extent, Source } from '../../ingest/source.js';
-import { describeSource } from '../../ingest/sources/list.js';
 import { openSourceOf } from '../../daemon/lifecycle/open-source.js';
 import { shutdownSignal } from '../signals.js';
 import { openDeadLetters } from './dead-letters.js';
-import { refuseUnknownConfig, type ReplayRange, spanOf } from './range.js';
+import { checkReplayable, refuseUnknownConfig, type ReplayRange, spanOf } from './range.js';
 
 const PARTITIONS_AT_ONCE = 16;
 /** Ends the daemon before it opens a sink; no failure. */
@@ -177,12 +176,9 @@ async function openReplay(
   range: ReplayRange,
 ): Promise<Pipeline> {
   const { config } = context;
-  const { whyNoReplay } = describeSource(config.source);
-  if (whyNoReplay && !range.deadLetters) {
-    refuse(`${whyNoReplay}, so only --dead-letters can be replayed`);
-  }
+  checkReplayable(config, range);
   const source = await (range.deadLetters ? openDeadLetters(context, range) : openSourceOf(config));
-  const partitions = selectPartitions(source.name, await source.partitions(), range);
+  const partitions = await selectPartitions(source, range);
   checkOffsetsHaveOnePartition([range.from, range.to], partitions);
   const spans = await findWork(context, source, partitions, range, target);
   if (spans.size === 0) {

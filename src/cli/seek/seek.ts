@@ -64,7 +64,7 @@ export async function runSeek(path: string | undefined, options: SeekOptions): P
   const hasTables = store && writingOf(store).tables;
   if (to?.kind === 'table' && !hasTables) refuse('--to table is for `format: iceberg`');
   const source = await openSourceOf(pipeline);
-  const partitions = selectPartitions(source.name, await source.partitions(), options);
+  const partitions = await selectPartitions(source, options);
   if (to?.kind === 'offset') checkOffsetsHaveOnePartition([to], partitions);
   if (!store) {
     if (takeOver || !to) refuse('--take-over is for a `url` sink');

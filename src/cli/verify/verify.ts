@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { PenstockError } from '../../base/errors.js';
 import { nameOf } from '../../base/partition.js';
 import { sum } from '../../base/collections.js';
-import { type Access, listObjects, openAccess } from '../../sink/commit/access.js';
+import { type Access, listObjects } from '../../sink/commit/access.js';
 import { LOG_ROOT } from '../../sink/commit/entry.js';
 import { parseFileKey } from '../../sink/commit/file-name.js';
 import { groupOf } from '../../daemon/settings.js';
@@ -11,14 +11,7 @@ import { LAST_CHARACTER } from '../../stores/keys.js';
 import type { StoredObject } from '../../stores/store.js';
 import { fractionDone, withProgress } from '../../base/progress.js';
 import { IS_FAULT, type Report, LogAudit } from './log-audit.js';
-import {
-  type JobFlags,
-  type PipelineLogs,
-  requireStore,
-  selectAllLogs,
-  selectLogs,
-  selectPipeline,
-} from '../selection.js';
+import { type JobFlags, type PipelineLogs, requireStore, selectAllLogs } from '../selection.js';
 import { Accepted } from './accepted.js';
 import { type AcceptOptions, Proposal } from './proposal.js';
 import { TableLedger } from './table-ledger.js';
@@ -37,18 +30,9 @@ interface VerifyOptions extends JobFlags, AcceptOptions {
 export async function runVerify(path: string | undefined, options: VerifyOptions): Promise<void> {
   const proposal = Proposal.of(options);
   let faults = 0;
-  for await (const logs of (proposal ? selectOnesLogs : selectAllLogs)(path, options))
+  for await (const logs of selectAllLogs(path, options, { onlyOne: proposal !== undefined }))
     faults += await verifyPipeline(logs, options, proposal);
   if (faults > 0) throw new PenstockError('log.faults', `found ${counted(faults, 'fault')}`);
-}
-
-async function* selectOnesLogs(
-  path: string | undefined,
-  options: JobFlags,
-): AsyncGenerator<PipelineLogs> {
-  const { pipeline } = await selectPipeline(path, options);
-  using access = await openAccess(requireStore(pipeline));
-  yield { pipeline, access, partitions: await selectLogs(access, pipeline, options) };
 }
 
 /** Returns the number of faults that are left. */

@@ -49,3 +49,17 @@ export async function connectReader(
     onTrouble: reporter.trouble,
   };
 }
+
+export interface ConnectedSource {
+  source: Source;
+  tools: ReaderTools;
+}
+
+/** For a command. By default, the pipeline's own source. */
+export async function connectSource(
+  context: PipelineContext,
+  opening = openSourceOf(context.config),
+): Promise<ConnectedSource> {
+  const source = await opening;
+  return { source, tools: await connectReader(context, source) };
+}
