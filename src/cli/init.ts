@@ -2,14 +2,12 @@ import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { messageOf, PenstockError } from '../base/errors.js';
 import { print } from '../base/terminal.js';
-import { DEFAULT_CONFIG } from './usage.js';
+import { DEFAULT_CONFIG, refuse } from './usage.js';
 
 const TEMPLATE = new URL('../../native-config/pipelines.yaml', import.meta.url);
 
 export async function init(file: string): Promise<void> {
-  if (!/\.ya?ml$/i.test(file)) {
-    throw new PenstockError('usage.invalid', `${file}: expected a name that ends in .yaml`);
-  }
+  if (!/\.ya?ml$/i.test(file)) refuse(`${file}: expected a name that ends in .yaml`);
   const text = await readFile(TEMPLATE);
   try {
     await mkdir(dirname(file), { recursive: true });

@@ -4,11 +4,11 @@ import { createRequire } from 'node:module';
 import { Command, CommanderError, Option } from 'commander';
 import { explainUnbuiltAddon, guardExit } from '../base/addons.js';
 import { DEFAULT_ADDRESS } from '../base/address.js';
-import { isInArea, PenstockError, toFailure } from '../base/errors.js';
+import { isInArea, toFailure } from '../base/errors.js';
 import { printableLines } from '../base/printable.js';
 import { conceal } from '../base/secrets.js';
 import { adoptCredentials } from '../daemon/config/credentials.js';
-import { DEFAULT_CONFIG, JOB_FLAGS } from './usage.js';
+import { DEFAULT_CONFIG, JOB_FLAGS, refuse } from './usage.js';
 
 const FAILED = 1;
 const BAD_USAGE = 2;
@@ -70,7 +70,7 @@ function operatorCommand(name: string, description: string): Command {
     .option('--topic <name>', 'only this topic')
     .option('--partition <number>', 'only this partition', (text) => {
       if (/^\d{1,10}$/.test(text)) return Number(text);
-      throw new PenstockError('usage.invalid', '--partition: expected a number, from 0');
+      refuse('--partition: expected a number, from 0');
     });
 }
 

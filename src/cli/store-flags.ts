@@ -1,6 +1,6 @@
 import { parseInAnyCase } from '../base/setting-checks.js';
-import { PenstockError } from '../base/errors.js';
 import { storeSettings, type StoreSettings } from '../stores/settings.js';
+import { refuse } from './usage.js';
 
 /** Each is `--oss-` and the name of a store's setting. */
 export interface OssFlags {
@@ -21,5 +21,5 @@ export function storeFromFlags(url: string, flags: OssFlags, urlFlag?: string): 
   const { path, message } = error.issues[0]!;
   const setting = String(path[0]);
   const flag = setting in oss ? `--oss-${setting}` : urlFlag;
-  throw new PenstockError('usage.invalid', flag ? `${flag}: ${message}` : message);
+  refuse(flag ? `${flag}: ${message}` : message);
 }

@@ -58,8 +58,7 @@ export async function spanOf(
   });
   const { first, end } = await source.extent(partition);
   if (Math.max(from, until) > end) {
-    const message = `${name} ends at offset ${end}, before ${Math.max(from, until)}`;
-    throw new PenstockError('usage.invalid', message);
+    refuse(`${name} ends at offset ${end}, before ${Math.max(from, until)}`);
   }
   if (from < first && from < until) {
     const span = offsetSpan(from, Math.min(first, until));

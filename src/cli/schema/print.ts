@@ -10,6 +10,7 @@ import { type JobFlags, type PipelineLogs, requireStore, selectAllLogs } from '.
 import { foldersOf } from './folders.js';
 import { sqlLines } from './sql.js';
 import { yamlLines } from './yaml.js';
+import { refuse } from '../usage.js';
 
 const DIALECTS = ['yaml', 'hive', 'spark'] as const;
 type Dialect = (typeof DIALECTS)[number];
@@ -23,7 +24,7 @@ export async function printSchemas(
   const dialect = DIALECTS.find((name) => name === as.toLowerCase());
   // In `--schema pipelines.yaml`, the flag has taken the config for its value.
   if (!dialect && path === undefined && existsSync(as)) return printSchemas(as, 'yaml', options);
-  if (!dialect) throw new PenstockError('usage.invalid', '--schema: expected yaml, hive or spark');
+  if (!dialect) refuse('--schema: expected yaml, hive or spark');
 
   const lacks: string[] = [];
   let printed = 0;

@@ -10,6 +10,7 @@ import { confirm, print } from '../../base/terminal.js';
 import type { Source } from '../../ingest/source.js';
 import type { Bound } from '../bound.js';
 import { planPipeline } from '../../daemon/lifecycle/plan-pipeline.js';
+import { refuse } from '../usage.js';
 
 /** Moves the positions that a destination keeps. */
 export async function seekInDestination(
@@ -24,7 +25,7 @@ export async function seekInDestination(
   if (forgets && !source.group) {
     const fact = `${forgets}, so every run reads ${source.name} from its start`;
     if (offsets.every((offset) => offset === 0)) return print(`Nothing to do: ${fact}.`);
-    throw new PenstockError('usage.invalid', fact);
+    refuse(fact);
   }
 
   const plan = await withTemporaryFolder('seek', (folder) => planPipeline(config, folder));

@@ -1,8 +1,8 @@
-import { PenstockError } from '../../base/errors.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { type Bound, offsetOf } from '../bound.js';
 import { counted, offsetSpan } from '../../base/terminal.js';
 import type { Source } from '../../ingest/source.js';
+import { refuse } from '../usage.js';
 
 /** Rejects if the source does not have the place. */
 export async function seekOffset(
@@ -13,8 +13,7 @@ export async function seekOffset(
   const offset = await offsetOf(source, partition, bound);
   const { first, end } = await source.extent(partition);
   if (offset >= first && offset <= end) return offset;
-  const message = `${nameOf(partition)} has no offset ${offset}; choose one from ${first} to ${end}`;
-  throw new PenstockError('usage.invalid', message);
+  refuse(`${nameOf(partition)} has no offset ${offset}; choose one from ${first} to ${end}`);
 }
 
 /** Offsets bound the records, since compaction and transactions leave some unused. */

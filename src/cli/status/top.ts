@@ -1,9 +1,9 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { type Address, parseAddresses } from '../../base/address.js';
-import { PenstockError } from '../../base/errors.js';
 import { SECOND } from '../../base/units.js';
 import { type GroupView, requireAllAnswered, viewGroup } from './group-view.js';
 import { screenLines } from './screen.js';
+import { refuse } from '../usage.js';
 
 const ENTER_SCREEN = '\x1b[?1049h\x1b[?25l';
 const LEAVE_SCREEN = '\x1b[?25h\x1b[?1049l';
@@ -17,9 +17,7 @@ const QUIT_KEYS = ['q', '\x03', '\x04'];
 export async function runTop({ http }: { http?: string }): Promise<void> {
   const { stdin, stdout } = process;
   const addresses = parseAddresses(http);
-  if (!stdout.isTTY) {
-    throw new PenstockError('usage.invalid', '`top` needs a terminal; use `penstock status`');
-  }
+  if (!stdout.isTTY) refuse('`top` needs a terminal; use `penstock status`');
   const view = await viewGroup(addresses);
   if (view.daemons.length === 0) requireAllAnswered(view);
 

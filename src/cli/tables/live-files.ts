@@ -1,9 +1,9 @@
 import { counted, print } from '../../base/terminal.js';
-import { PenstockError } from '../../base/errors.js';
 import { currentSnapshot } from '../../formats/iceberg/metadata.js';
 import { liveFiles } from '../../sink/targets/table/snapshot-files.js';
 import { type JobFlags, requireStore, selectPipeline, selectTable } from '../selection.js';
 import { withTable } from './reader.js';
+import { refuse } from '../usage.js';
 
 interface LiveOptions extends JobFlags {
   table?: string;
@@ -17,12 +17,7 @@ export async function printLiveFiles(
 ): Promise<void> {
   const { pipeline } = await selectPipeline(path, options);
   const name = selectTable(pipeline, options.table);
-  if (name === undefined) {
-    throw new PenstockError(
-      'usage.invalid',
-      `--live: pipeline "${pipeline.name}" writes no tables`,
-    );
-  }
+  if (name === undefined) refuse(`--live: pipeline "${pipeline.name}" writes no tables`);
   const files = withTable(requireStore(pipeline), name, (table) =>
     liveFiles(table, currentSnapshot(table.metadata)),
   );

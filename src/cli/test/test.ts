@@ -23,6 +23,7 @@ import {
   readSamples,
   type SampleText,
 } from './samples.js';
+import { refuse } from '../usage.js';
 
 export interface TestOptions {
   /** The file of expected outputs. Without it, the outputs are printed. */
@@ -84,7 +85,7 @@ async function instantOf(text: string): Promise<number> {
   const bytes = Buffer.from(text);
   const times = await openTimeReader('kafka', 'UTC');
   if (times.read(bytes, 0, bytes.length)) return times.milliseconds();
-  throw new PenstockError('usage.invalid', `--now: expected a time such as ${DEFAULT_NOW}`);
+  refuse(`--now: expected a time such as ${DEFAULT_NOW}`);
 }
 
 async function runSamples(
