@@ -11,6 +11,7 @@ import type { Block } from '../../worker/contract.js';
 import type { SinkParts } from '../tables/writer.js';
 import { type Stretch, stretchesOf } from './stretches.js';
 import { counted, offsetSpan } from '../../base/terminal.js';
+import { offsetsOf } from '../file-records.js';
 
 /** The files of a log's newest entry that never became visible. */
 export interface Loss {
@@ -36,9 +37,7 @@ export class Rebuilder {
   async survey({ log: { partition }, lost }: Loss): Promise<void> {
     const schema = await this.parts.loadSchema(partition.topic);
     if (!schema || this.parts.tables) return;
-    const from = Math.min(...lost.map(({ firstOffset }) => firstOffset));
-    const range = { from, until: 1 + Math.max(...lost.map(({ lastOffset }) => lastOffset)) };
-    await new PartitionReader(partition, range, this.tools, ({ blocks, shape }) => {
+    await new PartitionReader(partition, offsetsOf(lost), this.tools, ({ blocks, shape }) => {
       if (shape) schema.keeperOf('').learn(shape);
       this.tools.share.handToSink(blocks);
       this.parts.account.drop(blocks);

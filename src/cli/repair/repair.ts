@@ -12,9 +12,10 @@ import { fractionDone, withProgress } from '../../base/progress.js';
 import { type Loss, Rebuilder } from './rebuild.js';
 import { requireStore, selectLogs, selectPipeline, type JobFlags } from '../selection.js';
 import { openAlone, openSinkParts, type SinkParts } from '../tables/writer.js';
-import { confirm, counted, offsetSpan, print } from '../../base/terminal.js';
+import { confirm, counted, print } from '../../base/terminal.js';
 import { connectReader, openSourceOf } from '../../daemon/lifecycle/open-source.js';
 import type { Source } from '../../ingest/source.js';
+import { contentsOf } from '../file-records.js';
 
 const PARTITIONS_AT_ONCE = 16;
 const REFUSALS = [
@@ -102,9 +103,7 @@ class Repairer {
     await this.checkRepairable(loss);
     await print(`${nameOf(loss.log.partition)} has lost files, which will be written again:`);
     for (const file of loss.lost) {
-      const { records, firstOffset, lastOffset } = file;
-      const contents = `${counted(records, 'record')}, ${offsetSpan(firstOffset, lastOffset + 1)}`;
-      await print(`  ${urlOf(file, this.access.store)} (${contents})`);
+      await print(`  ${urlOf(file, this.access.store)} (${contentsOf(file)})`);
     }
     if (loss.lost.every(({ table }) => table)) return;
     await print('  If a reader has moved them instead, their records will be there twice.');

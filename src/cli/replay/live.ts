@@ -1,7 +1,6 @@
 // Replays into a pipeline's own tables. Each gets one snapshot that takes out what it has of the
 // records and adds them anew, so a second run leaves the same rows, and no log is needed.
 import { systemClock } from '../../base/clock.js';
-import { sum } from '../../base/collections.js';
 import { hasCode, PenstockError } from '../../base/errors.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { counted, offsetSpan, print } from '../../base/terminal.js';
@@ -33,6 +32,7 @@ import { openDeadLetters } from './dead-letters.js';
 import { checkReplayable, refuseUnknownConfig, type ReplayRange, spanOf } from './range.js';
 import { Stager } from './stager.js';
 import { type Offsets, TakenRows } from './taken-rows.js';
+import { countedIn, offsetsOf } from '../file-records.js';
 
 /** A column's type may change while records are staged, each time to a wider one. */
 const MAX_READINGS = 8;
@@ -142,14 +142,10 @@ class LiveReplay {
       this.files.push(...files);
       // Deletes may lie between dead letters.
       const mended = files.filter(({ table }) => table);
-      const first = mended.reduce((least, file) => Math.min(least, file.firstOffset), Infinity);
-      part.checkedTo = range.deadLetters ? first : until;
+      part.checkedTo = range.deadLetters ? offsetsOf(mended).from : until;
     }
     const failed = this.files.filter(({ kind }) => kind === 'dead-letter');
-    const count = counted(
-      sum(failed, ({ records }) => records),
-      'record',
-    );
+    const count = countedIn(failed, 'record');
     // They are stored before their rows are taken out.
     if (!range.deadLetters) await this.complete(failed, letters);
 
@@ -270,10 +266,7 @@ async function report(
   { takenOut, orphans }: Applied,
   files: FileRecord[],
 ): Promise<void> {
-  const rows = counted(
-    sum(files, ({ records }) => records),
-    'row',
-  );
+  const rows = countedIn(files, 'row');
   const keyed = files[0]?.table!.role ? ', of which each key keeps the latest' : '';
   await print(`Took ${counted(takenOut, 'row')} out of ${title}, and gave it ${rows}${keyed}.`);
   if (orphans === 0) return;

@@ -14,6 +14,7 @@ import { FileIndex } from './file-index.js';
 import type { TableLedger } from './table-ledger.js';
 import type { Source } from '../../ingest/source.js';
 import { counted, offsetSpan } from '../../base/terminal.js';
+import { contentsOf } from '../file-records.js';
 
 const ENTRIES_AT_ONCE = 4;
 const FILES_AT_ONCE = 8;
@@ -280,8 +281,4 @@ export class LogAudit {
 
 function lookAt({ store, retry }: Access, { key }: FileRecord): Promise<ObjectInfo | undefined> {
   return retry(() => store.head(key));
-}
-
-function contentsOf({ records, firstOffset, lastOffset }: FileRecord): string {
-  return `${counted(records, 'record')}, ${offsetSpan(firstOffset, lastOffset + 1)}`;
 }

@@ -1,5 +1,6 @@
 import { sum } from '../../base/collections.js';
 import { counted, offsetSpan } from '../../base/terminal.js';
+import { bitsFor, hasBit, setBit } from '../../formats/iceberg/row-bits.js';
 import { joined, type CountedRange, type SpanChange } from './table-ledger.js';
 
 const REPEATS_NAMED = 5;
@@ -32,7 +33,7 @@ export class RowTally {
     this.found = new Float64Array(spans.length);
     this.repeats = new Float64Array(spans.length);
     this.markedFrom = Math.max(spans[0]!.from, until - maxMarks);
-    this.marks = new Uint8Array(Math.ceil((until - this.markedFrom) / 8));
+    this.marks = bitsFor(until - this.markedFrom);
   }
 
   get rows(): number {
@@ -87,9 +88,8 @@ export class RowTally {
   private mark(offset: number): boolean {
     const at = offset - this.markedFrom;
     if (at < 0) return true;
-    const [byte, bit] = [at >>> 3, 1 << (at & 7)];
-    const isNew = (this.marks[byte]! & bit) === 0;
-    this.marks[byte]! |= bit;
+    const isNew = !hasBit(this.marks, at);
+    setBit(this.marks, at);
     return isNew;
   }
 

@@ -1,4 +1,4 @@
-import { groupBy, sum } from '../../base/collections.js';
+import { groupBy } from '../../base/collections.js';
 import { hasCode, messageOf } from '../../base/errors.js';
 import { counted } from '../../base/terminal.js';
 import type { PipelineConfig } from '../../daemon/settings.js';
@@ -20,6 +20,7 @@ import type { Finding, LogAudit, Report } from './log-audit.js';
 import { countRepeatedKeys } from './repeated-keys.js';
 import { RowTally } from './row-tally.js';
 import { type Account, emptyAccount, withChanges } from './table-ledger.js';
+import { countedIn } from '../file-records.js';
 
 const FILES_AT_ONCE = 16;
 /** A snapshot may expire while it is read. */
@@ -130,10 +131,7 @@ export class TableAudit {
     if (Cursor.of(table.metadata).has(head)) return;
     for (const fault of faults) await this.report({ ...fault, table: table.name });
     if (faults.length > 0) return;
-    const rows = counted(
-      sum(account.newest, ({ records }) => records),
-      'row',
-    );
+    const rows = countedIn(account.newest, 'row');
     const message = `entry ${head.seq} has ${rows} that a daemon has yet to add to ${table.title}`;
     await this.report(about(share, 'unpublished', message));
   }

@@ -1,6 +1,7 @@
 import { groupBy, sum } from '../../base/collections.js';
 import type { Entry, FileRecord } from '../../sink/commit/entry.js';
 import { type HistoryEntry, ownFiles } from '../../sink/commit/history.js';
+import { offsetsOf } from '../file-records.js';
 
 /** The offsets `[from, until)`, and how many rows a table should have for them. */
 export interface CountedRange {
@@ -130,8 +131,7 @@ function spanOf(files: FileRecord[], { kind, counts }: Entry): CountedRange {
   const outcomes = counts.written + counts.dropped + counts.tombstones + counts.deadLetters;
   const rows = sum(files, ({ records, table }) => (table!.role?.removes ? 0 : records));
   return {
-    from: files.reduce((least, file) => Math.min(least, file.firstOffset), Infinity),
-    until: files.reduce((most, file) => Math.max(most, file.lastOffset + 1), 0),
+    ...offsetsOf(files),
     // In a keyed table, later rows may have replaced them.
     least: sum(files, ({ records, table }) => (table!.role ? 0 : records)),
     most: rows,
