@@ -98,7 +98,7 @@ export class TableJob extends Job {
     const table = tableSettings.parse({ catalog: { uri: this.catalog.uri } });
     const settings = { url: this.url, table } as Parameters<typeof TableReader.open>[0];
     const reader = await TableReader.open(settings, await openAccess(settings));
-    this.t.teardown(() => reader.close());
+    this.t.teardown(() => reader[Symbol.dispose]());
     const loaded = (await reader.load(name))!;
     const files = await collect(liveFiles(loaded, currentSnapshot(loaded.metadata)));
     const bytes = files.map(({ path }) => readFileSync(fileURLToPath(path)));

@@ -26,8 +26,6 @@ export interface Scan {
 export interface RowBatch {
   /** Valid until the next batch. */
   rows: Table;
-  /** Of their data file. */
-  path: string;
 }
 
 type Planned = LiveFile & { deletes: LiveFile[] };
@@ -54,7 +52,7 @@ export async function* scanTable(table: IcebergTable, scan: Scan = {}): AsyncGen
         if (content !== 'data') return deleted.add(stored, decompressors);
         const reader = openRows(stored, batch, terms, deleted.of(path), decompressors);
         for (const rows of reader.readAll()) {
-          yield { rows, path };
+          yield { rows };
           rows.clear();
         }
       });

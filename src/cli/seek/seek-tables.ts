@@ -71,7 +71,7 @@ export async function surveyTables<Surveyed extends Log>(
     const names = own === undefined ? [...known.keys()] : [own];
     return names.map((name) => ({ log, name, was: known.get(name) }));
   });
-  const reader = await TableReader.open(requireStore(pipeline), access);
+  using reader = await TableReader.open(requireStore(pipeline), access);
   const found = [];
   for (const [name, own] of groupBy(pairs, (pair) => pair.name)) {
     const table = await reader.load(name);
@@ -100,7 +100,6 @@ export async function surveyTables<Surveyed extends Log>(
     });
     for await (const { log, ...survey } of compared) surveys.set(log, survey);
   }
-  reader.close();
   return surveys;
 }
 

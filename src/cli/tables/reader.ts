@@ -28,7 +28,7 @@ export class TableReader {
   }
 
   /** Leaves the sink's store open. */
-  close(): void {
+  [Symbol.dispose](): void {
     for (const { access } of this.loaded.splice(0)) access.store.close();
     this.catalog.close();
   }
@@ -41,15 +41,11 @@ export async function* withTable<Item>(
   read: (table: IcebergTable) => AsyncIterable<Item>,
 ): AsyncGenerator<Item> {
   using access = await openAccess(settings);
-  const reader = await TableReader.open(settings, access);
-  try {
-    const table = await reader.load(name);
-    if (!table) {
-      const holder = settings.table?.catalog ? 'the catalog' : access.store.url;
-      throw new PenstockError('store.not-found', `${holder} has no table ${name}`.trim());
-    }
-    yield* read(table);
-  } finally {
-    reader.close();
+  using reader = await TableReader.open(settings, access);
+  const table = await reader.load(name);
+  if (!table) {
+    const holder = settings.table?.catalog ? 'the catalog' : access.store.url;
+    throw new PenstockError('store.not-found', `${holder} has no table ${name}`.trim());
   }
+  yield* read(table);
 }

@@ -49,7 +49,7 @@ export class TableAudit {
   ) {}
 
   async run(audits: LogAudit[]): Promise<void> {
-    const reader = await TableReader.open(requireStore(this.pipeline), this.access);
+    using reader = await TableReader.open(requireStore(this.pipeline), this.access);
     const all = audits.flatMap((audit) => this.sharesOf(audit));
     for (const [uuid, shares] of groupBy(all, (share) => share.uuid.slice(0, UUID_DIGITS))) {
       // Loaded after the logs were read, so it has all their entries but the newest.
@@ -57,7 +57,6 @@ export class TableAudit {
       if (table?.uuid.startsWith(uuid)) await this.check(table, shares);
       else await this.reportDropped(shares);
     }
-    reader.close();
   }
 
   private sharesOf(audit: LogAudit): Share[] {
