@@ -72,12 +72,7 @@ export class PipelineWatch implements WatchedPipeline {
       isCommitLate: this.isCommitLate(working, now),
       isSourceSilent: this.isSourceSilent(now),
       memoryBytes: chunks + moving,
-      trouble: parts.reporter.recentTrouble,
-      unseenFields: parts.reporter.unseenFields.all(),
-      deadLetters: parts.reporter.deadLetters,
-      deadLetterPlace: parts.reporter.deadLetterPlace && conceal(parts.reporter.deadLetterPlace),
-      deadLetterExamples: parts.reporter.deadLetterExamples,
-      schemaVersions: parts.reporter.schemaVersions,
+      reported: parts.reporter.reported,
     };
   }
 

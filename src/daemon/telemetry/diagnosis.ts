@@ -69,18 +69,18 @@ export function diagnose(pipeline: PipelineFacts, daemon: DaemonFacts): Diagnosi
 }
 
 /** A table tries its keys and its upkeep again by itself, so no partition fails for them. */
-function scratchOf({ scratch, trouble }: PipelineState): keyof typeof SCRATCH_CAUSES | undefined {
-  return scratch ?? (trouble?.code === 'system.scratch' ? 'refusing' : undefined);
+function scratchOf({ scratch, reported }: PipelineState): keyof typeof SCRATCH_CAUSES | undefined {
+  return scratch ?? (reported.trouble?.code === 'system.scratch' ? 'refusing' : undefined);
 }
 
 function findCause(pipeline: PipelineFacts, daemon: DaemonFacts): Finding {
-  const { trouble, isCommitLate } = pipeline.state;
+  const { reported, isCommitLate } = pipeline.state;
   const scratch = scratchOf(pipeline.state);
   const finding = FINDINGS[decisiveWait(pipeline)](pipeline, daemon);
   if (!scratch) return finding;
   // A store that is down fills the scratch directory too.
   const isCause = scratch === 'failing' || (scratch === 'refusing' && isCommitLate);
-  if (isCause && !(trouble && isInArea(trouble.code, 'store'))) {
+  if (isCause && !(reported.trouble && isInArea(reported.trouble.code, 'store'))) {
     return { bottleneck: 'scratch', cause: SCRATCH_CAUSES[scratch], advice: SCRATCH_ADVICE };
   }
   return { ...finding, cause: `${finding.cause} ${SCRATCH_CAUSES[scratch]}` };

@@ -1,3 +1,4 @@
+import { sum } from '../../base/collections.js';
 import type { ErrorCode, Failure } from '../../base/errors.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { conceal } from '../../base/secrets.js';
@@ -8,7 +9,7 @@ import type { Claimed, Committed, Delivery } from '../../sink/sink.js';
 import { type Logger, throttledWarnings } from '../../base/log.js';
 import type { Failures } from '../../worker/contract.js';
 import type { Metrics } from './metrics.js';
-import type { DeadLetterExample, Trouble } from './status.js';
+import type { DeadLetterExample, Reported, Trouble } from './status.js';
 import { UnseenFields } from './unseen-fields.js';
 
 const RECENT_MS = 30 * SECOND;
@@ -18,12 +19,12 @@ const MAX_LOGGED_COLUMNS = 100;
 export class Reporter {
   recordsRead = 0;
   /** Committed since the pipeline was opened. */
-  deadLetters = 0;
+  private deadLetters = 0;
   /** In words, once the sink is known. */
   deadLetterPlace: string | undefined;
   /** By topic, the newest version of the sink's schema that this daemon knows. */
-  readonly schemaVersions = new Map<string, number>();
-  readonly unseenFields = new UnseenFields();
+  private readonly schemaVersions = new Map<string, number>();
+  private readonly unseenFields = new UnseenFields();
   private readonly log: Logger;
   private readonly warn: ReturnType<typeof throttledWarnings>;
   /** By code. */
@@ -39,14 +40,17 @@ export class Reporter {
     this.warn = throttledWarnings(this.log);
   }
 
-  get recentTrouble(): Trouble | undefined {
+  get reported(): Reported {
     const last = this.lastTrouble;
-    if (!last || Date.now() - last.at > RECENT_MS) return undefined;
-    return { code: last.code, message: conceal(last.message) };
-  }
-
-  get deadLetterExamples(): DeadLetterExample[] {
-    return [...this.examples.values()].sort((a, b) => b.at.localeCompare(a.at));
+    const isRecent = last && Date.now() - last.at <= RECENT_MS;
+    return {
+      trouble: isRecent ? { code: last.code, message: conceal(last.message) } : undefined,
+      unseenFields: this.unseenFields.all(),
+      deadLetters: this.deadLetters,
+      deadLetterPlace: this.deadLetterPlace && conceal(this.deadLetterPlace),
+      deadLetterExamples: [...this.examples.values()].sort((a, b) => b.at.localeCompare(a.at)),
+      schemaVersions: Object.fromEntries(this.schemaVersions),
+    };
   }
 
   assigned(partitions: TopicPartition[]): void {
@@ -101,7 +105,7 @@ export class Reporter {
     this.recordsRead += counts.read;
     metrics.read.inc({ pipeline, lane }, counts.read);
     metrics.output.inc({ pipeline }, counts.written);
-    const rawBytes = blocks.reduce((total, block) => total + block.rawBytes, 0);
+    const rawBytes = sum(blocks, (block) => block.rawBytes);
     metrics.outputBytes.inc({ pipeline }, rawBytes);
     const { dropped, tombstones } = counts;
     if (dropped > 0) metrics.dropped.inc({ pipeline, reason: 'transform' }, dropped);

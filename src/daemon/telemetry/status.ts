@@ -59,12 +59,8 @@ export interface Diagnosis {
   commitAgeSeconds?: number;
 }
 
-/** The figures cover this daemon's partitions only. */
-export interface PipelineStatus extends Diagnosis {
-  name: string;
-  lagRecords: number;
-  lagSeconds: number;
-  recordsPerSecond: number;
+/** What a pipeline's reporter has kept. */
+export interface Reported {
   /** The latest failure that will be tried again, if it is recent. */
   trouble?: Trouble;
   /** A sentence for each field that a step names and no record has had since the start. */
@@ -77,6 +73,14 @@ export interface PipelineStatus extends Diagnosis {
   deadLetterExamples?: DeadLetterExample[];
   /** By topic, the newest version of the sink's schema that this daemon has read or made. */
   schemaVersions?: Record<string, number>;
+}
+
+/** The figures cover this daemon's partitions only. */
+export interface PipelineStatus extends Diagnosis, Reported {
+  name: string;
+  lagRecords: number;
+  lagSeconds: number;
+  recordsPerSecond: number;
   /** Those that this daemon has written to. */
   tables?: TableStatus[];
   partitions: PartitionStatus[];

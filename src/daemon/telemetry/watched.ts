@@ -1,12 +1,11 @@
 // What the monitor asks of the daemon. All of it is cheap, and only `partitions` and `tables` wait.
 import type {
   DaemonStatus,
-  DeadLetterExample,
   OwnState,
   PartitionStatus,
+  Reported,
   Stage,
   TableStatus,
-  Trouble,
 } from './status.js';
 
 /** What a pipeline is waiting for at one moment. */
@@ -47,12 +46,7 @@ export interface PipelineState {
   /** The source does not say where its partitions end. */
   isSourceSilent: boolean;
   memoryBytes: number;
-  trouble?: Trouble;
-  unseenFields: string[];
-  deadLetters: number;
-  deadLetterPlace?: string;
-  deadLetterExamples: DeadLetterExample[];
-  schemaVersions: ReadonlyMap<string, number>;
+  reported: Reported;
 }
 
 export interface WatchedPipeline {

@@ -4,17 +4,22 @@ import {
   diagnose,
   type PipelineFacts,
 } from '../../../src/daemon/telemetry/diagnosis.js';
+import type { Reported } from '../../../src/daemon/telemetry/status.js';
 import type { PipelineState, Wait } from '../../../src/daemon/telemetry/watched.js';
 
 const BEHIND = { unreadSeconds: 60, lagRecords: 1000 };
 
-function facts(wait: Wait, state: Partial<PipelineState>, rest: Partial<PipelineFacts> = {}) {
+function facts(
+  wait: Wait,
+  { trouble, ...state }: Partial<PipelineState> & Reported,
+  rest: Partial<PipelineFacts> = {},
+) {
   const waits = { source: 1, transform: 1, workers: 0, seal: 0, memory: 0, sink: 1, [wait]: 7 };
   const partitions = { claiming: 0, running: 4, stopped: 0 };
   const calm = { hasJoined: true, partitions, lanes: new Map(), unreadSeconds: 0, memoryBytes: 1 };
   return {
     name: 'orders',
-    state: { ...calm, lagRecords: 0, ...state } as PipelineState,
+    state: { ...calm, lagRecords: 0, reported: { trouble }, ...state } as PipelineState,
     waits,
     workersHeld: 0.1,
     recordsPerSecond: 100,

@@ -4,6 +4,7 @@ import { Metrics } from '../../../src/daemon/telemetry/metrics.js';
 import type { WatchedPipeline } from '../../../src/daemon/telemetry/watched.js';
 
 const state = {
+  reported: {},
   hasJoined: true,
   partitions: { claiming: 0, running: 1, stopped: 0 },
   lanes: new Map([['express', 1]]),
