@@ -1,4 +1,5 @@
 import { hasCode, messageOf, PenstockError } from '../base/errors.js';
+import { comparePartitions } from '../base/partition-order.js';
 import type { TopicPartition } from '../base/partition.js';
 import { type Access, openAccess } from '../sink/commit/access.js';
 import { logsIn } from '../sink/commit/find-logs.js';
@@ -118,9 +119,7 @@ export async function selectLogs(
   for await (const log of logsIn(access)) {
     if (reads(source, log.topic) && isSelected(log, selection)) chosen.push(log);
   }
-  if (chosen.length > 0) {
-    return chosen.sort((a, b) => a.topic.localeCompare(b.topic, 'en') || a.partition - b.partition);
-  }
+  if (chosen.length > 0) return chosen.sort(comparePartitions);
   const { topics, pattern = '.*' } = topicChoiceOf(source);
   const topic = selection.topic ?? topics?.join(', ') ?? `/${pattern}/`;
   const message = `${access.store.url} has no log of ${describe({ ...selection, topic })}`;

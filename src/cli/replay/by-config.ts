@@ -21,9 +21,7 @@ export async function storedBy(
     oldest = entry;
     const [first, end] = [Math.max(entry.from, limits.first), Math.min(entry.to, limits.end)];
     if (entry.kind !== 'data' || !entry.config.startsWith(hash) || first >= end) continue;
-    const last = stretches.at(-1);
-    if (last?.first === end) last.first = first;
-    else stretches.push({ first, end });
+    stretches.push({ first, end });
   }
   if (oldest && oldest.seq > 0 && oldest.config.startsWith(hash) && oldest.from > limits.first) {
     warn(
@@ -39,7 +37,7 @@ export async function storedBy(
   );
 }
 
-/** After a seek backwards, they may overlap. */
+/** Most follow each other, and after a seek backwards they may overlap. */
 function joined(stretches: Extent[]): Extent[] {
   const result: Extent[] = [];
   for (const stretch of stretches.sort((a, b) => a.first - b.first)) {

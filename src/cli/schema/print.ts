@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { PenstockError } from '../../base/errors.js';
+import { topicsOf } from '../../base/partition.js';
 import { print, warn } from '../../base/terminal.js';
 import type { StructType } from '../../formats/columns/types.js';
 import type { SchemaPrinter } from '../../formats/printing.js';
@@ -39,7 +40,7 @@ export async function printSchemas(
       lacks.push(`pipeline "${pipeline.name}" ${why}`);
       continue;
     }
-    for (const topic of new Set(partitions.map(({ topic }) => topic))) {
+    for (const topic of topicsOf(partitions)) {
       const { columns } = printer;
       const version = columns ? { columns } : await newestSchema(access, topic);
       if (!version) {

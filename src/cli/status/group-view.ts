@@ -1,5 +1,6 @@
 import { type Address, formatAddress } from '../../base/address.js';
 import { messageOf, PenstockError } from '../../base/errors.js';
+import { comparePartitions } from '../../base/partition-order.js';
 import { nameOf } from '../../base/partition.js';
 import { groupBy, sum } from '../../base/collections.js';
 import { fetchStatus } from './client.js';
@@ -94,9 +95,7 @@ function bestInformed(rows: PartitionStatus[]): PartitionStatus[] {
   for (const row of rows) {
     if (row.state !== 'elsewhere' || !best.has(nameOf(row))) best.set(nameOf(row), row);
   }
-  return [...best.values()].sort(
-    (a, b) => a.topic.localeCompare(b.topic, 'en') || a.partition - b.partition,
-  );
+  return [...best.values()].sort(comparePartitions);
 }
 
 /** One row for each table, in order. Its files are as the daemon with the newest snapshot has them. */

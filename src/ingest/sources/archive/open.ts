@@ -1,9 +1,10 @@
 import { hash } from 'node:crypto';
+import { comparePartitions } from '../../../base/partition-order.js';
 import { didYouMean } from '../../../base/suggestions.js';
 import pLimit from 'p-limit';
 import { PenstockError } from '../../../base/errors.js';
 import { lookUp } from '../../../base/collections.js';
-import { nameOf, seekCommand } from '../../../base/partition.js';
+import { nameOf, seekCommand, topicsOf } from '../../../base/partition.js';
 import { type Access, mapAhead, openAccess } from '../../../sink/commit/access.js';
 import { logsIn, visibleEnd } from '../../../sink/commit/find-logs.js';
 import { PartitionLog } from '../../../sink/commit/partition-log.js';
@@ -69,7 +70,7 @@ async function survey(
     warn({ code: 'format.not-archive', message, retryable: false });
   }
 
-  const topics = [...new Set([...partitions.values()].map(({ topic }) => topic))];
+  const topics = topicsOf([...partitions.values()]);
   const missing = settings.topics?.find((topic) => !topics.includes(topic));
   if (missing !== undefined) {
     const hint = didYouMean(missing, topics, `, only ${topics.join(', ')}`);
@@ -90,7 +91,7 @@ async function survey(
   }
   return [...holdings.values()]
     .filter(({ topic }) => includesTopic(settings, topic))
-    .sort((a, b) => a.topic.localeCompare(b.topic, 'en') || a.partition - b.partition);
+    .sort(comparePartitions);
 }
 
 type LogHead = Omit<Holding, 'files'> & { logId: string; to: number };
