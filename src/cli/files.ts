@@ -35,7 +35,7 @@ interface FilesOptions extends JobFlags {
 }
 
 /** Offsets `[from, to)` of one partition that one config stored without a break. */
-interface Stretch extends TopicPartition, Pick<Entry, 'config' | 'from' | 'to'> {}
+interface ConfigSpan extends TopicPartition, Pick<Entry, 'config' | 'from' | 'to'> {}
 
 /** Lists committed files from the log alone, each partition's newest first. */
 export async function runFiles(path: string | undefined, options: FilesOptions): Promise<void> {
@@ -70,7 +70,7 @@ class Listing {
   private readonly since: number;
   private readonly until: number;
   private readonly hash: string;
-  private readonly stretches: Stretch[] = [];
+  private readonly stretches: ConfigSpan[] = [];
   private readonly total = { files: 0, records: 0, bytes: 0 };
 
   constructor(private readonly options: FilesOptions) {

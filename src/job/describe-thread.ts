@@ -7,14 +7,14 @@ import { importDefault, type CompiledModule } from '../worker/modules/load.js';
 import { Job, JobStart, Stream } from './job.js';
 import type { JobDescription } from './types.js';
 
-export interface Question {
+export interface DescribeRequest {
   module: CompiledModule;
   baseDir: string;
 }
 export type DescribeReply =
   { description: JobDescription; secrets: ReturnType<typeof knownSecrets> } | { failure: Failure };
 
-async function describe({ module, baseDir }: Question): Promise<JobDescription> {
+async function describe({ module, baseDir }: DescribeRequest): Promise<JobDescription> {
   const refuse = (why: string): PenstockError =>
     new PenstockError('config.job', `${module.name}: ${why}`);
   const exported = await importDefault(module, baseDir);
@@ -36,7 +36,7 @@ process.on('uncaughtException', (error) => {
 });
 
 answerMemoryProbes();
-const answer: DescribeReply = await describe(workerData as Question).then(
+const answer: DescribeReply = await describe(workerData as DescribeRequest).then(
   (description) => ({ description, secrets: knownSecrets() }),
   (error: unknown) => ({ failure: toFailure(error) }),
 );

@@ -12,7 +12,7 @@ import { endThread } from '../worker/pool/ending.js';
 import { OUT_OF_MEMORY, V8_LIMITS } from '../worker/pool/limits.js';
 import { watchMemory } from '../worker/pool/memory-watch.js';
 import { compileModule } from '../worker/modules/compile.js';
-import type { DescribeReply, Question } from './describe-thread.js';
+import type { DescribeReply, DescribeRequest } from './describe-thread.js';
 import { planJob, type JobPlan } from './plan.js';
 import type { JobDescription } from './types.js';
 
@@ -31,7 +31,7 @@ export async function loadJobPlan(path: string): Promise<JobPlan> {
   return withTemporaryFolder('job', plan, defaultScratchParent());
 }
 
-async function describe(question: Question): Promise<JobDescription> {
+async function describe(question: DescribeRequest): Promise<JobDescription> {
   const { name, variables } = question.module;
   variables.forEach(keepVariableUnlessOrdinary);
   const thread = new Worker(new URL('./describe-thread.js', import.meta.url), {

@@ -1,6 +1,6 @@
 import { unlessAborted } from '../base/clock.js';
 import { Bridge } from './conduit/bridge.js';
-import type { Wanted } from './conduit/editor.js';
+import type { WantedPipeline } from './conduit/editor.js';
 import { runDaemon, type DaemonOptions } from '../daemon/daemon.js';
 import type { PipelineContext } from '../daemon/lifecycle/context.js';
 import { openPipeline, readable, type RunMode } from '../daemon/lifecycle/open-pipeline.js';
@@ -18,7 +18,7 @@ type JobRunOptions = RunMode & Pick<DaemonOptions, 'log' | 'http' | 'shutdown' |
 interface Version {
   plan: JobPlan;
   bridge: Bridge | undefined;
-  wanted: Wanted[];
+  wanted: WantedPipeline[];
 }
 
 /** What a job needs around the daemon: its topics, its Conduit, and ends that come in order. */

@@ -36,7 +36,7 @@ export interface SeekOptions extends JobFlags {
 }
 
 /** `current` is where the log is, and `table` where its tables' rows end. */
-type Place = Bound | { kind: 'current' } | { kind: 'table' };
+type SeekPlace = Bound | { kind: 'current' } | { kind: 'table' };
 
 /** A log whose newest entry has been published, as far as it can be. */
 interface Look {
@@ -84,7 +84,7 @@ export async function runSeek(path: string | undefined, options: SeekOptions): P
   await Promise.race([seeker.run(partitions, yes), context.runtime.failure]);
 }
 
-function parsePlace(text: string): Place {
+function parsePlace(text: string): SeekPlace {
   const kind = text.toLowerCase();
   return kind === 'current' || kind === 'table'
     ? { kind }
@@ -99,7 +99,7 @@ class Seeker {
     private readonly pipeline: PipelineConfig,
     private readonly access: Access,
     private readonly source: Source,
-    private readonly to: Place | undefined,
+    private readonly to: SeekPlace | undefined,
     private readonly takeOver: boolean,
   ) {
     this.group = groupOf(pipeline);

@@ -110,7 +110,7 @@ async function runSamples(
     // Bare samples became UTF-8 as their file was read.
     if (!options.envelopes) planned.records.charset = undefined;
     const plan = { ...planned, output: { ...planned.output, compression: 'none' as const } };
-    const report = new Report(writingOf(plan.output), options.folders ?? false, notes);
+    const report = new TestOutput(writingOf(plan.output), options.folders ?? false, notes);
     const chunks = samples.map((sample) => {
       const { topic, partition, place } = sample;
       const batch = new ByteWriter(0);
@@ -131,7 +131,7 @@ async function runSamples(
 }
 
 /** The lines that are printed or compared, each with the sample that made it. */
-class Report {
+class TestOutput {
   readonly lines: SampleText[] = [];
   readonly unseenFields = new UnseenFields();
   hasDeadLetters = false;

@@ -19,7 +19,7 @@ import type { Accepted } from './accepted.js';
 import type { Finding, LogAudit, Report } from './log-audit.js';
 import { countRepeatedKeys } from './repeated-keys.js';
 import { RowTally } from './row-tally.js';
-import { type Account, emptyAccount, withChanges } from './table-ledger.js';
+import { type TableAccount, emptyAccount, withChanges } from './table-ledger.js';
 import { countedIn } from '../file-records.js';
 
 const FILES_AT_ONCE = 16;
@@ -29,11 +29,11 @@ const TRIES = 3;
 const MARKED_OFFSETS = 2 ** 29;
 
 /** One log's part in a table. */
-interface Share {
+interface LogInTable {
   audit: LogAudit;
   /** The table's, or its start. */
   uuid: string;
-  account: Account;
+  account: TableAccount;
 }
 
 /** Checks a pipeline's tables against logs that have been read. A daemon may write meanwhile. */
@@ -59,7 +59,7 @@ export class TableAudit {
     }
   }
 
-  private sharesOf(audit: LogAudit): Share[] {
+  private sharesOf(audit: LogAudit): LogInTable[] {
     const { accounts, head } = audit.ledger;
     const shares = [...accounts].map(([uuid, account]) => ({ audit, uuid, account }));
     // A quiet partition's entries with files may all have been pruned.
@@ -70,7 +70,7 @@ export class TableAudit {
     return [...shares, { audit, uuid, account }];
   }
 
-  private async reportDropped(shares: Share[]): Promise<void> {
+  private async reportDropped(shares: LogInTable[]): Promise<void> {
     for (const share of shares) {
       const { name, isCurrent, isRewritten } = share.account;
       if (isRewritten && !isCurrent) continue;
@@ -86,7 +86,7 @@ export class TableAudit {
     }
   }
 
-  private async check(table: IcebergTable, shares: Share[]): Promise<void> {
+  private async check(table: IcebergTable, shares: LogInTable[]): Promise<void> {
     this.tables++;
     for (const share of shares) await this.checkStanding(table, share);
     let faults = new Map<string, Finding>();
@@ -112,7 +112,7 @@ export class TableAudit {
     }
   }
 
-  private async checkStanding(table: IcebergTable, share: Share): Promise<void> {
+  private async checkStanding(table: IcebergTable, share: LogInTable): Promise<void> {
     const { audit, account } = share;
     const head = audit.ledger.head!;
     const cursor = Cursor.of(table.metadata);
@@ -144,7 +144,7 @@ export class TableAudit {
     await this.report({ table: table.name, kind: 'repeated-keys', message });
   }
 
-  private async checkRows(table: IcebergTable, shares: Share[]): Promise<void> {
+  private async checkRows(table: IcebergTable, shares: LogInTable[]): Promise<void> {
     const cursor = Cursor.of(table.metadata);
     const tails = shares.flatMap((share) => {
       const { ledger, partition } = share.audit;
@@ -182,7 +182,7 @@ export class TableAudit {
   }
 }
 
-function about({ audit, account }: Share, kind: Finding['kind'], message: string): Finding {
+function about({ audit, account }: LogInTable, kind: Finding['kind'], message: string): Finding {
   return { ...audit.partition, table: account.name, kind, message };
 }
 

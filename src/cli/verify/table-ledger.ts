@@ -20,7 +20,7 @@ export interface CountedRange {
 export type SpanChange = Required<Pick<CountedRange, 'from' | 'until' | 'lost' | 'extra'>>;
 
 /** What one log has given one table. */
-export interface Account {
+export interface TableAccount {
   name: string;
   /** Newest first, and without the newest entry's. */
   spans: CountedRange[];
@@ -34,7 +34,7 @@ export interface Account {
   givenUp: number;
 }
 
-export function emptyAccount(name: string): Account {
+export function emptyAccount(name: string): TableAccount {
   return { name, spans: [], newest: [], isCurrent: false, isRewritten: true, givenUp: 0 };
 }
 
@@ -42,7 +42,7 @@ export function emptyAccount(name: string): Account {
 export class TableLedger {
   head: Entry | undefined;
   /** By the table's UUID. */
-  readonly accounts = new Map<string, Account>();
+  readonly accounts = new Map<string, TableAccount>();
   /** Entries that are gone may have given rows below this offset. */
   private floor = 0;
   /** By UUID, where the table's rows ended at the seeks that have been passed. */
@@ -79,7 +79,7 @@ export class TableLedger {
    * @param hasNewest The table has folded the newest entry.
    * @param hasLater And a later one, whose offsets are not known.
    */
-  expected({ spans, newest }: Account, hasNewest: boolean, hasLater: boolean): CountedRange[] {
+  expected({ spans, newest }: TableAccount, hasNewest: boolean, hasLater: boolean): CountedRange[] {
     const { to } = this.head!;
     const all = hasNewest && newest.length > 0 ? [...spans, spanOf(newest, this.head!)] : spans;
     const result: CountedRange[] = [];
@@ -96,7 +96,7 @@ export class TableLedger {
     return result.filter(({ from, until }) => from >= this.floor && (!hasLater || until <= to));
   }
 
-  private accountOf(uuid: string, name: string): Account {
+  private accountOf(uuid: string, name: string): TableAccount {
     if (!this.accounts.has(uuid)) this.accounts.set(uuid, emptyAccount(name));
     return this.accounts.get(uuid)!;
   }
@@ -105,7 +105,7 @@ export class TableLedger {
     span: CountedRange,
     { ceiling }: Entry,
     uuid: string,
-    account: Account,
+    account: TableAccount,
   ): CountedRange {
     const end = this.held.get(uuid);
     // Below a ceiling, the rows that the table had may have been those from before a seek.

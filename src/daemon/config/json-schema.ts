@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { escapeRegExp } from '../../base/secrets.js';
-import { fileSettings } from './load.js';
+import { configFileSettings } from './load.js';
 
 type Json = z.core.JSONSchema.JSONSchema;
 
@@ -16,7 +16,7 @@ const WITH_UNIT = String.raw`^\s*\d+(\.\d+)?\s*[A-Za-z]+\s*$`;
 
 /** A config file as an editor sees it: before variables are expanded and values take their types. */
 export function editorSchema(): Json {
-  const schema = z.toJSONSchema(fileSettings, {
+  const schema = z.toJSONSchema(configFileSettings, {
     target: 'draft-7',
     io: 'input',
     unrepresentable: 'any',

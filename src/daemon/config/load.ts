@@ -18,11 +18,11 @@ import { YamlReader } from './yaml-reader.js';
 import { YamlSource } from './yaml-source.js';
 
 /** One file of a directory may hold only the daemon's own settings. */
-export const fileSettings = daemonSettings.partial({ pipelines: true });
+export const configFileSettings = daemonSettings.partial({ pipelines: true });
 
 /** Reads a YAML file, or every one in a directory, into checked settings. */
 export async function loadConfig(path: string, env: Environment = process.env): Promise<Config> {
-  const shape = SettingShape.of(fileSettings);
+  const shape = SettingShape.of(configFileSettings);
   const config: Config = { ...daemonSettings.parse({ pipelines: {} }), pipelines: [] };
   /** The one file that each pipeline and each daemon setting comes from. */
   const origins = new Map<string, YamlReader>();
@@ -38,7 +38,7 @@ export async function loadConfig(path: string, env: Environment = process.env): 
     const source = new YamlSource(file, await readTextFile(file));
     const yaml = new YamlReader(source, shape, (text) => expandVariables(text, env, baseDir));
     if (yaml.problems.length > 0) throw invalidConfig(yaml.problems);
-    const { pipelines = {}, ...daemon } = validate(fileSettings, yaml.data, (problems) =>
+    const { pipelines = {}, ...daemon } = validate(configFileSettings, yaml.data, (problems) =>
       refusal(problems, () => yaml),
     );
     if (daemon.scratch !== undefined) daemon.scratch = resolve(baseDir, daemon.scratch);

@@ -28,7 +28,7 @@ export interface DaemonFacts {
   pipelines: PipelineFacts[];
 }
 
-type Finding = Required<Pick<Diagnosis, 'bottleneck' | 'cause' | 'advice'>>;
+type Explanation = Required<Pick<Diagnosis, 'bottleneck' | 'cause' | 'advice'>>;
 
 const SCRATCH_CAUSES = {
   failing: 'Files could not be built in the scratch directory.',
@@ -38,7 +38,7 @@ const SCRATCH_CAUSES = {
 const SCRATCH_ADVICE = 'Check the free space and limits there, or put `scratch` on a larger disk.';
 
 /** Some stage is always the slowest, so one is named only while records wait for too long. */
-export function diagnose(pipeline: PipelineFacts, daemon: DaemonFacts): Diagnosis {
+export function diagnosePipeline(pipeline: PipelineFacts, daemon: DaemonFacts): Diagnosis {
   const { state, unreadGrowth, recordsPerSecond } = pipeline;
   if (!state.hasJoined) {
     const cause = 'The group has not yet given out its partitions.';
@@ -73,7 +73,7 @@ function scratchOf({ scratch, reported }: PipelineState): keyof typeof SCRATCH_C
   return scratch ?? (reported.trouble?.code === 'system.scratch' ? 'refusing' : undefined);
 }
 
-function findCause(pipeline: PipelineFacts, daemon: DaemonFacts): Finding {
+function findCause(pipeline: PipelineFacts, daemon: DaemonFacts): Explanation {
   const { reported, isCommitLate } = pipeline.state;
   const scratch = scratchOf(pipeline.state);
   const finding = FINDINGS[decisiveWait(pipeline)](pipeline, daemon);
@@ -93,7 +93,7 @@ function decisiveWait({ state, waits }: PipelineFacts): Wait {
   return WAITS.reduce((a, b) => (waits[b] > waits[a] ? b : a));
 }
 
-const FINDINGS: Record<Wait, (pipeline: PipelineFacts, daemon: DaemonFacts) => Finding> = {
+const FINDINGS: Record<Wait, (pipeline: PipelineFacts, daemon: DaemonFacts) => Explanation> = {
   source: slowSource,
   transform: slowTransform,
   sink: slowSink,
@@ -122,7 +122,7 @@ const FINDINGS: Record<Wait, (pipeline: PipelineFacts, daemon: DaemonFacts) => F
   },
 };
 
-function slowSource({ state }: PipelineFacts, { busy }: DaemonFacts): Finding {
+function slowSource({ state }: PipelineFacts, { busy }: DaemonFacts): Explanation {
   const bottleneck = 'source';
   const own = [...state.lanes.keys()].map((lane) => sourceTypeOf(lane)?.advice).find(Boolean);
   if (state.isSourceSilent) {
@@ -147,7 +147,7 @@ function slowSource({ state }: PipelineFacts, { busy }: DaemonFacts): Finding {
   };
 }
 
-function slowTransform({ workersHeld }: PipelineFacts, daemon: DaemonFacts): Finding {
+function slowTransform({ workersHeld }: PipelineFacts, daemon: DaemonFacts): Explanation {
   const bottleneck = 'transform';
   // Threads are shared, so their activity gives only bounds on this pipeline's part of it.
   const othersHeld = daemon.pipelines.reduce((sum, one) => sum + one.workersHeld, -workersHeld);
@@ -166,7 +166,7 @@ function slowTransform({ workersHeld }: PipelineFacts, daemon: DaemonFacts): Fin
   };
 }
 
-function slowSink(_: PipelineFacts, { busy }: DaemonFacts): Finding {
+function slowSink(_: PipelineFacts, { busy }: DaemonFacts): Explanation {
   const bottleneck = 'sink';
   if (busy.sink > SATURATED) {
     const cause = "The daemon's one thread for writing is fully busy.";

@@ -2,7 +2,7 @@ import type { Counter } from 'prom-client';
 import { DAEMON_NAME } from '../../base/daemon-name.js';
 import { SECOND } from '../../base/units.js';
 import { sum } from '../../base/collections.js';
-import { type DaemonFacts, diagnose, type PipelineFacts } from './diagnosis.js';
+import { type DaemonFacts, diagnosePipeline, type PipelineFacts } from './diagnosis.js';
 import {
   type DaemonStatus,
   type Diagnosis,
@@ -80,7 +80,7 @@ export class Monitor {
     const pipelines = [...this.watches].map(([name, watch]) => factsOf(name, watch));
     const workersActive = this.recent.ratio('workersActive', 'seconds');
     const daemon: DaemonFacts = { busy: this.busy(), workersActive, pipelines };
-    return pipelines.map((facts) => ({ ...facts, diagnosis: diagnose(facts, daemon) }));
+    return pipelines.map((facts) => ({ ...facts, diagnosis: diagnosePipeline(facts, daemon) }));
   }
 
   /** Of each pipeline that has any. */

@@ -1,17 +1,17 @@
 import { z } from 'zod';
 import { oneOf } from '../../base/setting-checks.js';
 import type { OpenOptions, Source, SourceDescription, SourceType } from '../source.js';
-import { archive } from './archive/settings.js';
-import { file } from './file/settings.js';
-import { generator } from './generator/settings.js';
-import { kafka } from './kafka/settings.js';
+import { archiveSource } from './archive/settings.js';
+import { fileSource } from './file/settings.js';
+import { generatorSource } from './generator/settings.js';
+import { kafkaSource } from './kafka/settings.js';
 
 /** By their keys under `source`. The code that reads one is loaded only when it is opened. */
 const SOURCES = {
-  kafka: { ...kafka, load: () => import('./kafka/open.js') },
-  generator: { ...generator, load: () => import('./generator/open.js') },
-  file: { ...file, load: () => import('./file/open.js') },
-  archive: { ...archive, load: () => import('./archive/open.js') },
+  kafka: { ...kafkaSource, load: () => import('./kafka/open.js') },
+  generator: { ...generatorSource, load: () => import('./generator/open.js') },
+  file: { ...fileSource, load: () => import('./file/open.js') },
+  archive: { ...archiveSource, load: () => import('./archive/open.js') },
 } satisfies Record<string, Listed>;
 
 interface Listed extends SourceType {

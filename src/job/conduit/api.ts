@@ -64,7 +64,7 @@ export function isRefusal(error: unknown, expected: number | string): boolean {
 }
 
 /** For `catch`: such a refusal becomes undefined. */
-export function unlessRefused(expected: number | string): (error: unknown) => undefined {
+export function ignoreRefusal(expected: number | string): (error: unknown) => undefined {
   return (error) => {
     if (!isRefusal(error, expected)) throw error;
   };
@@ -137,7 +137,7 @@ export class ConduitApi {
 
   /** What is gone already counts as deleted. */
   async delete(kind: 'pipeline' | 'connector' | 'processor', id: string): Promise<void> {
-    await this.call(`delete a ${kind}`, 'DELETE', `/${kind}s/${id}`).catch(unlessRefused(404));
+    await this.call(`delete a ${kind}`, 'DELETE', `/${kind}s/${id}`).catch(ignoreRefusal(404));
   }
 
   private async list<Item>(what: string, path: string): Promise<Item[]> {

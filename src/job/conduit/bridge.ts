@@ -2,7 +2,13 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { PenstockError, toFailure, type Failure } from '../../base/errors.js';
 import { ConduitApi, oneLine, type Connector, type RemotePipeline, type Side } from './api.js';
 import { checkConnector } from './check.js';
-import { descriptionOf, PipelineEditor, isRunning, isUpToDate, type Wanted } from './editor.js';
+import {
+  descriptionOf,
+  PipelineEditor,
+  isRunning,
+  isUpToDate,
+  type WantedPipeline,
+} from './editor.js';
 import { Lock } from './lock.js';
 import { TIMING, type Timing } from './timing.js';
 
@@ -49,7 +55,7 @@ export class Bridge {
   }
 
   /** Refuses unknown plugins and bad settings, and changes nothing. */
-  async check(): Promise<Wanted[]> {
+  async check(): Promise<WantedPipeline[]> {
     const { appId, ends } = this.spec;
     const pipelines = [];
     for (const { plugin, kafkaSettings } of ends) {
@@ -66,7 +72,7 @@ export class Bridge {
   }
 
   /** Makes the checked pipelines run. Those that already do are not disturbed. */
-  async start(pipelines: Wanted[]): Promise<void> {
+  async start(pipelines: WantedPipeline[]): Promise<void> {
     const unused = SIDES.map((side) => this.nameOf(side)).filter((n) => !this.names.includes(n));
     if (await this.isInPlace(pipelines, unused)) return;
     await this.editing(async (editor) => {
@@ -118,7 +124,7 @@ export class Bridge {
     return this.lock.holding((renew) => work(new PipelineEditor(this.api, renew)));
   }
 
-  private async isInPlace(pipelines: Wanted[], unused: string[]): Promise<boolean> {
+  private async isInPlace(pipelines: WantedPipeline[], unused: string[]): Promise<boolean> {
     let isInPlace = !(await this.lock.isHeld());
     for (const name of unused) isInPlace &&= !isRunning(await this.api.findPipeline(name));
     for (const wanted of pipelines) {

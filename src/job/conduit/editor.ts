@@ -6,7 +6,7 @@ import { retry } from '../../base/retry.js';
 import {
   isRefusal,
   typeOf,
-  unlessRefused,
+  ignoreRefusal,
   type ConduitApi,
   type Connector,
   type RemoteConnector,
@@ -21,7 +21,7 @@ const FINGERPRINT_BYTES = 16;
 const ATTEMPTS = 3;
 
 /** A pipeline as it should be on Conduit. */
-export interface Wanted {
+export interface WantedPipeline {
   name: string;
   connectors: Connector[];
   /** Its source gives whole OpenCDC records as payloads. */
@@ -44,7 +44,7 @@ export async function descriptionOf(name: string, connectors: Connector[]): Prom
   return `${OURS} Settings: ${fingerprint.toString('hex')}`;
 }
 
-export function isUpToDate(pipeline: RemotePipeline, wanted: Wanted): boolean {
+export function isUpToDate(pipeline: RemotePipeline, wanted: WantedPipeline): boolean {
   return (
     pipeline.config.description === wanted.description &&
     pipeline.connectorIds.length === wanted.connectors.length &&
@@ -64,7 +64,7 @@ export class PipelineEditor {
   ) {}
 
   /** Creates or updates the pipeline, and starts it. */
-  apply(wanted: Wanted): Promise<void> {
+  apply(wanted: WantedPipeline): Promise<void> {
     const { api } = this;
     return despiteRecovery(async () => {
       const { name } = wanted;
@@ -72,7 +72,7 @@ export class PipelineEditor {
       if (!isUpToDate(pipeline, wanted)) await this.update(pipeline, wanted);
       else if (isRunning(pipeline)) return;
       await this.renew();
-      await api.start(pipeline).catch(unlessRefused('pipeline.running'));
+      await api.start(pipeline).catch(ignoreRefusal('pipeline.running'));
     });
   }
 
@@ -107,7 +107,7 @@ export class PipelineEditor {
   }
 
   /** The fingerprint goes first and comes last, so that a half-made change never looks whole. */
-  private async update(pipeline: RemotePipeline, wanted: Wanted): Promise<void> {
+  private async update(pipeline: RemotePipeline, wanted: WantedPipeline): Promise<void> {
     const { api } = this;
     await this.stop(wanted.name);
     await api.describe(pipeline, UNFINISHED);

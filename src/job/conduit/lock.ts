@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import { PenstockError } from '../../base/errors.js';
-import { isRefusal, unlessRefused, type ConduitApi, type RemotePipeline } from './api.js';
+import { isRefusal, ignoreRefusal, type ConduitApi, type RemotePipeline } from './api.js';
 
 /** Call before each change. It rejects if another daemon has taken the lock over. */
 export type Renew = () => Promise<void>;
@@ -40,7 +40,7 @@ export class Lock {
     for (const deadline = Date.now() + api.timing.lock; Date.now() < deadline;) {
       const held = await api.findPipeline(name);
       if (!held) {
-        const lock = await api.createPipeline(name, freshDescription()).catch(unlessRefused(409));
+        const lock = await api.createPipeline(name, freshDescription()).catch(ignoreRefusal(409));
         if (lock) return lock;
       } else if (held.config.description !== seen.description) {
         seen = { description: held.config.description, since: Date.now() };

@@ -1,7 +1,7 @@
 import t from 'tap';
 import {
   type DaemonFacts,
-  diagnose,
+  diagnosePipeline,
   type PipelineFacts,
 } from '../../../src/daemon/telemetry/diagnosis.js';
 import type { Reported } from '../../../src/daemon/telemetry/status.js';
@@ -30,7 +30,7 @@ function facts(
 
 function judge(pipelines: PipelineFacts[], daemon: Partial<DaemonFacts> = {}) {
   const busy = { ingest: 0.1, workers: 0.1, sink: 0.1 };
-  return diagnose(pipelines[0]!, { busy, workersActive: 0.1, pipelines, ...daemon });
+  return diagnosePipeline(pipelines[0]!, { busy, workersActive: 0.1, pipelines, ...daemon });
 }
 
 t.test('a pipeline that keeps up has no bottleneck, however busy it is', async (t) => {

@@ -5,15 +5,15 @@ import { MAX_PART_NUMBER, findUpload } from './multipart-calls.js';
 import {
   Refusal,
   percentEncode,
-  wholeNumber,
+  numberInQuery,
   xmlReply,
   type OssReply,
   type OssRequest,
 } from './protocol.js';
 
-export function listObjects(bucket: EmulatedBucket, request: OssRequest): OssReply {
+export function listObjectsV2(bucket: EmulatedBucket, request: OssRequest): OssReply {
   const { query } = request;
-  const maxKeys = wholeNumber(request, 'max-keys', { min: 1, max: MAX_PAGE, fallback: 100 });
+  const maxKeys = numberInQuery(request, 'max-keys', { min: 1, max: MAX_PAGE, fallback: 100 });
   const [prefix, delimiter] = [query.get('prefix') ?? '', query.get('delimiter') ?? ''];
   const token = query.get('continuation-token');
   const after = token ? Buffer.from(token, 'base64').toString() : query.get('start-after');
@@ -49,7 +49,11 @@ export function listUploads(bucket: EmulatedBucket, request: OssRequest): OssRep
   if (query.get('delimiter')) {
     throw new Refusal(501, 'NotImplemented', 'The emulator does not group uploads.');
   }
-  const limit = wholeNumber(request, 'max-uploads', { min: 1, max: MAX_PAGE, fallback: MAX_PAGE });
+  const limit = numberInQuery(request, 'max-uploads', {
+    min: 1,
+    max: MAX_PAGE,
+    fallback: MAX_PAGE,
+  });
   const [keyMarker, idMarker] = [query.get('key-marker'), query.get('upload-id-marker')];
   const after = keyMarker ? uploadKey(keyMarker, idMarker || LAST_CHARACTER) : '';
   const encode = encoderFor(request);
@@ -74,8 +78,8 @@ export function listUploads(bucket: EmulatedBucket, request: OssRequest): OssRep
 
 export function listParts(bucket: EmulatedBucket, request: OssRequest): OssReply {
   const { key, uploadId, initiatedAt, parts } = findUpload(bucket, request);
-  const limit = wholeNumber(request, 'max-parts', { min: 1, max: MAX_PAGE, fallback: MAX_PAGE });
-  const after = wholeNumber(request, 'part-number-marker', {
+  const limit = numberInQuery(request, 'max-parts', { min: 1, max: MAX_PAGE, fallback: MAX_PAGE });
+  const after = numberInQuery(request, 'part-number-marker', {
     min: 0,
     max: MAX_PART_NUMBER,
     fallback: 0,

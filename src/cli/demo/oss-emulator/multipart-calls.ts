@@ -11,12 +11,12 @@ import {
   attributesOf,
   checkOverwrite,
   checksumHeaders,
-  identityOf,
+  identityHeaders,
 } from './object-calls.js';
 import {
   Refusal,
   invalidArgument,
-  wholeNumber,
+  numberInQuery,
   xmlReply,
   type OssReply,
   type OssRequest,
@@ -48,7 +48,7 @@ export function initiateUpload(bucket: EmulatedBucket, request: OssRequest): Oss
 }
 
 export function uploadPart(bucket: EmulatedBucket, request: OssRequest, body: Body): OssReply {
-  const number = wholeNumber(request, 'partNumber', { min: 1, max: MAX_PART_NUMBER });
+  const number = numberInQuery(request, 'partNumber', { min: 1, max: MAX_PART_NUMBER });
   if (request.headers[ENCRYPTION]) throw invalidArgument(ENCRYPTION);
   const { parts } = findUpload(bucket, request);
   const replaced = parts.get(number);
@@ -86,7 +86,7 @@ export function completeUpload(bucket: EmulatedBucket, request: OssRequest, body
   const { key, attributes } = upload;
   bucket.put({ key, type: 'Multipart', bodies, etag, attributes });
   const fields = { Bucket: bucket.name, Key: key, ETag: `"${etag}"` };
-  return xmlReply('CompleteMultipartUploadResult', fields, identityOf(bucket, key));
+  return xmlReply('CompleteMultipartUploadResult', fields, identityHeaders(bucket, key));
 }
 
 export function abortUpload(bucket: EmulatedBucket, request: OssRequest): OssReply {

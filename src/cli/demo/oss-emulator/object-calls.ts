@@ -3,7 +3,7 @@ import { totalsOf, type Attributes, type EmulatedBucket, type EmulatedObject } f
 import {
   Refusal,
   invalidArgument,
-  wholeNumber,
+  numberInQuery,
   type OssReply,
   type OssRequest,
 } from './protocol.js';
@@ -22,12 +22,12 @@ export function putObject(bucket: EmulatedBucket, request: OssRequest, body: Bod
   const { key } = request;
   const attributes = attributesOf(request);
   bucket.put({ key, type: 'Normal', bodies: [body], etag: body.etag, attributes });
-  return { status: 200, headers: identityOf(bucket, key) };
+  return { status: 200, headers: identityHeaders(bucket, key) };
 }
 
 export function appendObject(bucket: EmulatedBucket, request: OssRequest, body: Body): OssReply {
   const { key } = request;
-  const position = wholeNumber(request, 'position', { min: 0, max: Number.MAX_SAFE_INTEGER });
+  const position = numberInQuery(request, 'position', { min: 0, max: Number.MAX_SAFE_INTEGER });
   if (request.headers[KEY_ID]) throw invalidArgument(KEY_ID);
   checkRetention(bucket, key);
   const object = bucket.objects.get(key);
@@ -48,14 +48,14 @@ export function appendObject(bucket: EmulatedBucket, request: OssRequest, body: 
     Object.assign(object, totalsOf(object.bodies), { etag: body.etag, modifiedAt: Date.now() });
   }
   const next = { 'x-oss-next-append-position': position + body.size };
-  return { status: 200, headers: { ...identityOf(bucket, key), ...next } };
+  return { status: 200, headers: { ...identityHeaders(bucket, key), ...next } };
 }
 
 export function headObject(bucket: EmulatedBucket, { key }: OssRequest): OssReply {
   const object = findObject(bucket, key);
   const headers = {
     ...object.attributes,
-    ...identityOf(bucket, key),
+    ...identityHeaders(bucket, key),
     'content-length': object.size,
     'last-modified': new Date(object.modifiedAt).toUTCString(),
     'x-oss-object-type': object.type,
@@ -115,7 +115,7 @@ export function attributesOf(request: OssRequest): Attributes {
 }
 
 /** The headers that tell a key's current object from any other. */
-export function identityOf(bucket: EmulatedBucket, key: string): Record<string, string> {
+export function identityHeaders(bucket: EmulatedBucket, key: string): Record<string, string> {
   return { ...checksumHeaders(findObject(bucket, key)), ...bucket.versionHeader(key) };
 }
 

@@ -57,7 +57,7 @@ export function xmlReply(root: string, fields: object, headers?: OutgoingHttpHea
   return { status: 200, headers: { ...headers, ...XML_TYPE }, body: toXml(root, fields) };
 }
 
-export function wholeNumber(
+export function numberInQuery(
   { query }: OssRequest,
   name: string,
   { min, max, fallback }: { min: number; max: number; fallback?: number },

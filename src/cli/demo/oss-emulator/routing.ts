@@ -3,14 +3,14 @@ import { isIP } from 'node:net';
 import { unlessThrown } from '../../../base/errors.js';
 import type { Body } from './bodies.js';
 import type { EmulatedBucket } from './bucket.js';
-import { listObjects, listParts, listUploads } from './listing-calls.js';
+import { listObjectsV2, listParts, listUploads } from './listing-calls.js';
 import { abortUpload, completeUpload, initiateUpload, uploadPart } from './multipart-calls.js';
 import { appendObject, deleteObject, getObject, headObject, putObject } from './object-calls.js';
 import { type OssReply, type OssRequest, Refusal } from './protocol.js';
 
 /** The method, `/` or `/key`, and a query name that must be there. The first match wins. */
 const ROUTES = [
-  ['GET', '/', 'list-type', 'ListObjectsV2', listObjects],
+  ['GET', '/', 'list-type', 'ListObjectsV2', listObjectsV2],
   ['GET', '/', 'uploads', 'ListMultipartUploads', listUploads],
   ['POST', '/key', 'uploads', 'InitiateMultipartUpload', initiateUpload],
   ['PUT', '/key', 'uploadId', 'UploadPart', uploadPart],

@@ -12,7 +12,7 @@ export const ENVELOPE_EXTENSION = /\.jsonl(\.gz|\.zst)?$/;
 
 export type ArchiveFile = FileName & Pick<StoredObject, 'key' | 'size'>;
 
-interface Catalog {
+interface ArchiveCatalog {
   /** By partition name. Each one's files are in the order of their first offsets. */
   partitions: Map<string, TopicPartition & { files: ArchiveFile[] }>;
   /** Files that no sink of JSON lines wrote. */
@@ -23,8 +23,8 @@ interface Catalog {
 export async function catalogOf(
   access: Access,
   objects: AsyncIterable<StoredObject>,
-): Promise<Catalog> {
-  const strangers: Catalog['strangers'] = { count: 0 };
+): Promise<ArchiveCatalog> {
+  const strangers: ArchiveCatalog['strangers'] = { count: 0 };
   const logs = new Map<string, ArchiveFile[]>();
   for await (const { key, size } of objects) {
     const name = ENVELOPE_EXTENSION.test(key) ? parseFileKey(key) : undefined;
@@ -38,7 +38,7 @@ export async function catalogOf(
     logs.get(log)!.push({ ...name, key, size });
   }
 
-  const partitions: Catalog['partitions'] = new Map();
+  const partitions: ArchiveCatalog['partitions'] = new Map();
   const withTopics = mapAhead(logs.values(), LOGS_AT_ONCE, async (files) => {
     const { key, partition } = files[0]!;
     return { topic: await topicOf(access, key), partition, files };

@@ -37,7 +37,7 @@ interface MergeRequest {
 }
 
 /** A file that is being read, and its next line. */
-interface Cursor {
+interface FileCursor {
   item: Line;
   run: ReadyItems<Line>;
   rest: Lines;
@@ -78,7 +78,7 @@ export async function* mergeFiles(request: MergeRequest): Runs<Envelope> {
 class Merge {
   /** Those that were opened ahead too. */
   readonly open = new Set<Lines>();
-  private readonly cursors = new Set<Cursor>();
+  private readonly cursors = new Set<FileCursor>();
 
   constructor(readonly request: MergeRequest) {}
 
@@ -123,7 +123,7 @@ class Merge {
     }
   }
 
-  private async cursorOver(rest: Lines, level: number): Promise<Cursor | undefined> {
+  private async cursorOver(rest: Lines, level: number): Promise<FileCursor | undefined> {
     this.open.add(rest);
     const next = await nextRun(rest);
     if (!next) this.open.delete(rest);
@@ -131,7 +131,7 @@ class Merge {
   }
 
   /** Only files of one level are merged together, so a line is rewritten only a few times. */
-  private async add(cursor: Cursor): Promise<void> {
+  private async add(cursor: FileCursor): Promise<void> {
     this.cursors.add(cursor);
     const peers = [...this.cursors].filter(({ level }) => level === cursor.level);
     if (peers.length < MAX_OPEN_FILES) return;
@@ -142,8 +142,8 @@ class Merge {
   }
 
   /** The lines below `limit`, least first. A run ends when that of some cursor is spent. */
-  private async *takeBelow(cursors: Set<Cursor>, limit: number): Lines {
-    let least: Cursor | undefined;
+  private async *takeBelow(cursors: Set<FileCursor>, limit: number): Lines {
+    let least: FileCursor | undefined;
     function* atHand(): ReadyItems<Line> {
       for (;;) {
         least = undefined;

@@ -16,7 +16,7 @@ import { catalogOf, filesFrom } from './catalog.js';
 import { findLoss, type Holding } from './completeness.js';
 import { mergeFiles } from './merge.js';
 import { sendEnvelopes } from './send.js';
-import { archive, type ArchiveSettings } from './settings.js';
+import { archiveSource, type ArchiveSettings } from './settings.js';
 
 /** Open files, and records that wait for a chunk, are outside the memory budget. */
 const PARTITIONS_AT_ONCE = 2;
@@ -38,7 +38,7 @@ export async function open(settings: ArchiveSettings, options: OpenOptions): Pro
     throw new PenstockError(code, `${message}. ${wayOn}`);
   };
   return {
-    ...archive.describe(settings),
+    ...archiveSource.describe(settings),
     hasEnd: true,
     hasLag: false,
     partitions: () =>

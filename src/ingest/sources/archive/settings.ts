@@ -3,7 +3,7 @@ import { kafkaSettings } from '../../../kafka/settings.js';
 import { storeSettings } from '../../../stores/settings.js';
 import { sourceType } from '../../source.js';
 
-export const archive = sourceType({
+export const archiveSource = sourceType({
   settings: storeSettings
     .omit({ encryption: true, encryptionKeyId: true, storageClass: true })
     .extend({
@@ -26,4 +26,4 @@ export const archive = sourceType({
   }),
 });
 
-export type ArchiveSettings = z.output<typeof archive.settings>;
+export type ArchiveSettings = z.output<typeof archiveSource.settings>;

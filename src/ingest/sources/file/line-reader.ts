@@ -5,7 +5,7 @@ import { writeDecimal } from '../../../formats/digits.js';
 import type { BatchBuilder } from '../batch-builder.js';
 import type { Splitting } from '../../source.js';
 import { Encoding } from './encoding.js';
-import { OVERLAP_BYTES, type Place } from './place.js';
+import { OVERLAP_BYTES, type FilePlace } from './place.js';
 import { type RecordEnds, recordEnds } from './record-ends.js';
 import { BLOCK_BYTES, type TextFile } from './text-file.js';
 
@@ -20,7 +20,7 @@ export class LineReader {
 
   constructor(
     readonly file: TextFile,
-    readonly place: Place,
+    readonly place: FilePlace,
     readonly splitting: Splitting,
     private encoding: Encoding,
   ) {

@@ -3,7 +3,7 @@ import { sleep, systemClock } from '../../../base/clock.js';
 import { PenstockError } from '../../../base/errors.js';
 import type { OpenOptions, Source } from '../../source.js';
 import { localReader } from '../local-reader.js';
-import { file as fileSource, topicOfFile } from './settings.js';
+import { fileSource, topicOfFile } from './settings.js';
 import { QUIET_MS, Tail } from './tail.js';
 import { BLOCK_BYTES, TextFile } from './text-file.js';
 

@@ -25,7 +25,7 @@ export class Prefix {
 }
 
 /** Where reading goes on. */
-export interface Place {
+export interface FilePlace {
   start: number;
   /** Complete lines before `start`. */
   lines: number;
@@ -43,7 +43,7 @@ export async function findPlace(
   expected: Fingerprint | undefined,
   { delimiter }: Splitting,
   signal: AbortSignal,
-): Promise<Place | 'truncated' | 'replaced'> {
+): Promise<FilePlace | 'truncated' | 'replaced'> {
   const checked = expected?.offset ?? 0;
   const until = Math.max(from, checked);
   if ((await file.stat()).size < until) return 'truncated';

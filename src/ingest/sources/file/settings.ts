@@ -4,7 +4,7 @@ import { sourceType } from '../../source.js';
 
 const MAX_TOPIC_LENGTH = 249;
 
-export const file = sourceType({
+export const fileSource = sourceType({
   settings: z
     .strictObject({
       path: z.string().min(1).describe('The file to follow. Each line is a record.'),

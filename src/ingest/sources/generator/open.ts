@@ -5,7 +5,7 @@ import type { OpenOptions, Source } from '../../source.js';
 import { localReader, type Outlet } from '../local-reader.js';
 import { Pace } from './pace.js';
 import { RecordMaker } from './record-maker.js';
-import { generator, type GeneratorSettings, TOPIC } from './settings.js';
+import { generatorSource, type GeneratorSettings, TOPIC } from './settings.js';
 import { type Template, templatesOf } from './template.js';
 
 const CHUNK_BYTES = 512 * KiB;
@@ -27,7 +27,7 @@ export async function open(
   }
   const isPaced = settings.perSecond < Infinity || settings.burst !== undefined;
   return {
-    ...generator.describe(settings),
+    ...generatorSource.describe(settings),
     hasEnd,
     hasLag: hasEnd && !isPaced,
     partitions: () => Promise.resolve([{ topic: TOPIC, partition: 0 }]),

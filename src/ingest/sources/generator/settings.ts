@@ -90,7 +90,7 @@ const generatorSettings = described.catchall(z.unknown()).transform((given, cont
   };
 });
 
-export const generator = sourceType({
+export const generatorSource = sourceType({
   settings: generatorSettings.describe('Random OpenCDC records.'),
   decode: 'opencdc',
   advice: 'Generate fewer or smaller fields.',

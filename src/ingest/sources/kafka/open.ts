@@ -10,7 +10,7 @@ import { choosePartitions, requirePartitions } from '../../../kafka/librdkafka/t
 import type { KafkaSettings } from '../../../kafka/settings.js';
 import type { OpenOptions, PartitionOffset, Source } from '../../source.js';
 import { KafkaReader } from '../../../kafka/reader.js';
-import { kafka } from './settings.js';
+import { kafkaSource } from './settings.js';
 
 /** What Kafka tells an outsider who commits for a group that has members. */
 const GROUP_IS_IN_USE = [
@@ -24,7 +24,7 @@ export async function open(settings: KafkaSettings, { mode, log }: OpenOptions):
   const cluster = await Cluster.connect(properties, log);
   const ask: typeof retryBriefly = mode === 'command' ? retryBriefly : (attempt) => attempt();
   return {
-    ...kafka.describe(settings),
+    ...kafkaSource.describe(settings),
     hasEnd: false,
     hasLag: true,
     partitions: ({ allowMissing } = {}) =>

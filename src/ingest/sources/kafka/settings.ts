@@ -3,7 +3,7 @@ import { clientProperties } from '../../../kafka/librdkafka/properties.js';
 import { kafkaSettings } from '../../../kafka/settings.js';
 import { sourceType } from '../../source.js';
 
-export const kafka = sourceType({
+export const kafkaSource = sourceType({
   settings: kafkaSettings.describe('Kafka topics.'),
   // A topic has no end, so size must bound its copies.
   topicConfigs: { 'retention.ms': -1, 'retention.bytes': 16 * GiB },
