@@ -44,6 +44,18 @@ export async function readObject(store: Store, key: string): Promise<Buffer | un
   }
 }
 
+/**
+ * Creates a small object, and returns what its key holds then. That may be these bytes even after a
+ * refusal, which can be of a repeat. Undefined if the key is taken and a read does not show it.
+ */
+export async function createOrRead(
+  store: Store,
+  key: string,
+  bytes: Buffer,
+): Promise<Buffer | undefined> {
+  return (await store.create(key, bytes)) === 'created' ? bytes : readObject(store, key);
+}
+
 export async function piecesOf(bytes: AsyncIterable<Buffer>): Promise<Buffer[]> {
   const pieces: Buffer[] = [];
   for await (const piece of bytes) pieces.push(piece);

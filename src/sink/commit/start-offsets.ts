@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { errorMaker } from '../../base/errors.js';
 import { parseRecord } from './open-record.js';
-import { type Access, readObject } from './access.js';
+import { type Access, createOrRead } from './access.js';
 import { staleAnswer } from './retry.js';
 
 const startsSchema = z.object({ version: z.literal(1), offsets: z.array(z.int()) });
@@ -19,8 +19,7 @@ export async function pinStartOffsets(
   const url = `${store.url}/${key}`;
   const bytes = Buffer.from(`${JSON.stringify({ version: 1, offsets })}\n`);
   return retry(async () => {
-    if ((await store.create(key, bytes)) === 'created') return offsets;
-    const pinned = await readObject(store, key);
+    const pinned = await createOrRead(store, key, bytes);
     if (!pinned) throw staleAnswer(`a read of ${url}`);
     return parseRecord(pinned, startsSchema, url, errorMaker('log.damaged', `${url}: `)).offsets;
   });

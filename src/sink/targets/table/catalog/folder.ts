@@ -3,6 +3,7 @@ import { hasCode, PenstockError } from '../../../../base/errors.js';
 import { formatMetadata, parseMetadata } from '../../../../formats/iceberg/metadata-json.js';
 import type { TableUpdate } from '../../../../formats/iceberg/updates.js';
 import type { Store } from '../../../../stores/store.js';
+import { createOrRead } from '../../../commit/access.js';
 import type { Catalog, LoadedTable, NewTable } from './catalog.js';
 import { badName, checkName } from './names.js';
 import { firstMetadata, nextMetadata } from './next-metadata.js';
@@ -98,7 +99,8 @@ export class FolderCatalog implements Catalog {
   /** Whether the key now holds these bytes. */
   private async write(versions: Versions, version: number, bytes: Buffer): Promise<boolean> {
     try {
-      if ((await this.store.create(versions.keyOf(version), bytes)) === 'created') return true;
+      const held = await createOrRead(this.store, versions.keyOf(version), bytes);
+      return held?.equals(bytes) ?? false;
     } catch (error) {
       // A bucket with versioning does not give out a pruned key again.
       const isPruned =
@@ -106,8 +108,6 @@ export class FolderCatalog implements Catalog {
       if (isPruned) return false;
       throw error;
     }
-    // The refusal may answer a repeat of this very request.
-    return (await versions.read(version))?.equals(bytes) ?? false;
   }
 
   private versionsOf(name: string): Versions {
