@@ -1,3 +1,4 @@
+import { untilSuccess } from '../../base/shared-calls.js';
 import { DAY } from '../../base/units.js';
 import type { Access } from '../commit/access.js';
 import { shapesOfFiles } from './earlier-files.js';
@@ -7,8 +8,6 @@ import { newestSchema, offerSchema, type SchemaVersion } from './versions.js';
 
 /** Keeps the schema of a topic's files, as versions in the sink's store. */
 export class TopicKeeper extends SchemaKeeper<SchemaVersion> implements Keepers {
-  private loading: Promise<void> | undefined;
-
   constructor(
     private readonly access: Access,
     private readonly topic: string,
@@ -23,12 +22,14 @@ export class TopicKeeper extends SchemaKeeper<SchemaVersion> implements Keepers 
     return this;
   }
 
-  load(): Promise<void> {
-    return (this.loading ??= this.loadOnce().catch((error: unknown) => {
-      this.loading = undefined;
-      throw error;
-    }));
-  }
+  readonly load = untilSuccess(async () => {
+    const { access, topic, rules } = this;
+    this.adopt(await newestSchema(access, topic), false);
+    if (this.stored || rules.isClosed || rules.isText) return;
+    // As if their rows had been seen: a source's types come first, and new rows may widen them.
+    for await (const shape of shapesOfFiles(access, topic)) this.seen.merge(shape);
+    this.derive();
+  });
 
   /** Writes the schema again once a day, which keeps it ahead of a lifecycle rule. */
   renew(): Promise<void> {
@@ -41,14 +42,5 @@ export class TopicKeeper extends SchemaKeeper<SchemaVersion> implements Keepers 
 
   protected store(own: Offer): Promise<SchemaVersion> {
     return offerSchema(this.access, this.topic, this.stored, own);
-  }
-
-  private async loadOnce(): Promise<void> {
-    const { access, topic, rules } = this;
-    this.adopt(await newestSchema(access, topic), false);
-    if (this.stored || rules.isClosed || rules.isText) return;
-    // As if their rows had been seen: a source's types come first, and new rows may widen them.
-    for await (const shape of shapesOfFiles(access, topic)) this.seen.merge(shape);
-    this.derive();
   }
 }

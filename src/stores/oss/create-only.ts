@@ -1,4 +1,5 @@
 import { PenstockError } from '../../base/errors.js';
+import { whileUnderWay } from '../../base/shared-calls.js';
 import { SECOND } from '../../base/units.js';
 import { notCreateOnly } from '../errors.js';
 import { unlessRefused } from '../http/failures.js';
@@ -17,13 +18,10 @@ type Method = 'put' | 'append';
  */
 export class CreateOnly {
   private method: Method | 'unknown' | 'outdated' = 'unknown';
-  private probing?: Promise<void>;
 
   constructor(private readonly client: OssClient) {}
 
-  prepare(): Promise<void> {
-    return (this.probing ??= this.chooseMethod().finally(() => (this.probing = undefined)));
-  }
+  readonly prepare = whileUnderWay(() => this.chooseMethod());
 
   async create(key: string, bytes: Buffer): Promise<'created' | 'exists'> {
     if (this.method === 'unknown') await this.prepare();

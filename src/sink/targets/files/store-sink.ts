@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { type Clock, sleep, unlessAborted } from '../../../base/clock.js';
 import { type Failure, hasCode, PenstockError, toFailure } from '../../../base/errors.js';
 import { nameOf, type TopicPartition } from '../../../base/partition.js';
+import { whileUnderWay } from '../../../base/shared-calls.js';
 import { SECOND } from '../../../base/units.js';
 import type { Block } from '../../../worker/contract.js';
 import { Checkpointer, type Claim, newAborter, type OpenTarget } from '../../checkpointer.js';
@@ -72,7 +73,6 @@ export class FilesSink implements Sink, OpenTarget {
   private alignedAt = -Infinity;
   private mustProbe = false;
   private closing = false;
-  private shedding: Promise<void> | undefined;
   private tidying: Promise<void> | undefined;
 
   constructor(readonly options: StoreSinkOptions) {
@@ -133,7 +133,7 @@ export class FilesSink implements Sink, OpenTarget {
         return tables?.committer.expect(entry.logId);
       },
       onCommitted: () => member?.committed(),
-      beforeLastEntry: () => this.shedInherited(),
+      beforeLastEntry: this.shedInherited,
       onTrouble: this.report,
     };
     const claim = new FilesClaim(entry, checkpointer, log, factory, host);
@@ -186,12 +186,9 @@ export class FilesSink implements Sink, OpenTarget {
   }
 
   /** Partitions that end together share one look. */
-  private shedInherited(): Promise<void> {
-    return (this.shedding ??= this.markers
-      .shedInherited(this.writers)
-      .catch(this.report)
-      .finally(() => (this.shedding = undefined)));
-  }
+  private readonly shedInherited = whileUnderWay(() =>
+    this.markers.shedInherited(this.writers).catch(this.report),
+  );
 
   private async tidyLast(drained: boolean): Promise<void> {
     await this.tidying;

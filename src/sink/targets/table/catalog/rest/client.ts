@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Clock } from '../../../../../base/clock.js';
 import type { PenstockError } from '../../../../../base/errors.js';
+import { untilSuccess } from '../../../../../base/shared-calls.js';
 import type { CatalogSettings } from '../../../../../formats/iceberg/catalog-settings.js';
 import { stringifyExactly } from '../../../../../formats/iceberg/metadata-json.js';
 import { chooseKeySource, type KeySource } from '../../../../../stores/oss/key-sources.js';
@@ -41,7 +42,6 @@ export class CatalogClient {
   readonly service: Service | undefined;
   private readonly transport: Transport;
   private readonly auth: Auth;
-  private configuring: Promise<Configured> | undefined;
   private ownKeys: KeySource | undefined;
 
   constructor(
@@ -61,12 +61,7 @@ export class CatalogClient {
   }
 
   /** Asks the catalog once. */
-  configured(): Promise<Configured> {
-    return (this.configuring ??= this.configure().catch((error: unknown) => {
-      this.configuring = undefined;
-      throw error;
-    }));
-  }
+  readonly configured = untilSuccess(() => this.configure());
 
   /** A GET, or with a body a POST. Rejects for an outage, and if the sender is refused. */
   async call(action: string, path: string, body?: object): Promise<CatalogResponse> {
