@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { PenstockError, unlessThrown } from '../base/errors.js';
+import { messageOf, PenstockError, unlessThrown } from '../base/errors.js';
 
 export interface BucketLocation {
   scheme: 'oss' | 's3';
@@ -78,6 +78,15 @@ export function parseEndpoint(text: string): string {
     );
   }
   return origin;
+}
+
+/** For one that is not in the sink's own settings. `source` says where it is from, in words. */
+export function parseEndpointFrom(source: string, text: string): string {
+  try {
+    return parseEndpoint(text);
+  } catch (error) {
+    throw new PenstockError('config.store', `${source}: ${messageOf(error)}`);
+  }
 }
 
 /** Keys are taken literally, as ossutil and Hadoop take them: `%2F` is three characters. */

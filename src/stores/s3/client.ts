@@ -9,7 +9,7 @@ import { type HttpExchange, inTime, type Reply } from '../http/exchange.js';
 import { RefusalError } from '../http/failures.js';
 import { PartBody } from '../http/part-body.js';
 import { objectName } from '../keys.js';
-import { parseEndpoint, type BucketLocation } from '../location.js';
+import { type BucketLocation, parseEndpointFrom } from '../location.js';
 import { inAwsTerms, type KeySource } from '../oss/key-sources.js';
 import type { StoreSettings } from '../settings.js';
 import { diagnose } from './diagnose.js';
@@ -206,12 +206,8 @@ export function standardKeys(region: string): () => Promise<AwsCredentialIdentit
 /** What AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL or the profile names, held to `endpoint`'s rules. */
 export async function configuredEndpoint(): Promise<string | undefined> {
   const url = await new S3({}).config.serviceConfiguredEndpoint?.();
-  try {
-    return url ? parseEndpoint(url) : undefined;
-  } catch (error) {
-    const source = "AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_S3 or the profile's endpoint_url";
-    throw new PenstockError('config.store', `${source}: ${messageOf(error)}`);
-  }
+  const source = "AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_S3 or the profile's endpoint_url";
+  return url ? parseEndpointFrom(source, url) : undefined;
 }
 
 function send(request: HttpRequest, { exchange, streamed }: Via): Promise<Reply> {

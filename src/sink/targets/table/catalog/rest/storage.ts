@@ -1,9 +1,9 @@
 // How to reach a folder that a catalog chose.
-import { messageOf, PenstockError } from '../../../../../base/errors.js';
+import { PenstockError } from '../../../../../base/errors.js';
 import {
   type BucketLocation,
   formatLocation,
-  parseEndpoint,
+  parseEndpointFrom,
   parseLocation,
 } from '../../../../../stores/location.js';
 import { hostOf, readHost } from '../../../../../stores/oss/hosts.js';
@@ -44,7 +44,7 @@ export function settingsFor(
     region: region ?? service?.region ?? (isAlike ? sink.region : undefined),
   };
   if (storage.endpoint) {
-    route = { ...route, endpoint: endpointOf(storage.endpoint, '`catalog.storage.endpoint`') };
+    route.endpoint = parseEndpointFrom('`catalog.storage.endpoint`', storage.endpoint);
   } else if (!told.endpoint && service?.isAlibabas) {
     route.endpoint = `https://${hostOf(route.region!, service.isInternal)}`;
   } else if (!told.endpoint && isAlike) {
@@ -68,7 +68,7 @@ function vendedRoute({ scheme }: BucketLocation, vended: CatalogProperties): Rou
   // With no word on it, an unknown host would be taken for one bucket's own.
   const isVirtual = isPathStyle === 'false' || scheme === 'oss';
   return {
-    endpoint: endpoint ? endpointOf(endpoint, "the catalog's storage endpoint") : undefined,
+    endpoint: endpoint ? parseEndpointFrom("the catalog's storage endpoint", endpoint) : undefined,
     region: vended[`${scheme}.region`] || vended['client.region'] || undefined,
     addressing: isPathStyle === 'true' ? 'path' : isVirtual ? 'virtual' : undefined,
   };
@@ -89,12 +89,4 @@ function sinksRoute({ bucket }: BucketLocation, sink: StoreSettings): Route {
   // The files would go to the sink's bucket, where no reader looks.
   const message = `a table is in the bucket ${bucket}, and the sink's endpoint stands for ${own.bucket}; give \`table.catalog.storage.endpoint\``;
   throw new PenstockError('config.store', message);
-}
-
-function endpointOf(text: string, source: string): string {
-  try {
-    return parseEndpoint(text);
-  } catch (error) {
-    throw new PenstockError('config.store', `${source}: ${messageOf(error)}`);
-  }
 }
