@@ -107,7 +107,7 @@ export class Checkpointer implements Writer {
     this.abandon();
   }
 
-  abandon(reason = new PenstockError('log.abandoned', 'the claim was given up')): void {
+  abandon(reason = givenUp()): void {
     this.cancelTimer();
     this.aborter.abort(reason);
   }
@@ -154,6 +154,10 @@ export class Checkpointer implements Writer {
       .then(() => (this.held && !this.signal.aborted ? step(this.held) : undefined))
       .catch(this.fail);
   }
+}
+
+export function givenUp(): PenstockError {
+  return new PenstockError('log.abandoned', 'the claim was given up');
 }
 
 export function newAborter(): AbortController {

@@ -1,10 +1,12 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { PenstockError } from '../../base/errors.js';
+import { errorMaker, type PenstockError } from '../../base/errors.js';
 import { ticketSourceOf } from '../sasl/kerberos.js';
 import { mechanismOf } from '../sasl/mechanisms.js';
 import { METHOD } from '../sasl/oauth.js';
 import type { Properties } from '../wire/properties.js';
+
+const lacking = errorMaker('config.kafka-property');
 
 /** Says what to install, where librdkafka cannot log in as the properties ask. */
 export function requireSupport(properties: Properties, features: readonly string[]): void {
@@ -29,8 +31,4 @@ export function requireSupport(properties: Properties, features: readonly string
       'librdkafka needs kinit to use a keytab: install krb5-user (or krb5-workstation)',
     );
   }
-}
-
-function lacking(message: string): PenstockError {
-  return new PenstockError('config.kafka-property', message);
 }

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { PutObjectCommandInput } from '@aws-sdk/client-s3';
 import { messageOf, PenstockError } from '../../base/errors.js';
 import { MiB, SECOND } from '../../base/units.js';
@@ -215,7 +215,7 @@ function decoded({ EncodingType }: { EncodingType?: string }, name = ''): string
 
 /** A file's name is random and never reused, so its digest serves as the file's nonce. */
 function markOf(key: string): string {
-  return createHash('sha256').update(key).digest('hex').slice(0, 24);
+  return hash('sha256', key).slice(0, 24);
 }
 
 function crc32Of(buffers: readonly Uint8Array[]): string {

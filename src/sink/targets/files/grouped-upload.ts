@@ -2,11 +2,12 @@ import { costOf, lengthOf } from '../../../base/bytes/arena.js';
 import type { StructType } from '../../../formats/columns/types.js';
 import type { GroupJob } from '../../../formats/format.js';
 import type { SealedGroup } from '../../../worker/contract.js';
+import { givenUp } from '../../checkpointer.js';
 import type { SchemaKeeper } from '../../schema/keeper.js';
 import { type FileUpload, MultipartUpload, type StagedUpload } from './multipart-upload.js';
 import { type BlockLedger, PartBuffer } from './part-buffer.js';
 import type { Scratch } from './scratch.js';
-import { givenUp, Spool } from './spool.js';
+import { Spool } from './spool.js';
 
 /** Blocks that have to leave memory make a group if they are this share of one, and else spill. */
 const SMALLEST_SHARE = 1 / 6;

@@ -1,5 +1,6 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { KiB } from '../../../base/units.js';
+import { givenUp } from '../../checkpointer.js';
 import type { FileRecord, RollReason } from '../../commit/entry.js';
 import { DEAD_LETTER_FOLDER } from '../../commit/file-name.js';
 import { addCounts, type Block, noCounts } from '../../../worker/contract.js';
@@ -7,7 +8,6 @@ import type { SchemaKeeper } from '../../schema/keeper.js';
 import type { FileFactory } from './file-factory.js';
 import { GroupedUpload } from './grouped-upload.js';
 import { PartFile } from './part-file.js';
-import { givenUp } from './spool.js';
 import type { Delivery } from '../../sink.js';
 
 const WORTH_A_PART = 64 * KiB;
@@ -20,7 +20,7 @@ export function folderOf(block: Block): string {
 
 /** A block's variant, which may be long, as the log records it. */
 export function variantId(variant: string): string {
-  return variant && createHash('sha256').update(variant).digest('hex').slice(0, 12);
+  return variant && hash('sha256', variant).slice(0, 12);
 }
 
 /** The files of one partition between two checkpoints, which no reader can see yet. */

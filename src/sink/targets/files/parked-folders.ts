@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { SECOND } from '../../../base/units.js';
 import { type Access, readObject } from '../../commit/access.js';
 
@@ -30,8 +30,8 @@ export class ParkedFolders {
     const { store, retry } = this.access;
     const seconds = Math.ceil(end / SECOND);
     const time = String(seconds + SECONDS_BIAS).padStart(SECONDS_DIGITS, '0');
-    const hash = createHash('sha256').update(folder).digest('hex').slice(0, 24);
-    await retry(() => store.create(`${this.root}${time}-${hash}`, Buffer.from(folder)));
+    const digest = hash('sha256', folder).slice(0, 24);
+    await retry(() => store.create(`${this.root}${time}-${digest}`, Buffer.from(folder)));
     this.firstEnd = Math.min(this.firstEnd, seconds * SECOND);
   }
 

@@ -7,6 +7,7 @@ import {
   shortageOf,
   systemCodeOf,
 } from '../../../base/errors.js';
+import { givenUp } from '../../checkpointer.js';
 import type { Scratch } from './scratch.js';
 
 const OUT_OF_ROOM = new Set<string | undefined>(['ENOSPC', 'EDQUOT', 'EFBIG']);
@@ -104,8 +105,4 @@ export class Spool {
     const message = `cannot build a file in the scratch directory ${scratch.directory}: ${reason}`;
     throw new PenstockError('system.scratch', message, { cause, retryable: true });
   };
-}
-
-export function givenUp(): PenstockError {
-  return new PenstockError('log.abandoned', 'the claim was given up');
 }

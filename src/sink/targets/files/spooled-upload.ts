@@ -1,6 +1,5 @@
-import { rm } from 'node:fs/promises';
+import { open, rm } from 'node:fs/promises';
 import { GiB, MiB } from '../../../base/units.js';
-import { withFile } from '../../../stores/file/disk.js';
 import type { FileUpload, MultipartUpload, StagedUpload } from './multipart-upload.js';
 import type { Scratch } from './scratch.js';
 import { Spool } from './spool.js';
@@ -50,18 +49,17 @@ export class SpooledUpload implements FileUpload {
     await this.upload.discard();
   }
 
-  private send(): Promise<void> {
-    return withFile(this.spool.outputPath, 'r', async (file) => {
-      const { size } = await file.stat();
-      const partBytes = Math.min(size, this.upload.parts.partBytes);
-      const part = this.scratch.takePart(partBytes);
-      for (let position = 0; position < size; position += partBytes) {
-        const wanted = Math.min(partBytes, size - position);
-        const { bytesRead } = await file.read(part, 0, wanted, position);
-        if (bytesRead !== wanted) throw new Error('the sealed file was cut short');
-        await this.upload.write([part.subarray(0, wanted)], wanted);
-      }
-      this.scratch.sparePart = part;
-    });
+  private async send(): Promise<void> {
+    await using file = await open(this.spool.outputPath);
+    const { size } = await file.stat();
+    const partBytes = Math.min(size, this.upload.parts.partBytes);
+    const part = this.scratch.takePart(partBytes);
+    for (let position = 0; position < size; position += partBytes) {
+      const wanted = Math.min(partBytes, size - position);
+      const { bytesRead } = await file.read(part, 0, wanted, position);
+      if (bytesRead !== wanted) throw new Error('the sealed file was cut short');
+      await this.upload.write([part.subarray(0, wanted)], wanted);
+    }
+    this.scratch.sparePart = part;
   }
 }

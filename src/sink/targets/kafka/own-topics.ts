@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { TOPIC_NAME } from '../../../kafka/topic-choice.js';
 
 export function deadLetterTopicOf(settings: { deadLetterTopic?: string }, owner: string): string {
@@ -9,6 +9,6 @@ export function deadLetterTopicOf(settings: { deadLetterTopic?: string }, owner:
 export function ownTopic(purpose: string, owner: string): string {
   const name = `penstock-${purpose}-${owner}`;
   if (TOPIC_NAME.test(name)) return name;
-  const hash = createHash('sha256').update(owner).digest('hex').slice(0, 8);
-  return `${name.replace(/[^\w.-]/g, '-').slice(0, 200)}-${hash}`;
+  const digest = hash('sha256', owner).slice(0, 8);
+  return `${name.replace(/[^\w.-]/g, '-').slice(0, 200)}-${digest}`;
 }

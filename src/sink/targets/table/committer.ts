@@ -1,4 +1,5 @@
 import { type Clock, unlessAborted } from '../../../base/clock.js';
+import { groupBy } from '../../../base/collections.js';
 import { SECOND } from '../../../base/units.js';
 import { isPassing } from '../../../formats/iceberg/keyed.js';
 import type { Complete, TablePublisher } from '../../commit/access.js';
@@ -98,11 +99,8 @@ export class Committer {
 
   private async publish(entry: Entry, complete: Complete): Promise<FileRecord[]> {
     // By UUID, since a catalog may know one table by two spellings.
-    const byTable = new Map<string, FileRecord[]>();
-    for (const file of entry.files) {
-      const uuid = file.table?.uuid;
-      if (uuid && !byTable.get(uuid)?.push(file)) byTable.set(uuid, [file]);
-    }
+    const inTables = entry.files.filter(({ table }) => table?.uuid);
+    const byTable = groupBy(inTables, ({ table }) => table!.uuid);
     const seenAt = this.tools.clock.now();
     const parts = await Promise.all(
       [...byTable].map(async ([uuid, files]) => {

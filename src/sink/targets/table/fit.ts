@@ -1,5 +1,5 @@
 // How the columns that a pipeline wants relate to those that a table has.
-import { PenstockError } from '../../../base/errors.js';
+import { errorMaker, PenstockError } from '../../../base/errors.js';
 import {
   elementOf,
   isScalar,
@@ -117,16 +117,14 @@ function reconciled(
   stored: StructType,
   mayWiden: (id: number) => boolean,
 ): StructType {
-  const refuse = (why: string): never => {
-    throw new PenstockError('table.mismatch', why);
-  };
+  const mismatch = errorMaker('table.mismatch');
   const checkNames = (own: ColumnType, theirs: Maybe): void => {
     if (own.kind !== 'struct' || theirs?.kind !== 'struct') return;
     const names = [...theirs.fields.map(({ name }) => name), ...(theirs.reserved ?? [])];
     const spellings = new Map(names.map((name) => [name.toLowerCase(), name]));
     for (const { name } of own.fields.filter(({ name }) => !memberOf(theirs, name))) {
       const taken = spellings.get(name.toLowerCase());
-      if (taken) refuse(`${name} cannot be a column, since the name ${taken} is taken`);
+      if (taken) throw mismatch(`${name} cannot be a column, since the name ${taken} is taken`);
     }
   };
   checkNames(declared, stored);
@@ -140,7 +138,7 @@ function reconciled(
       if (holds(theirs, own) && mayBeWider) return theirs;
       if (isExact(theirs) && holds(own, theirs) && mayWiden(theirs.id!)) return own;
     }
-    return refuse(`the column ${path} is ${typeName(theirs)}, and cannot become ${typeName(own)}`);
+    throw mismatch(`the column ${path} is ${typeName(theirs)}, and cannot become ${typeName(own)}`);
   });
 }
 

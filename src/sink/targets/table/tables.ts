@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { hasCode, messageOf, PenstockError } from '../../../base/errors.js';
+import { settle } from '../../../base/promises.js';
 import { DAY, SECOND } from '../../../base/units.js';
 import { NO_COLUMNS, type StructType } from '../../../formats/columns/types.js';
 import type { ChunkSchema, TableWish } from '../../../formats/encoder.js';
@@ -140,10 +141,7 @@ export class Tables {
       this.forget(({ schema }, name) => schema.isAbsent && wishes.has(name));
       const room = this.options.settings.limit - this.admitted.size;
       const unknown = [...wishes].filter(([name]) => !this.admitted.has(name));
-      const outcomes = await Promise.allSettled(
-        unknown.slice(0, room).map(([name, wish]) => this.open(name, wish)),
-      );
-      for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+      await settle(unknown.slice(0, room).map(([name, wish]) => this.open(name, wish)));
       for (const [name, { shape, isOutgrown }] of wishes) {
         const one = this.admitted.get(name);
         if (shape) one?.open?.keeper.learn(shape);

@@ -1,4 +1,4 @@
-import { createHash, createHmac } from 'node:crypto';
+import { createHash, createHmac, hash } from 'node:crypto';
 import { SignatureV4 } from '@smithy/signature-v4';
 import type { AwsCredentialIdentity, HeaderBag, HttpRequest, SourceData } from '@smithy/types';
 import { messageOf, PenstockError, toFailure } from '../../../../../base/errors.js';
@@ -16,7 +16,8 @@ type Keys = (options: { fresh: boolean }) => Promise<AwsCredentialIdentity>;
  */
 class Signer extends SignatureV4 {
   protected override createCanonicalRequest(request: HttpRequest, headers: HeaderBag): string {
-    return super.createCanonicalRequest(request, headers, hashOf(request.body as string, 'hex'));
+    const body = request.body as string | undefined;
+    return super.createCanonicalRequest(request, headers, hash('sha256', body ?? ''));
   }
 }
 
@@ -62,7 +63,7 @@ export function sigv4(service: Service, alibabaKeys: () => KeySource, timeoutMs:
         headers: {
           ...headers,
           host: url.host,
-          'x-amz-content-sha256': hashOf(body, body === undefined ? 'hex' : 'base64'),
+          'x-amz-content-sha256': hash('sha256', body ?? '', body === undefined ? 'hex' : 'base64'),
         },
         body,
       });
@@ -80,8 +81,4 @@ function awsKeys(region: string): Keys {
       throw new Error(noKeys(error));
     });
   };
-}
-
-function hashOf(body = '', encoding: 'hex' | 'base64'): string {
-  return createHash('sha256').update(body).digest(encoding);
 }
