@@ -7,6 +7,9 @@ export const badPattern = errorMaker('config.time-pattern');
 type Part = 'weekday' | 'year' | 'month' | 'day' | 'hour' | 'minute' | 'second' | 'fraction';
 export type TimeParts = Partial<Record<Part | 'half' | 'zone', string>>;
 
+export const MONTHS = `January February March April May June July
+  August September October November December`.split(/\s+/);
+
 const r = String.raw;
 const OFFSET = r`[+-](?:\d{4}|\d\d?(?::\d\d)?)`;
 const ZONE = r`(?<zone>(?:UTC?|GMT)? ?${OFFSET}|UTC?|GMT|Z)`;
@@ -58,7 +61,7 @@ export const HINTS: Record<string, string> = {
   D: 'D is the day of the year. Write dd',
 };
 
-export const KNOWN_LETTERS =
+const KNOWN_LETTERS =
   "yyyy, MM, MMM, dd, EEE, HH, hh, a, mm, ss, SSS and Z. Put other text in 'quotes'";
 
 export function tokensOf(pattern: string): string[] {
@@ -66,8 +69,12 @@ export function tokensOf(pattern: string): string[] {
   return pattern.match(/'(?:[^']|'')*'|([a-zA-Z])\1*|\s+|./gu) ?? [];
 }
 
-/** The text of a token that is no letter. */
-export function unquoted(token: string): string {
+/** The text of a token that has no meaning of its own. Throws if it starts as a `reserved` one. */
+export function literalOf(token: string, reserved = /^[a-z]/i): string {
+  if (token === "'") throw badPattern("a ' has no partner");
+  if (reserved.test(token)) {
+    throw badPattern(HINTS[token[0]!] ?? `${token} is not one of ${KNOWN_LETTERS}`);
+  }
   return token.replace(/^'(.+)'$/, '$1').replaceAll("''", "'");
 }
 
@@ -98,13 +105,9 @@ function sourceOf(token: string, isPacked: boolean): string {
   if (token === 'a') return HALF;
   if (token === '[') return '(?:';
   if (token === ']') return ')?';
-  if (token === "'") throw badPattern("a ' has no partner");
   const part = token.length <= 2 ? NUMBERS[token[0]!] : undefined;
   if (part) return r`(?<${part}>\d\d${isPacked ? '' : '?'})`;
-  if (/^[a-z]/i.test(token)) {
-    throw badPattern(HINTS[token[0]!] ?? `${token} is not one of ${KNOWN_LETTERS}`);
-  }
-  return escapeRegExp(unquoted(token)).replace(/\s+/g, ' ');
+  return escapeRegExp(literalOf(token)).replace(/\s+/g, ' ');
 }
 
 function letterTest(tokens: string[]): (wanted: RegExp) => boolean {

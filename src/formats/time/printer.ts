@@ -1,11 +1,9 @@
 import { MINUTE } from '../../base/units.js';
-import { badPattern, checkSlips, HINTS, KNOWN_LETTERS, tokensOf, unquoted } from './forms.js';
+import { checkSlips, literalOf, MONTHS, tokensOf } from './forms.js';
 
 /** `wall` shows the zone's time as if it were UTC. `offset` is in milliseconds. */
 type Print = (wall: Date, offset: number) => string;
 
-const MONTHS = `January February March April May June July
-  August September October November December`.split(/\s+/);
 const WEEKDAYS = 'Sunday Monday Tuesday Wednesday Thursday Friday Saturday'.split(' ');
 
 const NUMBERS: Record<string, (wall: Date) => number> = {
@@ -46,11 +44,7 @@ export function printOf(token: string): Print {
   }
   if (token === 'a') return (wall) => (wall.getUTCHours() < 12 ? 'AM' : 'PM');
   if (/^(?:Z{1,3}|X{1,3})$/.test(token)) return (_, offset) => offsetText(offset, token);
-  if (token === "'") throw badPattern("a ' has no partner");
-  if (/^[a-z[\]]/i.test(token)) {
-    throw badPattern(HINTS[token[0]!] ?? `${token} is not one of ${KNOWN_LETTERS}`);
-  }
-  const text = unquoted(token);
+  const text = literalOf(token, /^[a-z[\]]/i);
   return () => text;
 }
 

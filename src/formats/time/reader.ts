@@ -5,6 +5,7 @@ import {
   CLOCK_FORM,
   DATE_FORMS,
   hasDate,
+  MONTHS,
   patternForm,
   type TimeParts,
 } from './forms.js';
@@ -15,8 +16,7 @@ import { Zone } from './zone.js';
 /** No time is longer, so longer text is not searched. */
 const MAX_TEXT_BYTES = 256;
 
-const MONTHS = `january february march april may june july
-  august september october november december`.split(/\s+/);
+const MONTH_NAMES = MONTHS.map((name) => name.toLowerCase());
 /** From the first day of 1970. */
 const WEEKDAYS = ['thu', 'fri', 'sat', 'sun', 'mon', 'tue', 'wed'];
 
@@ -106,7 +106,7 @@ export function tidyText(bytes: Buffer, start: number, end: number): string {
 
 function isoDate({ year = '', month = '', day = '' }: TimeParts): string {
   const name = month.toLowerCase().replace(/^sept$/, 'sep');
-  const index = MONTHS.findIndex((full) => name === full || name === full.slice(0, 3));
+  const index = MONTH_NAMES.findIndex((full) => name === full || name === full.slice(0, 3));
   const digits = index < 0 ? month : String(index + 1);
   // As in Java, a pattern's year of two digits is in this century.
   return `${year.padStart(4, '20')}-${twoDigits(digits)}-${twoDigits(day)}`;
