@@ -2,7 +2,7 @@
 import t from 'tap';
 import { type BucketLocation, parseLocation } from '../../src/stores/location.js';
 import { createSdk } from '../../src/stores/oss/sdk.js';
-import { findTarget } from '../../src/stores/oss/target.js';
+import { findEndpoint } from '../../src/stores/oss/target.js';
 import { Bucket } from '../../src/stores/http/bucket.js';
 import { openS3Store } from '../../src/stores/s3/s3-store.js';
 import { storeSettings } from '../../src/stores/settings.js';
@@ -14,7 +14,7 @@ const scopeOf = ({ authorization }) =>
 /** The URL of a request for the key `k`, and the region and the product that it is signed for. */
 async function sentToOss(given: object) {
   const settings = storeSettings.parse({ url: 'oss://lake', ...given });
-  const target = await findTarget(parseLocation(settings.url) as BucketLocation, settings, {
+  const target = await findEndpoint(parseLocation(settings.url) as BucketLocation, settings, {
     env: {},
   });
   let sent = '';

@@ -6,7 +6,7 @@ import t, { type Test } from 'tap';
 import { MINUTE } from '../../src/base/units.js';
 import { parseLocation, type BucketLocation } from '../../src/stores/location.js';
 import { thisMachine, type Machine } from '../../src/stores/oss/machine.js';
-import { findTarget } from '../../src/stores/oss/target.js';
+import { findEndpoint } from '../../src/stores/oss/target.js';
 import { KeyService } from '../support/key-service.js';
 import { openEmulated, partOf, publish, stage, startEmulator } from '../support/stores.js';
 
@@ -132,7 +132,7 @@ await t.test('the region and the endpoint are worked out from what is known', as
   const { machines } = await setUp(t);
   const elsewhere = { env: {} };
   const find = async (url: string, settings: object, machine: Machine) => {
-    const { region, endpoint } = await findTarget(
+    const { region, endpoint } = await findEndpoint(
       parseLocation(url) as BucketLocation,
       settings,
       machine,

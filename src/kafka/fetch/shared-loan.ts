@@ -1,5 +1,5 @@
 import type { Chunk, Loan } from '../batches/chunk.js';
-import type { Span } from './spans.js';
+import type { BatchSpan } from './spans.js';
 
 /** A response's memory, which goes back when its reader and every chunk cut from it are done. */
 export class SharedLoan {
@@ -11,7 +11,7 @@ export class SharedLoan {
   }
 
   /** `records` is a view of this loan's bytes. */
-  cut(records: Buffer, { start, end, to, aborted }: Span): Chunk {
+  cut(records: Buffer, { start, end, to, aborted }: BatchSpan): Chunk {
     const whole = this.loan.lease;
     const skipped = records.byteOffset - this.bytes.byteOffset;
     const lease =

@@ -12,7 +12,7 @@ import {
 import type { AbortedTransaction } from './fetch.js';
 
 /** Whole batches within a partition's fetched bytes: one chunk to be. */
-export interface Span {
+export interface BatchSpan {
   start: number;
   end: number;
   to: number;
@@ -33,8 +33,8 @@ export function findSpans(
   records: Buffer,
   offset: number,
   abortedTransactions: readonly AbortedTransaction[],
-): { spans: Span[]; error?: PenstockError; isOld?: boolean } {
-  const spans: Span[] = [];
+): { spans: BatchSpan[]; error?: PenstockError; isOld?: boolean } {
+  const spans: BatchSpan[] = [];
   const isAbortedBatch = abortFilter(records, abortedTransactions);
   const failing = (why: string): ReturnType<typeof findSpans> => ({
     spans,

@@ -3,7 +3,7 @@ import type { Message } from 'node-rdkafka';
 import { KiB, MiB, MINUTE, SECOND } from '../../base/units.js';
 import { MAX_UNPACKED_BYTES } from '../../base/bytes/kernels.js';
 import { outsideGroup } from './client.js';
-import { fieldsOf, sizeOf } from './messages.js';
+import { buffersOf, sizeOf } from './messages.js';
 import type { Properties } from '../wire/properties.js';
 
 /**
@@ -68,7 +68,7 @@ export function inflatedSize(records: Message[]): number {
   }
   if (size < SAMPLE_BYTES) return 0;
   if ((largest.headers?.length ?? 0) > ORDINARY_HEADERS) return size;
-  const field = fieldsOf(largest).reduce((a, b) => (b.length > a.length ? b : a), Buffer.alloc(0));
+  const field = buffersOf(largest).reduce((a, b) => (b.length > a.length ? b : a), Buffer.alloc(0));
   const start = Math.max(0, field.length - SAMPLE_BYTES) >> 1;
   const sample = field.subarray(start, start + SAMPLE_BYTES);
   return deflateRawSync(sample).length * ORDINARY_RATIO < sample.length ? size : 0;

@@ -8,7 +8,7 @@ export type { Message };
 const HEADER_OVERHEAD_BYTES = 200;
 
 /** The key, the value and the headers' values, where there are any. */
-export function fieldsOf({ key, value, headers = [] }: Message): Buffer[] {
+export function buffersOf({ key, value, headers = [] }: Message): Buffer[] {
   const fields = [key, value, ...headers.map((header) => entryOf(header)[1])];
   return fields.filter((field) => Buffer.isBuffer(field));
 }

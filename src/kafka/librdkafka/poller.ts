@@ -9,7 +9,7 @@ import { packChunk } from '../batches/packer.js';
 import { MAX_UNPACKED_BYTES } from '../../base/bytes/kernels.js';
 import { giveBack } from '../../base/bytes/give-back.js';
 import type { Client } from './client.js';
-import { fieldsOf, isBlank, sizeOf, splitByPartition, splitBySize } from './messages.js';
+import { buffersOf, isBlank, sizeOf, splitByPartition, splitBySize } from './messages.js';
 import type { ProbeResult, Probe } from './probe.js';
 
 const CHUNK_BYTES = MiB;
@@ -214,7 +214,7 @@ export class Poller {
     if (records.length === 0 || !this.events.accepts(subscription.reading, records)) return;
     subscription.reading.deliver(packChunk(records, this.memory));
     // Only a part's last record can be an outlier.
-    fieldsOf(records.at(-1)!).forEach(giveBack);
+    buffersOf(records.at(-1)!).forEach(giveBack);
   }
 
   private reachEnd(subscription: Subscription | undefined, offset: number): void {

@@ -8,7 +8,7 @@ import { oldFormat } from '../fetch/old-format.js';
 import { Client, ERRORS, FEATURES, type KafkaLog, withDebug } from './client.js';
 import { FetchLog } from './fetch-log.js';
 import { modeProperties } from './fetch-modes.js';
-import { fieldsOf, sizeOf } from './messages.js';
+import { buffersOf, sizeOf } from './messages.js';
 import type { Properties } from '../wire/properties.js';
 
 const PATIENCE_MS = 5 * SECOND;
@@ -119,7 +119,7 @@ export class Probe {
       const count = goal === 'batch' ? SKIPPED_RECORDS : 1;
       const { messages, ends, error } = await client.poll(count, goal === 'batch' ? 1 : POLL_MS);
       if (messages[0] && sizeOf(messages[0]) >= MiB) {
-        fieldsOf(messages[0]).forEach(giveBack);
+        buffersOf(messages[0]).forEach(giveBack);
         this.hasMetOutlier = true;
       }
       if (logged.isMisread) return { kind: 'unreadable', error: oldFormat(partition, offset) };

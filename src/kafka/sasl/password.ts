@@ -4,7 +4,7 @@ import { type Login, loginFailed } from './login.js';
 
 export const PASSWORD_MECHANISMS = ['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512'] as const;
 
-interface Credentials {
+interface PasswordCredentials {
   mechanism: (typeof PASSWORD_MECHANISMS)[number];
   username: string;
   password: string;
@@ -14,7 +14,7 @@ interface Credentials {
 const MIN_ITERATIONS = 4096;
 const MAX_ITERATIONS = 1_000_000;
 
-export function passwordLogin(credentials: Credentials): Login {
+export function passwordLogin(credentials: PasswordCredentials): Login {
   const { mechanism, username, password } = credentials;
   return {
     mechanism,
@@ -28,7 +28,7 @@ export function passwordLogin(credentials: Credentials): Login {
 
 /** RFC 5802 without channel binding, and like Kafka without normalising the password. */
 export async function scram(
-  { mechanism, username, password }: Credentials,
+  { mechanism, username, password }: PasswordCredentials,
   step: (message: string) => Promise<string>,
   clientNonce = randomBytes(24).toString('hex'),
 ): Promise<void> {

@@ -42,14 +42,14 @@ export interface Keepers {
   publish(): Promise<void>;
   renew?(): Promise<void>;
   /** For a claim that begins, where others may alter columns. */
-  watch?(): Watch;
+  watch?(): SchemaWatch;
 }
 
 /**
  * Rejects with `schema.changed` if a column has been altered since the claim began: its workers
  * chose partitions and made dead letters by the old one.
  */
-export type Watch = (hasDeadLetters: boolean) => Promise<void>;
+export type SchemaWatch = (hasDeadLetters: boolean) => Promise<void>;
 
 export type Offer = Omit<StoredSchema, 'number'>;
 

@@ -12,7 +12,7 @@ const POLL_MS = 50;
 const MAX_RESTARTS = 3;
 
 /** One claim's part in its topic's schema. */
-export interface Member {
+export interface SchemaMember {
   keepers: Keepers;
   ready: Promise<void>;
   /** Returns the offset at which the claim must commit, or Infinity. */
@@ -46,7 +46,7 @@ export class SinkSchemas {
   ) {}
 
   /** `ended` is the claim's signal. */
-  join({ topic, partition }: TopicPartition, ended: AbortSignal): Member {
+  join({ topic, partition }: TopicPartition, ended: AbortSignal): SchemaMember {
     ended.throwIfAborted();
     const { keepers, unread, restarts } = this.topicOf(topic);
     const own: Unread = { partition };

@@ -7,7 +7,7 @@ import { objectName } from '../keys.js';
 import type { BucketLocation } from '../location.js';
 import type { StoreSettings } from '../settings.js';
 import type { Credentials } from './credentials.js';
-import { diagnose, errorDocument } from './diagnose.js';
+import { diagnoseOss, errorDocument } from './diagnose.js';
 import { createSdk, type Endpoint, type Sdk } from './sdk.js';
 
 export const FORBID_OVERWRITE = { 'x-oss-forbid-overwrite': 'true' };
@@ -103,7 +103,7 @@ export class OssClient extends Bucket {
   private refusal(action: string, status: number, parsed?: unknown): RefusalError {
     const document = errorDocument.parse(parsed);
     const refusal = { status, code: document.Code, requestId: document.RequestId };
-    const diagnosis = diagnose(status, document, this.target, this.credentials.source.name);
+    const diagnosis = diagnoseOss(status, document, this.target, this.credentials.source.name);
     return new RefusalError(this.lead(action), refusal, diagnosis);
   }
 }

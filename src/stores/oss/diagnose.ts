@@ -13,7 +13,7 @@ export const errorDocument = z
 const WRONG_SIGNING_REGION = new Set(['0002-00000226', '0002-00000228']);
 
 /** `keySource`: where the keys came from, in words. */
-export function diagnose(
+export function diagnoseOss(
   status: number,
   { Code = '', EC = '', Endpoint, Message = '' }: z.output<typeof errorDocument>,
   { bucket, region, addressing }: Endpoint,

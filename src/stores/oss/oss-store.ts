@@ -14,7 +14,7 @@ import { CreateOnly } from './create-only.js';
 import { Credentials } from './credentials.js';
 import { chooseKeySource, type KeySource } from './key-sources.js';
 import { type Machine, thisMachine } from './machine.js';
-import { findTarget } from './target.js';
+import { findEndpoint } from './target.js';
 
 const CRC_HEADER = 'x-oss-hash-crc64ecma';
 const LISTING = '<IsTruncated>';
@@ -32,7 +32,7 @@ export async function openOssStore(
   settings: StoreSettings,
   { machine = thisMachine(), keySource, ...options }: OssOptions = {},
 ): Promise<Store> {
-  const target = await findTarget(location, settings, machine);
+  const target = await findEndpoint(location, settings, machine);
   const credentials = await Credentials.from(keySource ?? chooseKeySource(machine));
   return new OssStore(location, settings, target, credentials, options);
 }

@@ -7,7 +7,7 @@ import { instanceRegion, type Machine } from './machine.js';
 import type { Endpoint } from './sdk.js';
 
 /** Works out the region, the endpoint and the addressing from whichever of them is known. */
-export async function findTarget(
+export async function findEndpoint(
   location: BucketLocation,
   settings: Pick<StoreSettings, 'region' | 'endpoint' | 'addressing'>,
   machine: Machine,

@@ -12,8 +12,8 @@ import { objectName } from '../keys.js';
 import { type BucketLocation, parseEndpointFrom } from '../location.js';
 import { inAwsTerms, type KeySource } from '../oss/key-sources.js';
 import type { StoreSettings } from '../settings.js';
-import { diagnose } from './diagnose.js';
-import { findTarget } from './hosts.js';
+import { diagnoseS3 } from './diagnose.js';
+import { findAddressing } from './hosts.js';
 import { type PartInput, PartRequests } from './part-requests.js';
 
 const NOT_S3 = 'the reply is not from S3; check the endpoint';
@@ -60,7 +60,7 @@ export class S3Caller extends Bucket {
     { credentials, keySource, isTableBucket = false, ...socketOptions }: S3Options,
   ) {
     const { endpoint } = settings;
-    const { region, addressing } = findTarget(location.bucket, settings);
+    const { region, addressing } = findAddressing(location.bucket, settings);
     super(location, settings, endpoint ?? 'S3', socketOptions);
     this.bucket = addressing === 'cname' ? endpoint! : location.bucket;
     this.isTableBucket = isTableBucket;
@@ -176,7 +176,7 @@ export class S3Caller extends Bucket {
     // An expired token gets a 400, which to a HEAD has no code.
     if (reply.status === 400 || reply.status === 403) this.wereKeysRefused = true;
     const refusal = { status: reply.status, code: error.name, requestId };
-    const diagnosis = diagnose(error, reply, this.location.bucket);
+    const diagnosis = diagnoseS3(error, reply, this.location.bucket);
     return new RefusalError(this.lead(action), refusal, diagnosis);
   }
 

@@ -10,7 +10,7 @@ const TERMS = {
   hint: '',
 };
 
-export function diagnose({ name, message }: Error, reply: Reply, bucket: string): FailureMeaning {
+export function diagnoseS3({ name, message }: Error, reply: Reply, bucket: string): FailureMeaning {
   const { status, headers } = reply;
   if (status === 301 || status === 307 || WRONG_REGION.includes(name)) {
     const region = String(headers['x-amz-bucket-region'] ?? 'another region');

@@ -9,7 +9,7 @@ const AWS_REGION = /[.-]([a-z]{2}(?:-gov)?-[a-z]+-\d+)(?:\.vpce)?\.(?:amazonaws|
 const PRIVATE_LINK = /(^|\.)((bucket|accesspoint)\.)?vpce-[^.]+$/;
 
 /** The region to sign for, unless the AWS settings give it, and how to name the bucket. */
-export function findTarget(
+export function findAddressing(
   bucket: string,
   { region, endpoint, addressing }: StoreSettings,
 ): { region?: string; addressing: Addressing } {

@@ -14,7 +14,7 @@ import { join } from 'node:path';
 import { pino } from 'pino';
 import t, { type Test } from 'tap';
 import { Journal } from '../../../src/sink/targets/file/journal.js';
-import { openFile } from '../../../src/sink/targets/file/open.js';
+import { openFileTarget } from '../../../src/sink/targets/file/open.js';
 import type { ConnectRequest } from '../../../src/sink/direct/contract.js';
 import { drain, startDaemon, temporaryDirectory, writeConfig } from '../../support/daemon.js';
 
@@ -30,7 +30,7 @@ function site(t: Test) {
   const log = pino({}, { write: (line) => warnings.push(JSON.parse(line).reason) });
 
   async function open(given = 'out') {
-    const destination = await openFile(given, {
+    const destination = await openFileTarget(given, {
       owner: 'p',
       log,
       plan: { baseDir },

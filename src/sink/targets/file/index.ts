@@ -17,7 +17,7 @@ export const file: TargetType<typeof settings> = {
   describe: ({ path }, common) => ({
     ...describeDirect(
       common,
-      async (request) => (await import('./open.js')).openFile(path, request),
+      async (request) => (await import('./open.js')).openFileTarget(path, request),
       { takesHeader: true },
     ),
     deadLetterPlace: (_, baseDir) => deadLetterPath(resolve(baseDir, path)),

@@ -10,7 +10,10 @@ import { deadLetterPath } from './paths.js';
 /** These name a regular file while output is redirected, and another one in the next run. */
 const DESCRIPTOR = /^\/(dev\/(std(in|out|err)$|fd\/)|proc\/)/;
 
-export async function openFile(given: string, request: ConnectRequest): Promise<DirectTarget> {
+export async function openFileTarget(
+  given: string,
+  request: ConnectRequest,
+): Promise<DirectTarget> {
   const path = resolve(request.plan.baseDir, given);
   // Hidden, so that patterns for the file and its rotations do not match it.
   const folder = join(dirname(path), `.${basename(path)}.penstock`);

@@ -6,7 +6,7 @@ import type { Entry, RollReason } from '../../commit/entry.js';
 import type { PartitionLog } from '../../commit/partition-log.js';
 import { type Author, nextEntry } from '../../commit/succession.js';
 import type { UploadOwner } from '../../commit/sweep.js';
-import type { Watch } from '../../schema/keeper.js';
+import type { SchemaWatch } from '../../schema/keeper.js';
 import type { Claimed, Delivery } from '../../sink.js';
 import type { FileFactory } from './file-factory.js';
 import { OpenFiles } from './open-files.js';
@@ -50,7 +50,7 @@ export class FilesClaim implements Claim, UploadOwner {
   /** The files that are being committed, for as long as it is safe to discard them. */
   private undecided: OpenFiles | undefined;
   private pruneAt: number;
-  private readonly watch: Watch | undefined;
+  private readonly watch: SchemaWatch | undefined;
 
   constructor(
     readonly claimEntry: Entry,

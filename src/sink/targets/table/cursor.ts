@@ -27,7 +27,7 @@ type Stored = z.output<typeof storedSchema>;
 
 export type Folded = Pick<Entry, 'logId' | 'seq' | 'repairs' | 'sought'>;
 
-interface Position {
+interface LogPosition {
   seq: number;
   isRolledBack: boolean;
 }
@@ -42,7 +42,7 @@ export function cursorProperty(sinkUrl: string): string {
 export class Cursor {
   /** A rollback shows only in the table's history, since its sink has folded nothing after it. */
   readonly isDetached: boolean = false;
-  private readonly byProperty = new Map<string, Map<string, Position>>();
+  private readonly byProperty = new Map<string, Map<string, LogPosition>>();
 
   private constructor(metadata: TableMetadata) {
     for (const [property, text] of Object.entries(metadata.properties)) {
@@ -55,7 +55,7 @@ export class Cursor {
       const isDetached = !isAncestor(metadata, stored);
       this.isDetached ||= isDetached;
       const marked = new Set(stored.rolledBack);
-      const positions = Object.entries(stored.logs).map(([log, seq]): [string, Position] => [
+      const positions = Object.entries(stored.logs).map(([log, seq]): [string, LogPosition] => [
         log,
         { seq, isRolledBack: isDetached || marked.has(log) },
       ]);
@@ -94,7 +94,7 @@ export class Cursor {
     } satisfies Stored);
   }
 
-  private positionOf(logId: string): Position | undefined {
+  private positionOf(logId: string): LogPosition | undefined {
     const positions = [...this.byProperty.values()].flatMap((logs) => logs.get(logId) ?? []);
     return positions.sort((a, b) => b.seq - a.seq)[0];
   }

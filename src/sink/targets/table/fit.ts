@@ -65,7 +65,7 @@ export function fitTable(
 }
 
 /** Throws unless the table's identifier fields are those of `wanted`, if that is set. */
-export function checkKey(
+export function checkTableKey(
   name: string,
   metadata: TableMetadata,
   wanted: readonly string[] | undefined,

@@ -16,7 +16,7 @@ import {
   type SchemaNews,
   type StoredSchema,
 } from '../../schema/keeper.js';
-import { checkKey, conformed, fitTable, mapTypes } from './fit.js';
+import { checkTableKey, conformed, fitTable, mapTypes } from './fit.js';
 import type { Rewrite } from './rewriter.js';
 import { type IcebergTable, isOwnTable } from './table.js';
 import { widen } from './upkeep/widen.js';
@@ -160,7 +160,7 @@ export class TableKeeper extends SchemaKeeper<TableSchema> {
   private read(): TableSchema {
     const { metadata, name } = this.table;
     const { key: chosen, takesChanges, mayBeShared } = this.tools;
-    checkKey(name, metadata, chosen);
+    checkTableKey(name, metadata, chosen);
     const names = keyOf(currentSchema(metadata)).map((field) => field.name);
     const key = names.length > 0 && (chosen || takesChanges) ? names : undefined;
     let wanted = this.tools.declared;

@@ -8,7 +8,7 @@ import type { RecordPlan } from '../../../worker/plan.js';
 import type { Scratch } from '../files/scratch.js';
 import type { SinkSettings } from '../files/settings.js';
 import { openCatalog } from './catalog/open.js';
-import { checkKey, fitTable } from './fit.js';
+import { checkTableKey, fitTable } from './fit.js';
 import { scratchDesk } from './keys/desk.js';
 import { rewriter } from './rewriter.js';
 import { Tables, type TablesHost } from './tables.js';
@@ -37,7 +37,7 @@ export async function prepareTables({
     const loaded = await retryAtStart(() => catalog.load(name));
     if (loaded && !isTemplate(template)) {
       fitTable(name, loaded.metadata, declared);
-      checkKey(name, loaded.metadata, tableSettingsOf(settings).key);
+      checkTableKey(name, loaded.metadata, tableSettingsOf(settings).key);
     }
   } catch (error) {
     catalog.close();

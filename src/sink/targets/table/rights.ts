@@ -7,7 +7,7 @@ import type { Access } from '../../commit/access.js';
 import type { SinkSettings } from '../files/settings.js';
 import type { Catalog } from './catalog/catalog.js';
 import { openCatalog } from './catalog/open.js';
-import { checkKey, fitTable } from './fit.js';
+import { checkTableKey, fitTable } from './fit.js';
 import { IcebergTable } from './table.js';
 import { isKeptUp } from './upkeep-queue.js';
 
@@ -64,7 +64,7 @@ async function proveTable(
   const { metadata } = table;
   const { store } = table.access;
   fitTable(name, metadata, writingOf(sink).grouping!.declared);
-  checkKey(name, metadata, settings.key);
+  checkTableKey(name, metadata, settings.key);
   if (settings.catalog)
     await retry(() => catalog.commit(table.name, { metadata, metadataUri: '' }, IMPOSSIBLE));
   const list = metadata.snapshots.at(-1)?.['manifest-list'];

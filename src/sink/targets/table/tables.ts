@@ -21,12 +21,12 @@ import type { Access } from '../../commit/access.js';
 import type { Retry } from '../../commit/retry.js';
 import { sweepUploads, type UploadOwner } from '../../commit/sweep.js';
 import type { TableReport } from '../../insight.js';
-import type { Keepers, SchemaNews, Watch } from '../../schema/keeper.js';
+import type { Keepers, SchemaNews, SchemaWatch } from '../../schema/keeper.js';
 import type { TableTerms } from '../files/grouped-upload.js';
 import type { Catalog } from './catalog/catalog.js';
 import { Committer } from './committer.js';
 import { cursorProperty } from './cursor.js';
-import { checkKey } from './fit.js';
+import { checkTableKey } from './fit.js';
 import { TableKeeper } from './keeper.js';
 import type { Desk } from './keys/desk.js';
 import { TableKeys } from './keys/table-keys.js';
@@ -221,7 +221,7 @@ export class Tables {
     return own.flatMap(({ open }) => open?.keeper ?? []);
   }
 
-  private watch(name: string): Watch {
+  private watch(name: string): SchemaWatch {
     const topic = this.topics.get(name)!;
     const { alterations } = topic;
     return async (hasDeadLetters) => {
@@ -315,7 +315,7 @@ export class Tables {
       // Changes are appended to a table that was made before their source had a key.
       const { metadata } = table;
       const isSettled = isOwnTable(metadata) || keyOf(currentSchema(metadata))[0];
-      if (settings.key || !isSettled) checkKey(name, metadata, key);
+      if (settings.key || !isSettled) checkTableKey(name, metadata, key);
     } catch (error) {
       const isOwn = hasCode(error, 'table.bad-name') || hasCode(error, 'table.bad-key');
       if (!isOwn || !isTemplate(template)) throw error;

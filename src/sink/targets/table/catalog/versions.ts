@@ -9,7 +9,7 @@ const MAX_HINT_WRITES = 8;
 const MAX_PRUNED_AT_ONCE = 16;
 
 /** What a table's folder held at one time. */
-export interface Look {
+export interface FolderLook {
   /** 0 if there is no table. */
   newest: number;
   /** Oldest first. */
@@ -38,7 +38,7 @@ export class Versions {
     return readObject(this.store, this.keyOf(version));
   }
 
-  async look(): Promise<Look> {
+  async look(): Promise<FolderLook> {
     const hint = await this.readHint();
     const listed = await this.list();
     // A listing is not made in an instant, so it may lack the newest.
@@ -52,12 +52,12 @@ export class Versions {
     return { newest, listed, hint };
   }
 
-  vouchesFor({ newest }: Look, version: number): boolean {
+  vouchesFor({ newest }: FolderLook, version: number): boolean {
     return newest >= version && newest - version < this.keep;
   }
 
   /** Most readers go by the hint alone. A slow write sets it back, so each has a look after it. */
-  async mendHint(look: Look, version = look.newest): Promise<void> {
+  async mendHint(look: FolderLook, version = look.newest): Promise<void> {
     // Any newer version is its own writer's to announce.
     if (look.hint >= version && look.hint <= look.newest) return;
     for (let writes = 0; look.hint !== look.newest && look.newest > 0; writes++) {
@@ -68,7 +68,7 @@ export class Versions {
   }
 
   /** Stops at a failure, which keeps the order. The next commit goes on from there. */
-  async prune({ newest, listed }: Look): Promise<void> {
+  async prune({ newest, listed }: FolderLook): Promise<void> {
     const old = listed.filter((version) => newest - version >= this.keep);
     try {
       for (const version of old.slice(0, MAX_PRUNED_AT_ONCE)) {

@@ -8,13 +8,13 @@ import {
 } from '../../../../../stores/location.js';
 import { hostOf, readHost } from '../../../../../stores/oss/hosts.js';
 import { addressingOf } from '../../../../../stores/oss/target.js';
-import { findTarget } from '../../../../../stores/s3/hosts.js';
+import { findAddressing } from '../../../../../stores/s3/hosts.js';
 import type { StoreSettings } from '../../../../../stores/settings.js';
 import type { CatalogClient, CatalogProperties } from './client.js';
 import { keysIn } from './vended.js';
 
 type Route = Pick<StoreSettings, 'endpoint' | 'region' | 'addressing'>;
-type Catalog = Pick<CatalogClient, 'service' | 'settings'>;
+type CatalogFacts = Pick<CatalogClient, 'service' | 'settings'>;
 
 const VENDED_ENCRYPTIONS: Partial<Record<string, 'AES256' | 'KMS'>> = { s3: 'AES256', kms: 'KMS' };
 
@@ -22,7 +22,7 @@ const VENDED_ENCRYPTIONS: Partial<Record<string, 'AES256' | 'KMS'>> = { s3: 'AES
 export function apiFor(
   { scheme }: BucketLocation,
   vended: CatalogProperties,
-  { service }: Catalog,
+  { service }: CatalogFacts,
 ): 'oss' | 's3' {
   const hasOnlyS3Keys = keysIn(vended, 's3') && !keysIn(vended, 'oss');
   return hasOnlyS3Keys || service?.name === 'osstables' ? 's3' : scheme;
@@ -32,7 +32,7 @@ export function apiFor(
 export function settingsFor(
   location: BucketLocation,
   vended: CatalogProperties,
-  { service, settings: { storage = {} } }: Catalog,
+  { service, settings: { storage = {} } }: CatalogFacts,
   sink: StoreSettings,
 ): StoreSettings {
   const url = formatLocation(location);
@@ -84,7 +84,7 @@ function sinksRoute({ bucket }: BucketLocation, sink: StoreSettings): Route {
   const { region, endpoint = own.endpoint && `https://${own.endpoint}` } = sink;
   const host = endpoint ? readHost(new URL(endpoint).hostname, own.bucket) : {};
   const addressing =
-    own.scheme === 'oss' ? addressingOf(host, sink) : findTarget(own.bucket, sink).addressing;
+    own.scheme === 'oss' ? addressingOf(host, sink) : findAddressing(own.bucket, sink).addressing;
   if (addressing !== 'cname' || bucket === own.bucket) return { endpoint, region, addressing };
   // The files would go to the sink's bucket, where no reader looks.
   const message = `a table is in the bucket ${bucket}, and the sink's endpoint stands for ${own.bucket}; give \`table.catalog.storage.endpoint\``;
