@@ -1,21 +1,17 @@
 // Replays into a pipeline's own tables. Each gets one snapshot that takes out what it has of the
 // records and adds them anew, so a second run leaves the same rows, and no log is needed.
 import { systemClock } from '../../base/clock.js';
-import { sum } from '../../base/collections.js';
 import { hasCode, PenstockError } from '../../base/errors.js';
-import { createLogger } from '../../base/log.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { counted, offsetSpan, print } from '../../base/terminal.js';
-import { openContext, type PipelineContext } from '../../daemon/lifecycle/context.js';
-import { connectReader, openSourceOf } from '../../daemon/lifecycle/open-source.js';
-import { Runtime } from '../../daemon/lifecycle/runtime.js';
+import type { PipelineContext } from '../../daemon/lifecycle/context.js';
+import { type ConnectedSource, connectSource } from '../../daemon/lifecycle/open-source.js';
 import { isPassing } from '../../formats/iceberg/keyed.js';
 import { partitionIn } from '../../formats/iceberg/partitioner.js';
 import { schemaChanged } from '../../formats/schema/changed.js';
 import { readingOf, writingOf } from '../../formats/settings.js';
 import type { ReaderTools } from '../../ingest/partition-reader.js';
 import type { Source } from '../../ingest/source.js';
-import { describeSource } from '../../ingest/sources/list.js';
 import { type Access, openAccess } from '../../sink/commit/access.js';
 import { finishEntry } from '../../sink/commit/claim.js';
 import type { Entry, FileRecord } from '../../sink/commit/entry.js';
@@ -31,11 +27,12 @@ import { checkOffsetsHaveOnePartition } from '../bound.js';
 import { type JobFlags, requireStore, selectLogs, selectPipeline } from '../selection.js';
 import { refuse } from '../usage.js';
 import { withReplayed } from '../tables/replayed.js';
-import { openSinkParts, type SinkParts } from '../tables/writer.js';
+import { openAlone, openSinkParts, type SinkParts } from '../tables/writer.js';
 import { openDeadLetters } from './dead-letters.js';
-import { refuseUnknownConfig, type ReplayRange, spanOf } from './range.js';
+import { checkReplayable, refuseUnknownConfig, type ReplayRange, spanOf } from './range.js';
 import { Stager } from './stager.js';
 import { type Offsets, TakenRows } from './taken-rows.js';
+import { countedIn, offsetsOf } from '../file-records.js';
 
 /** A column's type may change while records are staged, each time to a wider one. */
 const MAX_READINGS = 8;
@@ -50,11 +47,6 @@ interface Part extends Offsets {
   checkedTo: number;
 }
 
-interface Reading {
-  source: Source;
-  tools: ReaderTools;
-}
-
 export async function replayLive(
   path: string | undefined,
   options: Options,
@@ -63,18 +55,13 @@ export async function replayLive(
   const { config, pipeline } = await selectPipeline(path, options);
   const sink = requireStore(pipeline);
   if (!writingOf(sink).tables) refuse('only a table takes rows again in place; give --into');
-  const { whyNoReplay } = describeSource(pipeline.source);
-  if (whyNoReplay && !options.deadLetters) {
-    refuse(`${whyNoReplay}, so only --dead-letters can be replayed`);
-  }
-  const log = createLogger(options.logLevel);
-  const runtime = await Runtime.start({ ...config, pipelines: [pipeline] }, log);
-  const context = await openContext(runtime, pipeline);
-  const parts = (await openSinkParts(context, await openAccess(sink))) as Required<SinkParts>;
+  checkReplayable(pipeline, options);
+  const context = await openAlone(config, pipeline, options.logLevel);
+  const parts = await openSinkParts(context, await openAccess(sink));
   const url = `${sink.url.replace(/\/+$/, '')}/_replay/${systemClock.token(8)}`;
   const letters = await openAccess({ ...sink, url });
   const replay = new LiveReplay(context, parts, letters, options, shutdown);
-  await Promise.race([replay.run(), runtime.failure]).catch((error: unknown) => {
+  await Promise.race([replay.run(), context.runtime.failure]).catch((error: unknown) => {
     if (!shutdown.aborted) throw error;
     throw new PenstockError('system.unfinished', 'interrupted; the same command starts over');
   });
@@ -82,7 +69,7 @@ export async function replayLive(
 
 class LiveReplay {
   private readonly stager: Stager;
-  private live: Promise<Reading> | undefined;
+  private live: Promise<ConnectedSource> | undefined;
   private parts: Part[] = [];
   private files: FileRecord[] = [];
   /** The keys of the staged files that have been made visible. */
@@ -90,18 +77,18 @@ class LiveReplay {
 
   constructor(
     private readonly context: PipelineContext,
-    private readonly sink: Required<SinkParts>,
+    private readonly sink: SinkParts,
     private readonly letters: Access,
     private readonly range: ReplayRange,
     private readonly shutdown: AbortSignal,
   ) {
-    this.stager = new Stager(context, sink, letters, shutdown);
+    this.stager = new Stager(sink, letters, shutdown);
   }
 
   async run(): Promise<void> {
     const { context, range, stager } = this;
     const { source, tools } = await (range.deadLetters
-      ? this.connect(openDeadLetters(context, range))
+      ? connectSource(context, openDeadLetters(context, range))
       : this.liveSource());
     this.parts = await this.findParts(source);
     if (this.parts.length === 0) {
@@ -155,14 +142,10 @@ class LiveReplay {
       this.files.push(...files);
       // Deletes may lie between dead letters.
       const mended = files.filter(({ table }) => table);
-      const first = mended.reduce((least, file) => Math.min(least, file.firstOffset), Infinity);
-      part.checkedTo = range.deadLetters ? first : until;
+      part.checkedTo = range.deadLetters ? offsetsOf(mended).from : until;
     }
     const failed = this.files.filter(({ kind }) => kind === 'dead-letter');
-    const count = counted(
-      sum(failed, ({ records }) => records),
-      'record',
-    );
+    const count = countedIn(failed, 'record');
     // They are stored before their rows are taken out.
     if (!range.deadLetters) await this.complete(failed, letters);
 
@@ -173,7 +156,7 @@ class LiveReplay {
     ];
     const byUuid = new Map<string, IcebergTable>();
     for (const name of new Set(names)) {
-      const table = await this.sink.tables.find(name);
+      const table = await this.sink.tables!.find(name);
       if (table) byUuid.set(table.uuid, table);
     }
     for (const table of byUuid.values()) await this.commit(table);
@@ -224,7 +207,7 @@ class LiveReplay {
         // Another replay may have set the property since an earlier try was committed.
         const isThere = incoming.some(({ file }) => stored.has(file.path));
         if (isThere || incoming.length + stored.size === 0) return void (isDone = true);
-        applied = await applyChanges(this.sink.tables.keysOf(table), metadata, incoming, stored);
+        applied = await applyChanges(this.sink.tables!.keysOf(table), metadata, incoming, stored);
         const { change } = await snapshotChange(table, metadata, applied.plan);
         const replayed = withReplayed(metadata, taken.offsets);
         const updates = { ...applied.properties, ...replayed, [RUN_PROPERTY]: run };
@@ -273,13 +256,8 @@ class LiveReplay {
     }
   }
 
-  private liveSource(): Promise<Reading> {
-    return (this.live ??= this.connect(openSourceOf(this.context.config)));
-  }
-
-  private async connect(opening: Promise<Source>): Promise<Reading> {
-    const source = await opening;
-    return { source, tools: await connectReader(this.context, source) };
+  private liveSource(): Promise<ConnectedSource> {
+    return (this.live ??= connectSource(this.context));
   }
 }
 
@@ -288,10 +266,7 @@ async function report(
   { takenOut, orphans }: Applied,
   files: FileRecord[],
 ): Promise<void> {
-  const rows = counted(
-    sum(files, ({ records }) => records),
-    'row',
-  );
+  const rows = countedIn(files, 'row');
   const keyed = files[0]?.table!.role ? ', of which each key keeps the latest' : '';
   await print(`Took ${counted(takenOut, 'row')} out of ${title}, and gave it ${rows}${keyed}.`);
   if (orphans === 0) return;

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { PenstockError } from '../../base/errors.js';
+import { topicsOf } from '../../base/partition.js';
 import { print, warn } from '../../base/terminal.js';
 import type { StructType } from '../../formats/columns/types.js';
 import type { SchemaPrinter } from '../../formats/printing.js';
@@ -10,6 +11,7 @@ import { type JobFlags, type PipelineLogs, requireStore, selectAllLogs } from '.
 import { foldersOf } from './folders.js';
 import { sqlLines } from './sql.js';
 import { yamlLines } from './yaml.js';
+import { refuse } from '../usage.js';
 
 const DIALECTS = ['yaml', 'hive', 'spark'] as const;
 type Dialect = (typeof DIALECTS)[number];
@@ -23,7 +25,7 @@ export async function printSchemas(
   const dialect = DIALECTS.find((name) => name === as.toLowerCase());
   // In `--schema pipelines.yaml`, the flag has taken the config for its value.
   if (!dialect && path === undefined && existsSync(as)) return printSchemas(as, 'yaml', options);
-  if (!dialect) throw new PenstockError('usage.invalid', '--schema: expected yaml, hive or spark');
+  if (!dialect) refuse('--schema: expected yaml, hive or spark');
 
   const lacks: string[] = [];
   let printed = 0;
@@ -38,7 +40,7 @@ export async function printSchemas(
       lacks.push(`pipeline "${pipeline.name}" ${why}`);
       continue;
     }
-    for (const topic of new Set(partitions.map(({ topic }) => topic))) {
+    for (const topic of topicsOf(partitions)) {
       const { columns } = printer;
       const version = columns ? { columns } : await newestSchema(access, topic);
       if (!version) {

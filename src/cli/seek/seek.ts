@@ -1,6 +1,5 @@
 import { systemClock } from '../../base/clock.js';
 import { hasCode, messageOf, PenstockError } from '../../base/errors.js';
-import { createLogger } from '../../base/log.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
 import { withProgress } from '../../base/progress.js';
 import { retry, retryBriefly } from '../../base/retry.js';
@@ -37,7 +36,7 @@ export interface SeekOptions extends JobFlags {
 }
 
 /** `current` is where the log is, and `table` where its tables' rows end. */
-type Place = Bound | { kind: 'current' } | { kind: 'table' };
+type SeekPlace = Bound | { kind: 'current' } | { kind: 'table' };
 
 /** A log whose newest entry has been published, as far as it can be. */
 interface Look {
@@ -65,7 +64,7 @@ export async function runSeek(path: string | undefined, options: SeekOptions): P
   const hasTables = store && writingOf(store).tables;
   if (to?.kind === 'table' && !hasTables) refuse('--to table is for `format: iceberg`');
   const source = await openSourceOf(pipeline);
-  const partitions = selectPartitions(source.name, await source.partitions(), options);
+  const partitions = await selectPartitions(source, options);
   if (to?.kind === 'offset') checkOffsetsHaveOnePartition([to], partitions);
   if (!store) {
     if (takeOver || !to) refuse('--take-over is for a `url` sink');
@@ -76,19 +75,16 @@ export async function runSeek(path: string | undefined, options: SeekOptions): P
   if (!hasTables) return new Seeker(pipeline, access, source, to, takeOver).run(partitions, yes);
 
   // A file from before a column was widened is written again as it is folded, which takes a worker.
-  const { Runtime } = await import('../../daemon/lifecycle/runtime.js');
-  const { openContext } = await import('../../daemon/lifecycle/context.js');
-  const { openSinkParts } = await import('../tables/writer.js');
+  const { openAlone, openSinkParts } = await import('../tables/writer.js');
   const { givingUp } = await import('./seek-tables.js');
-  const own = { ...config, workers: 1, pipelines: [pipeline] };
-  const runtime = await Runtime.start(own, createLogger('warn'));
-  const parts = await openSinkParts(await openContext(runtime, pipeline), access);
+  const context = await openAlone({ ...config, workers: 1 }, pipeline);
+  const parts = await openSinkParts(context, access);
   const tables = givingUp(parts.access.tables!);
   const seeker = new Seeker(pipeline, { ...access, tables }, source, to, takeOver);
-  await Promise.race([seeker.run(partitions, yes), runtime.failure]);
+  await Promise.race([seeker.run(partitions, yes), context.runtime.failure]);
 }
 
-function parsePlace(text: string): Place {
+function parsePlace(text: string): SeekPlace {
   const kind = text.toLowerCase();
   return kind === 'current' || kind === 'table'
     ? { kind }
@@ -103,7 +99,7 @@ class Seeker {
     private readonly pipeline: PipelineConfig,
     private readonly access: Access,
     private readonly source: Source,
-    private readonly to: Place | undefined,
+    private readonly to: SeekPlace | undefined,
     private readonly takeOver: boolean,
   ) {
     this.group = groupOf(pipeline);

@@ -16,7 +16,14 @@ import { UnseenFields } from '../../daemon/telemetry/unseen-fields.js';
 import type { Block, ChunkOutput } from '../../worker/contract.js';
 import { QUOTED } from '../../worker/fields/field-path.js';
 import { openTimeReader } from '../../formats/time/reader.js';
-import { readEntries, readSamples, type SampleText } from './samples.js';
+import {
+  hasBinaryValues,
+  NEEDS_ENVELOPES,
+  readEntries,
+  readSamples,
+  type SampleText,
+} from './samples.js';
+import { refuse } from '../usage.js';
 
 export interface TestOptions {
   /** The file of expected outputs. Without it, the outputs are printed. */
@@ -78,7 +85,7 @@ async function instantOf(text: string): Promise<number> {
   const bytes = Buffer.from(text);
   const times = await openTimeReader('kafka', 'UTC');
   if (times.read(bytes, 0, bytes.length)) return times.milliseconds();
-  throw new PenstockError('usage.invalid', `--now: expected a time such as ${DEFAULT_NOW}`);
+  refuse(`--now: expected a time such as ${DEFAULT_NOW}`);
 }
 
 async function runSamples(
@@ -90,11 +97,12 @@ async function runSamples(
 ): Promise<SampleText[]> {
   const { topics = [] } = topicChoiceOf(pipeline.source);
   const now = await instantOf(options.now ?? DEFAULT_NOW);
+  const reading = readingOf(pipeline);
   const samples = await readSamples(path, {
     areEnvelopes: options.envelopes ?? false,
     topic: options.topic ?? topics[0] ?? pipeline.name,
     now,
-    reading: readingOf(pipeline),
+    reading,
   });
 
   return withTemporaryFolder('test', async (scratchDir) => {
@@ -102,7 +110,7 @@ async function runSamples(
     // Bare samples became UTF-8 as their file was read.
     if (!options.envelopes) planned.records.charset = undefined;
     const plan = { ...planned, output: { ...planned.output, compression: 'none' as const } };
-    const report = new Report(writingOf(plan.output), options.folders ?? false, notes);
+    const report = new TestOutput(writingOf(plan.output), options.folders ?? false, notes);
     const chunks = samples.map((sample) => {
       const { topic, partition, place } = sample;
       const batch = new ByteWriter(0);
@@ -115,14 +123,18 @@ async function runSamples(
       onOutput: (output, place) => report.add(output, place),
     });
     for (const sentence of report.unseenFields.all()) notes.write(`note: ${sentence}\n`);
+    if (report.hasDeadLetters && !options.envelopes && hasBinaryValues(reading)) {
+      notes.write(`note: ${NEEDS_ENVELOPES}\n`);
+    }
     return report.lines;
   });
 }
 
 /** The lines that are printed or compared, each with the sample that made it. */
-class Report {
+class TestOutput {
   readonly lines: SampleText[] = [];
   readonly unseenFields = new UnseenFields();
+  hasDeadLetters = false;
   private header = '';
 
   constructor(
@@ -144,6 +156,7 @@ class Report {
     let text = Buffer.from((lease as { bytes: Uint8Array }).bytes).toString();
     if (kind === 'dead-letter') {
       const { code, reason } = parseEnvelope(text);
+      this.hasDeadLetters = true;
       this.notes.write(`${place}: dead letter: ${printable(String(reason))}\n`);
       return [`dead letter: ${code}`];
     }

@@ -1,4 +1,4 @@
-import { groupBy, sum } from '../../base/collections.js';
+import { groupBy } from '../../base/collections.js';
 import { hasCode, messageOf } from '../../base/errors.js';
 import { counted } from '../../base/terminal.js';
 import type { PipelineConfig } from '../../daemon/settings.js';
@@ -19,7 +19,8 @@ import type { Accepted } from './accepted.js';
 import type { Finding, LogAudit, Report } from './log-audit.js';
 import { countRepeatedKeys } from './repeated-keys.js';
 import { RowTally } from './row-tally.js';
-import { type Account, emptyAccount, withChanges } from './table-ledger.js';
+import { type TableAccount, emptyAccount, withChanges } from './table-ledger.js';
+import { countedIn } from '../file-records.js';
 
 const FILES_AT_ONCE = 16;
 /** A snapshot may expire while it is read. */
@@ -28,11 +29,11 @@ const TRIES = 3;
 const MARKED_OFFSETS = 2 ** 29;
 
 /** One log's part in a table. */
-interface Share {
+interface LogInTable {
   audit: LogAudit;
   /** The table's, or its start. */
   uuid: string;
-  account: Account;
+  account: TableAccount;
 }
 
 /** Checks a pipeline's tables against logs that have been read. A daemon may write meanwhile. */
@@ -48,7 +49,7 @@ export class TableAudit {
   ) {}
 
   async run(audits: LogAudit[]): Promise<void> {
-    const reader = await TableReader.open(requireStore(this.pipeline), this.access);
+    using reader = await TableReader.open(requireStore(this.pipeline), this.access);
     const all = audits.flatMap((audit) => this.sharesOf(audit));
     for (const [uuid, shares] of groupBy(all, (share) => share.uuid.slice(0, UUID_DIGITS))) {
       // Loaded after the logs were read, so it has all their entries but the newest.
@@ -56,10 +57,9 @@ export class TableAudit {
       if (table?.uuid.startsWith(uuid)) await this.check(table, shares);
       else await this.reportDropped(shares);
     }
-    reader.close();
   }
 
-  private sharesOf(audit: LogAudit): Share[] {
+  private sharesOf(audit: LogAudit): LogInTable[] {
     const { accounts, head } = audit.ledger;
     const shares = [...accounts].map(([uuid, account]) => ({ audit, uuid, account }));
     // A quiet partition's entries with files may all have been pruned.
@@ -70,7 +70,7 @@ export class TableAudit {
     return [...shares, { audit, uuid, account }];
   }
 
-  private async reportDropped(shares: Share[]): Promise<void> {
+  private async reportDropped(shares: LogInTable[]): Promise<void> {
     for (const share of shares) {
       const { name, isCurrent, isRewritten } = share.account;
       if (isRewritten && !isCurrent) continue;
@@ -86,7 +86,7 @@ export class TableAudit {
     }
   }
 
-  private async check(table: IcebergTable, shares: Share[]): Promise<void> {
+  private async check(table: IcebergTable, shares: LogInTable[]): Promise<void> {
     this.tables++;
     for (const share of shares) await this.checkStanding(table, share);
     let faults = new Map<string, Finding>();
@@ -112,7 +112,7 @@ export class TableAudit {
     }
   }
 
-  private async checkStanding(table: IcebergTable, share: Share): Promise<void> {
+  private async checkStanding(table: IcebergTable, share: LogInTable): Promise<void> {
     const { audit, account } = share;
     const head = audit.ledger.head!;
     const cursor = Cursor.of(table.metadata);
@@ -130,10 +130,7 @@ export class TableAudit {
     if (Cursor.of(table.metadata).has(head)) return;
     for (const fault of faults) await this.report({ ...fault, table: table.name });
     if (faults.length > 0) return;
-    const rows = counted(
-      sum(account.newest, ({ records }) => records),
-      'row',
-    );
+    const rows = countedIn(account.newest, 'row');
     const message = `entry ${head.seq} has ${rows} that a daemon has yet to add to ${table.title}`;
     await this.report(about(share, 'unpublished', message));
   }
@@ -147,7 +144,7 @@ export class TableAudit {
     await this.report({ table: table.name, kind: 'repeated-keys', message });
   }
 
-  private async checkRows(table: IcebergTable, shares: Share[]): Promise<void> {
+  private async checkRows(table: IcebergTable, shares: LogInTable[]): Promise<void> {
     const cursor = Cursor.of(table.metadata);
     const tails = shares.flatMap((share) => {
       const { ledger, partition } = share.audit;
@@ -185,7 +182,7 @@ export class TableAudit {
   }
 }
 
-function about({ audit, account }: Share, kind: Finding['kind'], message: string): Finding {
+function about({ audit, account }: LogInTable, kind: Finding['kind'], message: string): Finding {
   return { ...audit.partition, table: account.name, kind, message };
 }
 

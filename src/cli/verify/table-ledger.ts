@@ -1,6 +1,7 @@
 import { groupBy, sum } from '../../base/collections.js';
 import type { Entry, FileRecord } from '../../sink/commit/entry.js';
 import { type HistoryEntry, ownFiles } from '../../sink/commit/history.js';
+import { offsetsOf } from '../file-records.js';
 
 /** The offsets `[from, until)`, and how many rows a table should have for them. */
 export interface CountedRange {
@@ -19,7 +20,7 @@ export interface CountedRange {
 export type SpanChange = Required<Pick<CountedRange, 'from' | 'until' | 'lost' | 'extra'>>;
 
 /** What one log has given one table. */
-export interface Account {
+export interface TableAccount {
   name: string;
   /** Newest first, and without the newest entry's. */
   spans: CountedRange[];
@@ -33,7 +34,7 @@ export interface Account {
   givenUp: number;
 }
 
-export function emptyAccount(name: string): Account {
+export function emptyAccount(name: string): TableAccount {
   return { name, spans: [], newest: [], isCurrent: false, isRewritten: true, givenUp: 0 };
 }
 
@@ -41,7 +42,7 @@ export function emptyAccount(name: string): Account {
 export class TableLedger {
   head: Entry | undefined;
   /** By the table's UUID. */
-  readonly accounts = new Map<string, Account>();
+  readonly accounts = new Map<string, TableAccount>();
   /** Entries that are gone may have given rows below this offset. */
   private floor = 0;
   /** By UUID, where the table's rows ended at the seeks that have been passed. */
@@ -78,7 +79,7 @@ export class TableLedger {
    * @param hasNewest The table has folded the newest entry.
    * @param hasLater And a later one, whose offsets are not known.
    */
-  expected({ spans, newest }: Account, hasNewest: boolean, hasLater: boolean): CountedRange[] {
+  expected({ spans, newest }: TableAccount, hasNewest: boolean, hasLater: boolean): CountedRange[] {
     const { to } = this.head!;
     const all = hasNewest && newest.length > 0 ? [...spans, spanOf(newest, this.head!)] : spans;
     const result: CountedRange[] = [];
@@ -95,7 +96,7 @@ export class TableLedger {
     return result.filter(({ from, until }) => from >= this.floor && (!hasLater || until <= to));
   }
 
-  private accountOf(uuid: string, name: string): Account {
+  private accountOf(uuid: string, name: string): TableAccount {
     if (!this.accounts.has(uuid)) this.accounts.set(uuid, emptyAccount(name));
     return this.accounts.get(uuid)!;
   }
@@ -104,7 +105,7 @@ export class TableLedger {
     span: CountedRange,
     { ceiling }: Entry,
     uuid: string,
-    account: Account,
+    account: TableAccount,
   ): CountedRange {
     const end = this.held.get(uuid);
     // Below a ceiling, the rows that the table had may have been those from before a seek.
@@ -130,8 +131,7 @@ function spanOf(files: FileRecord[], { kind, counts }: Entry): CountedRange {
   const outcomes = counts.written + counts.dropped + counts.tombstones + counts.deadLetters;
   const rows = sum(files, ({ records, table }) => (table!.role?.removes ? 0 : records));
   return {
-    from: files.reduce((least, file) => Math.min(least, file.firstOffset), Infinity),
-    until: files.reduce((most, file) => Math.max(most, file.lastOffset + 1), 0),
+    ...offsetsOf(files),
     // In a keyed table, later rows may have replaced them.
     least: sum(files, ({ records, table }) => (table!.role ? 0 : records)),
     most: rows,

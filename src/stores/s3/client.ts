@@ -9,11 +9,11 @@ import { type HttpExchange, inTime, type Reply } from '../http/exchange.js';
 import { RefusalError } from '../http/failures.js';
 import { PartBody } from '../http/part-body.js';
 import { objectName } from '../keys.js';
-import { parseEndpoint, type BucketLocation } from '../location.js';
+import { type BucketLocation, parseEndpointFrom } from '../location.js';
 import { inAwsTerms, type KeySource } from '../oss/key-sources.js';
 import type { StoreSettings } from '../settings.js';
-import { diagnose } from './diagnose.js';
-import { findTarget } from './hosts.js';
+import { diagnoseS3 } from './diagnose.js';
+import { findAddressing } from './hosts.js';
 import { type PartInput, PartRequests } from './part-requests.js';
 
 const NOT_S3 = 'the reply is not from S3; check the endpoint';
@@ -60,7 +60,7 @@ export class S3Caller extends Bucket {
     { credentials, keySource, isTableBucket = false, ...socketOptions }: S3Options,
   ) {
     const { endpoint } = settings;
-    const { region, addressing } = findTarget(location.bucket, settings);
+    const { region, addressing } = findAddressing(location.bucket, settings);
     super(location, settings, endpoint ?? 'S3', socketOptions);
     this.bucket = addressing === 'cname' ? endpoint! : location.bucket;
     this.isTableBucket = isTableBucket;
@@ -176,7 +176,7 @@ export class S3Caller extends Bucket {
     // An expired token gets a 400, which to a HEAD has no code.
     if (reply.status === 400 || reply.status === 403) this.wereKeysRefused = true;
     const refusal = { status: reply.status, code: error.name, requestId };
-    const diagnosis = diagnose(error, reply, this.location.bucket);
+    const diagnosis = diagnoseS3(error, reply, this.location.bucket);
     return new RefusalError(this.lead(action), refusal, diagnosis);
   }
 
@@ -206,12 +206,8 @@ export function standardKeys(region: string): () => Promise<AwsCredentialIdentit
 /** What AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL or the profile names, held to `endpoint`'s rules. */
 export async function configuredEndpoint(): Promise<string | undefined> {
   const url = await new S3({}).config.serviceConfiguredEndpoint?.();
-  try {
-    return url ? parseEndpoint(url) : undefined;
-  } catch (error) {
-    const source = "AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_S3 or the profile's endpoint_url";
-    throw new PenstockError('config.store', `${source}: ${messageOf(error)}`);
-  }
+  const source = "AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_S3 or the profile's endpoint_url";
+  return url ? parseEndpointFrom(source, url) : undefined;
 }
 
 function send(request: HttpRequest, { exchange, streamed }: Via): Promise<Reply> {

@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { hasCode, messageOf, PenstockError } from '../../../base/errors.js';
+import { settle } from '../../../base/promises.js';
 import { DAY, SECOND } from '../../../base/units.js';
 import { NO_COLUMNS, type StructType } from '../../../formats/columns/types.js';
 import type { ChunkSchema, TableWish } from '../../../formats/encoder.js';
@@ -20,12 +21,12 @@ import type { Access } from '../../commit/access.js';
 import type { Retry } from '../../commit/retry.js';
 import { sweepUploads, type UploadOwner } from '../../commit/sweep.js';
 import type { TableReport } from '../../insight.js';
-import type { Keepers, SchemaNews, Watch } from '../../schema/keeper.js';
+import type { Keepers, SchemaNews, SchemaWatch } from '../../schema/keeper.js';
 import type { TableTerms } from '../files/grouped-upload.js';
 import type { Catalog } from './catalog/catalog.js';
 import { Committer } from './committer.js';
 import { cursorProperty } from './cursor.js';
-import { checkKey } from './fit.js';
+import { checkTableKey } from './fit.js';
 import { TableKeeper } from './keeper.js';
 import type { Desk } from './keys/desk.js';
 import { TableKeys } from './keys/table-keys.js';
@@ -140,10 +141,7 @@ export class Tables {
       this.forget(({ schema }, name) => schema.isAbsent && wishes.has(name));
       const room = this.options.settings.limit - this.admitted.size;
       const unknown = [...wishes].filter(([name]) => !this.admitted.has(name));
-      const outcomes = await Promise.allSettled(
-        unknown.slice(0, room).map(([name, wish]) => this.open(name, wish)),
-      );
-      for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+      await settle(unknown.slice(0, room).map(([name, wish]) => this.open(name, wish)));
       for (const [name, { shape, isOutgrown }] of wishes) {
         const one = this.admitted.get(name);
         if (shape) one?.open?.keeper.learn(shape);
@@ -223,7 +221,7 @@ export class Tables {
     return own.flatMap(({ open }) => open?.keeper ?? []);
   }
 
-  private watch(name: string): Watch {
+  private watch(name: string): SchemaWatch {
     const topic = this.topics.get(name)!;
     const { alterations } = topic;
     return async (hasDeadLetters) => {
@@ -317,7 +315,7 @@ export class Tables {
       // Changes are appended to a table that was made before their source had a key.
       const { metadata } = table;
       const isSettled = isOwnTable(metadata) || keyOf(currentSchema(metadata))[0];
-      if (settings.key || !isSettled) checkKey(name, metadata, key);
+      if (settings.key || !isSettled) checkTableKey(name, metadata, key);
     } catch (error) {
       const isOwn = hasCode(error, 'table.bad-name') || hasCode(error, 'table.bad-key');
       if (!isOwn || !isTemplate(template)) throw error;

@@ -1,20 +1,20 @@
 // How to reach a folder that a catalog chose.
-import { messageOf, PenstockError } from '../../../../../base/errors.js';
+import { PenstockError } from '../../../../../base/errors.js';
 import {
   type BucketLocation,
   formatLocation,
-  parseEndpoint,
+  parseEndpointFrom,
   parseLocation,
 } from '../../../../../stores/location.js';
 import { hostOf, readHost } from '../../../../../stores/oss/hosts.js';
 import { addressingOf } from '../../../../../stores/oss/target.js';
-import { findTarget } from '../../../../../stores/s3/hosts.js';
+import { findAddressing } from '../../../../../stores/s3/hosts.js';
 import type { StoreSettings } from '../../../../../stores/settings.js';
 import type { CatalogClient, CatalogProperties } from './client.js';
 import { keysIn } from './vended.js';
 
 type Route = Pick<StoreSettings, 'endpoint' | 'region' | 'addressing'>;
-type Catalog = Pick<CatalogClient, 'service' | 'settings'>;
+type CatalogFacts = Pick<CatalogClient, 'service' | 'settings'>;
 
 const VENDED_ENCRYPTIONS: Partial<Record<string, 'AES256' | 'KMS'>> = { s3: 'AES256', kms: 'KMS' };
 
@@ -22,7 +22,7 @@ const VENDED_ENCRYPTIONS: Partial<Record<string, 'AES256' | 'KMS'>> = { s3: 'AES
 export function apiFor(
   { scheme }: BucketLocation,
   vended: CatalogProperties,
-  { service }: Catalog,
+  { service }: CatalogFacts,
 ): 'oss' | 's3' {
   const hasOnlyS3Keys = keysIn(vended, 's3') && !keysIn(vended, 'oss');
   return hasOnlyS3Keys || service?.name === 'osstables' ? 's3' : scheme;
@@ -32,7 +32,7 @@ export function apiFor(
 export function settingsFor(
   location: BucketLocation,
   vended: CatalogProperties,
-  { service, settings: { storage = {} } }: Catalog,
+  { service, settings: { storage = {} } }: CatalogFacts,
   sink: StoreSettings,
 ): StoreSettings {
   const url = formatLocation(location);
@@ -44,7 +44,7 @@ export function settingsFor(
     region: region ?? service?.region ?? (isAlike ? sink.region : undefined),
   };
   if (storage.endpoint) {
-    route = { ...route, endpoint: endpointOf(storage.endpoint, '`catalog.storage.endpoint`') };
+    route.endpoint = parseEndpointFrom('`catalog.storage.endpoint`', storage.endpoint);
   } else if (!told.endpoint && service?.isAlibabas) {
     route.endpoint = `https://${hostOf(route.region!, service.isInternal)}`;
   } else if (!told.endpoint && isAlike) {
@@ -68,7 +68,7 @@ function vendedRoute({ scheme }: BucketLocation, vended: CatalogProperties): Rou
   // With no word on it, an unknown host would be taken for one bucket's own.
   const isVirtual = isPathStyle === 'false' || scheme === 'oss';
   return {
-    endpoint: endpoint ? endpointOf(endpoint, "the catalog's storage endpoint") : undefined,
+    endpoint: endpoint ? parseEndpointFrom("the catalog's storage endpoint", endpoint) : undefined,
     region: vended[`${scheme}.region`] || vended['client.region'] || undefined,
     addressing: isPathStyle === 'true' ? 'path' : isVirtual ? 'virtual' : undefined,
   };
@@ -84,17 +84,9 @@ function sinksRoute({ bucket }: BucketLocation, sink: StoreSettings): Route {
   const { region, endpoint = own.endpoint && `https://${own.endpoint}` } = sink;
   const host = endpoint ? readHost(new URL(endpoint).hostname, own.bucket) : {};
   const addressing =
-    own.scheme === 'oss' ? addressingOf(host, sink) : findTarget(own.bucket, sink).addressing;
+    own.scheme === 'oss' ? addressingOf(host, sink) : findAddressing(own.bucket, sink).addressing;
   if (addressing !== 'cname' || bucket === own.bucket) return { endpoint, region, addressing };
   // The files would go to the sink's bucket, where no reader looks.
   const message = `a table is in the bucket ${bucket}, and the sink's endpoint stands for ${own.bucket}; give \`table.catalog.storage.endpoint\``;
   throw new PenstockError('config.store', message);
-}
-
-function endpointOf(text: string, source: string): string {
-  try {
-    return parseEndpoint(text);
-  } catch (error) {
-    throw new PenstockError('config.store', `${source}: ${messageOf(error)}`);
-  }
 }
