@@ -69,8 +69,8 @@ export class Metrics {
   );
   readonly files = this.counter(
     'files_total',
-    'Files committed, by why they ended: `checkpoint`, `size`, `memory`, `file-count`, `scratch` or `close`.',
-    ['reason', ['checkpoint', 'size', 'memory', 'file-count', 'scratch', 'close']],
+    'Files committed, by why they ended: `checkpoint`, `size`, `memory`, `file-count`, `scratch`, `schema` or `close`.',
+    ['reason', ['checkpoint', 'size', 'memory', 'file-count', 'scratch', 'schema', 'close']],
   );
   readonly checkpoints = this.histogram(
     'checkpoint_duration_seconds',

@@ -41,6 +41,14 @@ t.test("a reload keeps a changed pipeline's counts, and drops a removed one's", 
   );
 });
 
+t.test('files that end for a new schema are counted from 0', async (t) => {
+  const metrics = new Metrics(() => runtime);
+  metrics.watchPipeline('a', watched);
+  const text = await metrics.scrape();
+  t.match(text, 'penstock_files_total{pipeline="a",reason="schema"} 0');
+  t.match(text, /^# HELP penstock_files_total .*`schema`/m);
+});
+
 t.test('a failed reload shows until a good one', async (t) => {
   const metrics = new Metrics(() => runtime);
   metrics.reloaded({ ok: false, reason: 'a typing mistake' });
