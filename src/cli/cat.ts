@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { errnoOf, PenstockError, unlessThrown } from '../base/errors.js';
@@ -9,7 +9,7 @@ import { readInOrder } from '../sink/commit/read-in-order.js';
 import { readDecompressed } from '../stores/read-decompressed.js';
 import { isPattern, selectObjects, splitSelection } from '../stores/select.js';
 import { type OssFlags, storeFromFlags } from './store-flags.js';
-import { refuse } from './usage.js';
+import { DEFAULT_CONFIG, refuse } from './usage.js';
 
 export interface CatOptions extends OssFlags {
   /** Leaves files compressed and encoded, and takes a table for a folder. */
@@ -25,7 +25,7 @@ const TABLE_METADATA = /\.(metadata\.json|avro)$|\/version-hint\.text$/;
 
 /** Prints one object, all that a folder holds or a pattern matches, a table, or a config's sink. */
 export async function cat(
-  place: string,
+  place = defaultPlace(),
   options: CatOptions = {},
   output: Writable & { isTTY?: boolean } = process.stdout,
 ): Promise<void> {
@@ -39,6 +39,11 @@ export async function cat(
   }
 }
 
+function defaultPlace(): string {
+  if (existsSync(DEFAULT_CONFIG)) return DEFAULT_CONFIG;
+  refuse(`there is no ${DEFAULT_CONFIG} here; give a URL or a config`);
+}
+
 function isConfig(place: string): boolean {
   if (/^(file:|\w+:\/\/)/i.test(place.trim())) return false;
   const names = unlessThrown(() => readdirSync(place)) ?? [place];
@@ -46,10 +51,11 @@ function isConfig(place: string): boolean {
 }
 
 async function* ofConfig(path: string, options: CatOptions): AsyncGenerator<Buffer, void> {
-  const { requireStore, selectPipeline, selectTable } = await import('./selection.js');
+  const { requireStore, selectPipeline } = await import('./selection.js');
+  const { selectTable } = await import('./tables/select-table.js');
   const { pipeline } = await selectPipeline(path, options);
   const sink = requireStore(pipeline);
-  const table = options.raw ? undefined : selectTable(pipeline, options.table);
+  const table = options.raw ? undefined : await selectTable(pipeline, options.table);
   if (table !== undefined) return yield* (await import('./rows/lines.js')).tableLines(sink, table);
   using access = await openAccess(sink);
   yield* contents(access, [], options);

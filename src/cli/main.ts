@@ -17,7 +17,9 @@ const require = createRequire(import.meta.url);
 const { version } = require('../../package.json') as { version: string };
 
 const program = new Command('penstock')
-  .description('Streams Kafka through transforms into Alibaba Cloud OSS, exactly once.')
+  .description(
+    'Lands Kafka topics and databases in Iceberg tables and files on Alibaba Cloud OSS or S3, exactly once.',
+  )
   .version(version)
   .configureOutput({
     outputError: (text, write) => write(printableLines(text).replace(/^error:/, 'penstock:')),
@@ -56,7 +58,10 @@ function jobCommand(name: string, description: string): Command {
       const hasFlags = JOB_FLAGS.some((flag) => own.getOptionValue(flag) !== undefined);
       if (!hasFlags && existsSync(DEFAULT_CONFIG)) own.processedArgs[0] ??= DEFAULT_CONFIG;
     })
-    .option('--outputOssDir <url>', 'where files go: oss://bucket/prefix or file:///directory')
+    .option(
+      '--outputOssDir <url>',
+      'where files go: oss://bucket/prefix, s3://bucket/prefix or file:///directory',
+    )
     .option('--kafkaBrokers <hosts>', 'host:port, comma-separated')
     .option('--inputTopic <topic>', 'the topic to read')
     .option('--inputTopicGroup <group>', 'the consumer group');
@@ -96,7 +101,7 @@ program
   .argument('[file]', 'where it goes', DEFAULT_CONFIG)
   .action(lazily('init', () => import('./init.js')));
 
-jobCommand('validate', 'check a config and compile its modules, offline')
+jobCommand('validate', 'check a config and compile its modules; --connect also tries what it names')
   .option('--connect', 'also prove brokers, topics and the store, and estimate files a day')
   .action(
     // Loading is most of this command's time, and `require` saves each file four trips to libuv.
@@ -226,8 +231,8 @@ operatorCommand('dead-letters', 'count the stored dead letters by reason')
 withOssFlags(program.command('cat'))
   .description('print stored files, and the rows of Parquet files and tables as JSON')
   .argument(
-    '<url>',
-    'a file, a folder, a glob or a table, under oss://, s3:// or file://; or a config, for its sink',
+    '[url]',
+    `a file, a folder, a glob or a table, under oss://, s3:// or file://; or a config, for its sink (default: ${DEFAULT_CONFIG})`,
   )
   .option('--table <name>', 'which table, if there are several')
   .option('--pipeline <name>', 'which pipeline of a config, if there are several')

@@ -64,22 +64,6 @@ export function requireStore(pipeline: PipelineConfig): SinkSettings {
   );
 }
 
-/** The one table that a pipeline writes, or that `--table` names. Undefined if it writes files. */
-export function selectTable(
-  pipeline: PipelineConfig,
-  name: string | undefined,
-): string | undefined {
-  const { tables } = writingOf(requireStore(pipeline));
-  const subject = `--table: pipeline "${pipeline.name}"`;
-  if (!tables) return name === undefined ? undefined : refuse(`${subject} writes no tables`);
-  if (name !== undefined) return name;
-  const template = tables.template(
-    hasSeveralTopics(pipeline.source),
-    readingOf(pipeline).hasChanges,
-  );
-  return tableOfTopic(pipeline) ?? refuse(`${subject} writes the tables ${template}; name one`);
-}
-
 function onlyTopicOf({ source }: PipelineConfig): string | undefined {
   return hasSeveralTopics(source) ? undefined : topicChoiceOf(source).topics?.[0];
 }

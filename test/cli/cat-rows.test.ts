@@ -90,9 +90,15 @@ t.test("a table's rows, by its URL or by a config", async (t) => {
   t.strictSame(await printed(folder), expected);
   t.strictSame(await printed(named('shop.{kind}'), { table: 'shop.a' }), expected);
   await t.rejects(printed(folder), {
-    message: /--table: .* writes the tables shop.{kind}; name one/,
+    message: /--table: .* writes the tables shop.{kind}; name one, such as shop.a, shop.b$/,
   });
   await t.rejects(printed(folder, { table: 'c' }), { message: `${url} has no table c` });
+  const unwritten = configWith({
+    url: `${url}/none`,
+    format: 'iceberg',
+    table: { name: '{kind}' },
+  });
+  await t.rejects(printed(unwritten), { message: /name one$/ });
   await t.rejects(printed(configWith({}), { table: 'c' }), { message: /writes no tables/ });
   t.equal((await printed(configWith({ url: `${url}/shop.b/data` }))).length, 1);
 });

@@ -1,8 +1,9 @@
 import { counted, print } from '../../base/terminal.js';
 import { currentSnapshot } from '../../formats/iceberg/metadata.js';
 import { liveFiles } from '../../sink/targets/table/snapshot-files.js';
-import { type JobFlags, requireStore, selectPipeline, selectTable } from '../selection.js';
+import { type JobFlags, requireStore, selectPipeline } from '../selection.js';
 import { withTable } from './reader.js';
+import { selectTable } from './select-table.js';
 import { refuse } from '../usage.js';
 
 interface LiveOptions extends JobFlags {
@@ -16,7 +17,7 @@ export async function printLiveFiles(
   options: LiveOptions,
 ): Promise<void> {
   const { pipeline } = await selectPipeline(path, options);
-  const name = selectTable(pipeline, options.table);
+  const name = await selectTable(pipeline, options.table);
   if (name === undefined) refuse(`--live: pipeline "${pipeline.name}" writes no tables`);
   const files = withTable(requireStore(pipeline), name, (table) =>
     liveFiles(table, currentSnapshot(table.metadata)),
