@@ -9,17 +9,18 @@ import {
   whole,
 } from './figures.js';
 import {
+  LONGEST_SCAN_MS,
   medianOf,
   nanosEach,
   outputSize,
   PEER,
   peakRss,
   peerOf,
-  PENSTOCK,
   perCpuSecond,
   perSecond,
   ratioOf,
   rowsOf,
+  scanTime,
   timesCopy,
   valuesOf,
   type Figure,
@@ -42,55 +43,57 @@ interface Section {
   cells: string[][];
 }
 
-/** The median, and the range where there were several runs. */
-function figure(of: Figure, show: (value: number) => string, { range = false } = {}) {
-  return (row: Row) => {
-    const values = valuesOf(row, of);
-    if (values.some(Number.isNaN)) return '';
-    const middle = show(medianOf(row, of));
-    if (!range || values.length === 1) return middle;
-    return `${middle} (${show(Math.min(...values))} to ${show(Math.max(...values))})`;
-  };
+function figure(of: Figure, show: (value: number) => string) {
+  return (row: Row) => (valuesOf(row, of).some(Number.isNaN) ? '' : show(medianOf(row, of)));
 }
 
-const labelOf = (row: Row) => (row.workload ? WORKLOADS[row.workload].label : '');
-/** Flink has one job for both forms of C. */
-const WORKLOAD: Column = [
-  'Workload',
-  (row) => (row.contender === PENSTOCK ? labelOf(row) : labelOf(row)[0]!),
-];
-const PROGRAM: Column = ['Program', (row) => row.contender];
+const WORKLOAD: Column = ['Workload', (row) => WORKLOADS[row.workload!].label];
+const PIPELINE: Column = ['Pipeline', (row) => row.variation];
 const RECORDS: Column = ['Records', (row) => whole(row.records)];
-const RSS: Column = ['Peak RSS', figure(peakRss, mebibytes, { range: true })];
-const OUTPUT: Column = ['Output', figure(outputSize, mebibytes)];
-const WHOLE_RUN: Column = ['Whole run', figure((run) => run.wallMs, seconds, { range: true })];
-const RATES: Column[] = [
-  ['Records/s', (row) => (row.paced ? 'as fed' : figure(perSecond, rounded, { range: true })(row))],
-  ['Records per CPU-second', figure(perCpuSecond, rounded, { range: true })],
-];
-const START_UP: Column[] = [
-  ['First fetch', figure((run) => run.warm?.firstFetchMs, seconds)],
-  ['CPU above the warm rate', figure((run) => run.warm && run.cpuMs - run.warm.cpuMs, seconds)],
-  ['First committed file', figure((run) => run.firstFileMs, seconds, { range: true })],
-];
+const RSS: Column = ['Peak RSS', figure(peakRss, mebibytes)];
+const PER_SECOND: Column = ['Records/s', figure(perSecond, rounded)];
+const PER_CPU_SECOND: Column = ['Records per CPU-second', figure(perCpuSecond, rounded)];
+
+/** What sets the rows of a suite apart, where they do not say so themselves. */
+const VARIATIONS: Record<string, string | undefined> = {
+  minio: 'Both into MinIO',
+  variations: undefined,
+  oss: 'Into the OSS emulator, with TLS',
+  librdkafka: '`fetch: librdkafka`',
+  portable: 'Without liblz4 and ISA-L',
+  tutorial: "Flink, the tutorial's job",
+};
 
 function sectionsOf(results: Results): Section[] {
-  const againstFlink: Column = [
-    "Of Flink's per CPU-second",
+  const withPeer = (heading: string, cell: (row: Row, peer: Row) => string): Column => [
+    heading,
     (row) => {
-      const peer = row.contender !== PEER && peerOf(results, row);
-      return peer ? times(ratioOf(row, peer, perCpuSecond)) : '';
+      const peer = peerOf(results, row);
+      return peer ? cell(row, peer) : '';
     },
   ];
+  const ofFlink = (of: Figure, heading = "Of Flink's") =>
+    withPeer(heading, (row, peer) => times(ratioOf(row, peer, of)));
+  const byRun = withPeer('Run by run', (row, peer) => {
+    const theirs = valuesOf(peer, perCpuSecond);
+    const ratios = valuesOf(row, perCpuSecond).map((value, run) => value / theirs[run]!);
+    return ratios.map(times).join(', ');
+  });
+  const both = (heading: string, of: Figure, show = seconds): Column[] => {
+    const cell = figure(of, show);
+    return [[heading, cell], withPeer("Flink's", (_, peer) => cell(peer))];
+  };
   const section = (title: string, suites: string[], columns: Column[]): Section => {
-    const rows = suites.flatMap((suite) => rowsOf(results, suite));
-    const counts = new Set(rows.map((row) => row.runs.length));
+    const rows = suites.flatMap((one) =>
+      rowsOf(results, one).filter((row) => row.contender !== PEER),
+    );
+    const runs = Math.max(...rows.map((row) => row.runs.length));
     const cells = rows.map((row) => columns.map(([, cell]) => cell(row)));
     const coldRows = rows.filter((row) => row.runs.some((run) => !run.warm)).length;
+    const repeated = rows.filter((row) => row.runs.length > 1).length;
     const note = [
-      counts.has(1) && counts.size === 1
-        ? 'One run each.'
-        : `Medians of up to ${Math.max(...counts)} runs, with the range.`,
+      repeated === rows.length ? `Medians of ${runs} runs.` : 'One run each.',
+      repeated === 1 && rows.length > 1 ? `The first row is the median of ${runs}.` : [],
       coldRows === 0
         ? []
         : `Rates include start-up in ${coldRows === rows.length ? 'all' : coldRows} of these rows.`,
@@ -102,36 +105,50 @@ function sectionsOf(results: Results): Section[] {
       cells: [columns.map(([heading]) => heading), ...cells],
     };
   };
-  const usual = [...RATES, againstFlink, RSS, OUTPUT];
-  const alone = [WORKLOAD, RECORDS, ...usual];
+  const costs = [PER_CPU_SECOND, ofFlink(perCpuSecond)];
+  const memory = [RSS, ofFlink(peakRss)];
   return [
-    section('Side by side', ['main', 'tutorial'], [WORKLOAD, PROGRAM, ...usual]),
-    section('Both into MinIO', ['minio'], [WORKLOAD, PROGRAM, ...usual]),
-    section('Start-up', ['main', 'tutorial'], [WORKLOAD, PROGRAM, RECORDS, ...START_UP, WHOLE_RUN]),
     section(
-      'Variations',
-      ['variations'],
-      [['Variation', (row) => row.variation], WORKLOAD, PROGRAM, ...usual],
+      'Side by side',
+      ['main'],
+      [WORKLOAD, PER_SECOND, ...costs, byRun, ...memory, ofFlink(outputSize, 'Output')],
     ),
+    section(
+      'Start-up, and reading a table',
+      ['main'],
+      [
+        WORKLOAD,
+        ...both('First fetch', (run) => run.warm?.firstFetchMs),
+        ...both('CPU above the warm rate', (run) => run.warm && run.cpuMs - run.warm.cpuMs),
+        ...both('First committed file', (run) => run.firstFileMs),
+        ...both(
+          "DuckDB's scan",
+          scanTime,
+          (ms) => (ms < LONGEST_SCAN_MS ? '' : 'over ') + seconds(ms),
+        ),
+      ],
+    ),
+    section('Variations', Object.keys(VARIATIONS), [
+      ['Variation', (row) => VARIATIONS[row.suite] ?? row.variation],
+      WORKLOAD,
+      ...costs,
+      ...memory,
+    ]),
     section(
       "Decoders, steps and formats, on E's records",
       ['features'],
       [
-        ['Pipeline', (row) => row.variation],
-        ['ns of CPU a record', figure(nanosEach, rounded, { range: true })],
+        PIPELINE,
+        ['ns of CPU a record', figure(nanosEach, rounded)],
         ['Of copying', (row) => times(timesCopy(results, row))],
-        RSS,
       ],
     ),
-    section('Into the OSS emulator, over TLS with checksums', ['oss'], alone),
-    section('With `fetch: librdkafka`', ['librdkafka'], alone),
-    section('Without liblz4 and ISA-L', ['portable'], alone),
-    section('Ten times the records', ['growth'], [WORKLOAD, RECORDS, WHOLE_RUN, RSS]),
     section(
-      'Connectors',
-      ['connectors'],
-      [['Pipeline', (row) => row.variation], RECORDS, ...RATES, RSS],
+      'Ten times the records',
+      ['growth'],
+      [WORKLOAD, RECORDS, ['Whole run', figure((run) => run.wallMs, seconds)], RSS],
     ),
+    section('Connectors', ['connectors'], [PIPELINE, PER_SECOND, PER_CPU_SECOND, RSS]),
     ...threadRows(results).map(threadSection),
   ];
 }

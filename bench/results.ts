@@ -12,6 +12,8 @@ import type { WorkloadName } from './workloads.js';
 export const PENSTOCK = 'Penstock';
 export const PEER = 'Flink';
 export const GENERATOR_TO_FILE = 'generator to file';
+/** A scan is then given up: with many equality deletes, DuckDB takes minutes and gigabytes. */
+export const LONGEST_SCAN_MS = 15_000;
 
 export interface Run extends Times {
   /** See `warmCost`. Without it, rates cover the whole process. */
@@ -19,6 +21,8 @@ export interface Run extends Times {
   peakRssBytes: number;
   outputBytes: number;
   firstFileMs?: number;
+  /** DuckDB's time to read a table. */
+  scanMs?: number | undefined;
 }
 
 export interface Row {
@@ -76,6 +80,7 @@ export type Figure = (run: Run, row: Row) => number | undefined;
 export const perSecond: Figure = (run, row) => (row.records * 1000) / (run.warm ?? run).wallMs;
 export const perCpuSecond: Figure = (run, row) => (row.records * 1000) / (run.warm ?? run).cpuMs;
 export const peakRss: Figure = (run) => run.peakRssBytes;
+export const scanTime: Figure = (run) => run.scanMs;
 export const outputSize: Figure = (run) => run.outputBytes;
 
 export const valuesOf = (row: Row, figure: Figure) =>

@@ -9,7 +9,7 @@ import { FLINK, TUTORIAL_FLINK } from './flink.js';
 import { idle } from './idle.js';
 import { PENSTOCK } from './results.js';
 import type { Entrant, Measured, Stage } from './trial.js';
-import { feedOf, isTable, LESSER_SHARE, scaled, type WorkloadName } from './workloads.js';
+import { feedOf, LESSER_SHARE, scaled, type WorkloadName } from './workloads.js';
 
 export interface Plan {
   workloads: WorkloadName[];
@@ -50,13 +50,16 @@ const minio: Suite = (stage, { scale, runs }) =>
     runs,
   });
 
-/** One contender on each workload. */
+/** Lines, JSON with steps and Parquet stand for the rest. */
+const ALONE: WorkloadName[] = ['A', 'C', 'D'];
+
+/** One contender on some workloads. */
 function alone(
   contender: Contender,
   { store = 'file', slow }: Pick<Entrant, 'store'> & { slow?: true } = {},
 ): Suite {
   return async function* (stage, { workloads, scale }) {
-    for (const workload of workloads.filter((name) => store === 'file' || !isTable(name))) {
+    for (const workload of workloads.filter((name) => ALONE.includes(name))) {
       const slowShare = workload === 'A' ? SLOW_SHARE : LESSER_SHARE;
       const feed = feedOf(workload, slow ? scale * slowShare : scale);
       yield* stage.run({ feed, entrants: [{ contender, workload, store }] });

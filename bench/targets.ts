@@ -9,6 +9,7 @@ import {
   perSecond,
   ratioOf,
   rowsOf,
+  scanTime,
   timesCopy,
   type Results,
   type Row,
@@ -63,6 +64,9 @@ export function verdictsOf(all: Results): Verdict[] {
         ),
         atMost(`${label}: peak RSS against Flink`, ratioOf(ours, theirs, peakRss), 0.5),
         atMost(`${label}: output size against Flink`, ratioOf(ours, theirs, outputSize), 1.1),
+        ...(ours.workload === 'H'
+          ? [atMost(`${label}: DuckDB's scan against Flink`, ratioOf(ours, theirs, scanTime), 1)]
+          : []),
       ];
     }),
     ...pairsOf(results, 'variations').map(({ ours, theirs }) => {

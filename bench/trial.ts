@@ -35,7 +35,7 @@ export type Measured = Omit<Row, 'suite'>;
 async function contentsOf(output: Output, folder: string, reading: Workload['output']) {
   if (reading.format === 'table') return readTable(folder, reading);
   const files = await output.dataFiles();
-  return { files, digest: await digestOf(files, reading) };
+  return { files, digest: await digestOf(files, reading), scanMs: undefined };
 }
 
 /** Where trials run. It holds every output of the same work on the same records to one digest. */
@@ -84,9 +84,9 @@ export class Stage {
         if (contender.endless) child.kill('SIGTERM');
       };
       const usage = await measure(command, { brokerPid: broker.pid, beside: sendLive });
-      const { files, digest } = await contentsOf(output, folder, workload.output);
+      const { files, digest, scanMs } = await contentsOf(output, folder, workload.output);
       this.check(entrant, workload, feed, digest);
-      return { run: runOf(usage, files), digest };
+      return { run: { ...runOf(usage, files), scanMs }, digest };
     } finally {
       await output.discard();
     }

@@ -67,8 +67,8 @@ export class Engine {
   }
 
   /** `pyiceberg` and `duckdb` scan. `sql` is DuckDB's; `create` and `snapshots` are PyIceberg's. */
-  static async readers(directory: string, catalogUri: string) {
-    return new Engine(await pythonWith(READER_PACKAGES), 'readers', [catalogUri], directory);
+  static async readers(directory: string, ...catalogUri: [] | [string]) {
+    return new Engine(await pythonWith(READER_PACKAGES), 'readers', catalogUri, directory);
   }
 
   async ask<Result>(call: string, args: object): Promise<Result> {

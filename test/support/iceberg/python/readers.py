@@ -1,4 +1,4 @@
-"""PyIceberg and DuckDB. Usage: readers.py CATALOG_URI. In DuckDB the catalog's name is `lake`."""
+"""PyIceberg and DuckDB. Usage: readers.py [CATALOG_URI]. In DuckDB the catalog's name is `lake`."""
 import importlib.resources
 import json
 import re
@@ -22,14 +22,14 @@ TESTS = {
     "nan": expressions.IsNaN,
 }
 
-catalog = RestCatalog("lake", uri=sys.argv[1])
-
 duck = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
 for name in ["avro", "httpfs", "iceberg"]:
     [path] = importlib.resources.files(f"duckdb_extension_{name}").rglob("*.duckdb_extension")
     duck.load_extension(str(path))
 duck.execute("SET TimeZone = 'UTC'")
-duck.execute(f"ATTACH '' AS lake (TYPE iceberg, ENDPOINT '{sys.argv[1]}', AUTHORIZATION_TYPE 'none')")
+for uri in sys.argv[1:]:
+    catalog = RestCatalog("lake", uri=uri)
+    duck.execute(f"ATTACH '' AS lake (TYPE iceberg, ENDPOINT '{uri}', AUTHORIZATION_TYPE 'none')")
 
 
 def rows_of(arrow):
