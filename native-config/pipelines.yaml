@@ -26,11 +26,11 @@ pipelines:
     sink:
       # Keys come from ALIBABA_CLOUD_ACCESS_KEY_ID and ALIBABA_CLOUD_ACCESS_KEY_SECRET, or from the
       # machine's RAM role. To try it without a bucket, use file:///var/tmp/orders.
-      url: oss://my-bucket/orders
+      url: oss://my-bucket/orders # or s3://
       # region: cn-hangzhou # found by itself on ECS
       # path: dt={time:yyyy-MM-dd} # default: {time:yyyy-MM-dd--HH}
       # timezone: Asia/Shanghai # default: UTC
-      # format: jsonl # default: lines; or csv, parquet, envelope
+      # format: jsonl # default: lines; or iceberg (a table), parquet, csv, envelope
       # compression: gzip # default: none; or zstd
 
     # checkpoint: 30s # how long records wait before they are visible

@@ -1,7 +1,11 @@
-// Runs one real broker until interrupted. Arguments name topics to create, as `name[:partitions]`.
+import { Command } from 'commander';
 import { startKafka } from '../test/support/kafka.js';
 
-const topics = process.argv.length > 2 ? process.argv.slice(2) : ['kafka-test-topic:3'];
+const { args } = new Command('npm run kafka --')
+  .description('Runs one real broker until it is interrupted.')
+  .argument('[topics...]', 'to create, as name[:partitions]')
+  .parse();
+const topics = args.length > 0 ? args : ['kafka-test-topic:3'];
 
 try {
   const kafka = await startKafka({ properties: { 'auto.create.topics.enable': 'true' } });

@@ -74,10 +74,10 @@ export function describeType(type: ColumnType): string {
   if (type.kind === 'binary' || type.kind === 'fixed') return `${name} (base64 text)`;
   const other = 'other forms, and digits that spell a date, need `time.pattern`';
   if (type.kind === 'date') return `${name} (a day with no time; ${other})`;
-  if (type.kind === 'time') return `${name} (a time of day, to 6 decimals; ${other})`;
+  if (type.kind === 'time') return `${name} (a time of day, to the microsecond; ${other})`;
   if (type.kind !== 'timestamp') return name;
-  const decimals = UNIT_DIGITS[type.nanos ? 'ns' : 'us'];
-  const form = `a time${type.local ? ' with no offset' : ''}, to ${decimals} decimals`;
+  const finest = type.nanos ? 'nanosecond' : 'microsecond';
+  const form = `a time${type.local ? ' with no offset' : ''}, to the ${finest}`;
   const numbers = type.unit ? '' : 'numbers need a unit, as in timestamp(s); ';
   return `${name} (${form}; ${numbers}${other})`;
 }
