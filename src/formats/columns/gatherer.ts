@@ -84,6 +84,8 @@ export class ColumnGatherer implements Encoder, HeldRows {
   private previewed: FolderRows | undefined;
   private readonly touched: FolderRows[] = [];
   private isHolding = false;
+  /** What `hasten` was given for the record that is held. */
+  private heldHaste = 0;
   protected isShown = false;
   private misses = 0;
   private untried = 0;
@@ -178,7 +180,7 @@ export class ColumnGatherer implements Encoder, HeldRows {
       rows.open?.cutAt(before);
       rows.open = undefined;
       this.surveyOf(subject).add(tree, root, table.columns, schema?.type);
-      if (schema && !record.edited && !this.isShown) this.byteLength += SOURCE_ROW_BYTES;
+      if (schema && !record.edited && !this.isShown) this.hasten(SOURCE_ROW_BYTES);
     } finally {
       tree.sourceOf = NO_SOURCE;
       tree.isThorough = false;
@@ -188,9 +190,11 @@ export class ColumnGatherer implements Encoder, HeldRows {
 
   hold(): void {
     this.isHolding = true;
+    this.heldHaste = 0;
   }
 
   accept(): void {
+    if (this.isHolding) this.byteLength += this.heldHaste;
     this.isHolding = false;
     for (let rows; (rows = this.touched.pop());) {
       const { subject } = rows;
@@ -225,6 +229,12 @@ export class ColumnGatherer implements Encoder, HeldRows {
 
   /** For a folder's first row in the chunk. A `record.*` error makes it a dead letter. */
   protected placeOf?(folder: string): Pick<FolderRows, 'subject' | 'stamp'>;
+
+  /** Ends the chunk sooner by so many bytes, which do not count toward their record's limit. */
+  protected hasten(bytes: number): void {
+    if (this.isHolding) this.heldHaste += bytes;
+    else this.byteLength += bytes;
+  }
 
   /** @param name Tells it from the chunk's other subjects. */
   protected addSubject(name: string, schema: ChunkSchema | undefined): SchemaRows {

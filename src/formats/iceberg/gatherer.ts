@@ -120,7 +120,7 @@ export class TableGatherer extends ColumnGatherer {
   private survey(row: OutputRecord, out: ByteWriter, name: string): void {
     super.encode(row, out, name);
     this.noteValues(row, name);
-    this.byteLength += UNKNOWN_ROW_BYTES;
+    this.hasten(UNKNOWN_ROW_BYTES);
   }
 
   private noteValues(row: OutputRecord, name: string): void {

@@ -74,6 +74,14 @@ t.test("a record's outputs reach all their tables, or none", async (t) => {
   t.equal(await lake.table('c'), undefined);
 });
 
+t.test("a new table's first record may split into many rows", async (t) => {
+  const lake = new Lake(t);
+  const sink = { table: { name: 'a' } };
+  const { write } = await lake.daemon({ transforms: [{ split: 'items' }], sink });
+  await write([{ items: Array.from({ length: 20_000 }, (_, index) => index) }]);
+  t.strictSame(await lake.query('count(*)::INT', 'a'), [[20_000]]);
+});
+
 t.test('no table is made of first rows that do not suit a term', async (t) => {
   const row = { id: 1, kind: 'click', at: START / 1000, ok: true, price: 1.5, user: { day: 'Mo' } };
   const cases: [string, RegExp][] = [
