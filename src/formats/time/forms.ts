@@ -4,13 +4,18 @@ import { escapeRegExp } from '../../base/secrets.js';
 
 export const badPattern = errorMaker('config.time-pattern');
 
-type Part = 'weekday' | 'year' | 'month' | 'day' | 'hour' | 'minute' | 'second' | 'fraction';
-export type TimeParts = Partial<Record<Part | 'half' | 'zone', string>>;
+const DATE_PARTS = ['weekday', 'year', 'month', 'day'] as const;
+const PARTS = [...DATE_PARTS, 'hour', 'minute', 'second', 'fraction', 'half', 'zone'] as const;
+type Part = (typeof PARTS)[number];
+/** One that the text lacks is empty or undefined. */
+export type TimeParts = Record<Part, string | undefined>;
 
 export const MONTHS = `January February March April May June July
   August September October November December`.split(/\s+/);
 
 const r = String.raw;
+const GROUP = /\(\?<(\w+)>/g;
+const SAME_MARK = /(?<!\\)\\k<mark>/;
 const OFFSET = r`[+-](?:\d{4}|\d\d?(?::\d\d)?)`;
 const ZONE = r`(?<zone>(?:UTC?|GMT)? ?${OFFSET}|UTC?|GMT|Z)`;
 const HALF = r`(?<half>[ap]\.?m\.?|[上下]午)`;
@@ -25,8 +30,46 @@ const CLOCK = r`(?<hour>\d\d?):(?<minute>\d\d?)(?::${SECOND})?(?: ?${HALF})?`;
 const ZONED = r`(?: ?${ZONE}(?:(?<=\d) [a-z]{3,5}| \([^()]+\)|\[[\w/+-]+\])?)?`;
 const THEN_CLOCK = r`(?:(?:,? (?:at )?|[T:_-])${CLOCK}${ZONED})?`;
 
-function form(source: string): RegExp {
-  return new RegExp(`^${source.replaceAll(' ', r`\s`)}$`, 'i');
+/** Finds its parts by number, since V8 builds a slow dictionary for each match that has names. */
+export class Form {
+  /** If not, the form is of a time of day. */
+  readonly hasDate: boolean;
+  private readonly expression: RegExp;
+  private readonly groups: Record<Part, number>;
+
+  /** Throws unless `source` is a regular expression. Each group that captures must have a name. */
+  constructor(source: string) {
+    const named = new RegExp(`^${source.replaceAll(' ', r`\s`)}$`).source;
+    const names = [...named.matchAll(GROUP)].map(([, name]) => name);
+    // An empty group at the end stands for every part that the form lacks.
+    const groupOf = (name: string): number => names.indexOf(name) + 1 || names.length + 1;
+    const numbered = named.replace(GROUP, '(').replace(SAME_MARK, `\\${groupOf('mark')}`);
+    this.expression = new RegExp(`${numbered}()`, 'i');
+    this.groups = Object.fromEntries(PARTS.map((part) => [part, groupOf(part)])) as never;
+    this.hasDate = names.includes('year');
+  }
+
+  test(text: string): boolean {
+    return this.expression.test(text);
+  }
+
+  partsOf(text: string): TimeParts | undefined {
+    const match = this.expression.exec(text);
+    if (!match) return undefined;
+    const { groups } = this;
+    return {
+      weekday: match[groups.weekday],
+      year: match[groups.year],
+      month: match[groups.month],
+      day: match[groups.day],
+      hour: match[groups.hour],
+      minute: match[groups.minute],
+      second: match[groups.second],
+      fraction: match[groups.fraction],
+      half: match[groups.half],
+      zone: match[groups.zone],
+    };
+  }
 }
 
 /** Only forms that have one meaning: a year of four digits, which leads unless the month is named. */
@@ -38,9 +81,9 @@ export const DATE_FORMS = [
   r`${YEAR}[-/ ]${MONTH_NAME}[-/ ]${DAY}${THEN_CLOCK}`,
   r`${YEAR} ?年 ?(?<month>\d\d?) ?月 ?${DAY} ?日(?: ?${HALF}? ?(?<hour>\d\d?)[:时時点](?<minute>\d\d?)(?:[:分](?:${SECOND}秒?)?)?${ZONED})?`,
   r`${YEAR}(?<month>\d\d)(?<day>\d\d)[T ](?<hour>\d\d):?(?<minute>\d\d)(?::?(?=\d\d)${SECOND})?${ZONED}`,
-].map(form);
+].map((source) => new Form(source));
 
-export const CLOCK_FORM = form(CLOCK);
+export const CLOCK_FORM = new Form(CLOCK);
 
 const NUMBERS: Record<string, Part> = {
   M: 'month',
@@ -79,7 +122,7 @@ export function literalOf(token: string, reserved = /^[a-z]/i): string {
 }
 
 /** Compiles one of Java's date patterns, or throws what is wrong with it. */
-export function patternForm(pattern: string): RegExp {
+export function patternForm(pattern: string): Form {
   const tokens = tokensOf(pattern.trim());
   const sources = tokens.map((token, index) => {
     const isPacked = [-1, 1].some((step) => IS_NUMERIC.test(tokens[index + step] ?? ''));
@@ -88,7 +131,7 @@ export function patternForm(pattern: string): RegExp {
   checkSlips(tokens);
   checkLetters(tokens, pattern);
   try {
-    return form(sources.join(''));
+    return new Form(sources.join(''));
   } catch {
     throw badPattern('it has a part twice, or a [ or ] with no partner');
   }
@@ -137,9 +180,4 @@ function checkLetters(tokens: string[], pattern: string): void {
   if (/^[yu]+-d+-MM?(?!M)/.test(pattern)) {
     throw badPattern('such text is read as ISO 8601, whose month comes before its day');
   }
-}
-
-/** If not, the form is of a time of day. */
-export function hasDate({ source }: RegExp): boolean {
-  return source.includes('(?<year>');
 }

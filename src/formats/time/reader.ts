@@ -1,10 +1,13 @@
+import { ByteWriter } from '../../base/bytes/byte-writer.js';
+import { COLON, DOT, isDigit, MINUS, SPACE, ZERO } from '../../base/json/chars.js';
 import { SECOND } from '../../base/units.js';
 import type { TimeUnit } from '../columns/types.js';
+import { writeLatin1 } from '../latin1.js';
 import {
   badPattern,
   CLOCK_FORM,
   DATE_FORMS,
-  hasDate,
+  type Form,
   MONTHS,
   patternForm,
   type TimeParts,
@@ -16,9 +19,16 @@ import { Zone } from './zone.js';
 /** No time is longer, so longer text is not searched. */
 const MAX_TEXT_BYTES = 256;
 
-const MONTH_NAMES = MONTHS.map((name) => name.toLowerCase());
+const MONTH_NUMBERS = new Map([['sept', '9']]);
+for (const [index, month] of MONTHS.entries()) {
+  const name = month.toLowerCase();
+  MONTH_NUMBERS.set(name, String(index + 1)).set(name.slice(0, 3), String(index + 1));
+}
 /** From the first day of 1970. */
 const WEEKDAYS = ['thu', 'fri', 'sat', 'sun', 'mon', 'tue', 'wed'];
+
+/** A time's parts as ISO 8601, whose reader has every rule of what they may be. */
+const iso = new ByteWriter(MAX_TEXT_BYTES);
 
 const UNITS = { s: 's', ms: 'ms', us: 'us', µs: 'us', μs: 'us', ns: 'ns', iso: undefined } as const;
 
@@ -37,9 +47,9 @@ export class TimeReader {
   /** What was last read. */
   readonly time = new IsoTime();
   readonly hasPatterns: boolean;
-  private readonly patterns: RegExp[];
-  private readonly dateForms: RegExp[];
-  private readonly clockForms: RegExp[];
+  private readonly patterns: Form[];
+  private readonly dateForms: Form[];
+  private readonly clockForms: Form[];
 
   constructor(
     patterns: string[],
@@ -49,10 +59,10 @@ export class TimeReader {
     readonly zone: Zone,
   ) {
     const forms = patterns.map(patternForm);
-    this.patterns = forms.filter(hasDate);
+    this.patterns = forms.filter((form) => form.hasDate);
     this.hasPatterns = this.patterns.length > 0;
     this.dateForms = [...this.patterns, ...DATE_FORMS];
-    this.clockForms = [...forms.filter((form) => !hasDate(form)), CLOCK_FORM];
+    this.clockForms = [...forms.filter((form) => !form.hasDate), CLOCK_FORM];
   }
 
   /** A reader for one field, whose dates have this form. */
@@ -67,10 +77,12 @@ export class TimeReader {
     if (this.time.read(bytes, start, end)) return true;
     const text = tidyText(bytes, start, end);
     return this.dateForms.some((form) => {
-      const parts: TimeParts | undefined = form.exec(text)?.groups;
+      const parts = form.partsOf(text);
       if (!parts) return false;
-      const iso = Buffer.from(`${isoDate(parts)}T${isoClock(parts)}${isoOffset(parts)}`);
-      return this.time.read(iso, 0, iso.length) && fallsOn(this.time.day, parts.weekday);
+      iso.reset();
+      writeDate(parts);
+      writeClock(parts);
+      return this.time.read(iso.buffer, 0, iso.length) && fallsOn(this.time.day, parts.weekday);
     });
   }
 
@@ -79,9 +91,11 @@ export class TimeReader {
     if (this.time.readClock(bytes, start, end)) return true;
     const text = tidyText(bytes, start, end);
     return this.clockForms.some((form) => {
-      const parts = form.exec(text)?.groups;
-      const iso = parts && Buffer.from(isoClock(parts) + isoOffset(parts));
-      return iso !== undefined && this.time.readClock(iso, 0, iso.length);
+      const parts = form.partsOf(text);
+      if (!parts) return false;
+      iso.reset();
+      writeClock(parts);
+      return this.time.readClock(iso.buffer, 0, iso.length);
     });
   }
 
@@ -104,40 +118,48 @@ export function tidyText(bytes: Buffer, start: number, end: number): string {
   return bytes.toString('utf8', start, end).trim().replace(/\s\s+/g, ' ');
 }
 
-function isoDate({ year = '', month = '', day = '' }: TimeParts): string {
-  const name = month.toLowerCase().replace(/^sept$/, 'sep');
-  const index = MONTH_NAMES.findIndex((full) => name === full || name === full.slice(0, 3));
-  const digits = index < 0 ? month : String(index + 1);
-  // As in Java, a pattern's year of two digits is in this century.
-  return `${year.padStart(4, '20')}-${twoDigits(digits)}-${twoDigits(day)}`;
-}
-
 function fallsOn(day: number, weekday: string | undefined): boolean {
   return !weekday || weekday.slice(0, 3).toLowerCase() === WEEKDAYS.at(day % 7);
 }
 
-function isoClock({
-  hour = '0',
-  minute = '0',
-  second = '0',
-  fraction = '0',
-  half,
-}: TimeParts): string {
-  let hours = Number(hour);
+function writeDate({ year = '', month = '', day }: TimeParts): void {
+  // As in Java, a pattern's year of two digits is in this century.
+  writeLatin1(year.length < 4 ? year.padStart(4, '20') : year, iso);
+  iso.byte(MINUS);
+  writeTwoDigits(isDigit(month.charCodeAt(0)) ? month : MONTH_NUMBERS.get(month.toLowerCase()));
+  iso.byte(MINUS);
+  writeTwoDigits(day);
+  iso.byte(SPACE);
+}
+
+function writeClock({ hour, minute, second, fraction, half, zone }: TimeParts): void {
   if (half) {
+    const hours = Number(hour ?? 0);
     const isLate = /^[p下]/i.test(half);
-    if (hours > 12 && !isLate) return '';
-    if (hours <= 12) hours = (hours % 12) + (isLate ? 12 : 0);
+    if (hours > 12 && !isLate) return;
+    if (hours <= 12) hour = String((hours % 12) + (isLate ? 12 : 0));
   }
-  return `${twoDigits(String(hours))}:${twoDigits(minute)}:${twoDigits(second)}.${fraction}`;
+  writeTwoDigits(hour);
+  iso.byte(COLON);
+  writeTwoDigits(minute);
+  iso.byte(COLON);
+  writeTwoDigits(second);
+  if (fraction) {
+    iso.byte(DOT);
+    writeLatin1(fraction, iso);
+  }
+  if (zone) writeOffset(zone);
 }
 
-function isoOffset({ zone }: TimeParts): string {
-  if (zone === undefined) return '';
-  const [, sign, hours = '', minutes = ''] = /([+-])(\d\d?):?(\d\d)?$/.exec(zone) ?? [];
-  return sign ? sign + twoDigits(hours) + minutes : 'Z';
+function writeOffset(zone: string): void {
+  const match = /([+-])(\d\d?):?(\d\d)?$/.exec(zone);
+  if (!match) return writeLatin1('Z', iso);
+  writeLatin1(match[1]!, iso);
+  writeTwoDigits(match[2]);
+  writeTwoDigits(match[3]);
 }
 
-function twoDigits(digits: string): string {
-  return digits.padStart(2, '0');
+function writeTwoDigits(digits = ''): void {
+  for (let count = digits.length; count < 2; count++) iso.byte(ZERO);
+  writeLatin1(digits, iso);
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { messageOf } from '../../base/errors.js';
-import { hasDate, patternForm } from './forms.js';
+import { patternForm } from './forms.js';
 
 const timeField = z.strictObject({
   field: z
@@ -42,7 +42,7 @@ function checkTime({ field, pattern, timezone }: TimeField, context: z.Refinemen
   if ((field ?? pattern ?? timezone) === undefined) complain('field', 'is required');
   try {
     const forms = [pattern ?? []].flat().map(patternForm);
-    if (field !== undefined && forms.length > 0 && !forms.some(hasDate)) {
+    if (field !== undefined && forms.length > 0 && !forms.some((form) => form.hasDate)) {
       complain('pattern', 'the time of a record needs a year, a month and a day');
     }
   } catch (error) {
