@@ -1,70 +1,80 @@
 import { isUtf8 } from 'node:buffer';
-import { ByteWriter } from '../../../base/bytes/byte-writer.js';
+import { ByteWriter, COPY_SLACK } from '../../../base/bytes/byte-writer.js';
+import { Views } from '../../../base/bytes/views.js';
 import * as Char from '../../../base/json/chars.js';
 import { writeQuoted } from '../../../base/json/strings.js';
+import { KEPT_BUFFER_BYTES } from '../../../base/record-limits.js';
 import { decimalText, floatText } from '../../columns/numbers.js';
-import { LENGTH_BYTES, readSigned } from '../../columns/plain.js';
+import { LENGTH_BYTES, type PlainValues, readSigned } from '../../columns/plain.js';
+import { digitsOf } from '../../columns/scalars.js';
 import type { Table, Vector } from '../../columns/table.js';
 import { dateText, timestampText, timeText } from '../../columns/times.js';
 import { isScalar, type ScalarType, UNIT_DIGITS } from '../../columns/types.js';
+import { writeInteger, writeShortDouble, writeTimestamp } from '../../json-numbers.js';
+import { writeLatin1 } from '../../latin1.js';
 import { floatingJson, textOrCount } from '../../value-json.js';
 import { storageOf } from '../write/storage.js';
 
-const NULL = Buffer.from('null');
+const out = new ByteWriter();
 
 /** Appends the vector's value in a slot of its parent. Slots come in order. */
 type Print = (slot: number) => void;
 
 /** A line for each row: exact numbers, times in ISO 8601, and bytes in base64. */
 export function jsonLines(table: Table): Buffer {
-  const out = new ByteWriter();
-  const print = printerOf(table.root, out);
+  out.reset(KEPT_BUFFER_BYTES);
+  const print = printerOf(table.root);
   for (let row = 0; row < table.rows; row++) {
     print(row);
     out.byte(Char.LF);
   }
-  return out.view();
+  return Buffer.from(out.view());
 }
 
-function printerOf(vector: Vector, out: ByteWriter): Print {
+/** @param lead Comes before each value. */
+function printerOf(vector: Vector, lead = ''): Print {
   const { slots, count } = vector;
-  if (count === 0) return () => out.copy(NULL);
-  const print = valuePrinter(vector, out);
+  const text = Buffer.from(`${lead}null${' '.repeat(COPY_SLACK)}`);
+  const views = new Views(text);
+  const valueAt = Buffer.byteLength(lead);
+  const end = text.length - COPY_SLACK;
+  const print = count > 0 ? valuePrinter(vector) : undefined;
   let next = 0;
-  return (slot) => (next < count && slots[next] === slot ? print(next++) : out.copy(NULL));
+  return (slot) => {
+    const hasValue = next < count && slots[next] === slot;
+    out.append(views, 0, hasValue ? valueAt : end);
+    if (hasValue) print!(next++);
+  };
 }
 
-function valuePrinter(vector: Vector, out: ByteWriter): Print {
+function valuePrinter(vector: Vector): Print {
   const { type, entry } = vector;
-  if (isScalar(type)) return scalarPrinter(vector, type, out);
-  const printers = (entry ?? vector).children.map((child) => printerOf(child, out));
+  if (isScalar(type)) return scalarPrinter(vector, type);
   if (!entry) {
-    const leads = vector.children.map(({ name }, at) =>
-      Buffer.from(`${at > 0 ? ',' : ''}${JSON.stringify(name)}:`),
+    const members = vector.children.map((child, at) =>
+      printerOf(child, `${at > 0 ? ',' : ''}${JSON.stringify(child.name)}:`),
     );
     return (slot) => {
       out.byte(Char.OPEN_BRACE);
-      for (let at = 0; at < leads.length; at++) {
-        out.copy(leads[at]!);
-        printers[at]!(slot);
-      }
+      for (const print of members) print(slot);
       out.byte(Char.CLOSE_BRACE);
     };
   }
+  const printers = entry.children.map((child) => printerOf(child));
   const isMap = type.kind === 'map';
   let next = 0;
   return (slot) => {
     out.byte(isMap ? Char.OPEN_BRACE : Char.OPEN_BRACKET);
     for (const first = next; next < entry.count && entry.slots[next] === slot; next++) {
       if (next > first) out.byte(Char.COMMA);
-      if (isMap) printKey(printers[0]!, next, out);
+      if (isMap) printKey(printers[0]!, next);
       printers.at(-1)!(next);
     }
     out.byte(isMap ? Char.CLOSE_BRACE : Char.CLOSE_BRACKET);
   };
 }
 
-function printKey(print: Print, slot: number, out: ByteWriter): void {
+function printKey(print: Print, slot: number): void {
   const start = out.length;
   print(slot);
   if (out.buffer[start] !== Char.QUOTE) {
@@ -75,19 +85,44 @@ function printKey(print: Print, slot: number, out: ByteWriter): void {
   out.byte(Char.COLON);
 }
 
-function scalarPrinter({ values }: Vector, type: ScalarType, out: ByteWriter): Print {
-  const { buffer } = values;
+function scalarPrinter({ values }: Vector, type: ScalarType): Print {
+  const { buffer, words } = values;
   const { width } = storageOf(type, false).physical;
   let end = 0;
   return () => {
     const start = width === 0 ? end + LENGTH_BYTES : end;
-    end = start + (width || buffer.readInt32LE(end));
-    if (type.kind !== 'string') return out.text(jsonOf(type, buffer, start, end));
+    end = start + (width || words.getInt32(end, true));
     const mark = out.length;
-    if (writeQuoted(buffer, start, end, out) || isUtf8(buffer.subarray(start, end))) return;
+    if (writeUsual(type, values, start, end)) return;
     out.length = mark;
-    out.text(jsonOf(type, buffer, start, end));
+    const text = jsonOf(type, buffer, start, end);
+    if (type.kind === 'string' || type.kind === 'json') out.text(text);
+    else writeLatin1(text, out);
   };
+}
+
+/** Writes what `jsonOf` gives, with no string in between. If false, what it wrote is to be dropped. */
+function writeUsual(type: ScalarType, values: PlainValues, start: number, end: number): boolean {
+  const { buffer, words, views } = values;
+  switch (type.kind) {
+    case 'string':
+      return writeQuoted(buffer, start, end, out) || isUtf8(views.range(start, end));
+    case 'int':
+      writeInteger(words.getInt32(start, true), out);
+      return true;
+    case 'double':
+      return writeShortDouble(words.getFloat64(start, true), out);
+    case 'long':
+    case 'timestamp': {
+      const count = words.getInt32(start + 4, true) * 2 ** 32 + words.getUint32(start, true);
+      if (!Number.isSafeInteger(count)) return false;
+      if (type.kind === 'timestamp') return writeTimestamp(count, digitsOf(type), type.local, out);
+      writeInteger(count, out);
+      return true;
+    }
+    default:
+      return false;
+  }
 }
 
 function jsonOf(type: ScalarType, bytes: Buffer, start: number, end: number): string {
@@ -116,7 +151,7 @@ function jsonOf(type: ScalarType, bytes: Buffer, start: number, end: number): st
       );
     case 'timestamp':
       return textOrCount(bytes.readBigInt64LE(start), (count) =>
-        timestampText(count, UNIT_DIGITS[type.nanos ? 'ns' : 'us'], type.local),
+        timestampText(count, digitsOf(type), type.local),
       );
     case 'uuid':
       return bytes
