@@ -69,10 +69,12 @@ export function isFromSource(shape: Shape): boolean {
   return told.length > 0 && told.every(keepsSource);
 }
 
-function placesIn(shape: Shape): Shape[] {
+function placesIn(shape: Shape, places: Shape[] = []): Shape[] {
   const { members, element, source } = shape;
-  const inside = source ? [] : [...(members?.values() ?? []), ...(element ? [element] : [])];
-  return [shape, ...inside.flatMap(placesIn)];
+  places.push(shape);
+  if (source) return places;
+  for (const member of members?.values() ?? []) placesIn(member, places);
+  return element ? placesIn(element, places) : places;
 }
 
 /** Whether the source's type suits all the values. After a `cast`, only nulls still have it. */

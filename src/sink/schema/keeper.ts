@@ -59,15 +59,15 @@ export type Offer = Omit<StoredSchema, 'number'>;
  * after that has the staged records read again. It is fixed once a version in the store has it.
  */
 export abstract class SchemaKeeper<Stored extends StoredSchema = StoredSchema> {
-  /** Covers every row that has been seen. A `StructType`, as JSON. */
-  columns = '';
-  /** Changes whenever a name or a type in `columns` does. */
-  revision = 0;
   protected stored: Stored | undefined;
-  private latest = NO_COLUMNS;
+  private derived = { latest: NO_COLUMNS, columns: '', revision: 0 };
+  /** Rows have been seen since `derived` was. */
+  private isStale = false;
   private lastId = 0;
   protected seen = new RowShape();
   private told = '';
+  /** What `told` is the JSON of. */
+  private toldType = NO_COLUMNS;
   /** Workers have been told that `columns` has more than they know. */
   private isGrowing = false;
   /** Top-level names have been found to keep changing. It lasts as long as this keeper. */
@@ -81,13 +81,27 @@ export abstract class SchemaKeeper<Stored extends StoredSchema = StoredSchema> {
     private readonly beforeInferring: () => Promise<void> = () => Promise.resolve(),
   ) {}
 
+  /** Covers every row that has been seen. A `StructType`, as JSON. */
+  get columns(): string {
+    return this.current().columns;
+  }
+
+  /** Changes whenever a name or a type in `columns` does. */
+  get revision(): number {
+    return this.current().revision;
+  }
+
+  private get latest(): StructType {
+    return this.current().latest;
+  }
+
   learn(shape: Shape): void {
     this.seen.merge(shape);
     const isInDoubt = this.ration();
-    this.derive();
+    this.isStale = true;
     // No later value widens a source's type, so there is nothing to wait for.
     if (isFromSource(shape) && !isInDoubt) this.announce();
-    else if (this.told !== this.columns && !this.isGrowing) {
+    else if (!this.isGrowing && this.told !== this.columns) {
       this.isGrowing = true;
       const schema = { columns: this.told, isGrowing: true };
       this.tell({ schema, version: this.stored?.number ?? 0 });
@@ -154,12 +168,20 @@ export abstract class SchemaKeeper<Stored extends StoredSchema = StoredSchema> {
   }
 
   protected adopt(version: Stored | undefined, isNews = true): void {
+    // What has been seen is judged by the version that it was seen under.
+    this.current();
     const before = this.stored?.columns ?? NO_COLUMNS;
     const columns = version?.columns ?? NO_COLUMNS;
     this.stored = version;
     this.lastId = version?.lastId ?? 0;
     this.derive(columns);
     this.announce(isNews ? changesFrom(before, columns) : undefined);
+  }
+
+  /** For what is seen from now on, and the next version. */
+  protected declare(declared: StructType): void {
+    this.current();
+    this.rules = { ...this.rules, declared };
   }
 
   private hasStored(columns: StructType): boolean {
@@ -172,23 +194,30 @@ export abstract class SchemaKeeper<Stored extends StoredSchema = StoredSchema> {
     return this.latest.fields.length === 0 || this.columns.includes('"isTentative":true');
   }
 
+  /** A growing schema gets a shape with every chunk, and is mostly not asked for until a file ends. */
+  private current(): typeof this.derived {
+    if (this.isStale) this.derive();
+    return this.derived;
+  }
+
   /** @param earlier Has the ids that fields keep. */
-  protected derive(earlier = this.latest): void {
+  protected derive(earlier = this.derived.latest): void {
+    const { latest: last, revision } = this.derived;
     const { declared, isClosed, isText } = this.rules;
     const stored = this.stored?.columns ?? NO_COLUMNS;
     const open = declared ? (overlay(stored, declared) as StructType) : stored;
     const fixed = isClosed ? declared! : open;
     // A header keeps its order, unless a rival has stored another.
-    const base = isText && startsWith(this.latest, fixed) ? this.latest : fixed;
+    const base = isText && startsWith(last, fixed) ? last : fixed;
     const start = this.isFull ? { ...base, isFull: true } : base;
     const covering = cover(start, this.seen.root, declared);
     const nextId = (): number => ++this.lastId;
     const withIds = numbered(covering, earlier, fixed, nextId);
     const latest = this.conform?.(withIds, nextId) ?? withIds;
-    const { added, retyped } = changesFrom(this.latest, latest);
-    if (added.length + retyped.length > 0) this.revision++;
-    this.latest = latest;
-    this.columns = JSON.stringify(latest);
+    const { added, retyped } = changesFrom(last, latest);
+    const changes = added.length + retyped.length > 0 ? 1 : 0;
+    this.derived = { latest, columns: JSON.stringify(latest), revision: revision + changes };
+    this.isStale = false;
   }
 
   /**
@@ -196,9 +225,9 @@ export abstract class SchemaKeeper<Stored extends StoredSchema = StoredSchema> {
    * may have them. Returns whether some are in doubt, and so had better stay unknown.
    */
   private ration(): boolean {
-    const told = JSON.parse(this.told) as StructType;
+    const told = this.toldType;
     const verdict = this.isFull ? undefined : this.seen.namesChange(told);
-    if (verdict === 'surely') [this.isFull, this.latest] = [true, told];
+    if (verdict === 'surely') [this.isFull, this.derived.latest] = [true, told];
     if (this.isFull) this.seen.dropSingles(told);
     return verdict === 'maybe';
   }
@@ -207,6 +236,7 @@ export abstract class SchemaKeeper<Stored extends StoredSchema = StoredSchema> {
     if (this.told === this.columns && !changes && !this.isGrowing) return;
     this.isGrowing = false;
     this.told = this.columns;
+    this.toldType = this.latest;
     this.tell({ schema: { columns: this.columns }, version: this.stored?.number ?? 0, changes });
   }
 }

@@ -171,7 +171,7 @@ export class TableKeeper extends SchemaKeeper<TableSchema> {
     const { columns, declared } = fitTable(name, metadata, wanted, this.settled);
     if (key && !takesChanges) columns.reserved!.push(SOURCE_POSITION.name);
     if (key && !(takesChanges && mayBeShared)) columns.reserved!.push(SOURCE_TABLE.name);
-    this.rules = { ...this.rules, declared };
+    this.declare(declared);
     return {
       columns,
       key,
