@@ -4,6 +4,7 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import t, { type Test } from 'tap';
 import { MiB } from '../../../src/base/units.js';
+import { BLOCK_BYTES } from '../../../src/ingest/sources/file/text-file.js';
 import { temporaryDirectory, until } from '../../support/daemon.js';
 import { open, read, type Stored } from './rig.js';
 
@@ -32,8 +33,9 @@ async function tail(t: Test, path: string) {
 
 for (const [name, save] of Object.entries(SAVED_AS)) {
   t.test(`lines saved as ${name}`, async (t) => {
+    const long = 'x'.repeat(2.5 * BLOCK_BYTES);
     // In UTF-16, these characters have bytes that look like line ends.
-    const lines = ['one', '', '上\u0A00\u0100\u0A00不\u0D0A😀', ' \t', 'x'.repeat(700_000), 'last'];
+    const lines = ['one', '', '上\u0A00\u0100\u0A00不\u0D0A😀', ' \t', long, 'last'];
     for (const ending of ['\n', '\r\n']) {
       const bytes = save(lines.join(ending));
       const path = fileOf(t, bytes);
@@ -54,8 +56,16 @@ for (const [name, save] of Object.entries(SAVED_AS)) {
 }
 
 t.test('a CSV row may span lines, wherever a restart finds it', async (t) => {
+  const toBlockEnd = 'x'.repeat(BLOCK_BYTES - 100_000);
   const long = `"${'x\n'.repeat(150_000)}";9`;
-  const rows = ['"a\nb";1', '5" disk;"say ""hi""\r\n\n1;2"', '上;""', long, 'last;"\n"'];
+  const rows = [
+    '"a\nb";1',
+    '5" disk;"say ""hi""\r\n\n1;2"',
+    '上;""',
+    toBlockEnd,
+    long,
+    'last;"\n"',
+  ];
   for (const save of Object.values(SAVED_AS)) {
     const path = fileOf(t, save(`${rows.join('\r\n')}\r\n`));
     const source = await open({ file: { path } }, { mode: 'drain', delimiter: ';' });

@@ -1,11 +1,11 @@
 import type { BigIntStats } from 'node:fs';
 import { type FileHandle, open, stat } from 'node:fs/promises';
 import { errnoOf, messageOf, PenstockError } from '../../../base/errors.js';
-import { KiB } from '../../../base/units.js';
+import { MiB } from '../../../base/units.js';
 import { Encoding } from './encoding.js';
 
-/** Even, so that a block starts with a whole UTF-16 unit. */
-export const BLOCK_BYTES = 256 * KiB;
+/** Makes a chunk, which has a cost for each folder. Even, so that it starts with a whole UTF-16 unit. */
+export const BLOCK_BYTES = MiB;
 const LONGEST_MARK = 3;
 
 /** An open file, which stays the same one whatever happens to its name. */
