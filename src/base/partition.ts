@@ -20,3 +20,8 @@ export function partitionFlags({ topic, partition }: TopicPartition): string {
 export function seekCommand(partition: TopicPartition, to: number | string): string {
   return `\`penstock seek ${partitionFlags(partition)} --to ${to}\``;
 }
+
+/** The order in which people are shown partitions. */
+export function comparePartitions(a: TopicPartition, b: TopicPartition): number {
+  return a.topic.localeCompare(b.topic, 'en') || a.partition - b.partition;
+}

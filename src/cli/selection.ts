@@ -1,6 +1,5 @@
 import { hasCode, messageOf, PenstockError } from '../base/errors.js';
-import { comparePartitions } from '../base/partition-order.js';
-import type { TopicPartition } from '../base/partition.js';
+import { comparePartitions, type TopicPartition } from '../base/partition.js';
 import { type Access, openAccess } from '../sink/commit/access.js';
 import { logsIn } from '../sink/commit/find-logs.js';
 import { isTemplate } from '../formats/iceberg/names.js';

@@ -1,7 +1,6 @@
 import { type Address, formatAddress } from '../../base/address.js';
 import { messageOf, PenstockError } from '../../base/errors.js';
-import { comparePartitions } from '../../base/partition-order.js';
-import { nameOf } from '../../base/partition.js';
+import { comparePartitions, nameOf } from '../../base/partition.js';
 import { groupBy, sum } from '../../base/collections.js';
 import { fetchStatus } from './client.js';
 import type {

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { PenstockError } from '../../base/errors.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
-import { type Access, listObjects, mapAhead, readObject } from '../../sink/commit/access.js';
+import { type Access, createOrRead, listObjects, mapAhead, readObject } from '../../sink/commit/access.js';
 import { extensible, openRecord, parseRecord } from '../../sink/commit/open-record.js';
 
 const ROOT = '_penstock/accepted/';
@@ -109,10 +109,8 @@ export class Accepted {
       `${JSON.stringify({ version: 1, name, at: clock.now(), ...changes })}\n`,
     );
     await retry(() => store.prepare());
-    const isOurs =
-      (await retry(() => store.create(key, bytes))) === 'created' ||
-      (await retry(() => readObject(store, key)))?.equals(bytes);
-    if (isOurs) return `${store.url}/${key}`;
+    const stored = await retry(() => createOrRead(store, key, bytes));
+    if (stored?.equals(bytes)) return `${store.url}/${key}`;
     throw new PenstockError(
       'log.moved',
       'someone else has accepted changes meanwhile; run this again',

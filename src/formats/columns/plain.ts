@@ -145,6 +145,12 @@ export class PlainValues extends ByteWriter {
     return (bits & 0x80808080) === 0;
   }
 
+  string(text: string): void {
+    const mark = this.openBytes();
+    this.text(text);
+    this.closeBytes(mark);
+  }
+
   /** Begins a byte array. Append its bytes, then give the result to `closeBytes`. */
   openBytes(): number {
     return this.extend(LENGTH);

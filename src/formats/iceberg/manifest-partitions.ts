@@ -1,5 +1,6 @@
 // Partition tuples in manifests, and their summaries in manifest lists.
 import { PenstockError } from '../../base/errors.js';
+import { readSigned } from '../columns/plain.js';
 import type { DataFile, Serialized } from './data-file.js';
 import { type AvroObject, type AvroSchema, optional, record } from './manifest-avro.js';
 import {
@@ -16,7 +17,6 @@ import {
   decimalBytes,
   deserialize,
   encodingOf,
-  fromTwosComplement,
   serialize,
   twosComplement,
   type IcebergValue,
@@ -40,7 +40,7 @@ export interface FieldSummary {
   upper: Serialized | null;
 }
 
-function primitiveIn({ fields }: IcebergStruct, id: number): string | undefined {
+export function primitiveIn({ fields }: IcebergStruct, id: number): string | undefined {
   for (const { id: own, type } of fields) {
     if (typeof type === 'string' && own === id) return type;
     const found = typeof type === 'object' && type.type === 'struct' && primitiveIn(type, id);
@@ -143,7 +143,7 @@ export function toAvro(type: string, serialized: Serialized | null): IcebergValu
 /** In today's `type`, so that a partition has one spelling across a promotion. */
 export function fromAvro(type: string, value: IcebergValue | null | undefined): Serialized | null {
   if (value === null || value === undefined) return null;
-  if (encodingOf(type) === 'decimal') return serialize(type, fromTwosComplement(value as Buffer));
+  if (encodingOf(type) === 'decimal') return serialize(type, readSigned(value as Buffer));
   const isUuidText = type === 'uuid' && typeof value === 'string';
   return serialize(type, isUuidText ? Buffer.from(value.replaceAll('-', ''), 'hex') : value);
 }

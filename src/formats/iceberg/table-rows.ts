@@ -145,7 +145,7 @@ export class TableRows implements Stamp {
   private groupsOf(table: Table, first = 0): Int32Array {
     const [topics, partitions] = layoutOf(table).positions as [Vector, Vector];
     shared.reset();
-    putText(shared, this.chunk.topic);
+    shared.string(this.chunk.topic);
     topics.fillWith(shared.view());
     shared.reset();
     // Another engine may have promoted it.
@@ -170,7 +170,7 @@ export class TableRows implements Stamp {
   private plainName(source: SourceTable): PlainValues {
     if (this.named?.source !== source) {
       this.named = { source, name: new PlainValues() };
-      putText(this.named.name, textOf(source));
+      this.named.name.string(textOf(source));
     }
     return this.named.name;
   }
@@ -215,12 +215,6 @@ function layoutOf(table: Table): Layout {
 function hasValue(vector: Vector | undefined, slot: number): boolean {
   if (vector === undefined || vector.count === 0) return false;
   return (vector.isAlike ? vector.count - 1 : vector.slots[vector.count - 1]) === slot;
-}
-
-function putText(values: PlainValues, text: string): void {
-  const mark = values.openBytes();
-  values.text(text);
-  values.closeBytes(mark);
 }
 
 function textOf({ namespace, table }: SourceTable): string {

@@ -1,10 +1,10 @@
 // Partition transforms, on values as columns hold them.
 import { DAY } from '../../base/units.js';
-import { LENGTH_BYTES, PlainValues } from '../columns/plain.js';
+import { LENGTH_BYTES, PlainValues, readSigned } from '../columns/plain.js';
 import type { ScalarType } from '../columns/types.js';
 import type { Serialized } from './data-file.js';
 import { murmur3 } from './murmur.js';
-import { fromTwosComplement, serialize, twosComplement } from './values.js';
+import { serialize, twosComplement } from './values.js';
 
 /** An int, or else the serialized value with a character for each byte. */
 export type PartitionValue = number | string | null;
@@ -106,7 +106,7 @@ function truncate(type: ScalarType, width: number): PartitionTransform | undefin
       };
     case 'decimal':
       return ({ buffer }, start, end) => {
-        const whole = fromTwosComplement(buffer.subarray(start, end));
+        const whole = readSigned(buffer.subarray(start, end));
         return twosComplement(roundedDown(whole, BigInt(width))).toString('latin1');
       };
     case 'binary':

@@ -1,4 +1,5 @@
 // Single values, as bounds and partitions hold them. A type is a primitive's name.
+import { readSigned } from '../columns/plain.js';
 import type { Serialized } from './data-file.js';
 
 /**
@@ -62,7 +63,7 @@ export function deserialize(type: string, serialized: Serialized): IcebergValue 
     case 'double':
       return bytes.length === 4 ? bytes.readFloatLE() : bytes.readDoubleLE();
     case 'decimal':
-      return fromTwosComplement(bytes);
+      return readSigned(bytes);
     case 'string':
       return bytes.toString();
     case 'bytes':
@@ -90,10 +91,6 @@ export function twosComplement(value: bigint, length?: number): Buffer {
   if (length === undefined) for (length = 1; BigInt.asIntN(8 * length, value) !== value;) length++;
   const digits = BigInt.asUintN(8 * length, value).toString(16);
   return Buffer.from(digits.padStart(2 * length, '0'), 'hex');
-}
-
-export function fromTwosComplement(bytes: Buffer): bigint {
-  return BigInt.asIntN(8 * bytes.length, BigInt(`0x0${bytes.toString('hex')}`));
 }
 
 /** How many bytes hold every decimal of a precision. */

@@ -73,9 +73,7 @@ export function countWriter(from: Counting, to: ScalarType): CountWriter | undef
   }
   if (to.kind === 'string' && from.of === 'timestamp') {
     return (count, out) => {
-      const start = out.openBytes();
-      out.text(timestampText(count, from.scale, false) ?? String(count));
-      out.closeBytes(start);
+      out.string(timestampText(count, from.scale, false) ?? String(count));
       return true;
     };
   }

@@ -1,10 +1,9 @@
 import { hash } from 'node:crypto';
-import { comparePartitions } from '../../../base/partition-order.js';
 import { didYouMean } from '../../../base/suggestions.js';
 import pLimit from 'p-limit';
 import { PenstockError } from '../../../base/errors.js';
 import { lookUp } from '../../../base/collections.js';
-import { nameOf, seekCommand, topicsOf } from '../../../base/partition.js';
+import { comparePartitions, nameOf, seekCommand, topicsOf } from '../../../base/partition.js';
 import { type Access, mapAhead, openAccess } from '../../../sink/commit/access.js';
 import { logsIn, visibleEnd } from '../../../sink/commit/find-logs.js';
 import { PartitionLog } from '../../../sink/commit/partition-log.js';

@@ -1,6 +1,7 @@
 import { DAY, HOUR } from '../../../base/units.js';
 import type { DataFile } from '../../../formats/iceberg/data-file.js';
-import type { Field, PartitionSpec, Schema } from '../../../formats/iceberg/metadata.js';
+import { primitiveIn } from '../../../formats/iceberg/manifest-partitions.js';
+import type { PartitionSpec, Schema } from '../../../formats/iceberg/metadata.js';
 
 const MAX_PART_CHARACTERS = 32;
 /** Keys have a limit, and only people read these folders. */
@@ -14,7 +15,7 @@ export function partitionPath(
 ): string {
   const folders = fields.slice(0, MAX_FOLDERS).flatMap(({ name, transform, ...ids }, place) => {
     const value = values[place] ?? null;
-    const type = typeWith(ids['source-id'], schema.fields);
+    const type = primitiveIn(schema, ids['source-id']);
     const text = value === null ? 'null' : textOf(Buffer.from(value, 'base64'), transform, type);
     return transform === 'void' ? [] : [`/${plain(name).replace(/^[_.]+/, '')}=${plain(text)}`];
   });
@@ -39,12 +40,4 @@ function textOf(bytes: Buffer, transform: string, type: string | undefined): str
   if (transform === 'hour') return iso(count * HOUR, 13);
   const isDay = transform === 'day' || (transform === 'identity' && type === 'date');
   return isDay ? iso(count * DAY, 10) : String(count);
-}
-
-function typeWith(id: number, fields: Field[]): string | undefined {
-  for (const { type, id: own } of fields) {
-    const inner = typeof type === 'object' && type.type === 'struct' && typeWith(id, type.fields);
-    if (inner || (own === id && typeof type === 'string')) return inner || (type as string);
-  }
-  return undefined;
 }
