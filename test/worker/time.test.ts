@@ -93,7 +93,7 @@ t.test('a column loses nothing of a time', async (t) => {
   const fine = ['2024/05/01 20:00:00,123456', '1 May 2024 20:00:00.1234567', '0001/1/1'];
   t.match(await column('timestamp', fine), {
     stored: ['2024-05-01 12:00:00.123456+00', /^0001-12-31 \(BC\) 15:54:17/],
-    reasons: [/6 decimals/],
+    reasons: [/to the microsecond/],
   });
   const cases: [type: string, good: Record<string, string>, bad: string[]][] = [
     [
