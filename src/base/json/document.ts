@@ -227,7 +227,13 @@ export class JsonDocument extends Tag.NodeTable {
 
   /** False if the object is known to have no name with a dot in it. */
   mayHaveDots(object: JsonNode): boolean {
-    return this.count(object) <= FEW_MEMBERS || (this.wide.indexOf(this, object)?.hasDots ?? true);
+    const count = this.count(object);
+    if (count > FEW_MEMBERS) return this.wide.indexOf(this, object)?.hasDots ?? true;
+    const { dotless } = this.leads;
+    for (let at = this.listOf(object) | 0, end = at + 2 * count; at < end; at = (at + 2) | 0) {
+      if (dotless[this.idOf(this.listed(at))] === 0) return true;
+    }
+    return false;
   }
 
   /** The last member before `end` that has this name, or -1. */

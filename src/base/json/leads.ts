@@ -100,13 +100,18 @@ export class Leads {
   private readonly byHash = new Map<number, Lead>();
   /** The hashes of recent misses. A random name does not come again, and so takes no room. */
   private readonly candidates = new Int32Array(1 << CANDIDATE_BITS);
+  /** By id, 1 for a name with no dot in it. */
+  readonly dotless = new Uint8Array(NAME_IDS);
   private misses = 0;
   private readonly ids = new Map<string, number>();
 
   /** Of a name's unescaped bytes, as Latin-1. Zero once there are too many. */
   idOf(key: string): number {
     const { ids } = this;
-    if (!ids.has(key) && ids.size + 1 < NAME_IDS) ids.set(key, ids.size + 1);
+    if (!ids.has(key) && ids.size + 1 < NAME_IDS) {
+      ids.set(key, ids.size + 1);
+      this.dotless[ids.size] = Number(!key.includes('.'));
+    }
     return ids.get(key) ?? 0;
   }
 

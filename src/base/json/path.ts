@@ -104,7 +104,8 @@ export class JsonPath {
       const hint = json.kind(node) === Kind.Array ? ', but an array. Use `split` first' : '';
       throw cannotPut(segment.text, `an object${hint}`);
     }
-    const dotted = depth + 1 < segments.length ? this.putDotted(node, value, depth) : MISSING;
+    const mayBeDotted = depth + 1 < segments.length && json.mayHaveDots(node);
+    const dotted = mayBeDotted ? this.putDotted(node, value, depth) : MISSING;
     return dotted === MISSING ? this.putNamed(node, segment, value, depth) : dotted;
   }
 
@@ -179,7 +180,7 @@ export class JsonPath {
     for (let i = first; i <= last; i++) {
       const own = json.nameAt(object, i);
       const old = json.valueAt(object, i);
-      json.pushMember(own, json.equals(own, name) ? this.putFrom(old, value, depth + 1) : old);
+      json.pushMember(own, json.isName(own, name) ? this.putFrom(old, value, depth + 1) : old);
     }
     if (last >= 0) json.pushMembersOf(object, last + 1, count);
     return json.extend(mark, object, first);
