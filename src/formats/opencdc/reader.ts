@@ -29,8 +29,9 @@ export function openCdcReader(
   json: JsonDocument,
   provenance: Provenance | undefined,
 ): Reader {
-  const edits = [wrap ? wrapping(new Wrapper(false, provenance), json, parseRaw) : completing()];
-  if (parseRaw) edits.push(parsingRaw(json));
+  const parse = parseRaw ? parsingRaw(json) : undefined;
+  const edits = [wrap ? wrapping(new Wrapper(false, provenance), json, parse) : completing()];
+  if (parse && !wrap) edits.push(parse);
   const reader = { edits, aroundModule: withRawData, events: new OpenCdcEvents(wrap) };
   if (wrap) return reader;
   const origin = new OpenCdcOrigin(json);
@@ -39,12 +40,12 @@ export function openCdcReader(
 }
 
 /** A value that is to be parsed anyway is spared the way through base64. */
-function wrapping(wrapper: Wrapper, json: JsonDocument, parseRaw: boolean): Edit {
+function wrapping(wrapper: Wrapper, json: JsonDocument, parse: Edit | undefined): Edit {
   const whole = new ByteWriter();
   const after = new JsonPath(json, [nameSegment(json, 'payload'), nameSegment(json, 'after')]);
   return (row) => {
     const isObject =
-      parseRaw &&
+      parse !== undefined &&
       row.form === 'bytes' &&
       row.end > row.start &&
       row.bytes[row.start] === OPEN_BRACE;
@@ -53,6 +54,7 @@ function wrapping(wrapper: Wrapper, json: JsonDocument, parseRaw: boolean): Edit
     wrapper.write(row, whole, data === MISSING);
     const root = json.addJson(whole.buffer, 0, whole.length);
     row.setRoot(data === MISSING ? root : after.put(root, data));
+    if (data === MISSING || row.key()) parse?.(row);
   };
 }
 

@@ -1,34 +1,52 @@
-import { ByteWriter } from '../../base/bytes/byte-writer.js';
-import { writeLatin1 } from '../latin1.js';
-import { CLOSE_BRACE } from '../../base/json/chars.js';
+import { ByteWriter, COPY_SLACK } from '../../base/bytes/byte-writer.js';
+import { Views } from '../../base/bytes/views.js';
+import { writeDecimal } from '../digits.js';
+import { CLOSE_BRACE, QUOTE } from '../../base/json/chars.js';
 import { Kind } from '../../base/json/view.js';
 import type { Header } from '../../kafka/batches/header.js';
 import type { OutputRecord } from '../encoder.js';
 import type { Provenance } from '../format.js';
-import { writeBase64 } from './base64.js';
+import { encodeBase64, writeBase64 } from './base64.js';
 import { exactForConduit } from './for-conduit.js';
 
 const UNKNOWN_PROVENANCE: Provenance = { kind: 'kafka', group: '' };
+const MAX_COUNT_DIGITS = 16;
 const NANOSECOND_ZEROS = '000000';
 
-const NULL = Buffer.from('null');
-const POSITION = Buffer.from('{"position":');
-const METADATA = Buffer.from(',"operation":"create","metadata":{');
-const CREATED_AT = Buffer.from('"opencdc.createdAt":"');
-const AS_NANOSECONDS = Buffer.from(`${NANOSECOND_ZEROS}",`);
-const PAYLOAD = Buffer.from(',"payload":{"before":null,"after":');
-const END = Buffer.from('}}');
+/** Text with room after it, from which a copy is fastest. */
+class Piece {
+  private readonly views: Views;
+  private readonly length: number = 0;
+
+  constructor(text: string) {
+    this.views = new Views(Buffer.from(text + ' '.repeat(COPY_SLACK)));
+    this.length = this.views.length - COPY_SLACK;
+  }
+
+  write(out: ByteWriter): void {
+    out.append(this.views, 0, this.length);
+  }
+}
+
+const NULL = new Piece('null');
+const POSITION = new Piece('{"position":"');
+const METADATA = new Piece(',"operation":"create","metadata":{');
+const CREATED_AT = new Piece('"opencdc.createdAt":"');
+const AS_NANOSECONDS = new Piece(`${NANOSECOND_ZEROS}",`);
+const PAYLOAD = new Piece(',"payload":{"before":null,"after":');
+const END = new Piece('}}');
 
 /** The text that all records of one chunk have in common. */
 interface Shared extends Pick<OutputRecord, 'topic' | 'partition' | 'now'> {
-  upToOffset: Buffer;
-  provenance: Buffer;
-  upToKey: Buffer;
+  /** The position up to its offset: whole groups in base64, and the bytes that are left. */
+  positionStart: Piece;
+  positionRest: Piece;
+  provenance: Piece;
+  upToKey: Piece;
 }
 
 /** Makes an OpenCDC `create` of a plain record, as Conduit's `kafka` and `file` sources do. */
 export class Wrapper {
-  private readonly position = new ByteWriter(256);
   private shared: Shared | undefined;
 
   /** `isDecoded`: values are read as JSON, so an object among them is structured data. */
@@ -41,25 +59,25 @@ export class Wrapper {
   /** `withValue`: otherwise the payload is null. */
   write(record: OutputRecord, out: ByteWriter, withValue = true): void {
     const shared = this.sharedBy(record);
-    out.copy(POSITION);
+    POSITION.write(out);
     this.writePosition(record, shared, out);
-    out.copy(METADATA);
+    METADATA.write(out);
     const isMessage = this.provenance.kind === 'kafka';
     if (isMessage) writeHeaders(record.headers(), out);
-    out.copy(shared.provenance);
+    shared.provenance.write(out);
     if (isMessage && record.timestamp > 0) {
-      out.copy(CREATED_AT);
-      writeLatin1(String(record.timestamp), out);
-      out.copy(AS_NANOSECONDS);
+      CREATED_AT.write(out);
+      writeCount(record.timestamp, out);
+      AS_NANOSECONDS.write(out);
     }
-    out.copy(shared.upToKey);
+    shared.upToKey.write(out);
     const key = record.key();
     if (key) writeBase64(key, 0, key.length, out);
-    else out.copy(NULL);
-    out.copy(PAYLOAD);
+    else NULL.write(out);
+    PAYLOAD.write(out);
     if (withValue) this.writeValue(record, out);
-    else out.copy(NULL);
-    out.copy(END);
+    else NULL.write(out);
+    END.write(out);
   }
 
   private sharedBy({ topic, partition, now }: OutputRecord): Shared {
@@ -68,34 +86,36 @@ export class Wrapper {
       return shared;
     const isFile = provenance.kind === 'file';
     const place = { GroupID: isFile ? '' : provenance.group, Topic: topic, Partition: partition };
+    const upToOffset = Buffer.from(isFile ? '' : `${JSON.stringify(place).slice(0, -1)},"Offset":`);
+    const grouped = upToOffset.length - (upToOffset.length % 3);
     return (this.shared = {
       topic,
       partition,
       now,
-      upToOffset: Buffer.from(`${JSON.stringify(place).slice(0, -1)},"Offset":`),
-      provenance: Buffer.from(
+      positionStart: new Piece(upToOffset.toString('base64', 0, grouped)),
+      positionRest: new Piece(upToOffset.toString('latin1', grouped)),
+      provenance: new Piece(
         isFile ? member('file.path', provenance.path) : member('opencdc.collection', topic),
       ),
-      upToKey: Buffer.from(`"opencdc.readAt":"${now}${NANOSECOND_ZEROS}"},"key":`),
+      upToKey: new Piece(`"opencdc.readAt":"${now}${NANOSECOND_ZEROS}"},"key":`),
     });
   }
 
-  private writePosition({ offset }: OutputRecord, { upToOffset }: Shared, out: ByteWriter): void {
-    const { position } = this;
-    position.length = 0;
-    if (this.provenance.kind === 'file') {
-      // A line's offset is that of its last byte, and its position is the byte after.
-      writeLatin1(String(offset + 1), position);
-    } else {
-      position.copy(upToOffset);
-      writeLatin1(String(offset), position);
-      position.byte(CLOSE_BRACE);
-    }
-    writeBase64(position.buffer, 0, position.length, out);
+  private writePosition({ offset }: OutputRecord, shared: Shared, out: ByteWriter): void {
+    const isFile = this.provenance.kind === 'file';
+    shared.positionStart.write(out);
+    const start = out.length;
+    shared.positionRest.write(out);
+    // A line's offset is that of its last byte, and its position is the byte after.
+    writeCount(isFile ? offset + 1 : offset, out);
+    if (!isFile) out.byte(CLOSE_BRACE);
+    const buffer = out.reserve(out.length - start + 2);
+    out.length = encodeBase64(buffer, start, out.length, buffer, start);
+    out.byte(QUOTE);
   }
 
   private writeValue(record: OutputRecord, out: ByteWriter): void {
-    if (record.form === 'tombstone') return out.copy(NULL);
+    if (record.form === 'tombstone') return NULL.write(out);
     if (record.form === 'bytes' && (record.edited || !this.isDecoded)) {
       return writeBase64(record.bytes, record.start, record.end, out);
     }
@@ -116,6 +136,11 @@ export class Wrapper {
     out.length = start;
     writeBase64(bytes, 0, bytes.length, out);
   }
+}
+
+function writeCount(count: number, out: ByteWriter): void {
+  if (!Number.isSafeInteger(count) || count < 0) return out.text(String(count));
+  out.length = writeDecimal(out.reserve(MAX_COUNT_DIGITS), out.length, count);
 }
 
 /** Of a repeated name, the last. */
