@@ -25,6 +25,9 @@ export function copyShared(source: Uint8Array, target: Buffer, at: number): void
   if (source.length > 0) target.fill(source, at, at + source.length);
 }
 
+/** V8 looks up a Buffer's methods on each call. */
+const { set } = Uint8Array.prototype;
+
 const copyStride = (from: DataView, start: number, to: DataView, at: number): void => {
   const first = from.getInt32(start, true);
   const second = from.getInt32(start + 4, true);
@@ -149,7 +152,7 @@ export class ByteWriter {
   private putExactly(at: number, source: Views, start: number, count: number): void {
     const range = source.range(start, start + count);
     if (source.isShared) copyShared(range, this.buffer, at);
-    else this.buffer.set(range, at);
+    else set.call(this.buffer, range, at);
   }
 
   private grow(count: number): void {

@@ -17,6 +17,7 @@ const MIXER = 0x9e3779b1 | 0;
  */
 export class Lead {
   // What the scanner made of the bytes. Places count from their start.
+  length = 0;
   nameStart = 0;
   nameEnd = 0;
   nameTag = 0;
@@ -38,11 +39,8 @@ export class Lead {
   private readonly words: DataView;
 
   /** With no bytes, it is only something to follow. */
-  constructor(
-    source?: DataView,
-    start = 0,
-    public length = 0,
-  ) {
+  constructor(source?: DataView, start = 0, length = 0) {
+    this.length = length;
     const words = (this.words = new DataView(new ArrayBuffer(length)));
     if (!source) return;
     for (let i = 0; i < length; i++) words.setUint8(i, source.getUint8(start + i));

@@ -53,6 +53,20 @@ function grown(cells: Int32Array, needed: number): Int32Array<ArrayBuffer> {
 /** How many entries of a list make one member. */
 const widthOf = (tag: number): number => ((tag & KIND_BITS) === OBJECT ? 2 : 1);
 
+/** Lists the nodes from `first` up to `stop`, and returns where they end. A turn costs more than a store. */
+const listNodes = (lists: Int32Array, start: number, first: JsonNode, stop: JsonNode): number => {
+  let to = start | 0;
+  let node = first | 0;
+  for (; ((node + 4) | 0) <= stop; node = (node + 4) | 0, to = (to + 4) | 0) {
+    lists[to] = node;
+    lists[(to + 1) | 0] = node + 1;
+    lists[(to + 2) | 0] = node + 2;
+    lists[(to + 3) | 0] = node + 3;
+  }
+  for (; node < stop; node = (node + 1) | 0, to = (to + 1) | 0) lists[to] = node;
+  return to;
+};
+
 /**
  * A tree of JSON values in flat arrays, reused from record to record. Nodes never change: an edit
  * makes new containers that share the old members, so one record's outputs cannot affect each other.
@@ -197,8 +211,7 @@ export class NodeTable {
     if (list + length > this.lists.length) this.lists = grown(this.lists, list + length);
     const { lists } = this;
     for (let at = mark, node = first | 0, to = list | 0; ; at += 2) {
-      const stop = at < stackLength ? stack[at]! : nodeCount;
-      for (; node < stop; node = (node + 1) | 0, to = (to + 1) | 0) lists[to] = node;
+      to = listNodes(lists, to, node, at < stackLength ? stack[at]! : nodeCount);
       if (at >= stackLength) break;
       node = stack[at + 1]!;
     }
