@@ -18,6 +18,8 @@ const { isPlain, writeQuoted, writeUnescaped } = Strings;
 const { FEW_MEMBERS, WideObjects } = Wide;
 
 const SHORT_TEXT = 40;
+const FEW_DECIMALS = 4;
+const SHORT_UNITS = 1e15;
 
 let documents = 0;
 
@@ -74,6 +76,17 @@ export class JsonDocument extends Tag.NodeTable {
     const from = this.scratch.length;
     if (!this.appendIfPlain(json)) this.scratch.text(json);
     return this.scanScratch(from);
+  }
+
+  /** A finite number, as `String` spells it. */
+  addNumber(value: number): JsonNode {
+    // No two decimals this short are the same double, so the first that fits is the shortest.
+    for (let scale = 0, power = 1; scale <= FEW_DECIMALS; scale++, power *= 10) {
+      const units = Math.round(value * power);
+      if (Math.abs(units) >= SHORT_UNITS) break;
+      if (units / power === value) return this.addDecimal(units, scale);
+    }
+    return this.addJsonText(String(value));
   }
 
   /** The number `units / 10^scale`, with that many decimals. `units` is a safe integer. */

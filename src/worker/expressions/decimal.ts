@@ -201,7 +201,7 @@ export class Decimal {
       const double = this.toDouble();
       if (!Number.isFinite(double)) throw cannotCompute('a result is too large for a double');
       const isWhole = Number.isInteger(double) && Math.abs(double) < 1e21;
-      return json.addJsonText(isWhole ? `${double}.0` : `${double}`);
+      return isWhole ? json.addJsonText(`${double}.0`) : json.addNumber(double);
     }
     if (typeof units === 'number') return json.addDecimal(units, scale);
     return json.addJsonText(decimalText(units, scale));
