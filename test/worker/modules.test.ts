@@ -46,6 +46,16 @@ t.test('only what changed is written anew', async (t) => {
   for (const [body, value, expected] of cases) t.equal(await apply(body!, value!), expected, body);
 });
 
+t.test('a moved object keeps its bytes, among many or as one of two copies', async (t) => {
+  const items = Array.from({ length: 40 }, (_, at) => `{"n":${at}.0}`);
+  t.equal(await apply('v.reverse(); return r', `[${items}]`), `[${items.toReversed()}]`);
+  const transforms = [{ set: { b: { from: 'a' } } }, { module: './m.ts' }];
+  t.equal(
+    await apply('return { value: [v.a, v.b] }', '{"a":{"n":1.0}}', { transforms }),
+    '[{"n":1.0},{"n":1.0}]',
+  );
+});
+
 t.test('a module that reads everything and changes nothing changes no byte', async () => {
   const { run } = await openPipeline(withModule('export default (r: any) => ({ ...r });'));
   await fc.assert(

@@ -1,12 +1,15 @@
 import { Buffer, isUtf8 } from 'node:buffer';
 import { visibleValue, type Header } from '../../kafka/batches/header.js';
-import { MISSING } from '../../base/json/view.js';
+import * as View from '../../base/json/view.js';
 import type { Row, Rows } from '../row.js';
 import { badResult } from './bad-result.js';
 import { parseJson } from './exact-json.js';
 import { setOwn } from './plain-object.js';
 import type { Splicer } from './splicer.js';
 import type { KafkaRecord } from './types.js';
+
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { MISSING } = View;
 
 const UNREAD = Symbol('unread');
 
@@ -150,7 +153,7 @@ export class Exchange {
       throw badResult('The module returned a record whose value is undefined');
     const isBytes = typeof value === 'string' || value instanceof Uint8Array;
     if (!isBytes && value !== null) {
-      const root = this.splicer.nodeOf(value, this.root);
+      const root = this.splicer.nodeOf(value, this.root, this.value);
       if (root !== this.root) row.setRoot(root);
     } else if (value !== this.value || value instanceof Uint8Array) {
       row.setBytes(value === null ? null : Buffer.from(value));

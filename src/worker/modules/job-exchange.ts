@@ -15,6 +15,8 @@ import { emptyObject } from './plain-object.js';
 import type { Splicer } from './splicer.js';
 import type { AnyRecord } from './types.js';
 
+type Given = Record<'position' | 'operation' | 'metadata' | 'key' | 'before' | 'after', unknown>;
+
 /**
  * Hands OpenCDC records to a job's closures, and makes rows of what comes back. Knowing the
  * record's shape, it leaves only metadata and structured data to the general reader and splicer.
@@ -24,7 +26,7 @@ export class JobExchange {
   private readonly newNodes = this.parts.nodes.slice();
   private readonly base64 = new ByteWriter();
   /** What the closures were given. */
-  private operation: unknown;
+  private given: Given | undefined;
 
   constructor(private readonly splicer: Splicer) {}
 
@@ -37,14 +39,22 @@ export class JobExchange {
     splicer.open(row.root());
     parts.locate(row.json, row.root());
     if (!parts.isComplete) throw malformed('an earlier transform has removed a part');
+    const given = (this.given = {
+      before: this.dataOf(nodes[Place.Before]!),
+      after: this.dataOf(nodes[Place.After]!),
+      position: splicer.readPart(nodes[Place.Position]!),
+      operation: operationOf(row.json, nodes[Place.Operation]!),
+      metadata: splicer.readPart(nodes[Place.Metadata]!),
+      key: this.dataOf(nodes[Place.Key]!),
+    });
     const payload = emptyObject();
-    payload.before = this.dataOf(nodes[Place.Before]!);
-    payload.after = this.dataOf(nodes[Place.After]!);
+    payload.before = given.before;
+    payload.after = given.after;
     const record = emptyObject();
-    record.position = splicer.readPart(nodes[Place.Position]!);
-    record.operation = this.operation = operationOf(row.json, nodes[Place.Operation]!);
-    record.metadata = splicer.readPart(nodes[Place.Metadata]!);
-    record.key = this.dataOf(nodes[Place.Key]!);
+    record.position = given.position;
+    record.operation = given.operation;
+    record.metadata = given.metadata;
+    record.key = given.key;
     record.payload = payload;
     return record as unknown as AnyRecord;
   }
@@ -74,15 +84,19 @@ export class JobExchange {
   private rootOf(record: AnyRecord, root: JsonNode): JsonNode {
     const { splicer, newNodes } = this;
     const { nodes } = this.parts;
+    const given = this.given!;
     checkNothingIsLost(record);
     const { position, operation, metadata, key, payload } = record;
-    newNodes[Place.Before] = this.dataNodeOf(payload.before, nodes[Place.Before]!);
-    newNodes[Place.After] = this.dataNodeOf(payload.after, nodes[Place.After]!);
-    newNodes[Place.Position] = splicer.nodeOf(position, nodes[Place.Position]!);
-    newNodes[Place.Operation] =
-      operation === this.operation ? nodes[Place.Operation]! : splicer.nodeOf(operation, MISSING);
-    newNodes[Place.Metadata] = splicer.nodeOf(metadata ?? {}, nodes[Place.Metadata]!);
-    newNodes[Place.Key] = this.dataNodeOf(key, nodes[Place.Key]!);
+    newNodes[Place.Before] = this.dataNodeOf(payload.before, nodes[Place.Before]!, given.before);
+    newNodes[Place.After] = this.dataNodeOf(payload.after, nodes[Place.After]!, given.after);
+    newNodes[Place.Position] = splicer.nodeOf(position, nodes[Place.Position]!, given.position);
+    newNodes[Place.Operation] = splicer.nodeOf(operation, nodes[Place.Operation]!, given.operation);
+    newNodes[Place.Metadata] = splicer.nodeOf(
+      metadata ?? {},
+      nodes[Place.Metadata]!,
+      given.metadata,
+    );
+    newNodes[Place.Key] = this.dataNodeOf(key, nodes[Place.Key]!, given.key);
     newNodes[Place.Payload] = this.renewed(nodes[Place.Payload]!, Place.Before);
     return this.renewed(root, Place.Position);
   }
@@ -104,12 +118,16 @@ export class JobExchange {
     return kept === count ? object : json.extend(mark, object, kept);
   }
 
-  private dataNodeOf(data: unknown, before: JsonNode): JsonNode {
+  private dataNodeOf(data: unknown, before: JsonNode, given: unknown): JsonNode {
     const { splicer } = this;
     if (Buffer.isBuffer(data)) return this.rawNodeOf(data, before);
     if (typeof data === 'string' || data instanceof Uint8Array)
       return this.rawNodeOf(Buffer.from(data), before);
-    return splicer.nodeOf(data, splicer.json.kind(before) === Kind.String ? MISSING : before);
+    return splicer.nodeOf(
+      data,
+      splicer.json.kind(before) === Kind.String ? MISSING : before,
+      given,
+    );
   }
 
   /** A Buffer may have been changed in place, so only its bytes tell. */

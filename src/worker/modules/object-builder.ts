@@ -1,7 +1,7 @@
 import type { JsonDocument } from '../../base/json/document.js';
 import { remember } from '../../base/json/names.js';
-import { shortNumberOf } from '../../base/json/numbers.js';
-import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
+import * as Numbers from '../../base/json/numbers.js';
+import { Kind, type JsonNode } from '../../base/json/view.js';
 import { exactValue, longId } from './exact-number.js';
 import { emptyObject, setOwn, WideShapes } from './plain-object.js';
 import { ObjectShapes, type ObjectShape } from './shapes.js';
@@ -16,44 +16,55 @@ const {
   String: STRING,
   True: TRUE,
 } = Kind;
+const { shortNumberOf } = Numbers;
 
 /** Up to this many, searching a list beats filling a Map. */
 const FEW_CONTAINERS = 16;
-const FEW_NODES = 512;
-const KEPT_NODES = 100_000;
+const NO_NAMES: readonly string[] = [];
 
 /** What `toString` calls, after checks that take as long as a short copy. */
-type Sliced = Buffer & { latin1Slice(start: number, end: number): string };
+const { latin1Slice } = Buffer.prototype as {
+  latin1Slice: (this: Buffer, start: number, end: number) => string;
+};
 
-export const NO_NAMES: readonly string[] = [];
+/** An array or object that was read, and what it held then. */
+export interface Original {
+  readonly container: object;
+  readonly node: JsonNode;
+  readonly names: readonly string[];
+  readonly values: readonly unknown[];
+  readonly previous: Original | undefined;
+}
+
+/** Made anew for each value, since a young object takes young ones with no work by the collector. */
+interface Reading {
+  /** The root's bytes, one character each, unless an edit built it. Slices of it are cheap. */
+  readonly text: string | undefined;
+  readonly start: number;
+  /** Of the first few containers. */
+  last: Original | undefined;
+  count: number;
+}
 
 /** Turns nodes into JavaScript values, and remembers which gave which, so that changes show. */
 export class ObjectBuilder {
-  /** By node. */
-  private values: unknown[] = [];
-  /** The names of each object, by its node. */
-  private names: (readonly string[])[] = [];
-  private readonly containers: JsonNode[] = [];
-  private containerCount = 0;
-  /** By value: containers when they are many, and strings that lost bytes in decoding. */
-  private readonly origins = new Map<unknown, JsonNode>();
+  private reading: Reading = { text: undefined, start: 0, last: undefined, count: 0 };
+  /** The containers after the first few. */
+  private readonly originals = new Map<object, Original>();
+  /** The strings that lost bytes in decoding. */
+  private readonly lossy = new Map<string, JsonNode>();
   /** By id. */
   private readonly knownNames: (string | undefined)[] = [];
   private readonly shapes = new ObjectShapes();
   private readonly wideShapes = new WideShapes();
-  /** The root's bytes, one character each, unless an edit built it. Slices of it are cheap. */
-  private text = '';
-  private textStart = 0;
 
   constructor(readonly json: JsonDocument) {}
 
   /** Forgets the last value. */
   clear(): void {
-    this.containerCount = 0;
-    if (this.origins.size > 0) this.origins.clear();
-    if (this.names.length <= KEPT_NODES) return;
-    this.values = [];
-    this.names = [];
+    this.reading.last = undefined;
+    if (this.originals.size > 0) this.originals.clear();
+    if (this.lossy.size > 0) this.lossy.clear();
   }
 
   read(root: JsonNode): unknown {
@@ -64,38 +75,27 @@ export class ObjectBuilder {
   /** Lets `readPart` read any node under this root. */
   open(root: JsonNode): void {
     const { json } = this;
-    this.textStart = json.start(root);
-    this.text = (json.bytesOf(root) as Sliced).latin1Slice(this.textStart, json.end(root));
-    // A young array takes young values with no bookkeeping by the collector.
-    if (json.size() <= FEW_NODES) this.values = new Array<unknown>(json.size());
-    while (this.values.length < json.size()) this.values.push(undefined);
-    while (this.names.length < json.size()) this.names.push(NO_NAMES);
-  }
-
-  /** What `read` made of a node under its root. */
-  protected gave(node: JsonNode): unknown {
-    return this.values[node];
-  }
-
-  /** What `read` made of the names of an object under its root. */
-  protected namesOf(object: JsonNode): readonly string[] {
-    return this.names[object] ?? NO_NAMES;
-  }
-
-  /** The node that gave this array or object, or this string with U+FFFD in it; else MISSING. */
-  protected originOf(value: unknown): JsonNode {
-    for (let i = 0; i < this.containerCount; i++) {
-      if (this.values[this.containers[i]!] === value) return this.containers[i]!;
-    }
-    return this.origins.size > 0 ? (this.origins.get(value) ?? MISSING) : MISSING;
+    const start = json.start(root);
+    const end = json.end(root);
+    const text = end > start ? latin1Slice.call(json.bytesOf(root), start, end) : undefined;
+    this.reading = { text, start, last: undefined, count: 0 };
   }
 
   readPart(node: JsonNode): unknown {
-    return (this.values[node] = this.convert(node));
+    return this.json.kind(node) < ARRAY ? this.readScalar(node) : this.readContainer(node);
   }
 
-  private convert(node: JsonNode): unknown {
-    return this.json.kind(node) < ARRAY ? this.readScalar(node) : this.readContainer(node);
+  /** Undefined unless the value is an array or object that was read. */
+  protected originalOf(value: object): Original | undefined {
+    for (let one = this.reading.last; one !== undefined; one = one.previous) {
+      if (one.container === value) return one;
+    }
+    return this.originals.size > 0 ? this.originals.get(value) : undefined;
+  }
+
+  /** The node that gave this string, if it has U+FFFD in it. */
+  protected lossyNodeOf(text: string): JsonNode | undefined {
+    return this.lossy.size > 0 ? this.lossy.get(text) : undefined;
   }
 
   private readScalar(node: JsonNode): unknown {
@@ -107,35 +107,47 @@ export class ObjectBuilder {
   }
 
   private readContainer(node: JsonNode): object {
-    const isObject = this.json.kind(node) === OBJECT;
-    return this.remember(node, isObject ? this.readObject(node) : this.readArray(node));
-  }
-
-  private readObject(node: JsonNode): object {
-    const { json } = this;
-    const shape = this.shapes.of(json, node);
-    if (shape?.make === undefined) return this.fillObject(node, shape);
-    const { values } = this;
-    const list = json.listOf(node);
-    for (let at = list + 1, end = list + 2 * json.count(node); at < end; at = (at + 2) | 0) {
-      const value = json.listed(at);
-      values[value] = json.kind(value) < ARRAY ? this.readScalar(value) : this.readContainer(value);
-    }
-    this.names[node] = shape.names;
-    return shape.make(values, json, list);
-  }
-
-  private fillObject(node: JsonNode, shape: ObjectShape | undefined): object {
-    const { json } = this;
+    const { json, reading } = this;
+    const isObject = json.kind(node) === OBJECT;
     const count = json.count(node);
-    const object = emptyObject(count);
-    const names = (this.names[node] = new Array<string>(count));
-    for (let i = 0; i < count; i++) {
-      names[i] = this.readName(json.nameAt(node, i));
-      setOwn(object, names[i]!, this.readPart(json.valueAt(node, i)));
+    const width = isObject ? 2 : 1;
+    const values = new Array<unknown>(count);
+    let at = (json.listOf(node) + width - 1) | 0;
+    for (let i = 0; i < count; i++, at = (at + width) | 0) {
+      const value = json.listed(at);
+      values[i] = json.kind(value) < ARRAY ? this.readScalar(value) : this.readContainer(value);
     }
+
+    let names = NO_NAMES;
+    let container: object;
+    const shape = isObject ? this.shapes.of(json, node) : undefined;
+    if (shape?.make !== undefined) {
+      names = shape.names;
+      container = shape.make(values);
+    } else if (isObject) {
+      names = this.readNames(node);
+      container = this.fillObject(names, values, shape);
+    } else {
+      container = values.slice();
+    }
+    const original = { container, node, names, values, previous: reading.last };
+    if (reading.count++ < FEW_CONTAINERS) reading.last = original;
+    else this.originals.set(container, original);
+    return container;
+  }
+
+  private readNames(object: JsonNode): string[] {
+    const { json } = this;
+    const names = new Array<string>(json.count(object));
+    for (let i = 0; i < names.length; i++) names[i] = this.readName(json.nameAt(object, i));
+    return names;
+  }
+
+  private fillObject(names: readonly string[], values: unknown[], shape?: ObjectShape): object {
+    const object = emptyObject(names.length);
+    for (let i = 0; i < names.length; i++) setOwn(object, names[i]!, values[i]);
     if (shape) this.shapes.notice(shape, names);
-    this.wideShapes.notice(object, count);
+    this.wideShapes.notice(object, names.length);
     return object;
   }
 
@@ -151,20 +163,6 @@ export class ObjectBuilder {
     // Passing through an object interns the name.
     remember(knownNames, id, Object.keys({ [text]: 0 })[0]);
     return knownNames[id]!;
-  }
-
-  private readArray(node: JsonNode): unknown[] {
-    const array: unknown[] = [];
-    for (let i = 0, count = this.json.count(node); i < count; i++) {
-      array.push(this.readPart(this.json.valueAt(node, i)));
-    }
-    return array;
-  }
-
-  private remember(node: JsonNode, container: object): object {
-    if (this.containerCount < FEW_CONTAINERS) this.containers[this.containerCount++] = node;
-    else this.origins.set(container, node);
-    return container;
   }
 
   private readNumber(node: JsonNode): unknown {
@@ -188,16 +186,17 @@ export class ObjectBuilder {
             json.bytesOf(node).toString('utf8', json.start(node), json.end(node)),
           ) as string)
         : json.text(node);
-    if (text.includes('\uFFFD')) this.origins.set(text, node);
+    if (text.includes('\uFFFD')) this.lossy.set(text, node);
     return text;
   }
 
   private asciiOf(node: JsonNode, quote: number): string {
-    const { json, text, textStart } = this;
+    const { json } = this;
+    const { text, start: textStart } = this.reading;
     const start = json.start(node) + quote;
     const end = json.end(node) - quote;
-    return text !== ''
+    return text !== undefined
       ? text.slice(start - textStart, end - textStart)
-      : json.bytesOf(node).toString('latin1', start, end);
+      : latin1Slice.call(json.bytesOf(node), start, end);
   }
 }

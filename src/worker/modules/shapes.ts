@@ -8,8 +8,7 @@ const MAX_FIELDS = 127;
 /** A maker takes as long to compile as it saves on some thousands of objects. */
 const SEEN_BEFORE_MAKER = 100;
 
-/** `values` are by node, and the object's names and values are listed from `list` on. */
-type Maker = (values: unknown[], json: Pick<JsonDocument, 'listed'>, list: number) => object;
+type Maker = (values: unknown[]) => object;
 
 /** The names of an object, in order. */
 export class ObjectShape {
@@ -35,11 +34,13 @@ export class ObjectShapes {
   of(json: JsonDocument, object: JsonNode): ObjectShape | undefined {
     const count = json.count(object);
     if (count > MAX_FIELDS) return undefined;
-    let shape: ObjectShape | undefined = this.empty;
-    for (let at = json.listOf(object), end = at + 2 * count; shape && at < end; at += 2) {
+    let shape = this.empty;
+    for (let at = json.listOf(object) | 0, end = at + 2 * count; at < end; at = (at + 2) | 0) {
       const id = json.idOf(json.listed(at));
-      const next: ObjectShape | undefined = shape.next;
-      shape = next !== undefined && next.id === id ? next : this.after(shape, id);
+      let { next } = shape;
+      if (next === undefined || next.id !== id) next = this.after(shape, id);
+      if (next === undefined) return undefined;
+      shape = next;
     }
     return shape;
   }
@@ -56,7 +57,7 @@ export class ObjectShapes {
 
   private after(shape: ObjectShape, id: number): ObjectShape | undefined {
     const known = shape.second?.id === id ? shape.second : shape.others?.get(id);
-    if (known || id === 0 || this.count === MAX_SHAPES) return known;
+    if (known !== undefined || id === 0 || this.count === MAX_SHAPES) return known;
     this.count++;
     const longer = new ObjectShape(id);
     if (shape.second) (shape.others ??= new Map()).set(id, longer);
@@ -69,18 +70,18 @@ export class ObjectShapes {
 /** The source holds only numbers: names are its arguments. `emptyObject` explains the mark. */
 function makerOf(names: readonly string[]): Maker {
   const source = `
-    function Fields(values, json, list) {
-      ${names.map((_, i) => `this[name${i}] = values[json.listed((list + ${2 * i + 1}) | 0)];`).join('\n')}
+    function Fields(values) {
+      ${names.map((_, i) => `this[name${i}] = values[${i}];`).join('\n')}
     }
     Fields.prototype = Object.prototype;
     class Same { constructor(object) { return object; } }
     class Marked extends Same { #mark = true; constructor(object) { super(object); } }
-    return (values, json, list) => new Marked(new Fields(values, json, list));`;
+    return (values) => new Marked(new Fields(values));`;
   const constants = names.map((_, i) => `const name${i} = names[${i}];`).join('\n');
   const make = (compileFunction(constants + source, ['names']) as (all: typeof names) => Maker)(
     names,
   );
   // A field that has held only numbers gives each read a new copy of its double.
-  make([null], { listed: () => 0 }, 0);
+  make(new Array<null>(names.length).fill(null));
   return make;
 }

@@ -6,7 +6,7 @@ import type { JsonNode, Kind } from '../../base/json/view.js';
 import { AddedNames } from './added-names.js';
 import { badResult } from './bad-result.js';
 import { ExactNumber } from './exact-number.js';
-import { NO_NAMES, ObjectBuilder } from './object-builder.js';
+import { ObjectBuilder, type Original } from './object-builder.js';
 
 // Local constants compile to immediates, where imported ones are loaded on every use.
 const { MISSING } = View;
@@ -15,6 +15,23 @@ const { Array: ARRAY, Object: OBJECT } = View.Kind;
 /** Up to this many members, or searches, searching an object beats filling a Map. */
 const FEW_MEMBERS = 32;
 const FEW_SEARCHES = 8;
+
+const NOTHING: Original = {
+  container: {},
+  node: MISSING,
+  names: [],
+  values: [],
+  previous: undefined,
+};
+
+const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
+
+/** `Object.is` is always a call, where `===` on one type is an instruction. */
+const isSameScalar = (given: unknown, value: unknown): boolean => {
+  if (typeof value === 'string') return typeof given === 'string' && given === value;
+  if (typeof value !== 'number') return !isObject(value) && given === value;
+  return typeof given === 'number' && Object.is(given, value);
+};
 
 function notJson(what: string): PenstockError {
   return badResult(`The value holds ${what}`);
@@ -33,40 +50,30 @@ export class Splicer extends ObjectBuilder {
     this.addedNames.beginRecord();
   }
 
-  /** `before` is the node that was in this place, or MISSING. */
-  nodeOf(value: unknown, before: JsonNode, depth = 0): JsonNode {
-    const isSame = before !== MISSING && Object.is(this.gave(before), value);
-    if (typeof value !== 'object' || value === null || value instanceof ExactNumber) {
-      return isSame ? before : this.scalarOf(value);
+  /** `before` is the node that was in this place, or MISSING, and `given` what was read of it. */
+  nodeOf(value: unknown, before: JsonNode, given?: unknown, depth = 0): JsonNode {
+    if (!isObject(value) || value instanceof ExactNumber) {
+      return before !== MISSING && Object.is(given, value) ? before : this.scalarOf(value);
     }
     if (depth >= MAX_NESTING) throw notJson(`a cycle, or over ${MAX_NESTING} levels of nesting`);
 
-    const origin = isSame ? before : this.originOf(value);
-    const base = origin === MISSING ? before : origin;
+    const origin = this.originalOf(value);
+    const base =
+      origin ?? (before !== MISSING && isObject(given) ? this.originalOf(given) : undefined);
     if (Array.isArray(value)) return this.arrayOf(value, this.ifKind(base, ARRAY), depth + 1);
     if (
-      origin === MISSING &&
+      origin === undefined &&
       (Object.getPrototypeOf(value) !== Object.prototype || 'toJSON' in value)
     ) {
-      if (this.isCloneOfNumber(value, before)) return before;
+      if (before !== MISSING && isCloneOfNumber(value, given)) return before;
       const plain = plainFormOf(value);
-      if (plain !== value) return this.nodeOf(plain, before, depth + 1);
+      if (plain !== value) return this.nodeOf(plain, before, given, depth + 1);
     }
     return this.objectOf(value, this.ifKind(base, OBJECT), depth + 1);
   }
 
-  /** `structuredClone` leaves only the double of an ExactNumber. */
-  private isCloneOfNumber(value: object, before: JsonNode): boolean {
-    const original = before === MISSING ? undefined : this.gave(before);
-    return (
-      value instanceof Number &&
-      original instanceof ExactNumber &&
-      Number(value) === Number(original)
-    );
-  }
-
-  private ifKind(node: JsonNode, kind: Kind): JsonNode {
-    return node !== MISSING && this.json.kind(node) === kind ? node : MISSING;
+  private ifKind(base: Original | undefined, kind: Kind): Original {
+    return base !== undefined && this.json.kind(base.node) === kind ? base : NOTHING;
   }
 
   private nameOf(name: string): JsonNode {
@@ -75,26 +82,24 @@ export class Splicer extends ObjectBuilder {
 
   private scalarOf(value: unknown): JsonNode {
     const { json } = this;
-    if (typeof value === 'string') {
-      const origin = this.originOf(value);
-      return origin === MISSING ? json.addText(value) : origin;
-    }
+    if (typeof value === 'string') return this.lossyNodeOf(value) ?? json.addText(value);
     if (typeof value === 'function' || typeof value === 'symbol')
       throw notJson(`a ${typeof value}`);
-    if (typeof value === 'number' && !Number.isFinite(value)) {
+    if (typeof value === 'number') {
+      if (Number.isFinite(value)) return json.addNumber(value);
       throw notJson(`${value}, which JSON has no number for`);
     }
-    return json.addJsonText(String((value as number | bigint | boolean | null) ?? null));
+    return json.addJsonText(String((value as bigint | boolean | null) ?? null));
   }
 
-  private arrayOf(array: unknown[], base: JsonNode, depth: number): JsonNode {
+  private arrayOf(array: unknown[], { node: base, values }: Original, depth: number): JsonNode {
     const { json } = this;
-    const count = base === MISSING ? -1 : json.count(base);
+    const count = base === MISSING ? -1 : values.length;
     const mark = json.open();
     let kept = 0;
     for (let i = 0; i < array.length; i++) {
       const before = i < count ? json.valueAt(base, i) : MISSING;
-      const node = this.nodeOf(array[i], before, depth);
+      const node = this.nodeOf(array[i], before, i < count ? values[i] : undefined, depth);
       if (kept === i && node === before) kept++;
       else json.push(node);
     }
@@ -102,11 +107,13 @@ export class Splicer extends ObjectBuilder {
     return isSame ? base : this.close(mark, ARRAY, base, kept);
   }
 
-  private objectOf(object: object, base: JsonNode, depth: number): JsonNode {
+  private objectOf(
+    object: object,
+    { node: base, names, values }: Original,
+    depth: number,
+  ): JsonNode {
     const { json } = this;
-    const names = base === MISSING ? NO_NAMES : this.namesOf(base);
     const count = names.length;
-    const list = base === MISSING ? 0 : json.listOf(base);
     const mark = json.open();
     let places: Map<string, number> | undefined;
     let searches = 0;
@@ -124,40 +131,43 @@ export class Splicer extends ObjectBuilder {
       let place = written++;
       // An unchanged member is usually where it was. Any other is sought from the end, since the
       // last of a repeated name is the one that was read.
-      const isInPlace =
-        place < count &&
-        names[place] === name &&
-        Object.is(this.gave(json.listed((list + (place << 1) + 1) | 0)), value);
-      if (!isInPlace) {
-        if (count > FEW_MEMBERS && ++searches > FEW_SEARCHES) places ??= placesOf(names);
-        place = places ? (places.get(name) ?? -1) : lastPlaceOf(name, names);
-        isReordered ||= place !== written - 1;
-      } else if (place === kept && (typeof value !== 'object' || value === null)) {
+      const isNamed = place < count && names[place] === name;
+      if (isNamed && place === kept && isSameScalar(values[place], value)) {
         kept++;
         continue;
       }
+      if (!isNamed || !Object.is(values[place], value)) {
+        if (count > FEW_MEMBERS && ++searches > FEW_SEARCHES) places ??= placesOf(names);
+        place = places ? (places.get(name) ?? -1) : lastPlaceOf(name, names);
+        isReordered ||= place !== written - 1;
+      }
       const before = place < 0 ? MISSING : json.valueAt(base, place);
-      const node = this.nodeOf(value, before, depth);
+      const node = this.nodeOf(value, before, place < 0 ? undefined : values[place], depth);
       isSame &&= node === before;
       if (node === before && place === kept && written === kept + 1) kept++;
       else json.pushMember(place < 0 ? this.nameOf(name) : json.nameAt(base, place), node);
     }
-    if (isSame && (isReordered || written !== count)) isSame = this.differsByReading(base, written);
+    if (isSame && (isReordered || written !== count)) isSame = differsByReading(names, written);
     if (!isSame) return this.close(mark, OBJECT, base, kept);
     json.abandon(mark);
     return base;
   }
 
-  /** Reading drops repeated names and moves numeric ones to the front. Neither is an edit. */
-  private differsByReading(base: JsonNode, written: number): boolean {
-    const names = [...new Set(this.namesOf(base))];
-    if (names.length !== written) return false;
-    return written < this.json.count(base) || names.some((name) => isDigit(name.charCodeAt(0)));
-  }
-
   private close(mark: number, kind: Kind, base: JsonNode, kept: number): JsonNode {
     return kept > 0 ? this.json.extend(mark, base, kept) : this.json.build(mark, kind);
   }
+}
+
+/** `structuredClone` leaves only the double of an ExactNumber. */
+function isCloneOfNumber(value: object, given: unknown): boolean {
+  return value instanceof Number && given instanceof ExactNumber && Number(value) === Number(given);
+}
+
+/** Reading drops repeated names and moves numeric ones to the front. Neither is an edit. */
+function differsByReading(read: readonly string[], written: number): boolean {
+  const names = [...new Set(read)];
+  if (names.length !== written) return false;
+  return written < read.length || names.some((name) => isDigit(name.charCodeAt(0)));
 }
 
 function lastPlaceOf(name: string, names: readonly string[]): number {
