@@ -184,3 +184,25 @@ t.test('settings that would have no effect are refused', async (t) => {
   await t.rejects(planOf({ opencdc: { wrap: true } }), /no effect without `decode: opencdc`/);
   await t.rejects(planOf({ sink: { opencdc: {} } }), /no effect without `format: opencdc`/);
 });
+
+t.test('a position is whole base64, whatever the lengths of its topic and offset', async (t) => {
+  const offsets = [9, 10, 999, 2_000_000_000];
+  const records = offsets.map((offset) => ({ offset, value: '{}' }));
+  for (const topic of ['a', 'ab', 'abc']) {
+    const { lines } = await processRecords({ sink: OPENCDC.sink }, records, { topic });
+    t.strictSame(
+      lines.map((line) => JSON.parse(line).position),
+      offsets.map((at) => btoa(`{"GroupID":"","Topic":"${topic}","Partition":0,"Offset":${at}}`)),
+    );
+  }
+});
+
+t.test('`parseRaw` reads a wrapped key, whether or not the value is JSON', async (t) => {
+  const settings = { ...OPENCDC, opencdc: { wrap: true, parseRaw: true } };
+  const records = ['{"a":1}', ' {"a":1}', 'text'].map((value) => ({ key: '{"id":1}', value }));
+  const { lines } = await processRecords(settings, records);
+  t.strictSame(
+    lines.map((line) => JSON.parse(line)).map(({ key, payload }) => [key, payload.after]),
+    [{ a: 1 }, { a: 1 }, btoa('text')].map((after) => [{ id: 1 }, after]),
+  );
+});

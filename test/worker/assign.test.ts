@@ -27,3 +27,13 @@ t.test('a filter drops such records, and a tombstone passes', async (t) => {
   );
   t.same([JSON.parse(lines[0]!).value, codes], [null, []]);
 });
+
+t.test('a dotted name is still found once its bytes are known', async (t) => {
+  const transforms = [{ set: { c: { from: 'a.b' } } }, { set: { 'a.b': 2 } }];
+  const values = Array.from({ length: 20 }, (_, at) => (at % 2 ? '{"a.b":1}' : '{"a\\u002eb":1}'));
+  const { lines } = await processRecords({ decode: 'json', transforms }, values);
+  t.strictSame(
+    lines.map((line) => JSON.parse(line)),
+    values.map(() => ({ 'a.b': 2, c: 1 })),
+  );
+});
