@@ -12,8 +12,12 @@ import type { Unpacker } from '../formats/unpacker.js';
 import type { ColumnType, SourceSchema } from '../formats/columns/types.js';
 import { JsonDocument } from '../base/json/document.js';
 import { afterRegistryHeader, documentsIn, type ByteRange } from '../base/json/documents.js';
-import { MISSING, type JsonNode } from '../base/json/view.js';
+import * as View from '../base/json/view.js';
+import type { JsonNode } from '../base/json/view.js';
 import type { FramedKey } from './framed-key.js';
+
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { MISSING } = View;
 
 /** The Kafka record in hand, as it was before any transform. */
 export class InputRecord {

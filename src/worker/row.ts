@@ -6,8 +6,12 @@ import type { ColumnType, SourceSchema } from '../formats/columns/types.js';
 import type { OutputRecord } from '../formats/encoder.js';
 import type { Header } from '../kafka/batches/header.js';
 import type { JsonDocument } from '../base/json/document.js';
-import { MISSING, type JsonNode } from '../base/json/view.js';
+import * as View from '../base/json/view.js';
+import type { JsonNode } from '../base/json/view.js';
 import type { InputRecord } from './input-record.js';
+
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { MISSING } = View;
 
 const NO_BYTES: Buffer = Buffer.alloc(0);
 

@@ -7,11 +7,13 @@ import { Leads } from './leads.js';
 import * as Tag from './nodes.js';
 import { Scanner } from './scanner.js';
 import * as Strings from './strings.js';
-import { Kind, MISSING, type JsonName, type JsonNode } from './view.js';
+import * as View from './view.js';
+import type { JsonName, JsonNode } from './view.js';
 import * as Wide from './wide-objects.js';
 import { writeNode } from './write.js';
 
 // Local constants compile to immediates, where imported ones are loaded on every use.
+const { Kind, MISSING } = View;
 const { BUILT, DOUBTFUL, ESCAPED, FRACTIONAL, IN_SCRATCH, NON_ASCII, ORDINARY_DEPTH } = Tag;
 const { DOT, MINUS, QUOTE, ZERO } = Char;
 const { isPlain, writeQuoted, writeUnescaped } = Strings;

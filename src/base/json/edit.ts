@@ -1,9 +1,11 @@
 import type { JsonDocument } from './document.js';
 import { formHolding, insideText } from './in-text.js';
 import { NameCursor, NameTable, remember, type NameSegment, type Segment } from './names.js';
-import { Kind, MISSING, type JsonNode } from './view.js';
+import * as View from './view.js';
+import type { JsonNode } from './view.js';
 
 // Local constants compile to immediates, where imported ones are loaded on every use.
+const { Kind, MISSING } = View;
 const { Array: ARRAY, String: STRING } = Kind;
 
 /** Of one editor, whose paths may each lead through another object. */

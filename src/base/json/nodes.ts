@@ -26,6 +26,7 @@ export const HEADED = 512;
 const SIZE_SHIFT = 10;
 
 // Local constants compile to immediates, where imported and exported ones are loaded on each use.
+const Bit = { BUILT, DOUBTFUL, HEADED, IN_SCRATCH, MULTILINE };
 const KIND_BITS = 7;
 const OBJECT = Kind.Object;
 /** A node has four cells. */
@@ -238,8 +239,8 @@ export class NodeTable {
 
   /** Closes a container that an edit made. Edits repeat no name, unless they say so in `bits`. */
   build(mark: number, kind: Kind, bits = 0): JsonNode {
-    this.builds += bits & DOUBTFUL ? ORDINARY_DEPTH : 1;
-    return this.close(mark, kind | BUILT | bits, 0, 0);
+    this.builds += bits & Bit.DOUBTFUL ? ORDINARY_DEPTH : 1;
+    return this.close(mark, kind | Bit.BUILT | bits, 0, 0);
   }
 
   /** Closes a container that has the first `kept` members of `base`, and then those pushed. */
@@ -336,7 +337,7 @@ export class NodeTable {
 
   private isSmall(node: JsonNode): boolean {
     return (
-      node < 0 || (!(this.tag(node) & BUILT) && this.end(node) - this.start(node) < SMALL_BYTES)
+      node < 0 || (!(this.tag(node) & Bit.BUILT) && this.end(node) - this.start(node) < SMALL_BYTES)
     );
   }
 
@@ -355,20 +356,26 @@ export class NodeTable {
   }
 
   private closeEdited(list: number, mark: number, base: JsonNode, kept: number): JsonNode {
-    const tag = this.tag(base) & (KIND_BITS | DOUBTFUL);
+    const tag = this.tag(base) & (KIND_BITS | Bit.DOUBTFUL);
     this.builds++;
-    return this.closeList(list, mark, tag | BUILT | (this.addHead(base, kept) ? HEADED : 0), 0, 0);
+    return this.closeList(
+      list,
+      mark,
+      tag | Bit.BUILT | (this.addHead(base, kept) ? Bit.HEADED : 0),
+      0,
+      0,
+    );
   }
 
   /** Adds a node for the bytes of the first members of `base`, if they lie together on one line. */
   private addHead(base: JsonNode, kept: number): boolean {
-    const span = this.tag(base) & HEADED ? base - 1 : base;
+    const span = this.tag(base) & Bit.HEADED ? base - 1 : base;
     const tag = this.tag(span);
     const count = Math.min(kept, tag >>> SIZE_SHIFT);
-    if (count === 0 || tag & (BUILT | MULTILINE)) return false;
+    if (count === 0 || tag & (Bit.BUILT | Bit.MULTILINE)) return false;
     const start = this.start(this.lists[this.listOf(base)]!);
     const end = this.end(this.valueAt(base, count - 1));
-    this.add((tag & IN_SCRATCH) | (count << SIZE_SHIFT), start, end);
+    this.add((tag & Bit.IN_SCRATCH) | (count << SIZE_SHIFT), start, end);
     return true;
   }
 

@@ -4,7 +4,11 @@ import type { JsonDocument } from './document.js';
 import { formHolding, insideText } from './in-text.js';
 import { NameCursor, type NameSegment, type Segment } from './names.js';
 import { DOUBTFUL } from './nodes.js';
-import { Kind, MISSING, type JsonNode } from './view.js';
+import * as View from './view.js';
+import type { JsonNode } from './view.js';
+
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { Kind, MISSING } = View;
 
 /** A node or, below zero, a miss: how many segments were followed, and what was in the way. */
 export type PathResult = number;

@@ -1,8 +1,12 @@
 import { PenstockError } from '../../base/errors.js';
 import { MAX_JSON_NODES } from '../../base/record-limits.js';
 import type { JsonDocument } from '../../base/json/document.js';
-import { jsonName, Kind, KIND_NAMES, MISSING, type JsonNode } from '../../base/json/view.js';
+import * as View from '../../base/json/view.js';
+import type { JsonNode } from '../../base/json/view.js';
 import { Scalars, Type, type Answer } from './scalars.js';
+
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { jsonName, Kind, KIND_NAMES, MISSING } = View;
 
 // prettier-ignore
 export type Operator =

@@ -1,7 +1,8 @@
 import { PenstockError } from '../../base/errors.js';
 import { asJsonNumber } from '../../base/json/from-text.js';
 import { shortText } from '../../base/json/short-text.js';
-import { Kind, KIND_NAMES, MISSING, type JsonNode } from '../../base/json/view.js';
+import * as View from '../../base/json/view.js';
+import type { JsonNode } from '../../base/json/view.js';
 import { MAX_DECIMAL_DIGITS, type ColumnType } from '../../formats/columns/types.js';
 import { dateText, timestampText } from '../../formats/columns/times.js';
 import type { TimeReader } from '../../formats/time/reader.js';
@@ -12,6 +13,9 @@ import { TimeValues } from '../time/values.js';
 import { Comparer } from './comparisons.js';
 import { cannotCompute, Decimal, Origin } from './decimal.js';
 import { mapped, type Evaluate, type Forms, type Type, type Value } from './values.js';
+
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { Kind, KIND_NAMES, MISSING } = View;
 
 const LONG: ColumnType = { kind: 'long' };
 const DOUBLE: ColumnType = { kind: 'double' };

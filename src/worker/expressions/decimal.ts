@@ -1,11 +1,14 @@
 // Exact arithmetic. Decimal libraries drop the zero of 244.90, round every quotient, and are too
 // slow for each record.
 import { PenstockError } from '../../base/errors.js';
-import { DOT, MINUS, ZERO } from '../../base/json/chars.js';
+import * as Char from '../../base/json/chars.js';
 import type { JsonDocument } from '../../base/json/document.js';
 import { POWERS_OF_TEN } from '../../base/json/numbers.js';
 import type { JsonNode } from '../../base/json/view.js';
 import { decimalText } from '../../formats/columns/numbers.js';
+
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { DOT, MINUS, ZERO } = Char;
 
 /** A number wherever that is exact, so equal values are `===`. */
 type Integer = number | bigint;

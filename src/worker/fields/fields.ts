@@ -4,7 +4,8 @@ import { Editor, type NodeEdit, type PathEdit } from '../../base/json/edit.js';
 import type { NameSegment } from '../../base/json/names.js';
 import { depthOf, JsonPath } from '../../base/json/path.js';
 import { PutAll } from '../../base/json/put-all.js';
-import { MISSING, type JsonNode } from '../../base/json/view.js';
+import * as View from '../../base/json/view.js';
+import type { JsonNode } from '../../base/json/view.js';
 import { ifJson } from '../../formats/decoder.js';
 import type { FieldPath } from './field-path.js';
 import { partEditor, partReader, partWriter } from './record-parts.js';
@@ -13,6 +14,9 @@ import type { Row } from '../row.js';
 import { reachesUnder, rootOf, segmentsOf, sightingOf } from './scope.js';
 import type { Reach, ReadField, Scope } from './scope.js';
 import type { Edit } from '../steps/step.js';
+
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { MISSING } = View;
 
 export type { ReadField, Scope } from './scope.js';
 

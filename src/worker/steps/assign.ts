@@ -1,7 +1,7 @@
 import { PenstockError } from '../../base/errors.js';
 import { KEPT_BUFFER_BYTES } from '../../base/record-limits.js';
 import { ByteWriter } from '../../base/bytes/byte-writer.js';
-import { MISSING } from '../../base/json/view.js';
+import * as View from '../../base/json/view.js';
 import { inSetting } from '../../base/setting-error.js';
 import { compileExpression } from '../expressions/compile.js';
 import { fieldsIn, shown } from '../expressions/tree.js';
@@ -19,6 +19,9 @@ import { parseTemplate } from '../fields/template.js';
 import { FEW_PUTS, isPlainTarget, runsOf } from './runs.js';
 import type { Assigned } from './settings.js';
 import { type Edit, inPlace, type Step } from './step.js';
+
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { MISSING } = View;
 
 type Source = { from: string } | { expr: string } | { template: string } | { literal: unknown };
 

@@ -7,8 +7,12 @@ import type { JsonDocument } from '../../base/json/document.js';
 import type { NodeEdit } from '../../base/json/edit.js';
 import { asJsonBoolean, asJsonNumber } from '../../base/json/from-text.js';
 import { parseDecimal } from '../../base/json/numbers.js';
-import { Kind, type JsonNode } from '../../base/json/view.js';
+import * as View from '../../base/json/view.js';
+import type { JsonNode } from '../../base/json/view.js';
 import type { CastType, HashSettings, MaskSettings } from './settings.js';
+
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { Kind } = View;
 
 /** Keeps `1e999999999` from being written out. */
 const MAX_INTEGER_DIGITS = 1000;

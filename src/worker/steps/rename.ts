@@ -1,7 +1,8 @@
 import { errorMaker, PenstockError } from '../../base/errors.js';
 import { Editor, type NodeEdit, type PathNode, type PathEdit } from '../../base/json/edit.js';
 import type { NameSegment } from '../../base/json/names.js';
-import { Kind, MISSING, type JsonNode } from '../../base/json/view.js';
+import * as View from '../../base/json/view.js';
+import type { JsonNode } from '../../base/json/view.js';
 import { parseFieldPath, type FieldPath } from '../fields/field-path.js';
 import {
   fieldReader,
@@ -13,6 +14,9 @@ import {
 import { segmentsOf, type Scope } from '../fields/scope.js';
 import { FEW_PUTS, isPlain, isPlainTarget, parentOf, runsOf } from './runs.js';
 import { type Edit, inPlace, type Step } from './step.js';
+
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { Kind, MISSING } = View;
 
 const badStep = errorMaker('config.transform');
 

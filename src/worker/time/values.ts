@@ -1,11 +1,15 @@
 import { isDigit, ZERO } from '../../base/json/chars.js';
 import { parseDecimal, shortNumber, shortNumberOf } from '../../base/json/numbers.js';
-import { Kind, type JsonNode } from '../../base/json/view.js';
+import * as View from '../../base/json/view.js';
+import type { JsonNode } from '../../base/json/view.js';
 import { numeral, POWERS_OF_TEN } from '../../formats/columns/numbers.js';
 import { UNIT_DIGITS } from '../../formats/columns/types.js';
 import { isPlausible, isSureCount, spellsDate } from '../../formats/time/epochs.js';
 import { tidyText, type TimeReader } from '../../formats/time/reader.js';
 import type { Row } from '../row.js';
+
+// Local constants compile to immediates, where imported ones are loaded on every use.
+const { Kind } = View;
 
 const MAX_COUNT_DIGITS = 20;
 
