@@ -26,8 +26,7 @@ export function copyShared(source: Uint8Array, target: Buffer, at: number): void
 }
 
 /** V8 looks up a Buffer's methods on each call. */
-const { set }: { set: (this: Buffer, bytes: Uint8Array, at: number) => void } =
-  Uint8Array.prototype;
+const set = Reflect.get(Uint8Array.prototype, 'set');
 
 const copyStride = (from: DataView, start: number, to: DataView, at: number): void => {
   const first = from.getInt32(start, true);
