@@ -162,20 +162,21 @@ export class TableGatherer extends ColumnGatherer {
     name: string,
   ): void {
     const { operation, position, isRough, isPartial, source } = change;
-    const add = (row: OutputRecord, role: Role | undefined): void => {
-      const stored = position === NO_POSITION ? NaN : isRough ? -1 - position : position;
-      rows.expect(role, stored, source);
-      super.encode(row, out, name);
-    };
-    if (operation === 'truncate') return add(change.row(), TRUNCATE);
-    if (!this.keying.key) this.checkKey(change.keyNames(), key);
-    if (operation === 'delete') {
-      return add(this.edited.only(change.row(), key), change.isOfOldKey ? OLD_KEY : DELETE);
-    }
+    const stored = position === NO_POSITION ? NaN : isRough ? -1 - position : position;
+    if (operation !== 'truncate' && !this.keying.key) this.checkKey(change.keyNames(), key);
     const oldKey = change.oldKey();
-    if (oldKey) add(this.edited.only(oldKey, key), OLD_KEY);
-    const row = change.row();
-    add(row, isPartial ? { has: membersOf(row), ...(oldKey && { isMove: true }) } : undefined);
+    if (oldKey) {
+      rows.expect(OLD_KEY, stored, source);
+      super.encode(this.edited.only(oldKey, key), out, name);
+    }
+    let row = change.row();
+    let role: Role | undefined;
+    if (operation === 'truncate') role = TRUNCATE;
+    else if (operation === 'delete') role = change.isOfOldKey ? OLD_KEY : DELETE;
+    else if (isPartial) role = { has: membersOf(row), ...(oldKey && { isMove: true }) };
+    if (operation === 'delete') row = this.edited.only(row, key);
+    rows.expect(role, stored, source);
+    super.encode(row, out, name);
   }
 
   private checkKey(own: readonly string[], key: string[]): void {

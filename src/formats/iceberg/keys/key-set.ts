@@ -1,15 +1,17 @@
-import { ByteWriter } from '../../../base/bytes/byte-writer.js';
+import { ByteWriter, COPY_SLACK } from '../../../base/bytes/byte-writer.js';
 import { areEqual } from '../../../base/bytes/views.js';
 import { KeyEntry } from './key-index.js';
 
 /** Copies of entries, each under a number. */
 export class KeyEntries {
-  private readonly bytes = new ByteWriter();
+  private readonly bytes: ByteWriter;
   private readonly entry = new KeyEntry();
   /** For each: where it lies plus 1, its file and its row. */
   private readonly places: Uint32Array;
 
-  constructor(capacity: number) {
+  /** @param entryBytes If it is known, since each new buffer may set off a full collection. */
+  constructor(capacity: number, entryBytes?: number) {
+    this.bytes = new ByteWriter(entryBytes && entryBytes + COPY_SLACK);
     this.places = new Uint32Array(3 * capacity);
   }
 
@@ -52,8 +54,8 @@ export class KeySet extends KeyEntries {
   /** A bit for each hash. It is small enough to stay in the processor's cache. */
   private readonly filter: Int32Array;
 
-  constructor(capacity: number) {
-    super(capacity);
+  constructor(capacity: number, entryBytes?: number) {
+    super(capacity, entryBytes);
     const room = 2 ** Math.ceil(Math.log2(capacity + 1));
     this.hashes = new Int32Array(capacity);
     this.slots = new Int32Array(2 * room);

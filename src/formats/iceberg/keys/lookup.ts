@@ -118,7 +118,10 @@ export class Lookup {
     lose: (entry: KeyEntry) => void,
     isWanted?: (entry: KeyEntry) => boolean,
   ): KeySet {
-    const keys = new KeySet(sum(slice, ({ segment }) => segment.rows));
+    const keys = new KeySet(
+      sum(slice, ({ segment }) => segment.rows),
+      sum(slice, ({ segment }) => segment.entryBytes),
+    );
     this.each(slice, skipped, (entry, hash) => {
       if (isWanted?.(entry) === false) return;
       const id = keys.find(hash, entry);
