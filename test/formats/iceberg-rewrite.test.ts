@@ -170,6 +170,19 @@ t.test('columns with one value to a file merge with any others', async (t) => {
   }
 });
 
+t.test("a partition's value goes only into the structs that are there", async (t) => {
+  const version = (...names: string[]): IcebergStruct => {
+    const fields = names.map((name, at) => ({ id: 2 + at, name, type: 'int', required: false }));
+    const type = { type: 'struct' as const, fields };
+    return { type: 'struct', fields: [{ id: 1, name: 'at', type, required: false }] };
+  };
+  const { bytes } = buildFile(version('n'), [{}, { at: { n: 1 } }, {}, { at: { n: 2 } }]);
+  const constants = new Map([[3, Uint8Array.of(7, 0, 0, 0)]]);
+  const result = merged(version('n', 'day'), [bytes], [], { ...NO_TERMS, constants });
+  const read = await queryParquet(result.bytes, 'SELECT r."at".day FROM read_parquet($file) r');
+  t.strictSame(read.getColumnsJS(), [[null, 7, null, 7]]);
+});
+
 t.test('row groups end at their size, also where dictionaries hide it', async (t) => {
   const schema = schemaOf({ text: 'string' });
   const { bytes } = buildFile(schema, Array<unknown>(100).fill({ text: 'x'.repeat(100_000) }));

@@ -128,7 +128,8 @@ export class Vector {
   /** Gives the same value to each of the parent's next slots. Each before has one. */
   fillWith(value: Uint8Array, more = this.parent!.count - this.count): void {
     if (more === 0) return;
-    if (this.count === 0) {
+    // Further down, the slots are needed to tell a null from a missing parent.
+    if (this.count === 0 && this.parent === this.table.root) {
       this.reserve(0);
       this.values.copy(value);
       this.isAlike = true;
