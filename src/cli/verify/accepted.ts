@@ -2,7 +2,13 @@
 import { z } from 'zod';
 import { PenstockError } from '../../base/errors.js';
 import { nameOf, type TopicPartition } from '../../base/partition.js';
-import { type Access, createOrRead, listObjects, mapAhead, readObject } from '../../sink/commit/access.js';
+import {
+  type Access,
+  createOrRead,
+  listObjects,
+  mapAhead,
+  readObject,
+} from '../../sink/commit/access.js';
 import { extensible, openRecord, parseRecord } from '../../sink/commit/open-record.js';
 
 const ROOT = '_penstock/accepted/';

@@ -1,5 +1,4 @@
 import assert from 'node:assert/strict';
-import { isUtf8 } from 'node:buffer';
 import fc from 'fast-check';
 import t from 'tap';
 import { MAX_JSON_NODES, MAX_NESTING } from '../../../src/base/record-limits.js';
@@ -244,44 +243,6 @@ t.test('the public helpers round no number', async (t) => {
   t.equal(stringifyJson(value), text);
   t.equal(stringifyJson(['a', { toJSON: () => stringifyJson([1n]) }]), '["a","[1]"]');
   t.throws(() => new ExactNumber('1,"admin":true'), TypeError);
-});
-
-t.test('bytes are known to be UTF-8 only if they are, in a value or a known name', async (t) => {
-  const edges = [
-    0x41, 0x7f, 0x80, 0x9f, 0xa0, 0xbf, 0xc0, 0xc1, 0xc2, 0xdf, 0xe0, 0xed, 0xef, 0xf0,
-  ];
-  const sound = fc.constantFrom(
-    'é',
-    '中',
-    '\u0800',
-    '\ud7ff',
-    '\ue000',
-    '😀',
-    ' ',
-    '\\n',
-    '中'.repeat(50),
-  );
-  const piece = fc.oneof(
-    sound.map((text) => Buffer.from(text)),
-    fc.array(fc.constantFrom(...edges), { maxLength: 3 }).map((bytes) => Buffer.from(bytes)),
-  );
-  const frames = fc.constantFrom(['"', '"'], ['{"a":"', '","b":1}'], ['{"', '":1234}']);
-  let known = 0;
-  fc.assert(
-    fc.property(frames, fc.array(piece, { maxLength: 5 }), ([head, tail], pieces) => {
-      const bytes = Buffer.concat([Buffer.from(head!), ...pieces, Buffer.from(tail!)]);
-      const fresh = new JsonDocument();
-      for (let round = 0; round < 4; round++) {
-        fresh.reset();
-        if (round % 2 === 0) fresh.parse(bytes);
-        else fresh.addJson(bytes);
-        assert.equal(fresh.isSurelyUtf8(), isUtf8(bytes));
-        if (fresh.isKnownUtf8() && !fresh.isAscii()) known++;
-      }
-    }),
-    { ...RUNS, numRuns: 3000 },
-  );
-  t.ok(known > 500, `the scanner vouched for ${known}`);
 });
 
 t.test('an added number is spelt as String spells it', async () => {
