@@ -167,6 +167,11 @@ export class PlainValues extends ByteWriter {
   }
 }
 
+/** Exact for a safe integer. */
+export function longAt(words: DataView, at: number): number {
+  return words.getInt32(at + 4, true) * 2 ** 32 + words.getUint32(at, true);
+}
+
 /** Big-endian two's complement, as decimals are stored. */
 export function readSigned(bytes: Buffer): bigint {
   return BigInt.asIntN(8 * bytes.length, BigInt(`0x0${bytes.toString('hex')}`));

@@ -8,7 +8,6 @@ export class Placeholders {
   private readonly bytes: Int8Array;
   /** As text, as bytes, as an hstore's JSON and as a UUID. */
   private readonly texts: JsonName[];
-  private readonly lengths: number[];
   private readonly shortest: number;
 
   constructor(placeholder: string) {
@@ -18,7 +17,6 @@ export class Placeholders {
     const forms = [text, bytes.toString('base64'), JSON.stringify({ [text]: text }), uuidOf(bytes)];
     this.bytes = Int8Array.from(bytes);
     this.texts = forms.map(jsonName);
-    this.lengths = this.texts.map(({ utf8 }) => utf8.length);
     this.shortest = bytes.length;
   }
 
@@ -47,10 +45,8 @@ export class Placeholders {
 
   private isText(json: JsonDocument, node: JsonNode): boolean {
     if (json.kind(node) !== Kind.String) return false;
-    const length = json.end(node) - json.start(node) - 2;
-    if (!json.isEscaped(node) && !this.lengths.includes(length)) return false;
     // No character takes more than six bytes, and a long text is not worth unescaping.
-    if (length > 6 * this.lengths[2]! + 64) return false;
+    if (json.end(node) - json.start(node) > 6 * this.texts[2]!.utf8.length + 64) return false;
     for (const text of this.texts) if (json.equals(node, text)) return true;
     return false;
   }

@@ -2,7 +2,7 @@
 import { areEqual } from '../../base/bytes/views.js';
 import { sum } from '../../base/collections.js';
 import { unlessThrown } from '../../base/errors.js';
-import { LENGTH_BYTES } from '../columns/plain.js';
+import { LENGTH_BYTES, longAt } from '../columns/plain.js';
 import { Table } from '../columns/table.js';
 import type { StructType } from '../columns/types.js';
 import type { Decompressors } from '../parquet/read/codecs.js';
@@ -112,9 +112,4 @@ export function readDeletes(
     }
     table.clear();
   }
-}
-
-/** Exact for a safe integer. */
-export function longAt(words: DataView, at: number): number {
-  return words.getInt32(at + 4, true) * 2 ** 32 + words.getUint32(at, true);
 }

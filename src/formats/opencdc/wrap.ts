@@ -1,16 +1,15 @@
 import { ByteWriter, COPY_SLACK } from '../../base/bytes/byte-writer.js';
 import { Views } from '../../base/bytes/views.js';
-import { writeDecimal } from '../digits.js';
 import { CLOSE_BRACE, QUOTE } from '../../base/json/chars.js';
 import { Kind } from '../../base/json/view.js';
 import type { Header } from '../../kafka/batches/header.js';
 import type { OutputRecord } from '../encoder.js';
 import type { Provenance } from '../format.js';
+import { writeInteger } from '../json-numbers.js';
 import { encodeBase64, writeBase64 } from './base64.js';
 import { exactForConduit } from './for-conduit.js';
 
 const UNKNOWN_PROVENANCE: Provenance = { kind: 'kafka', group: '' };
-const MAX_COUNT_DIGITS = 16;
 const NANOSECOND_ZEROS = '000000';
 
 /** Text with room after it, from which a copy is fastest. */
@@ -139,8 +138,8 @@ export class Wrapper {
 }
 
 function writeCount(count: number, out: ByteWriter): void {
-  if (!Number.isSafeInteger(count) || count < 0) return out.text(String(count));
-  out.length = writeDecimal(out.reserve(MAX_COUNT_DIGITS), out.length, count);
+  if (Number.isSafeInteger(count)) writeInteger(count, out);
+  else out.text(String(count));
 }
 
 /** Of a repeated name, the last. */

@@ -37,7 +37,7 @@ export interface Original {
 }
 
 /** Made anew for each value, since a young object takes young ones with no work by the collector. */
-interface Reading {
+interface RootState {
   /** The root's bytes, one character each, unless an edit built it. Slices of it are cheap. */
   readonly text: string | undefined;
   readonly start: number;
@@ -48,7 +48,7 @@ interface Reading {
 
 /** Turns nodes into JavaScript values, and remembers which gave which, so that changes show. */
 export class ObjectBuilder {
-  private reading: Reading = { text: undefined, start: 0, last: undefined, count: 0 };
+  private reading: RootState = { text: undefined, start: 0, last: undefined, count: 0 };
   /** The containers after the first few. */
   private readonly originals = new Map<object, Original>();
   /** The strings that lost bytes in decoding. */

@@ -3,9 +3,8 @@
 import { ByteWriter } from '../../../base/bytes/byte-writer.js';
 import { NO_VIEWS, type Views } from '../../../base/bytes/views.js';
 import { KiB, MiB } from '../../../base/units.js';
-import { LENGTH_BYTES } from '../../columns/plain.js';
+import { LENGTH_BYTES, longAt } from '../../columns/plain.js';
 import type { Table, Vector } from '../../columns/table.js';
-import { longAt } from '../file-rows.js';
 import type { Drawer } from './drawer.js';
 import { widthOf } from './values.js';
 

@@ -119,7 +119,8 @@ function passMarked(lookup: Lookup, masks: Masks, { truncated, moved }: Marks): 
   const ofAll = truncated.get(String(ANY_SOURCE));
   const lastMove = Math.max(...[...moved.values()].map(({ position }) => placeInLog(position)));
   const isMovedAway = (entry: KeyEntry): boolean => {
-    if (placeInLog(entry.position) >= lastMove || lookup.files[entry.file]!.removes) return false;
+    if (moved.size === 0 || lookup.files[entry.file]!.removes) return false;
+    if (placeInLog(entry.position) >= lastMove) return false;
     return isEndedBy(entry, moved.get(keyText(entry)));
   };
   let late = 0;
@@ -171,6 +172,7 @@ function passMoved(lookup: Lookup, masks: Masks): void {
   const unplaced = lookup.partsOf(
     ({ rank, removes, index, records }) => rank > 0 && !removes && index.exact < records,
   );
+  if (unplaced.length === 0) return;
   for (const slice of slicesOf(lookup.partsOf(isOfOldKeys))) {
     const moves = lookup.latestIn(slice, masks.bits, () => {});
     lookup.match(unplaced, masks.bits, moves, (entry, id) => {

@@ -5,7 +5,7 @@ import * as Char from '../../../base/json/chars.js';
 import { writeQuoted } from '../../../base/json/strings.js';
 import { KEPT_BUFFER_BYTES } from '../../../base/record-limits.js';
 import { decimalText, floatText } from '../../columns/numbers.js';
-import { LENGTH_BYTES, type PlainValues, readSigned } from '../../columns/plain.js';
+import { LENGTH_BYTES, longAt, type PlainValues, readSigned } from '../../columns/plain.js';
 import { digitsOf } from '../../columns/scalars.js';
 import type { Table, Vector } from '../../columns/table.js';
 import { dateText, timestampText, timeText } from '../../columns/times.js';
@@ -114,7 +114,7 @@ function writeUsual(type: ScalarType, values: PlainValues, start: number, end: n
       return writeShortDouble(words.getFloat64(start, true), out);
     case 'long':
     case 'timestamp': {
-      const count = words.getInt32(start + 4, true) * 2 ** 32 + words.getUint32(start, true);
+      const count = longAt(words, start);
       if (!Number.isSafeInteger(count)) return false;
       if (type.kind === 'timestamp') return writeTimestamp(count, digitsOf(type), type.local, out);
       writeInteger(count, out);
