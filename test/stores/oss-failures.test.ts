@@ -4,6 +4,7 @@ import { inspect } from 'node:util';
 import t, { type Test } from 'tap';
 import { MINUTE, MiB } from '../../src/base/units.js';
 import { collect } from '../support/collect.js';
+import { freePort } from '../support/kafka/ports.js';
 import {
   emulatorCertificate,
   keysIn,
@@ -29,8 +30,8 @@ await t.test(
     const emulator = await startEmulator(t);
     const pem = emulatorCertificate();
     const selfSigned = await startEmulator(t, { tls: { key: pem, cert: pem } });
-    const stopped = await startEmulator(t);
-    await stopped.stop();
+    // The system may give a stopped emulator's port to another test's.
+    const closed = `http://127.0.0.1:${await freePort()}`;
     const keys = (more: object) => ({ machine: { env: { ...emulator.env, ...more } } });
 
     for (const [options, code, message] of [
@@ -53,7 +54,7 @@ await t.test(
         'store.wrong-region',
         /not in cn-beijing/,
       ],
-      [{ settings: { endpoint: stopped.endpoint } }, 'store.unreachable', /ECONNREFUSED/],
+      [{ settings: { endpoint: closed } }, 'store.unreachable', /ECONNREFUSED/],
       [{ settings: { endpoint: emulator.endpoint.slice(7) } }, 'store.unreachable', /with http:/],
       [{ settings: { endpoint: selfSigned.endpoint } }, 'store.untrusted', /NODE_EXTRA_CA_CERTS/],
     ] as const) {
